@@ -1,0 +1,1 @@
+"""Everything a person sees. It computes no metric."""

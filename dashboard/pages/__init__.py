@@ -1,0 +1,1 @@
+"""A module per page, each answering one question."""

@@ -1,0 +1,1 @@
+"""Small synthetic data sets, and the seeded generator that wrote them."""

@@ -1,0 +1,1 @@
+"""Typed tables, checked once when built and trusted afterwards."""

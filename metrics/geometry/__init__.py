@@ -1,0 +1,1 @@
+"""Overlaps, line distances, angles and rays: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""A module per format, each turning files into tables."""

@@ -1,0 +1,1 @@
+"""Pairs, matching, PR curves and confusion counts."""

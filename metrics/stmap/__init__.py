@@ -1,0 +1,1 @@
+"""Vehicle trajectories from a spatial-temporal map."""
