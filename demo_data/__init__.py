@@ -6,4 +6,6 @@ SETS = Path(__file__).parent / "sets"
 
 DEMOS: dict[str, Path] = {
     "Synthetic driving demo": SETS / "driving",
+    "Synthetic camera demo": SETS / "camera",
+    "Synthetic traffic demo": SETS / "traffic",
 }

@@ -27,7 +27,7 @@ def detect(scene: Scene, model: Model, step: int, objects: pd.DataFrame) -> pd.D
             drift(random_for(scene.name, source, purpose), step + 1, len(scene.actors), memory)[step]
             for source in ("both", model.name)
         )
-        return (0.6 * shared + 0.8 * own)[objects["actor"].to_numpy()]
+        return np.take(0.6 * shared + 0.8 * own, objects["actor"].to_numpy())
 
     range_m = np.hypot(objects["x"].to_numpy(), objects["y"].to_numpy())
     labelled = objects["labelled"].to_numpy()

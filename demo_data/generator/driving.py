@@ -3,7 +3,7 @@
 import json
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +53,7 @@ drivable = ["road"]
 """
 
 
-def write(folder: Path, scenes: list[Scene], steps: Iterable[int] = range(FRAMES_PER_SCENE)) -> None:
+def write(folder: Path, scenes: list[Scene], steps: Sequence[int] = range(FRAMES_PER_SCENE)) -> None:
     frames, tables = [], defaultdict(list)
     for number, scene in enumerate(scenes):
         for step in steps:

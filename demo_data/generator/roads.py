@@ -59,7 +59,7 @@ def _claim(actor: Actor) -> list[BaseGeometry]:
 
 def lane(centre: LineString, left_m: float) -> LineString:
     """The parallel `left_m` to the left of the centre line. Traffic keeps right, so left lanes run backwards."""
-    parallel = LineString(centre.offset_curve(left_m))
+    parallel = LineString(centre.offset_curve(left_m).coords)
     return parallel.reverse() if left_m > 0 else parallel
 
 

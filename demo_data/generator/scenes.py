@@ -70,7 +70,7 @@ def _intersection_traffic(rng: np.random.Generator) -> Traffic:
     traffic.add("bus", straight(-5.25), 213, 5.5)
     traffic.add("car", right, 191, 4.5)
     traffic.add("truck", _turned(straight(-5.25), 2), 214, 6)
-    for start_m in (194, 181, 150):
+    for start_m in (194.0, 181.0, 150.0):
         traffic.add("car", _turned(left, 2), start_m, 4.2)
     traffic.add("car", _turned(right, 2), 180, 4.2)
     queues = {(1, -1.75): "car car", (1, -5.25): "truck car", (3, -1.75): "car car car", (3, -5.25): "car bus car"}

@@ -1,0 +1,128 @@
+import json
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from PIL import Image
+
+from bevlens.demo_data import DEMOS, SETS
+from bevlens.demo_data.generator import camera, driving, freeway, scenes
+from bevlens.demo_data.generator.world import footprints
+
+DRIVING, CAMERA, TRAFFIC = DEMOS.values()
+SAMPLE_FRAMES = ["intersection-000", "intersection-013", "highway-020", "night-street-030"]
+
+
+def project(folder):
+    return tomllib.loads((folder / "bevlens.toml").read_text())
+
+
+def pixels(path):
+    with Image.open(path) as image:
+        return np.asarray(image).astype(int)
+
+
+@pytest.fixture(scope="module")
+def labels():
+    return pd.read_parquet(DRIVING / "labels/boxes.parquet")
+
+
+@pytest.fixture(scope="module")
+def intersection():
+    return scenes.intersection()
+
+
+def test_the_sets_fit_their_size_budget():
+    assert sum(path.stat().st_size for path in SETS.rglob("*") if path.is_file()) < 4_500_000
+
+
+@pytest.mark.parametrize("title", DEMOS)
+def test_each_project_names_files_that_exist(title):
+    settings = project(DEMOS[title])
+    sources = [settings["labels"], *settings["runs"].values()]
+    paths = [DEMOS[title] / value for source in sources for value in source.values() if isinstance(value, str)]
+    assert settings["title"] == title
+    assert list(settings["runs"]) == ["baseline", "candidate"]
+    assert all(path.exists() for path in paths)
+
+
+def test_the_generator_reproduces_a_driving_frame(tmp_path, intersection):
+    driving.write(tmp_path, [intersection], steps=[9])
+    tables, archives = list(tmp_path.rglob("*.parquet")), list(tmp_path.rglob("*.npz"))
+    assert (len(tables), len(archives)) == (6, 4)
+    for path in tables:
+        stored = pd.read_parquet(DRIVING / path.relative_to(tmp_path), filters=[("frame", "==", "intersection-009")])
+        pd.testing.assert_frame_equal(pd.read_parquet(path), stored)
+    for path in archives:
+        with np.load(path) as fresh, np.load(DRIVING / path.relative_to(tmp_path)) as stored:
+            np.testing.assert_equal(dict(fresh), dict(stored))
+    assert project(tmp_path) == project(DRIVING)
+
+
+def test_the_generator_reproduces_a_picture(tmp_path, intersection):
+    camera.write(tmp_path, [intersection], steps=[0])
+    for name in ("images/1.png", "masks/labels/1.png", "masks/candidate/1.png"):
+        assert (pixels(tmp_path / name) != pixels(CAMERA / name)).mean() < 1e-4
+    stored = json.loads((CAMERA / "baseline.json").read_text())
+    assert json.loads((tmp_path / "baseline.json").read_text()) == [box for box in stored if box["image_id"] == 1]
+
+
+def test_the_generator_reproduces_the_trajectories(tmp_path):
+    freeway.write(tmp_path)
+    for name in ("labels.csv", "baseline.csv", "candidate.csv"):
+        pd.testing.assert_frame_equal(pd.read_csv(tmp_path / name), pd.read_csv(TRAFFIC / name))
+    np.testing.assert_array_equal(pixels(tmp_path / "stmap.png"), pixels(TRAFFIC / "stmap.png"))
+
+
+def test_road_users_overlap_neither_each_other_nor_the_ego_vehicle(labels):
+    assert labels["frame"].nunique() == 120
+    for _, boxes in labels.groupby("frame"):
+        shapes = np.append(footprints(boxes), shapely.box(-2.25, -0.95, 2.25, 0.95))
+        first, second = shapely.STRtree(shapes).query(shapes, "intersects")
+        assert (first == second).all()
+        assert 25 <= len(boxes) <= 45
+
+
+@pytest.mark.parametrize("frame", SAMPLE_FRAMES)
+def test_boxes_agree_with_occupancy(labels, frame):
+    grid = project(DRIVING)["occupancy"]
+    boxes = labels[(labels["frame"] == frame) & (labels[["x", "y"]].abs().max(axis=1) < 40)]
+    x, y, z = ((boxes[["x", "y", "z"]].to_numpy() - grid["origin"]) // grid["voxel_size"]).astype(int).T
+    with np.load(DRIVING / f"labels/occupancy/{frame}.npz") as arrays:
+        names = np.array(grid["classes"])[arrays["semantics"]]
+    assert names[x, y, z].tolist() == boxes["class"].tolist()
+    assert set(names[x, y, 0]) <= {"road", "pavement"}
+
+
+@pytest.mark.parametrize("frame", SAMPLE_FRAMES)
+def test_boxes_hold_their_lidar_points(labels, frame):
+    boxes = labels[labels["frame"] == frame]
+    with np.load(DRIVING / f"lidar/{frame}.npz") as arrays:
+        x, y, z = arrays["points"].astype(float).T
+    inside = shapely.contains_xy(shapely.buffer(footprints(boxes), 0.08)[:, None], x, y)
+    assert ((inside & (z > 0)).sum(axis=1) <= boxes["lidar_points"]).all()
+    assert (boxes["lidar_points"] <= inside.sum(axis=1)).all()
+
+
+def test_the_candidate_finds_more_except_in_rain(labels):
+    weather = pd.read_csv(DRIVING / "frames.csv", index_col="frame")["weather"]
+    recall = {}
+    for run in ("baseline", "candidate"):
+        pairs = labels.merge(pd.read_parquet(DRIVING / run / "boxes.parquet"), on=["frame", "class"])
+        close = pairs[np.hypot(pairs["x_x"] - pairs["x_y"], pairs["y_x"] - pairs["y_y"]) < 0.5]
+        found = close.drop_duplicates(["frame", "track_x"])["frame"].map(weather).value_counts()
+        recall[run] = found / labels["frame"].map(weather).value_counts()
+    gain = recall["candidate"] - recall["baseline"]
+    assert gain["rain"] < -0.1
+    assert gain.drop("rain").min() > 0.05
+
+
+def test_strands_end_at_the_front_of_their_vehicle():
+    tracks = pd.read_csv(TRAFFIC / "labels.csv").query("Lane_ID == 1 and 10 < Local_Y < 250")
+    front_row = (tracks["Local_Y"] * 0.3048 / project(TRAFFIC)["stmap"]["metres_per_row"]).astype(int)
+    stmap = pixels(TRAFFIC / "stmap.png")
+    on_vehicle = np.abs(stmap - np.median(stmap, axis=1, keepdims=True)).max(axis=2) > 25
+    assert on_vehicle[front_row - 2, tracks["Frame_ID"] - 1].mean() > 0.99
+    assert on_vehicle[front_row + 3, tracks["Frame_ID"] - 1].mean() < 0.01
