@@ -1,0 +1,90 @@
+"""Timing calls and processes, peers' environments, and the rows that a benchmark prints."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import venv
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+WORK = Path(__file__).parent / ".work"  # generated inputs and peers' environments
+BEVLENS = Path(sys.executable).with_name("bevlens")
+
+
+class Process(NamedTuple):
+    seconds: float
+    peak_mb: float
+    output: str
+
+
+def timed(call: Callable[[], object], repeats: int = 5) -> float:
+    """Median seconds, after one call that warms up."""
+    call()
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        call()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds)
+
+
+def timed_process(*command: object, cache: Path | None = None) -> Process:
+    """Wall time and peak memory of a whole process. Without a `cache` folder it is a first load."""
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as output:
+        environment = os.environ | {"XDG_CACHE_HOME": str(cache or empty)}
+        start = time.perf_counter()
+        process = subprocess.Popen([str(part) for part in command], stdout=output, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        if code := os.waitstatus_to_exitcode(status):
+            raise subprocess.CalledProcessError(code, process.args)
+        output.seek(0)
+        return Process(seconds, usage.ru_maxrss / 1024, output.read())
+
+
+def peer_python(name: str, *installs: list[str]) -> Path:
+    """The Python of a peer's own environment, built on first use. Each install is one list of pip arguments."""
+    folder = WORK / "peers" / name
+    python = folder / "bin" / "python"
+    if not (folder / "ready").exists():
+        venv.create(folder, with_pip=True, clear=True)
+        for arguments in installs:
+            subprocess.run([python, "-m", "pip", "install", "--quiet", *arguments], check=True)
+        (folder / "ready").touch()
+    return python
+
+
+def generated(name: str, write: Callable[[Path], object]) -> Path:
+    """A folder of synthetic input, written on first use. Put its size and seed in the name."""
+    folder = WORK / "inputs" / name
+    marker = folder.with_name(f"{name}.ready")
+    if not marker.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        write(folder)
+        marker.touch()
+    return folder
+
+
+def faster(what: str, ours: float, peer: float, target: float) -> None:
+    """Print how many times faster than a peer we are."""
+    _row(what, ours, peer, "s", f"{peer / ours:,.1f}x faster", f"at least {target:,g}x", peer / ours >= target)
+
+
+def within(what: str, ours: float, floor: float, target: float, unit: str = "s") -> None:
+    """Print our multiple of a floor."""
+    _row(what, ours, floor, unit, f"{ours / floor:,.2f}x", f"at most {target:g}x", ours / floor <= target)
+
+
+def note(what: str, value: str) -> None:
+    print(f"| {what} | {value} | | | |", flush=True)
+
+
+def _row(what: str, ours: float, other: float, unit: str, ratio: str, target: str, met: bool) -> None:
+    print(
+        f"| {what} | {ours:.4g} {unit} | {other:.4g} {unit} | {ratio} | {target}{'' if met else ', MISSED'} |",
+        flush=True,
+    )

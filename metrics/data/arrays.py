@@ -1,0 +1,36 @@
+"""Names for the kinds of array that pass between modules."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+Strings: TypeAlias = NDArray[np.object_]
+Index: TypeAlias = Ints | Bools | slice
+
+
+def ratio(numerator: Any, denominator: Any) -> Floats:
+    """Divide element by element. 0/0 is NaN, which stands for "undefined" everywhere."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(np.true_divide(numerator, denominator), np.float64)
+
+
+def defined_mean(values: Any) -> float:
+    """The mean of the values that are not NaN; NaN if there is none."""
+    values = np.asarray(values, np.float64)
+    defined = values[~np.isnan(values)]
+    return float(defined.mean()) if defined.size else np.nan
+
+
+class Groups:
+    """The positions that hold each key in 0..count-1, in their original order."""
+
+    def __init__(self, keys: Ints, count: int) -> None:
+        self.order = np.argsort(keys, kind="stable").astype(np.int32)
+        self.starts = np.concatenate([[0], np.cumsum(np.bincount(keys, minlength=count))])
+
+    def __getitem__(self, key: int) -> Ints:
+        return self.order[self.starts[key] : self.starts[key + 1]]

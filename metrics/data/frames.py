@@ -1,0 +1,125 @@
+"""The frames of a data set, in viewing order."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bevlens.metrics.data.arrays import Floats, Index, Ints, Strings
+from bevlens.metrics.data.errors import InputError
+
+_WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0+)?")
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """Ids need only be unique within a scene. `scene` is "" where the format has none."""
+
+    ids: Strings
+    scene: Strings
+    world_from_ego: Floats | None = None  # (n, 4, 4)
+    ego_from_lidar: Floats | None = None  # (n, 4, 4)
+    extra: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # columns to slice on; "time" is in seconds
+
+    @classmethod
+    def of(cls, ids: Iterable[object], scenes: Iterable[object] | None = None, **columns: Any) -> Self:
+        names = np.array([str(name) for name in ids], object)
+        scene = np.full(len(names), "", object) if scenes is None else np.array([str(s) for s in scenes], object)
+        return cls(names, scene, **columns)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, index: Index) -> Self:
+        return replace(
+            self,
+            ids=self.ids[index],
+            scene=self.scene[index],
+            world_from_ego=None if self.world_from_ego is None else self.world_from_ego[index],
+            ego_from_lidar=None if self.ego_from_lidar is None else self.ego_from_lidar[index],
+            extra={name: column[index] for name, column in self.extra.items()},
+        )
+
+    @cached_property
+    def scenes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.scene))
+
+    @cached_property
+    def scene_index(self) -> Ints:
+        """Each frame's position in `scenes`."""
+        position = {name: index for index, name in enumerate(self.scenes)}
+        return np.array([position[name] for name in self.scene], np.int32)
+
+    @property
+    def has_scenes(self) -> bool:
+        return any(self.scenes)
+
+    @cached_property
+    def names(self) -> Strings:
+        """What a person calls each frame: its id, with the scene in front where ids repeat."""
+        return self.scene + "/" + self.ids if self.has_scenes and len(set(self.ids)) < len(self) else self.ids
+
+    def locate(self, others: "Frames") -> Ints:
+        """The position here of each of the other frames, or -1."""
+        by_scene = self.has_scenes and others.has_scenes
+        # A spreadsheet turns 000123 into 123. They are one frame, unless a file tells them apart.
+        for spelling in (_plain_number, str):
+            mine, theirs = self._keys(by_scene, spelling), others._keys(by_scene, spelling)
+            position = {key: index for index, key in enumerate(mine)}
+            if len(position) == len(mine) and len(set(theirs)) == len(theirs):
+                return np.array([position.get(key, -1) for key in theirs], np.int32)
+        raise InputError("frame ids repeat between scenes, but only one side has a scene column. Add it to the other.")
+
+    def extended(self, others: "Frames") -> "Frames":
+        """These frames followed by the others, of which only id and scene are kept."""
+        if not len(others):
+            return self
+        return Frames(
+            np.concatenate([self.ids, others.ids]),
+            np.concatenate([self.scene, others.scene]),
+            *(_padded(poses, len(others)) for poses in (self.world_from_ego, self.ego_from_lidar)),  # type: ignore[arg-type]
+            extra={
+                name: _picked(column, np.r_[: len(self), [-1] * len(others)]) for name, column in self.extra.items()
+            },
+        )
+
+    def described_by(self, others: "Frames") -> Self:
+        """These frames with the scenes, poses and columns that only the others know."""
+        found = others.locate(self)
+        if not (found >= 0).any():
+            return self
+        poses = {
+            name: getattr(others, name)[found]
+            for name in ("world_from_ego", "ego_from_lidar")
+            if getattr(self, name) is None and getattr(others, name) is not None and (found >= 0).all()
+        }
+        return replace(
+            self,
+            scene=self.scene if self.has_scenes else np.where(found >= 0, others.scene[found], ""),
+            extra={name: _picked(column, found) for name, column in others.extra.items()} | dict(self.extra),
+            **poses,
+        )
+
+    def _keys(self, by_scene: bool, spelling: Any) -> list[object]:
+        ids = map(spelling, self.ids)
+        return list(zip(map(spelling, self.scene), ids, strict=True) if by_scene else ids)
+
+
+def _plain_number(name: str) -> str:
+    number = _WHOLE_NUMBER.fullmatch(name)
+    return number[1] if number else name
+
+
+def _picked(column: NDArray[Any], index: Ints) -> NDArray[Any]:
+    """`column[index]`, with a missing value where the index is -1."""
+    if (index >= 0).all():
+        return column[index]
+    return np.where(index >= 0, column[index], np.nan if column.dtype.kind in "iuf" else np.array(None))
+
+
+def _padded(poses: Floats | None, count: int) -> Floats | None:
+    return None if poses is None else np.concatenate([poses, np.tile(np.eye(4), (count, 1, 1))])

@@ -1,0 +1,121 @@
+"""What boxes, polylines and image boxes have in common: a row per object, as columns that slice together."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bevlens.metrics.data import limits
+from bevlens.metrics.data.arrays import Bools, Floats, Groups, Index, Ints, Strings
+from bevlens.metrics.data.errors import InputError
+from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.origin import Origin
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Objects:
+    """Every array field, here and in subclasses, has one entry per object."""
+
+    origin: Origin
+    frames: Frames
+    classes: tuple[str, ...]
+    frame: Ints  # position in `frames`
+    cls: Ints  # position in `classes`
+    score: Floats  # 1 for labels
+    row: Ints  # where a person finds the object in its file, counted from 1
+    # Further columns, as numpy arrays or pandas Categoricals. "track" and "lidar_points" have a meaning.
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    # What only a format's own protocol or sensors need. It is not per object.
+    context: Mapping[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __getitem__(self, index: Index) -> Self:
+        rows = np.arange(len(self))[index] if isinstance(index, slice) or index.dtype == bool else index
+        columns = {each.name: getattr(self, each.name) for each in fields(self)}
+        taken: dict[str, Any] = {
+            name: column.take(rows, axis=0) for name, column in columns.items() if isinstance(column, np.ndarray)
+        }
+        return replace(self, **taken, extra={name: column[rows] for name, column in self.extra.items()})
+
+    @cached_property
+    def by_frame(self) -> Groups:
+        return Groups(self.frame, len(self.frames))
+
+    @property
+    def class_names(self) -> Strings:
+        return np.array(self.classes, object)[self.cls]
+
+    def is_class(self, *names: str) -> Bools:
+        return np.array([name in names for name in self.classes], bool)[self.cls]
+
+    def per_class(self, values: Mapping[str, float], default: float) -> Floats:
+        """A value for each object, looked up by its class."""
+        return np.array([values.get(name, default) for name in self.classes], float)[self.cls]
+
+    def with_classes(self, classes: Sequence[str], renamed: Mapping[str, str] | None = None) -> Self:
+        """Recode to a list that starts with `classes`. Letter case does not tell classes apart."""
+        mine = [(renamed or {}).get(name, name) for name in self.classes]
+        known: dict[str, str] = {}
+        for name in (*classes, *mine):
+            known.setdefault(name.casefold(), name)
+        position = {key: index for index, key in enumerate(known)}
+        codes = np.array([position[name.casefold()] for name in mine], np.int32)
+        return replace(self, classes=tuple(known.values()), cls=codes[self.cls])
+
+    def on_frames(self, frames: Frames, positions: Ints) -> Self:
+        """Move to another list of frames, leaving out objects whose frame's position is -1."""
+        moved = replace(self, frames=frames, frame=positions[self.frame])
+        return moved if (positions >= 0).all() else moved[moved.frame >= 0]
+
+    def aligned_with(self, labels: Self) -> Self:
+        """These predictions in the labels' coordinates. Both already share their frames."""
+        return self
+
+    def check(self) -> None:
+        """Raise an InputError for the first value that cannot be scored."""
+        limits.CLASSES.check(len(self.classes), self.origin.path)
+        if len(self):
+            per_frame = np.bincount(self.frame)
+            fullest = self.frames.names[per_frame.argmax()]
+            limits.OBJECTS_PER_FRAME.check(int(per_frame.max()), self.origin.path, frame=fullest)
+        self.require_numbers(self.score, ["score"])
+
+    def require_numbers(self, values: Floats, names: Iterable[str]) -> None:
+        """`values` has a column for each name."""
+        for column, name in zip(np.atleast_2d(values.T), names, strict=True):
+            self.require(np.abs(column) <= limits.LARGEST_COORDINATE, column, name, "a number within ±1e9")
+
+    def require(self, valid: Bools, values: NDArray[Any], name: str, wanted: str) -> None:
+        if not valid.all():
+            first = int(valid.argmin())
+            found = "no valid value" if values[first] != values[first] else values[first]
+            raise self.error(first, name, f"found {found}; it must be {wanted}.")
+
+    def error(self, index: int, name: str, problem: str) -> InputError:
+        frame = self.frame[index]
+        return InputError(
+            problem,
+            self.origin.file_of(self.frames.ids[frame], self.frames.scene[frame]),
+            frame=self.frames.names[frame],
+            row=self.row[index],
+            field=self.origin.field_names.get(name, name),
+        )
+
+
+def encode(names: Iterable[object]) -> tuple[Ints, tuple[str, ...]]:
+    """Each name's code, and the distinct names in order of first appearance."""
+    codes: dict[object, int] = {}
+    coded = np.array([codes.setdefault(name, len(codes)) for name in names], np.int32)
+    return coded, tuple(str(name) for name in codes)
+
+
+def rows_of(counts: Sequence[int] | Ints) -> tuple[Ints, Ints]:
+    """For files that list objects frame by frame: each object's frame, and its place in that frame from 1."""
+    sizes = np.asarray(counts, np.int64)
+    frame = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    return frame, (np.arange(len(frame)) - (np.cumsum(sizes) - sizes)[frame] + 1).astype(np.int32)

@@ -1,0 +1,21 @@
+"""Where a table came from, and what its format implies."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Origin:
+    path: Path
+    format: str
+    task: str
+    protocol: str | None = None  # the benchmark that these labels imply
+    lists_frames: bool = False  # the format names every frame, so a frame that it lacks is unlabelled, not empty
+    holds_splits: bool = False  # labels hold more than one split, so only predicted frames are scored
+    file_pattern: str = ""  # for a folder: the file of an object, such as "{frame}.txt" or "{scene}.txt"
+    field_names: Mapping[str, str] = field(default_factory=dict)  # the format's own word for a column
+    warnings: tuple[str, ...] = ()
+
+    def file_of(self, frame: str, scene: str) -> Path:
+        return self.path / self.file_pattern.format(frame=frame, scene=scene)

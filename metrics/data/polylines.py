@@ -1,0 +1,44 @@
+"""Map elements as polylines in the ego frame. A ring repeats its first point at the end."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bevlens.metrics.data import limits
+from bevlens.metrics.data.arrays import Floats, Ints
+from bevlens.metrics.data.objects import Objects, rows_of
+
+
+class Vertices(NamedTuple):
+    """The points of many lines, end to end. Slicing a table of lines leaves them where they are."""
+
+    xyz: Floats  # (m, 2) or (m, 3), metres
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Polylines(Objects):
+    vertices: Vertices
+    span: Ints  # (n, 2) int64: line i is vertices.xyz[span[i, 0] : span[i, 1]]
+
+    def points(self, index: int) -> Floats:
+        return self.vertices.xyz[self.span[index, 0] : self.span[index, 1]]
+
+    def check(self) -> None:
+        super().check()
+        counts = self.span[:, 1] - self.span[:, 0]
+        self.require(counts > 0, counts, "points", "a line of one point or more")
+        most = limits.POINTS_PER_LINE.most
+        self.require(counts <= most, counts, "points", f"a line of {most:,} points at most")
+        usable = np.abs(self.vertices.xyz) <= limits.LARGEST_COORDINATE
+        if not usable.all():
+            line, place = rows_of(counts)
+            bad = np.flatnonzero(~usable.all(axis=1)[self.span[line, 0] + place - 1])
+            if len(bad):
+                raise self.error(line[bad[0]], "points", f"point {place[bad[0]]} must be numbers within ±1e9.")
+
+
+def spans_of(counts: Ints | list[int]) -> Ints:
+    """The spans of lines that lie end to end with these numbers of points."""
+    ends = np.cumsum(counts, dtype=np.int64)
+    return np.column_stack([ends - np.asarray(counts, np.int64), ends])

@@ -1,0 +1,69 @@
+"""The part of a data set that is scored. It applies to labels and predictions alike, before matching."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bevlens.metrics.data.arrays import Bools, Floats
+from bevlens.metrics.data.errors import InputError, some_of
+from bevlens.metrics.data.frames import Frames
+
+
+@dataclass(frozen=True)
+class Subset:
+    scenes: tuple[str, ...] = ()
+    frames: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    range_m: tuple[float, float] | None = None  # from the first, up to but not including the second
+    sector_deg: tuple[float, float] | None = None  # anticlockwise from the first to the second; 0 is ahead
+
+    def __post_init__(self) -> None:
+        if self.range_m and not 0 <= self.range_m[0] < self.range_m[1]:
+            raise InputError("a range runs from 0 or more to a greater distance, such as 30 or 30:50.")
+        if self.sector_deg and not 0 < abs(self.sector_deg[1] - self.sector_deg[0]) <= 360:
+            raise InputError("a sector is two different angles in degrees, such as -35:35.")
+
+    def __bool__(self) -> bool:
+        return self != Subset()
+
+    def __str__(self) -> str:
+        named = {"scenes": self.scenes, "frames": self.frames, "classes": self.classes}
+        parts = [f"{kind} {some_of(names)}" for kind, names in named.items() if names]
+        if self.range_m:
+            parts.append("range {:g} to {:g} m".format(*self.range_m))
+        if self.sector_deg:
+            parts.append("sector {:g}° to {:g}°".format(*self.sector_deg))
+        return "; ".join(parts) or "everything"
+
+    def keeps_frames(self, frames: Frames) -> Bools:
+        kept = np.ones(len(frames), bool)
+        if self.scenes:
+            kept &= _among(frames.scene, self.scenes)
+        if self.frames:
+            kept &= _among(frames.ids, self.frames) | _among(frames.names, self.frames)
+        return kept
+
+    def keeps_classes(self, classes: Sequence[str]) -> Bools:
+        wanted = [name.casefold() for name in self.classes]
+        return np.array([not wanted or name.casefold() in wanted for name in classes], bool)
+
+    def keeps_positions(self, ego_xy: Floats) -> Bools:
+        """`ego_xy` is (..., 2)."""
+        x, y = ego_xy[..., 0], ego_xy[..., 1]
+        kept = np.ones(x.shape, bool)
+        if self.range_m:
+            squared = x * x + y * y
+            kept &= (squared >= self.range_m[0] ** 2) & (squared < self.range_m[1] ** 2)
+        if self.sector_deg:
+            start, stop = self.sector_deg
+            kept &= (np.degrees(np.arctan2(y, x)) - start) % 360 <= ((stop - start) % 360 or 360)
+        return kept
+
+
+EVERYTHING = Subset()
+
+
+def _among(names: Sequence[str] | np.ndarray, wanted: Sequence[str]) -> Bools:
+    lookup = set(wanted)
+    return np.array([name in lookup for name in names], bool)

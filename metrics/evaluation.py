@@ -1,0 +1,161 @@
+"""Scoring a run at given thresholds, as tables and as JSON."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bevlens.metrics.data import progress
+from bevlens.metrics.data.errors import InputError, some_of
+from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.protocols.protocol import Official, Protocol
+from bevlens.metrics.readers.project import Input, Tables
+from bevlens.metrics.scoring.settings import overlaid
+from bevlens.metrics.scoring.task import Options, Result, checked
+from bevlens.metrics.study import Run, Study, load
+
+JSON_FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class TaskEvaluation:
+    """`summary` and `classes` follow the thresholds. `official` is the benchmark's own, and never moves."""
+
+    result: Result
+    protocol: Protocol | None
+    official: Official | None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.result.options
+
+    @cached_property
+    def summary(self) -> dict[str, float]:
+        return self.result.summary()
+
+    @cached_property
+    def classes(self) -> pd.DataFrame:
+        return self.result.classes()
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """Index it by task: `evaluation["boxes"].classes`."""
+
+    run: Run
+    subset: Subset
+    tasks: Mapping[str, TaskEvaluation]
+
+    def __getitem__(self, task: str) -> TaskEvaluation:
+        return self.tasks[task]
+
+    @property
+    def warnings(self) -> list[str]:
+        official = [part.official for part in self.tasks.values() if part.official]
+        subset = f"Only a subset is scored: {self.subset}." + " No figure is the benchmark's." * bool(official)
+        return [
+            *self.run.warnings,
+            *(text for each in official for text in each.warnings),
+            *[subset] * bool(self.subset),
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `bevlens eval --json` writes."""
+        document: dict[str, Any] = {"format": JSON_FORMAT, "warnings": self.warnings}
+        if self.subset:
+            document["subset"] = {name: value for name, value in asdict(self.subset).items() if value}
+        for name, part in self.tasks.items():
+            document[name] = {"settings": part.settings, "summary": part.summary, "classes": part.classes}
+            if part.protocol and part.official:
+                document[name]["official"] = {
+                    "protocol": part.protocol.name,
+                    "is_subset": bool(self.subset),
+                    "summary": part.official.summary,
+                    "classes": part.official.classes,
+                    "notes": part.official.notes,
+                }
+        return dict(plain(document))
+
+
+def evaluate(
+    labels: Input | Study,
+    predictions: Input | None = None,
+    *,
+    run: str | None = None,
+    protocol: str | Sequence[str] | None = None,
+    subset: Subset | None = None,
+    on_request: Sequence[str] = (),
+    thresholds: Tables | None = None,
+    **shared: Any,
+) -> Evaluation:
+    """Score predictions against labels, given as paths or DataFrames; or score a bevlens.toml, or a loaded study.
+
+    Thresholds such as `iou=0.7`, `angle=30` or `score=0.3` apply to every task that has them.
+    `thresholds={"boxes": {...}}` applies to one. Both override the thresholds in bevlens.toml.
+    """
+    given = [] if predictions is None else [predictions]
+    study = labels if isinstance(labels, Study) else load(labels, *given, protocol=protocol)
+    chosen = study.run(run)
+    subset = saved_subset(study) if subset is None else subset
+    _check_subset(chosen, subset)
+    offered = {name for each in chosen.protocols.values() for name in each.on_request}
+    if unknown := [name for name in on_request if name not in offered]:
+        raise InputError(f"no benchmark of these files has the figure {unknown[0]!r}.")
+    tasks = {}
+    for name, options in options_by_task(study, chosen, thresholds or {}, shared).items():
+        progress.report(f"Scoring {name}")
+        result = chosen.tasks[name].score(options, subset)
+        tasks[name] = TaskEvaluation(result, chosen.protocols.get(name), chosen.official(name, subset, on_request))
+    return Evaluation(chosen, subset, tasks)
+
+
+def options_by_task(study: Study, run: Run, thresholds: Tables, shared: Options) -> dict[str, dict[str, Any]]:
+    """The thresholds of bevlens.toml, under those given for all tasks, under those given for one."""
+    shared = {name: value for name, value in shared.items() if value is not None}
+    own = {
+        name: {key: value for key, value in shared.items() if task.takes(key, value)}
+        for name, task in run.tasks.items()
+    }
+    for key, value in shared.items():
+        if not any(key in options for options in own.values()):
+            raise InputError(f"{key} = {value} does not apply to {' or '.join(run.tasks)} in these files.")
+    saved = study.project.thresholds
+    return {name: overlaid(overlaid(saved.get(name, {}), own[name]), thresholds.get(name, {})) for name in run.tasks}
+
+
+def saved_subset(study: Study) -> Subset:
+    return checked(study.project.subset, Subset, "the subset")
+
+
+def plain(value: Any) -> Any:
+    """As JSON can hold it: tables become objects by row, and an undefined figure becomes null."""
+    if isinstance(value, pd.DataFrame):
+        value = value.to_dict("index")
+    if isinstance(value, Mapping):
+        return {str(name): plain(each) for name, each in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(each) for each in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _check_subset(run: Run, subset: Subset) -> None:
+    tasks = run.tasks.values()
+    for kind, wanted, known in (
+        ("scene", subset.scenes, lambda: [scene for task in tasks for scene in task.frames.scenes if scene]),
+        ("frame", subset.frames, lambda: [name for task in tasks for name in (*task.frames.names, *task.frames.ids)]),
+        (
+            "class",
+            [name.casefold() for name in subset.classes],
+            lambda: [c.casefold() for t in tasks for c in t.classes],
+        ),
+    ):
+        names = dict.fromkeys(known()) if wanted else {}
+        if unknown := [name for name in wanted if name not in names]:
+            raise InputError(
+                f"there is no {kind} {unknown[0]!r}. These files have: {some_of(list(names), 10) or 'none'}."
+            )

@@ -1,0 +1,193 @@
+"""nuScenes detection: mAP, the five true-positive errors and NDS, as in detection_cvpr_2019."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean, ratio
+from bevlens.metrics.data.boxes import Boxes
+from bevlens.metrics.data.poses import pose_matrices
+from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.geometry.neighbours import touching
+from bevlens.metrics.protocols.protocol import Official, Protocol, unlabelled_note
+from bevlens.metrics.scoring.boxes import BOXES, heading_measures
+from bevlens.metrics.scoring.curves import Curve, interpolated, pr_curve
+from bevlens.metrics.scoring.matches import Matches
+from bevlens.metrics.scoring.object_task import ObjectTask
+from bevlens.metrics.scoring.roles import Roles
+from bevlens.metrics.scoring.rules import Rules
+
+RANGE_M = {
+    **dict.fromkeys(("car", "truck", "bus", "trailer", "construction_vehicle"), 50.0),
+    **dict.fromkeys(("pedestrian", "motorcycle", "bicycle"), 40.0),
+    **dict.fromkeys(("traffic_cone", "barrier"), 30.0),
+}
+DISTANCES_M = (0.5, 1.0, 2.0, 4.0)
+ERRORS_AT_M = 2.0
+ERRORS = ("ATE", "ASE", "AOE", "AVE", "AAE")
+UNDEFINED_ERRORS = {"traffic_cone": ("AOE", "AVE", "AAE"), "barrier": ("AVE", "AAE")}
+FIRST_LEVEL = 11  # recalls up to 0.1 are left out
+LEAST_PRECISION = 0.1
+MOST_PER_FRAME = 500
+RACK = "static_object.bicycle_rack"
+
+
+def _prediction_roles(boxes: Boxes, labels: Boxes) -> Roles:
+    too_far = boxes.range_m >= boxes.per_class(RANGE_M, np.inf)
+    roles = Roles.counted(len(boxes)).dropped(too_far, "beyond the benchmark's range for its class")
+    return roles.dropped(_in_rack(boxes, labels[labels.is_class(RACK)]), "parked in a bicycle rack")
+
+
+def _label_roles(labels: Boxes) -> Roles:
+    roles = _prediction_roles(labels, labels)
+    if "lidar_points" not in labels.extra:
+        return roles
+    return roles.dropped(
+        labels.extra["lidar_points"] + labels.extra.get("radar_points", 0) == 0, "no lidar or radar points"
+    )
+
+
+def _in_rack(boxes: Boxes, racks: Boxes) -> Bools:
+    cycles = np.flatnonzero(boxes.is_class("bicycle", "motorcycle"))
+    spots = np.tile(boxes.center[cycles, :2], 2)
+    near, rack = touching(
+        spots, boxes.frame[cycles], BOXES.extents(racks, 0.0) + np.array([-1, -1, 1, 1]), racks.by_frame
+    )
+    upright = np.column_stack([np.cos(racks.yaw / 2), np.zeros((len(racks), 2)), np.sin(racks.yaw / 2)])
+    axes = pose_matrices(racks.center, upright if racks.quaternion is None else racks.quaternion)[rack, :3, :3]
+    local = np.einsum("nij,ni->nj", axes, boxes.center[cycles[near]] - racks.center[rack])
+    inside = np.zeros(len(boxes), bool)
+    inside[cycles[near[(np.abs(local) <= racks.size[rack] / 2).all(axis=1)]]] = True
+    return inside
+
+
+def average_precision(curve: Curve) -> float:
+    # There is no running maximum here, unlike in other benchmarks.
+    precision = interpolated(curve, curve.precision)[FIRST_LEVEL:]
+    return float(np.maximum(precision - LEAST_PRECISION, 0).mean() / (1 - LEAST_PRECISION))
+
+
+def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
+    by_distance = {metres: task.match(task.settings({"distance": metres}), subset) for metres in DISTANCES_M}
+    matches = by_distance[ERRORS_AT_M]
+    classes = pd.DataFrame(
+        [_class_figures(by_distance, cls) for cls in range(len(task.classes))], pd.Index(task.classes, name="class")
+    )[matches.chosen_classes]
+    mean_ap, errors = defined_mean(classes["AP"]), {f"m{name}": defined_mean(classes[name]) for name in ERRORS}
+    nds = (5 * mean_ap + sum(max(0.0, 1 - error) for error in errors.values())) / 10
+    summary = {"mAP": mean_ap, "NDS": nds, **errors}
+    return Official(summary, classes, unlabelled_note(classes, "mAP"), _doubts(matches))
+
+
+def _class_figures(by_distance: dict[float, Matches], cls: int) -> dict[str, float]:
+    curves = {metres: matches.curve(cls, every_prediction=True) for metres, matches in by_distance.items()}
+    aps = {f"AP@{metres:g}": average_precision(curve) for metres, curve in curves.items()}
+    matches, curve = by_distance[ERRORS_AT_M], curves[ERRORS_AT_M]
+    hits = matches.hits_of_class(cls)
+    scores, level_scores = (
+        matches.task.predictions.score[matches.pairs.prediction[hits]],
+        interpolated(curve, curve.score),
+    )
+    errors = {name: _mean_error(values, scores, level_scores) for name, values in _errors(matches, hits).items()}
+    errors |= dict.fromkeys(UNDEFINED_ERRORS.get(matches.task.classes[cls], ()), np.nan)
+    return {
+        "AP": defined_mean(list(aps.values())),
+        **aps,
+        **errors,
+        "labels": curve.labels,
+        "predictions": len(curve.tp),
+    }
+
+
+def _errors(matches: Matches, hits: Ints) -> dict[str, Floats]:
+    pairs, task = matches.pairs, matches.task
+    predicted, labelled = (
+        np.asarray(boxes.extra["attribute"][index], object)
+        if "attribute" in boxes.extra
+        else np.full(len(hits), "", object)
+        for boxes, index in ((task.predictions, pairs.prediction[hits]), (task.labels, pairs.label[hits]))
+    )
+    return {
+        "ATE": pairs.measured("distance", hits),
+        "ASE": pairs.measured("size", hits),
+        "AOE": np.radians(pairs.measured("heading", hits)),
+        "AVE": pairs.measured("velocity", hits),
+        "AAE": np.where(labelled == "", np.nan, predicted != labelled),
+    }
+
+
+def _mean_error(values: Floats, scores: Floats, level_scores: Floats) -> float:
+    """The running mean of an error over the matches, averaged over the recall levels that were reached."""
+    reached = np.flatnonzero(level_scores)
+    if np.isnan(values).all() or not len(reached) or reached[-1] < FIRST_LEVEL:
+        return 1.0
+    running = np.nan_to_num(ratio(np.nancumsum(values), np.cumsum(~np.isnan(values))))
+    return float(np.interp(level_scores, scores[::-1], running[::-1])[FIRST_LEVEL : reached[-1] + 1].mean())
+
+
+def _doubts(matches: Matches) -> tuple[str, ...]:
+    task = matches.task
+    predictions, doubts = task.predictions, []
+    if crowded := np.count_nonzero(np.bincount(predictions.frame) > MOST_PER_FRAME):
+        doubts.append(
+            f"{crowded:,} frames hold over {MOST_PER_FRAME} boxes. All are scored; nuScenes would refuse the file."
+        )
+    if (predictions.score[matches.pairs.prediction[matches.hits]] == 0).any():
+        doubts.append(
+            "Some matches have a score of exactly 0, which nuScenes treats as unreached: it raises their errors."
+        )
+    if predictions.velocity is None or task.labels.velocity is None:
+        doubts.append("Without velocities on both sides, mAVE is 1 and NDS is lower than the benchmark's.")
+    if "attribute" not in predictions.extra or "attribute" not in task.labels.extra:
+        doubts.append("Without attributes on both sides, mAAE is 1 and NDS is lower than the benchmark's.")
+    if (swing := sum(_tie_swing(matches, cls) for cls in range(len(task.classes))) / len(task.classes)) > 0.01:
+        doubts.append(f"nuScenes ranks equal scores by their order in the file; here that can move mAP by {swing:.2f}.")
+    return tuple(doubts)
+
+
+def _tie_swing(matches: Matches, cls: int) -> float:
+    """AP with the hits first among equal scores, less AP with them last."""
+    outcome, score = matches.outcome[matches.of_class(cls)], matches.task.predictions.score[matches.of_class(cls)]
+    tied = score[1:] == score[:-1]
+    if not (tied & (outcome[1:] != outcome[:-1])).any():
+        return 0.0
+    tie = 8 * np.concatenate([[0], np.cumsum(~tied)])
+    orders = (np.argsort(tie + sign * outcome, kind="stable") for sign in (1, -1))
+    curves = (
+        pr_curve(outcome[order], score, int(matches.label_counts[cls]), every_prediction=True) for order in orders
+    )
+    return average_precision(next(curves)) - average_precision(next(curves))
+
+
+PROTOCOLS = (
+    Protocol(
+        name="nuscenes",
+        title="nuScenes",
+        task="boxes",
+        headline="mAP",
+        rules=Rules(
+            classes=tuple(RANGE_M),
+            measure="distance",
+            threshold=ERRORS_AT_M,
+            measures={
+                "distance": replace(BOXES.measures["distance"], strict=True),
+                **heading_measures({"barrier": np.pi, "traffic_cone": np.nan}),
+            },
+            tie_order=lambda predictions: np.arange(len(predictions))[::-1],
+            label_roles=_label_roles,
+            prediction_roles=_prediction_roles,
+        ),
+        score=_score,
+        explanations={
+            "mAP": "Mean over ten classes and centre distances of 0.5, 1, 2 and 4 m of the precision above 0.1, "
+            "at 90 recall levels above 0.1.",
+            "NDS": "The nuScenes detection score: half mAP, half the five errors of the matches.",
+            "mATE": "Mean distance between matched centres, in metres.",
+            "mASE": "Mean of 1 − IoU of matched sizes, with centres and headings aligned.",
+            "mAOE": "Mean heading error of the matches, in radians.",
+            "mAVE": "Mean velocity error of the matches, in m/s.",
+            "mAAE": "Share of the matches with the wrong attribute, such as parked or moving.",
+        },
+    ),
+)

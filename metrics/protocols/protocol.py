@@ -1,0 +1,55 @@
+"""What a benchmark is: its rules for live scoring, and how it arrives at its own figures."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+import pandas as pd
+
+from bevlens.metrics.data.errors import InputError
+from bevlens.metrics.data.subset import Subset
+
+NO_PROTOCOL = "none"
+# Each protocol's module, which lists it in `PROTOCOLS`. A module is imported only when it is used.
+MODULES = {
+    **{name: name for name in ("nuscenes", "kitti", "av2", "waymo", "openlane", "occ3d", "semantickitti", "coco")},
+    **dict.fromkeys(("maptr", "streammapnet", "hdmap"), "vector_maps"),
+    **dict.fromkeys(("voc", "voc07"), "voc"),
+    **dict.fromkeys(("mot", "kitti_tracking"), "tracking"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Official:
+    summary: dict[str, float]
+    classes: pd.DataFrame  # a row per class, indexed by its name
+    notes: tuple[str, ...] = ()  # how the benchmark's rule bears on these figures
+    warnings: tuple[str, ...] = ()  # what in these files makes them doubtful
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol:
+    name: str
+    title: str
+    task: str
+    headline: str  # the key in the summary that ranks models
+    rules: Any  # the task's kind of rules
+    score: Callable[[Any, Subset], Official]
+    explanations: Mapping[str, str]  # a sentence for each key of the summary worth pinning, the headline first
+    on_request: Mapping[str, Callable[[Any, Subset], Official]] = field(default_factory=dict)  # costly figures
+
+
+def protocol_named(name: str) -> Protocol:
+    if name not in MODULES:
+        raise InputError(f"there is no protocol {name!r}. Choose from {', '.join(MODULES)} or {NO_PROTOCOL}.")
+    listed: tuple[Protocol, ...] = import_module(f"bevlens.metrics.protocols.{MODULES[name]}").PROTOCOLS
+    return next(protocol for protocol in listed if protocol.name == name)
+
+
+def unlabelled_note(classes: pd.DataFrame, headline: str) -> tuple[str, ...]:
+    """For benchmarks that score a class without labels as 0. `classes` has a column "labels"."""
+    absent = list(classes.index[classes["labels"] == 0])
+    most = 1 - len(absent) / max(len(classes), 1)
+    names = ", ".join(absent) if len(absent) <= 4 else f"{len(absent)} of {len(classes)}"
+    return (f"Classes without labels ({names}) count as 0, so {headline} cannot exceed {most:.2f}.",) if absent else ()

@@ -1,0 +1,77 @@
+"""Typed JSON decoding, with errors that name the place."""
+
+import codecs
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import chain
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import msgspec
+import numpy as np
+
+from bevlens.metrics.data import progress
+from bevlens.metrics.data.arrays import Floats
+from bevlens.metrics.data.errors import InputError
+from bevlens.metrics.readers.source import read_bytes
+
+Decoded = TypeVar("Decoded")
+Number: TypeAlias = float | None  # None stands for NaN
+
+# Python writes a bare NaN, which is not JSON.
+_BARE_NAN = re.compile(rb"NaN(?=\s*[,\]}])")
+_PLACE = re.compile(r"(?P<problem>.*) - at `\$(?:\[(?P<row>\d+)\])?\.?(?P<field>.*)`", re.DOTALL)
+
+
+class Key:
+    """A key that stays apart from an equal one, so that a frame given twice is not silently lost."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+def read_json(path: Path, kind: type[Decoded]) -> Decoded:
+    text = read_bytes(path).removeprefix(codecs.BOM_UTF8)
+    try:
+        return decode(text, kind, path)
+    except InputError:
+        return decode(_BARE_NAN.sub(b"null", text), kind, path)
+
+
+def decode(
+    text: bytes | msgspec.Raw, kind: type[Decoded], path: Path, *, frame: str | None = None, row: int | None = None
+) -> Decoded:
+    try:
+        decoded: Decoded = _decoder(kind).decode(text)  # type: ignore[arg-type]
+    except msgspec.ValidationError as error:
+        place = _PLACE.fullmatch(str(error))
+        if not place:
+            raise InputError(f"{error}.", path, frame=frame, row=row) from None
+        row = int(place["row"]) + 1 if place["row"] else row
+        raise InputError(f"{place['problem']}.", path, frame=frame, row=row, field=place["field"] or None) from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{error}. Is the file complete, and saved as UTF-8?", path, frame=frame) from None
+    except RecursionError:
+        raise InputError("the JSON is nested too deeply.", path) from None
+    return decoded
+
+
+def records(path: Path, kind: type[Decoded]) -> Iterator[Decoded]:
+    """The entries of a file that is one long list, decoded one at a time so that few need be kept."""
+    progress.report(f"Reading {path.name}")
+    entries = read_json(path, list[msgspec.Raw])
+    for row, entry in enumerate(progress.track(entries, len(entries), f"Reading {path.name}"), 1):
+        yield decode(entry, kind, path, row=row)
+
+
+def vectors(entries: Sequence[Any], name: str, width: int) -> Floats:
+    """One attribute of each entry, a tuple of numbers, as an (n, width) array."""
+    numbers = chain.from_iterable(map(attrgetter(name), entries))
+    return np.fromiter(numbers, np.float64, len(entries) * width).reshape(-1, width)
+
+
+@cache
+def _decoder(kind: type) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(kind, dec_hook=lambda wanted, value: wanted(value))

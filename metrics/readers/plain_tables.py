@@ -1,0 +1,2 @@
+def recognises(source: object) -> bool:
+    return False  # PLACEHOLDER

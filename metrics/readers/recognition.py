@@ -1,0 +1,74 @@
+"""Recognising a format from its content.
+
+A reader is a module with `NAME`, `recognises(source)`, which is cheap, and `read(source)`, which returns one table.
+"""
+
+from dataclasses import replace
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from bevlens.metrics.data import progress
+from bevlens.metrics.data.errors import InputError, some_of
+from bevlens.metrics.data.pairing import check_unique
+from bevlens.metrics.readers.conventions import with_conventions
+from bevlens.metrics.readers.source import Source
+
+# The first to recognise a source reads it, so the plain formats come last.
+READERS = (
+    *("nuscenes_tables", "nuscenes_submission", "maptr", "hdmap", "openlane", "coco", "av2", "waymo"),
+    *("mmdet3d", "openpcdet", "kitti", "occ3d", "semantickitti", "voc", "yolo", "ngsim", "mot"),
+    *("label_maps", "plain_grids", "plain_tables"),
+)
+_MOST_CHILDREN = 200
+
+
+def read(source: Source) -> list[Any]:
+    """The tables at a path: one, or one for each task in a folder."""
+    try:
+        if not source.path.exists():
+            raise InputError("there is no such file or folder.", source.path)
+        found = [(reader, source)] if (reader := _reader_of(source)) else _readable_children(source)
+        if not found:
+            side = "labels" if source.is_labels else "predictions"
+            raise InputError(
+                f"found no {side} in a format that bevlens reads; docs/formats.md lists them.", source.path
+            )
+        tables = [_read_with(reader, each) for reader, each in found]
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}.", error.filename or source.path) from None
+    return _one_per_task(tables, source)
+
+
+def finished(table: Any, source: Source) -> Any:
+    """A freshly read table, with its declared conventions applied and its values checked."""
+    table = with_conventions(table, source.conventions.get(table.origin.task, {}), source.path)
+    check_unique(table.frames, table.origin)
+    table.check()
+    return table
+
+
+def _reader_of(source: Source) -> ModuleType | None:
+    readers = (import_module(f"bevlens.metrics.readers.{name}") for name in READERS)
+    return next((reader for reader in readers if reader.recognises(source)), None)
+
+
+def _readable_children(source: Source) -> list[tuple[ModuleType, Source]]:
+    paths = sorted(source.path.glob("[!.]*")) if source.path.is_dir() else []
+    children = [replace(source, path=path, is_guess=True) for path in paths] if len(paths) <= _MOST_CHILDREN else []
+    return [(reader, child) for child in children if (reader := _reader_of(child))]
+
+
+def _read_with(reader: ModuleType, source: Source) -> Any:
+    progress.report(f"Reading {source.path.name}")
+    return finished(reader.read(source), source)
+
+
+def _one_per_task(tables: list[Any], source: Source) -> list[Any]:
+    wanted = [table for table in tables if source.task in (None, table.origin.task)]
+    if not wanted:
+        raise InputError(f"holds {tables[0].origin.task}, but is listed under {source.task}.", source.path)
+    for task in {table.origin.task for table in wanted}:
+        if len(names := [table.origin.path.name for table in wanted if table.origin.task == task]) > 1:
+            raise InputError(f"holds several sources of {task} ({some_of(names)}). Name one of them.", source.path)
+    return wanted

@@ -1,0 +1,27 @@
+"""Precision, recall and the F1s, from counts per class."""
+
+from typing import Any
+
+import numpy as np
+
+from bevlens.metrics.data.arrays import Floats, Ints, defined_mean, ratio
+
+
+def rates(tp: Any, fp: Any, fn: Any) -> dict[str, Floats]:
+    return {"precision": ratio(tp, tp + fp), "recall": ratio(tp, tp + fn), "f1": ratio(2 * tp, 2 * tp + fp + fn)}
+
+
+def overall(tp: Ints, fp: Ints, fn: Ints) -> dict[str, float]:
+    """Counts and rates over all classes.
+
+    As in scikit-learn, the class means cover every class that is labelled or predicted, and an undefined rate is 0.
+    """
+    present = tp + fp + fn > 0
+    precision, recall, f1 = (defined_mean(np.nan_to_num(rate[present])) for rate in rates(tp, fp, fn).values())
+    totals = {"tp": int(tp.sum()), "fp": int(fp.sum()), "fn": int(fn.sum())}
+    return {
+        **totals,
+        **{name: float(rate) for name, rate in rates(**totals).items()},
+        "macro_f1": 2 * precision * recall / (precision + recall) if precision + recall else 0.0,
+        "mean_f1": f1,
+    }

@@ -1,0 +1,102 @@
+"""Who matched whom at one set of thresholds, and the curves that follow. No score threshold applies yet."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean
+from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.scoring.curves import Curve, envelope_area, pr_curve
+from bevlens.metrics.scoring.matching import Outcome
+from bevlens.metrics.scoring.pairs import Pairs
+from bevlens.metrics.scoring.roles import Roles
+from bevlens.metrics.scoring.settings import Settings
+
+if TYPE_CHECKING:
+    from bevlens.metrics.scoring.object_task import ObjectTask
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    task: "ObjectTask[Any]"
+    settings: Settings
+    subset: Subset
+    pairs: Pairs
+    matched: Ints  # positions in `pairs`, those that an ignored label excuses included
+    prediction_roles: Roles
+    label_roles: Roles
+
+    @cached_property
+    def hits(self) -> Ints:
+        """The positions in `pairs` of the true positives, by class and then falling score."""
+        return self.matched[self.label_roles.counts[self.pairs.label[self.matched]]]
+
+    @cached_property
+    def outcome(self) -> Ints:
+        """TP, FP or IGNORED for each prediction."""
+        # Arithmetic on int8 is several times faster than np.where, and this runs on every slider move.
+        outcome = np.int8(Outcome.IGNORED) - self.prediction_roles.counts * np.int8(Outcome.IGNORED - Outcome.FP)
+        outcome[self.pairs.prediction[self.matched]] = Outcome.IGNORED
+        outcome[self.pairs.prediction[self.hits]] = Outcome.TP
+        return outcome
+
+    @cached_property
+    def label_partner(self) -> Ints:
+        """The best-scored prediction that matched each label, or -1."""
+        partner = np.full(len(self.task.labels), -1, np.int32)
+        partner[self.pairs.label[self.matched[::-1]]] = self.pairs.prediction[self.matched[::-1]]
+        return partner
+
+    @cached_property
+    def prediction_partner(self) -> Ints:
+        """The label that each prediction matched, or -1."""
+        partner = np.full(len(self.task.predictions), -1, np.int32)
+        partner[self.pairs.prediction[self.matched]] = self.pairs.label[self.matched]
+        return partner
+
+    @cached_property
+    def label_counts(self) -> Ints:
+        return np.bincount(self.task.labels.cls[self.label_roles.counts], minlength=len(self.task.classes))
+
+    @cached_property
+    def chosen_classes(self) -> Bools:
+        return self.subset.keeps_classes(self.task.classes)
+
+    def of_class(self, cls: int) -> slice:
+        """The predictions of a class."""
+        return slice(self.task.class_starts[cls], self.task.class_starts[cls + 1])
+
+    def hits_of_class(self, cls: int) -> Ints:
+        first, last = np.searchsorted(self.pairs.prediction[self.hits], self.task.class_starts[cls : cls + 2])
+        return self.hits[first:last]
+
+    def curve(self, cls: int, *, every_prediction: bool = False) -> Curve:
+        part = self.of_class(cls)
+        score, labels = self.task.predictions.score[part], int(self.label_counts[cls])
+        return pr_curve(self.outcome[part], score, labels, every_prediction=every_prediction)
+
+    @cached_property
+    def curves(self) -> list[Curve]:
+        return [self.curve(cls) for cls in range(len(self.task.classes))]
+
+    @cached_property
+    def pooled_curve(self) -> Curve:
+        """The curve of all classes together, under one score threshold."""
+        order = self.task.by_score
+        return pr_curve(self.outcome.take(order), self.task.predictions.score.take(order), int(self.label_counts.sum()))
+
+    @cached_property
+    def ap(self) -> Floats:
+        return np.array([envelope_area(curve) for curve in self.curves])
+
+    @property
+    def mean_ap(self) -> float:
+        return defined_mean(self.ap)
+
+    @property
+    def best_score(self) -> float | None:
+        """The score threshold with the best overall F1; None if nothing matches."""
+        curve = self.pooled_curve
+        return float(curve.score[curve.f_score().argmax()]) if len(curve.score) else None

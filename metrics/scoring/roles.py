@@ -1,0 +1,54 @@
+"""The part that each object plays in matching, and why."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+
+from bevlens.metrics.data.arrays import Bools, Ints
+
+
+class Role(IntEnum):
+    COUNTED = 0
+    IGNORED = 1  # a label that excuses one prediction; a prediction that counts only if it matches
+    CROWD = 2  # a label that excuses any number of predictions
+    DROPPED = 3  # plays no part: a prediction on a dropped label is false
+
+
+@dataclass(frozen=True, eq=False)
+class Roles:
+    role: Ints  # int8
+    reason: Ints  # int8, position in `reasons`
+    reasons: tuple[str, ...] = ("",)
+
+    @classmethod
+    def counted(cls, count: int) -> Self:
+        return cls(np.zeros(count, np.int8), np.zeros(count, np.int8))
+
+    def demoted(self, which: Bools, role: Role, reason: str) -> "Roles":
+        """Give these objects a lesser role. The reason reads on from "Ignored: "."""
+        which = which & (self.role < role.value)
+        if not which.any():
+            return self
+        return Roles(
+            np.where(which, np.int8(role), self.role),
+            np.where(which, np.int8(len(self.reasons)), self.reason),
+            (*self.reasons, reason),
+        )
+
+    def dropped(self, which: Bools, reason: str) -> "Roles":
+        return self.demoted(which, Role.DROPPED, reason)
+
+    @property
+    def counts(self) -> Bools:
+        counts: Bools = self.role == Role.COUNTED.value
+        return counts
+
+    @property
+    def plays(self) -> Bools:
+        plays: Bools = self.role != Role.DROPPED.value
+        return plays
+
+    def why(self, index: int) -> str:
+        return self.reasons[self.reason[index]]

@@ -1,0 +1,160 @@
+"""Loading a project: its labels once, and each run measured against them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bevlens.metrics.analysis.checks import Finding, find_mistakes
+from bevlens.metrics.data import progress
+from bevlens.metrics.data.errors import InputError, some_of
+from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.memo import Memo
+from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.data.subset import EVERYTHING, Subset
+from bevlens.metrics.protocols.protocol import NO_PROTOCOL, Official, Protocol, protocol_named
+from bevlens.metrics.readers import recognition
+from bevlens.metrics.readers.project import TASKS, Input, Project, Side
+from bevlens.metrics.readers.source import Source
+from bevlens.metrics.scoring.task import Task
+from bevlens.metrics.tasks import build_task
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One model's predictions. Every mapping is by task."""
+
+    name: str
+    tasks: Mapping[str, Task]
+    protocols: Mapping[str, Protocol]
+    origins: Mapping[str, Origin]
+    facts: Mapping[str, float]
+    notes: tuple[str, ...]
+    _official: Memo = field(default_factory=lambda: Memo(32), init=False, repr=False)
+
+    def official(self, task: str, subset: Subset = EVERYTHING, on_request: Sequence[str] = ()) -> Official | None:
+        """The benchmark's own figures, with any costly ones that are asked for by name."""
+        protocol = self.protocols.get(task)
+        if protocol is None:
+            return None
+        scorers = [protocol.score, *(protocol.on_request[name] for name in on_request if name in protocol.on_request)]
+
+        def scored(score: Any) -> Official:
+            return self._official.get((task, subset, score), lambda: score(self.tasks[task], subset))
+
+        parts = [scored(score) for score in scorers]
+        return Official(
+            {name: value for part in parts for name, value in part.summary.items()},
+            pd.concat([part.classes for part in parts], axis=1),
+            tuple(note for part in parts for note in part.notes),
+            tuple(warning for part in parts for warning in part.warnings),
+        )
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """The usual mistakes whose correction would sharply improve the fit."""
+        progress.report("Checking the inputs")
+        return [finding for task in self.tasks.values() for finding in find_mistakes(task)]
+
+    @property
+    def warnings(self) -> list[str]:
+        several = len(self.tasks) > 1
+        by_task = [
+            f"{name}: {text}" if several else text for name, task in self.tasks.items() for text in task.warnings
+        ]
+        return [*(finding.message for finding in self.findings), *self.notes, *by_task]
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    project: Project
+    labels: Mapping[str, Any]  # tables, by task
+    runs: Mapping[str, Run]
+
+    @cached_property
+    def frames(self) -> Frames:
+        """Every frame that any run scores. Tracks keep their own frames."""
+        each = [task.frames for run in self.runs.values() for name, task in run.tasks.items() if name != "tracks"]
+        return reduce(_union, each) if each else Frames.of([])
+
+    @property
+    def tasks(self) -> list[str]:
+        return [name for name in TASKS if any(name in run.tasks for run in self.runs.values())]
+
+    def run(self, name: str | None = None) -> Run:
+        """The run of this name, or the first."""
+        if name is not None and name not in self.runs:
+            raise InputError(f"there is no run {name!r}. Choose from {some_of(list(self.runs), 10)}.")
+        return self.runs[next(iter(self.runs)) if name is None else name]
+
+
+def load(labels: Input | Project, *predictions: Input, protocol: str | Sequence[str] | None = None) -> Study:
+    """Read labels and any number of runs, or one bevlens.toml. The result can be scored at any thresholds."""
+    project = labels if isinstance(labels, Project) else Project.of(labels, predictions)
+    if protocol:
+        project = replace(project, protocols=(protocol,) if isinstance(protocol, str) else tuple(protocol))
+    chosen = [protocol_named(name.lower()) for name in project.protocols if name.lower() != NO_PROTOCOL]
+    tables = _described(_read(project.labels, project, None), project)
+    protocols = _protocols(tables, chosen, implied=NO_PROTOCOL not in map(str.lower, project.protocols))
+    runs = {name: _run(name, side, project, tables, protocols) for name, side in project.runs.items()}
+    return Study(project, tables, runs)
+
+
+def _read(side: Side, project: Project, labels: Mapping[str, Any] | None) -> dict[str, Any]:
+    tables = []
+    for key, given in side.sources.items():
+        path = given if isinstance(given, Path) else Path("labels" if labels is None else "predictions")
+        task = None if key == "path" else key
+        source = Source(path, labels is None, task, False, project.layouts, side.conventions, labels or {})
+        if isinstance(given, Path):
+            tables += recognition.read(source)
+        else:
+            from bevlens.metrics.readers.plain_tables import from_dataframe
+
+            tables.append(recognition.finished(from_dataframe(given, source), source))
+    return {table.origin.task: table for table in tables}
+
+
+def _described(tables: dict[str, Any], project: Project) -> dict[str, Any]:
+    """Sources share frame ids, so what one knows of a frame, such as its scene or pose, holds for all."""
+    known = [table.frames for table in tables.values()]
+    if "frames" in project.companions:
+        from bevlens.metrics.readers.plain_tables import read_frames
+
+        known.insert(0, read_frames(project.companions["frames"]))
+    return {
+        task: replace(
+            table, frames=reduce(Frames.described_by, (k for k in known if k is not table.frames), table.frames)
+        )
+        for task, table in tables.items()
+    }
+
+
+def _protocols(labels: Mapping[str, Any], chosen: list[Protocol], implied: bool) -> dict[str, Protocol]:
+    for protocol in chosen:
+        if protocol.task not in labels:
+            raise InputError(
+                f"the protocol {protocol.name} scores {protocol.task}; the labels hold {', '.join(labels)}."
+            )
+    own = [protocol_named(table.origin.protocol) for table in labels.values() if implied and table.origin.protocol]
+    return {protocol.task: protocol for protocol in (*own, *chosen)}
+
+
+def _run(name: str, side: Side, project: Project, labels: Mapping[str, Any], protocols: Mapping[str, Protocol]) -> Run:
+    predictions = _read(side, project, labels)
+    shared = [task for task in TASKS if task in labels and task in predictions]
+    if not shared:
+        path = next(iter(predictions.values())).origin.path
+        raise InputError(f"holds {', '.join(predictions)}, but the labels hold {', '.join(labels)}.", path)
+    notes = [text for task in shared for table in (labels[task], predictions[task]) for text in table.origin.warnings]
+    notes += [f"There are no labels for the predicted {task}." for task in predictions if task not in labels]
+    tasks = {task: build_task(labels[task], predictions[task], protocols.get(task)) for task in shared}
+    origins = {task: predictions[task].origin for task in shared}
+    return Run(name, tasks, {t: protocols[t] for t in shared if t in protocols}, origins, side.facts, tuple(notes))
+
+
+def _union(frames: Frames, others: Frames) -> Frames:
+    return frames.extended(others[frames.locate(others) < 0]).described_by(others)
