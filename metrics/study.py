@@ -33,6 +33,7 @@ class Run:
     origins: Mapping[str, Origin]
     facts: Mapping[str, float]
     notes: tuple[str, ...]
+    predicted_frames: Mapping[str, Frames] = field(default_factory=dict)  # as the predictions list them
     _official: Memo = field(default_factory=lambda: Memo(32), init=False, repr=False)
 
     def official(self, task: str, subset: Subset = EVERYTHING, on_request: Sequence[str] = ()) -> Official | None:
@@ -85,7 +86,8 @@ class Study:
         return [name for name in TASKS if any(name in run.tasks for run in self.runs.values())]
 
     def run(self, name: str | None = None) -> Run:
-        """The run of this name, or the first."""
+        """The run of this name; else the one that bevlens.toml names, or the first."""
+        name = self.project.run if name is None else name
         if name is not None and name not in self.runs:
             raise InputError(f"there is no run {name!r}. Choose from {some_of(list(self.runs), 10)}.")
         return self.runs[next(iter(self.runs)) if name is None else name]
@@ -153,7 +155,8 @@ def _run(name: str, side: Side, project: Project, labels: Mapping[str, Any], pro
     notes += [f"There are no labels for the predicted {task}." for task in predictions if task not in labels]
     tasks = {task: build_task(labels[task], predictions[task], protocols.get(task)) for task in shared}
     origins = {task: predictions[task].origin for task in shared}
-    return Run(name, tasks, {t: protocols[t] for t in shared if t in protocols}, origins, side.facts, tuple(notes))
+    own = {task: protocols[task] for task in shared if task in protocols}
+    return Run(name, tasks, own, origins, side.facts, tuple(notes), {task: predictions[task].frames for task in shared})
 
 
 def _union(frames: Frames, others: Frames) -> Frames:

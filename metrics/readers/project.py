@@ -44,6 +44,7 @@ class Project:
     thresholds: Tables = field(default_factory=dict)
     subset: Mapping[str, Any] = field(default_factory=dict)
     gate: Mapping[str, Any] = field(default_factory=dict)
+    run: str | None = None  # the one to score when none is named, in place of the first
 
     @classmethod
     def of(cls, labels: Input, predictions: Sequence[Input] = ()) -> Self:
@@ -84,6 +85,7 @@ class Project:
             thresholds=top.table("thresholds").by_task(),
             subset=top.table("subset").values,
             gate=top.table("gate").values,
+            run=top.get("run", str, None),
         )
 
 
