@@ -1,0 +1,57 @@
+"""What the input checks of all tasks share: a finding, and when the evidence is enough for one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+LEAST_GAIN = 0.15
+
+
+@dataclass(frozen=True)
+class Finding:
+    task: str
+    message: str
+    # What to declare for the predictions: each key replaces a declared one. Empty if no declaration would help.
+    conventions: dict[str, Any] = field(default_factory=dict)
+
+
+def is_sharp(before: float, after: float) -> bool:
+    """Whether a fit between 0 and 1, such as mAP or mIoU, rose by more than a poor model's luck would explain."""
+    return after - before >= LEAST_GAIN or (after >= 0.05 and after >= 5 * before)
+
+
+def evidence(mistake: str, figure: str, before: float, after: float) -> str:
+    return f"{mistake}: correcting that takes {figure} from {before:.2f} to {after:.2f}."
+
+
+def permuted_classes(confusion: NDArray[Any]) -> dict[int, int]:
+    """Predicted class -> the labelled class that it seems to stand for; empty if the classes are in order.
+
+    `confusion` is square, with labels as rows, predictions as columns and no background.
+    """
+    own = np.diag(confusion)
+    if not (confusion > 2 * own).any():
+        return {}
+    from scipy.optimize import linear_sum_assignment
+
+    # A class keeps its place unless another fits twice as well: a model may truly take most buses for trucks.
+    meant, predicted = linear_sum_assignment(confusion + np.diag(own + 1e-6), maximize=True)
+    return {int(old): int(new) for new, old in zip(meant, predicted, strict=True) if old != new}
+
+
+def toml_lines(finding: Finding) -> list[str]:
+    """The lines that declare a finding's conventions, for the run's table in bevlens.toml."""
+    return [f"conventions.{finding.task}.{key} = {_toml(value)}" for key, value in finding.conventions.items()]
+
+
+def _toml(value: Any) -> str:
+    import tomlkit
+
+    if not isinstance(value, Mapping):
+        return str(tomlkit.item(value).as_string())
+    table = tomlkit.inline_table()
+    table.update(value)
+    return table.as_string()
