@@ -38,6 +38,13 @@ class Boxes(Objects):
         return np.sqrt(x * x + y * y)
 
     @cached_property
+    def range_3d_m(self) -> Floats:
+        """Distance from the ego vehicle, height included."""
+        center = self.in_space("ego").center
+        distance: Floats = np.sqrt(np.einsum("ij,ij->i", center, center))
+        return distance
+
+    @cached_property
     def ego_xy(self) -> Floats:
         if self.space == "ego":
             return self.center[:, :2]

@@ -57,6 +57,12 @@ class Objects:
         """A value for each object, looked up by its class."""
         return np.array([values.get(name, default) for name in self.classes], float)[self.cls]
 
+    def numbers(self, name: str, default: float) -> Floats:
+        """A further column; `default` throughout if the file lacks it, or uses its name for text."""
+        column = self.extra.get(name)
+        is_numeric = isinstance(column, np.ndarray) and column.dtype.kind in "biuf"
+        return np.asarray(column, np.float64) if is_numeric else np.full(len(self), float(default))
+
     def with_classes(self, classes: Sequence[str], renamed: Mapping[str, str] | None = None) -> Self:
         """Recode to a list that starts with `classes`. Letter case does not tell classes apart."""
         mine = [(renamed or {}).get(name, name) for name in self.classes]

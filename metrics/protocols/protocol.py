@@ -14,7 +14,7 @@ NO_PROTOCOL = "none"
 # Each protocol's module, which lists it in `PROTOCOLS`. A module is imported only when it is used.
 MODULES = {
     **{name: name for name in ("nuscenes", "kitti", "av2", "waymo", "openlane", "occ3d", "semantickitti", "coco")},
-    **dict.fromkeys(("maptr", "streammapnet", "hdmap"), "vector_maps"),
+    **dict.fromkeys(("maptr", "streammapnet", "streammapnet_100x50", "hdmap"), "vector_maps"),
     **dict.fromkeys(("voc", "voc07"), "voc"),
     **dict.fromkeys(("mot", "kitti_tracking"), "tracking"),
 }
@@ -53,3 +53,10 @@ def unlabelled_note(classes: pd.DataFrame, headline: str) -> tuple[str, ...]:
     most = 1 - len(absent) / max(len(classes), 1)
     names = ", ".join(absent) if len(absent) <= 4 else f"{len(absent)} of {len(classes)}"
     return (f"Classes without labels ({names}) count as 0, so {headline} cannot exceed {most:.2f}.",) if absent else ()
+
+
+def require_heights(task: Any, title: str) -> None:
+    """For benchmarks that measure boxes in three dimensions."""
+    for boxes in (task.labels, task.predictions):
+        if not boxes.has_height:
+            raise InputError(f"{title} scores boxes in 3D, so it needs z and height.", boxes.origin.path)
