@@ -1,0 +1,171 @@
+"""COCO detection: the twelve figures of pycocotools, for boxes."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean
+from bevlens.metrics.data.image_boxes import ImageBoxes
+from bevlens.metrics.data.parallel import kernel, thread_map
+from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.protocols.protocol import Official, Protocol
+from bevlens.metrics.scoring.curves import RECALL_LEVELS
+from bevlens.metrics.scoring.image_boxes import IMAGES, overlap
+from bevlens.metrics.scoring.matching import greedy_matches
+from bevlens.metrics.scoring.object_task import ObjectTask
+from bevlens.metrics.scoring.roles import Role, Roles
+from bevlens.metrics.scoring.rules import Rules
+
+# As pycocotools builds them: the ninth is 0.8999999999999999.
+IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
+AREAS_PX = {"": (0.0, 1e10), "s": (0.0, 32.0**2), "m": (32.0**2, 96.0**2), "l": (96.0**2, 1e10)}
+MOST_PER_IMAGE = (1, 10, 100)  # of each class
+FIGURES = ("AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR100", "ARs", "ARm", "ARl")
+
+
+def _label_roles(labels: ImageBoxes) -> Roles:
+    return Roles.counted(len(labels)).demoted(labels.flagged("crowd"), Role.CROWD, "a crowd")
+
+
+def _prediction_roles(predictions: ImageBoxes, labels: ImageBoxes) -> Roles:
+    surplus = _ranks(predictions.frame, predictions.cls, len(predictions.frames)) >= MOST_PER_IMAGE[-1]
+    return Roles.counted(len(predictions)).dropped(surplus, "not among the best 100 of its class in this image")
+
+
+def _score(task: ObjectTask[ImageBoxes], subset: Subset) -> Official:
+    predictions, labels, pairs = task.predictions, task.labels, task.pairs()
+    prediction_roles, label_roles = task.roles(task.settings(), subset)
+    # The forty matchings need only the pairs that pass the lowest threshold.
+    close = np.flatnonzero(pairs["iou"] >= IOU_THRESHOLDS[0])
+    prediction, label, iou = pairs.prediction[close], pairs.label[close], pairs["iou"][close]
+    rank = _ranks(predictions.frame, predictions.cls, len(task.frames))[prediction]
+    label_area, cost, rules = labels.extra.get("mask_area", labels.area), -iou, task.rules
+
+    def in_range(bounds: tuple[float, float]) -> Floats:
+        """(thresholds, classes, 4): AP, and recall at each cap."""
+        outside = (label_area < bounds[0]) | (label_area > bounds[1])
+        roles = label_roles.demoted(outside, Role.IGNORED, "of another size")
+        wanted = np.bincount(labels.cls[roles.counts], minlength=len(task.classes))
+        counted = prediction_roles.counts & (predictions.area >= bounds[0]) & (predictions.area <= bounds[1])
+        ahead, is_hit = _counted_ahead(counted), roles.counts[label]
+        by_pair = (ahead[prediction], counted[prediction], is_hit, rank, labels.cls[label])
+        claiming = (prediction_roles.role, roles.role, rules.claim.value, rules.later_label_wins)
+        matchings = (greedy_matches(prediction, label, cost, iou >= least, *claiming) for least in IOU_THRESHOLDS)
+        return np.array([_figures(each, *by_pair, ahead[task.class_starts], wanted) for each in matchings])
+
+    ranges = {"": AREAS_PX[""]} if labels.is_relative else AREAS_PX
+    columns = dict.fromkeys(FIGURES, np.full(len(task.classes), np.nan))
+    for size, figures in zip(ranges, thread_map(in_range, ranges.values()), strict=True):
+        ap, *recalls = figures.mean(axis=0).T
+        if size:
+            columns |= {f"AP{size}": ap, f"AR{size}": recalls[-1]}
+        else:
+            columns |= {"AP": ap, "AP50": figures[0, :, 0], "AP75": figures[5, :, 0]}
+            columns |= {f"AR{most}": recall for most, recall in zip(MOST_PER_IMAGE, recalls, strict=True)}
+    counts = np.bincount(labels.cls[label_roles.counts], minlength=len(task.classes))
+    classes = pd.DataFrame(columns | {"labels": counts}, pd.Index(task.classes, name="class"))
+    summary = {name: defined_mean(values) for name, values in columns.items()}
+    return Official(summary, classes[subset.keeps_classes(task.classes)], _notes(labels))
+
+
+def _notes(labels: ImageBoxes) -> tuple[str, ...]:
+    notes = []
+    if labels.is_relative:
+        notes.append("The figures by size need each image's size: add the images or image_sizes.csv.")
+    if difficult := np.count_nonzero(labels.flagged("difficult")):
+        notes.append(f"COCO has no difficult flag, so the {difficult:,} difficult labels count like any other.")
+    return tuple(notes)
+
+
+@kernel
+def _ranks(frame: Ints, cls: Ints, frames: int) -> Ints:
+    """Each prediction's place, from 0, among those of its class in its image. They come by class and falling score."""
+    ranks, seen, seen_of = np.empty(len(frame), np.int32), np.zeros(frames, np.int32), np.zeros(frames, np.int32)
+    for i in range(len(frame)):
+        ranks[i] = seen[frame[i]] if seen_of[frame[i]] == cls[i] else 0
+        seen[frame[i]], seen_of[frame[i]] = ranks[i] + 1, cls[i]
+    return ranks
+
+
+@kernel
+def _counted_ahead(counted: Bools) -> Ints:
+    ahead = np.zeros(len(counted) + 1, np.int32)
+    for i in range(len(counted)):
+        ahead[i + 1] = ahead[i] + counted[i]
+    return ahead
+
+
+@kernel
+def _figures(
+    matched: Ints, ahead: Ints, counted: Bools, is_hit: Bools, rank: Ints, cls: Ints, class_ahead: Ints, wanted: Ints
+) -> Floats:
+    """(classes, 4): AP, and recall at each cap. `matched` holds positions in the five arrays after it.
+
+    Precision peaks only at true positives, and the false ones before each follow from how many counted predictions
+    are `ahead` of it. So this visits the matches alone, which are few beside the predictions.
+    """
+    figures = np.full((len(wanted), 1 + len(MOST_PER_IMAGE)), np.nan)
+    precision = np.empty(len(matched) + 1)
+    place = 0
+    for current in range(len(wanted)):
+        tp = counted_matches = 0
+        found = np.zeros(len(MOST_PER_IMAGE))
+        while place < len(matched) and cls[matched[place]] == current:
+            pair = matched[place]
+            if is_hit[pair]:
+                precision[tp] = (tp + 1) / (tp + 1 + ahead[pair] - class_ahead[current] - counted_matches)
+                tp += 1
+                for cap, most in enumerate(MOST_PER_IMAGE):
+                    found[cap] += rank[pair] < most
+            counted_matches += counted[pair]
+            place += 1
+        if wanted[current]:
+            figures[current, 0] = _mean_envelope(precision[:tp], wanted[current])
+            figures[current, 1:] = found / wanted[current]
+    return figures
+
+
+@kernel
+def _mean_envelope(precision: Floats, labels: int) -> float:
+    """From the precision at each true positive: the mean over the recall levels of the best at that recall or more."""
+    total, best, tp = 0.0, 0.0, len(precision)
+    for level in RECALL_LEVELS[::-1]:
+        while tp and tp / labels >= level:
+            tp -= 1
+            best = max(best, precision[tp])
+        total += best
+    return total / len(RECALL_LEVELS)
+
+
+PROTOCOLS = (
+    Protocol(
+        name="coco",
+        title="COCO",
+        task="images",
+        headline="AP",
+        rules=Rules(
+            later_label_wins=True,
+            measures={"iou": replace(IMAGES.measures["iou"], compute=partial(overlap, crowds=True))},
+            tie_order=lambda predictions: predictions.by_frame.order,
+            label_roles=_label_roles,
+            prediction_roles=_prediction_roles,
+        ),
+        score=_score,
+        explanations={
+            "AP": "Mean precision over classes, 101 recall levels and IoU thresholds from 0.5 to 0.95.",
+            "AP50": "AP at an IoU of 0.5.",
+            "AP75": "AP at an IoU of 0.75.",
+            "APs": "AP of small objects, up to 32 × 32 pixels in area.",
+            "APm": "AP of medium objects, from 32 × 32 to 96 × 96 pixels in area.",
+            "APl": "AP of large objects, from 96 × 96 pixels in area.",
+            "AR1": "Mean recall with only the best prediction of each class in each image.",
+            "AR10": "Mean recall with the best 10 predictions of each class in each image.",
+            "AR100": "Mean recall with the best 100 predictions of each class in each image.",
+            "ARs": "AR100 of small objects.",
+            "ARm": "AR100 of medium objects.",
+            "ARl": "AR100 of large objects.",
+        },
+    ),
+)
