@@ -16,6 +16,7 @@ class Origin:
     file_pattern: str = ""  # for a folder: the file of an object, such as "{frame}.txt" or "{scene}.txt"
     field_names: Mapping[str, str] = field(default_factory=dict)  # the format's own word for a column
     warnings: tuple[str, ...] = ()
+    z_is_floor: bool = False  # the format gives each box's floor, and the reader lifted it by half its height
 
     def file_of(self, frame: str, scene: str) -> Path:
         return self.path / self.file_pattern.format(frame=frame, scene=scene)
