@@ -20,7 +20,7 @@ from bevlens.metrics.readers import recognition
 from bevlens.metrics.readers.project import TASKS, Input, Project, Side
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.scoring.task import Task
-from bevlens.metrics.tasks import build_task
+from bevlens.metrics.tasks import build_task, derived_tracks, implied_protocols
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,9 +114,10 @@ def _read(side: Side, project: Project, labels: Mapping[str, Any] | None) -> dic
         if isinstance(given, Path):
             tables += recognition.read(source)
         else:
-            from bevlens.metrics.readers.plain_tables import from_dataframe
+            from bevlens.metrics.readers import ngsim, plain_tables
 
-            tables.append(recognition.finished(from_dataframe(given, source), source))
+            reader = ngsim if ngsim.is_ngsim(ngsim.COLUMNS.known(map(str, given.columns))) else plain_tables
+            tables.append(recognition.finished(reader.from_dataframe(given, source), source))
     return {table.origin.task: table for table in tables}
 
 
@@ -137,11 +138,12 @@ def _described(tables: dict[str, Any], project: Project) -> dict[str, Any]:
 
 def _protocols(labels: Mapping[str, Any], chosen: list[Protocol], implied: bool) -> dict[str, Protocol]:
     for protocol in chosen:
-        if protocol.task not in labels:
+        has_tracks = "boxes" in labels and "track" in labels["boxes"].extra
+        if protocol.task not in labels and not (protocol.task == "tracks" and has_tracks):
             raise InputError(
                 f"the protocol {protocol.name} scores {protocol.task}; the labels hold {', '.join(labels)}."
             )
-    own = [protocol_named(table.origin.protocol) for table in labels.values() if implied and table.origin.protocol]
+    own = [protocol for table in labels.values() if implied for protocol in implied_protocols(table)]
     return {protocol.task: protocol for protocol in (*own, *chosen)}
 
 
@@ -154,9 +156,14 @@ def _run(name: str, side: Side, project: Project, labels: Mapping[str, Any], pro
     notes = [text for task in shared for table in (labels[task], predictions[task]) for text in table.origin.warnings]
     notes += [f"There are no labels for the predicted {task}." for task in predictions if task not in labels]
     tasks = {task: build_task(labels[task], predictions[task], protocols.get(task)) for task in shared}
-    origins = {task: predictions[task].origin for task in shared}
-    own = {task: protocols[task] for task in shared if task in protocols}
-    return Run(name, tasks, own, origins, side.facts, tuple(notes), {task: predictions[task].frames for task in shared})
+    if "boxes" in tasks and "tracks" not in tasks:
+        tracks, why_not = derived_tracks(tasks["boxes"], protocols.get("tracks"))
+        notes += why_not
+        if tracks:
+            tasks["tracks"], predictions["tracks"] = tracks, predictions["boxes"]
+    origins = {task: predictions[task].origin for task in tasks}
+    own = {task: protocols[task] for task in tasks if task in protocols}
+    return Run(name, tasks, own, origins, side.facts, tuple(notes), {task: predictions[task].frames for task in tasks})
 
 
 def _union(frames: Frames, others: Frames) -> Frames:

@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import Any
 
-from bevlens.metrics.protocols.protocol import Protocol
+from bevlens.metrics.data.errors import InputError
+from bevlens.metrics.protocols.protocol import Protocol, protocol_named
 from bevlens.metrics.scoring.task import Task
 
 # Each task's module in `scoring`, which has `build_task(labels, predictions, rules or None)`.
@@ -21,3 +22,22 @@ def build_task(labels: Any, predictions: Any, protocol: Protocol | None) -> Task
     module = import_module(f"bevlens.metrics.scoring.{_MODULES[labels.origin.task]}")
     task: Task = module.build_task(labels, predictions, protocol.rules if protocol else None)
     return task
+
+
+def implied_protocols(labels: Any) -> list[Protocol]:
+    """The benchmarks that these labels come from. KITTI's tracking labels serve two."""
+    origin = labels.origin
+    names = [origin.protocol, *["kitti_tracking"] * (origin.protocol == "kitti" and "track" in labels.extra)]
+    return [protocol_named(name) for name in names if name]
+
+
+def derived_tracks(boxes: Any, protocol: Protocol | None) -> tuple[Task | None, list[str]]:
+    """The tracks in a boxes task whose two sides have ids; or else none, and why if that is news."""
+    if not all("track" in side.extra for side in (boxes.labels, boxes.predictions)):
+        return None, []
+    from bevlens.metrics.scoring.box_tracks import tracks_of
+
+    try:
+        return tracks_of(boxes, protocol.rules if protocol else None), []
+    except InputError as error:
+        return None, [f"Tracks are not scored. {error}"]
