@@ -88,6 +88,17 @@ def nearest_to_origin(points: Floats, span: Ints) -> Floats:
 
 
 @kernel
+def least_vertex_range(points: Floats, span: Ints) -> Floats:
+    """From the origin to the nearest of each line's own points, with z if they have it."""
+    least = np.full(len(span), np.inf)
+    for i in range(len(span)):
+        for k in range(span[i, 0], span[i, 1]):
+            z = points[k, 2] if points.shape[1] > 2 else 0.0
+            least[i] = min(least[i], np.sqrt(points[k, 0] ** 2 + points[k, 1] ** 2 + z * z))
+    return least
+
+
+@kernel
 def _segment_length(line: Floats, k: int) -> float:
     return float(np.sqrt((line[k + 1, 0] - line[k, 0]) ** 2 + (line[k + 1, 1] - line[k, 1]) ** 2))
 
@@ -204,17 +215,21 @@ def _ordered(
             moved, fixed = (moved, _from_least_point(fixed)) if _is_ring(moved) else (fixed, moved)
         is_ring = _is_ring(moved)
         if is_ring:
-            moved = _restarted(moved, (fixed[0, 0] + fixed[-1, 0]) / 2, (fixed[0, 1] + fixed[-1, 1]) / 2)
+            x, y = (fixed[0, 0] + fixed[-1, 0]) / 2, (fixed[0, 1] + fixed[-1, 1]) / 2
+            moved = _restarted(_from_least_point(moved), x, y)
         _sample(moved, SAMPLES, 0.0, False, a)
         _sample(fixed, SAMPLES, 0.0, False, b)
-        for backwards in range(1 if directed[pair] else 2):
+        # The likelier direction goes first, so that the other is given up early.
+        opposed = (a[0, -1] - a[0, 0]) * (b[0, -1] - b[0, 0]) + (a[1, -1] - a[1, 0]) * (b[1, -1] - b[1, 0]) < 0
+        for attempt in range(1 if directed[pair] else 2):
+            backwards = not directed[pair] and opposed == (attempt == 0)
             for k in range(2 * SAMPLES - 1):  # twice round, so that any start is a slice
                 place = k if k < SAMPLES else k - SAMPLES + 1
                 place = SAMPLES - 1 - place if backwards else place
                 turned[0, k], turned[1, k] = a[0, place], a[1, place]
             start, distance = _best_start(turned, b, SAMPLES - 1 if is_ring else 1)
             if frechet:
-                distance = _frechet(turned[:, start : start + SAMPLES], b[:2], found[pair])
+                distance = _frechet(turned[:, start : start + SAMPLES].copy(), b[:2], found[pair])
             found[pair] = min(found[pair], distance)
     return found
 
@@ -262,10 +277,18 @@ def _best_start(a: Floats, b: Floats, starts: int) -> tuple[int, float]:
 
 @kernel
 def _frechet(a: Floats, b: Floats, enough: float) -> float:
-    """Rows are axes. Gives up, with an infinite answer, once that is sure to be `enough` or more."""
+    """Rows are axes. The answer is `enough` at most, which lets the search stop early."""
+    limit, in_step, ends = enough * enough, 0.0, 0.0
+    last = max(a.shape[1], b.shape[1]) - 1
+    for k in range(last + 1):
+        gap = 0.0
+        for axis in range(len(a)):
+            gap += (a[axis, min(k, a.shape[1] - 1)] - b[axis, min(k, b.shape[1] - 1)]) ** 2
+        in_step, ends = max(in_step, gap), max(ends, gap if k in (0, last) else 0.0)
+    limit = min(limit, in_step)
     worst = np.full(b.shape[1], np.inf)  # squared: the least leash that reaches each point of b
     squared = np.empty(b.shape[1])
-    for k in range(a.shape[1]):
+    for k in range(a.shape[1] if ends < limit else 0):
         squared[:] = 0.0
         for axis in range(len(a)):
             at = a[axis, k]
@@ -276,9 +299,9 @@ def _frechet(a: Floats, b: Floats, enough: float) -> float:
             before = _less(_less(diagonal, worst[m]), left)
             diagonal, left = worst[m], before if before > squared[m] else squared[m]
             worst[m], least = left, _less(least, left)
-        if least >= enough * enough:
-            return np.inf
-    return float(np.sqrt(worst[-1]))
+        if least >= limit:
+            break
+    return float(np.sqrt(min(worst[-1], limit)))
 
 
 @kernel
@@ -287,5 +310,5 @@ def _vertex_frechet(points_a: Floats, span_a: Ints, points_b: Floats, span_b: In
     for pair in range(len(i)):
         a = points_a[span_a[i[pair], 0] : span_a[i[pair], 1], :axes]
         b = points_b[span_b[j[pair], 0] : span_b[j[pair], 1], :axes]
-        found[pair] = _frechet(a.T, b.T, np.inf)
+        found[pair] = _frechet(a.T.copy(), b.T.copy(), np.inf)
     return found

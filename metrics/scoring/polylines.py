@@ -37,6 +37,10 @@ def arrays_of(lines: Polylines) -> Lines:
     return np.require(lines.vertices.xyz, np.float64, "CW"), np.require(lines.span, np.int64, "CW")
 
 
+def have_z(*tables: Polylines) -> bool:
+    return all(lines.vertices.xyz.shape[1] > 2 for lines in tables)
+
+
 def is_directed(lines: Polylines) -> Bools:
     return lines.is_class(*(name for name in lines.classes if name.casefold() in DIRECTED_CLASSES))
 
