@@ -10,6 +10,7 @@ from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.poses import pose_matrices
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.geometry.neighbours import touching
+from bevlens.metrics.protocols.nuscenes_export import limited_range_m, with_guessed_attributes
 from bevlens.metrics.protocols.protocol import Official, Protocol, unlabelled_note
 from bevlens.metrics.scoring.boxes import BOXES, heading_measures
 from bevlens.metrics.scoring.curves import Curve, interpolated, pr_curve
@@ -34,7 +35,7 @@ RACK = "static_object.bicycle_rack"
 
 
 def _prediction_roles(boxes: Boxes, labels: Boxes) -> Roles:
-    too_far = boxes.range_m >= boxes.per_class(RANGE_M, np.inf)
+    too_far = limited_range_m(boxes) >= boxes.per_class(RANGE_M, np.inf)
     roles = Roles.counted(len(boxes)).dropped(too_far, "beyond the benchmark's range for its class")
     return roles.dropped(_in_rack(boxes, labels[labels.is_class(RACK)]), "parked in a bicycle rack")
 
@@ -174,6 +175,7 @@ PROTOCOLS = (
                 "distance": replace(BOXES.measures["distance"], strict=True),
                 **heading_measures({"barrier": np.pi, "traffic_cone": np.nan}),
             },
+            prepare=with_guessed_attributes,
             tie_order=lambda predictions: np.arange(len(predictions))[::-1],
             label_roles=_label_roles,
             prediction_roles=_prediction_roles,
