@@ -24,7 +24,7 @@ _LABEL_WORDS = re.compile(r"label|truth|reference|(?<![a-z])(gt|raw)(?![a-z])")
 class FirstRow(NamedTuple):
     cells: list[str]
     above: list[str]  # the cells of the last line of text above it: a header, a title or nothing
-    separator: str  # a blank stands for any run of blanks and tabs
+    separator: str  # a blank stands for any run of blanks
     line: int  # from 0
 
 
@@ -34,7 +34,7 @@ def first_row(head: bytes) -> FirstRow | None:
     for number, raw in enumerate(head.splitlines()[:_MOST_TITLE_LINES]):
         line = raw.decode("utf-8-sig", "replace")
         if start := _TWO_WHOLE_NUMBERS.match(line):
-            separator = start[1].strip() or " "
+            separator = start[1].strip(" ") or " "
             return FirstRow(_cells(line, separator), _cells(above, separator), separator, number)
         above = line if line.strip(",;\t| ") else above
     return None

@@ -65,7 +65,8 @@ def _bare_names(source: Source) -> tuple[str, ...] | None:
     if first is None:
         return None
     if len(first.above) == len(first.cells) or len(COLUMNS.known(first.above)) > 1:
-        return tuple(first.above) if first.separator == " " and is_ngsim(COLUMNS.known(first.above)) else None
+        is_aligned = first.separator == " " and len(first.above) == len(first.cells)
+        return tuple(first.above) if is_aligned and is_ngsim(COLUMNS.known(first.above)) else None
     # KITTI's tracking results have 18 columns too, but a word in the third.
     return _LAYOUTS.get(len(first.cells)) if len(first.cells) > 2 and first.cells[2][:1].isdigit() else None
 

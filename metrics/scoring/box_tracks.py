@@ -16,7 +16,10 @@ IMAGE_SIDES = ("left", "top", "right", "bottom")
 
 
 def has_image_boxes(objects: Objects) -> bool:
-    return all(side in objects.extra and objects.extra[side].dtype.kind in "iuf" for side in IMAGE_SIDES)
+    """Trackers that work in 3D alone fill these columns with one placeholder."""
+    if not all(side in objects.extra and objects.extra[side].dtype.kind in "iuf" for side in IMAGE_SIDES):
+        return False
+    return not len(objects) or bool((objects.extra["bottom"] > objects.extra["top"]).any())
 
 
 def image_corners(boxes: Boxes) -> Floats:

@@ -51,7 +51,7 @@ class TrackResult:
         return table.loc[table[["tp", "fp", "fn"]].sum(axis=1) > 0]
 
     def scene_counts(self) -> Floats:
-        """(scenes, k), a row for each of `task.frames.scenes`. `headline_of` turns any sum of rows into the headline."""
+        """(scenes, k), a row for each of `task.frames.scenes`. `headline_of` any sum of rows is its headline."""
         counts = summed(self._counts, 1)
         if self.task.is_road:
             return np.column_stack([counts["tp"], counts["fp"], counts["fn"]]).astype(float)

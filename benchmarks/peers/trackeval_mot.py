@@ -1,0 +1,35 @@
+"""TrackEval on a MOT17 folder. Prints its figures, and the seconds that it took once the files were loaded."""
+
+import contextlib
+import json
+import sys
+import time
+from pathlib import Path
+
+import trackeval
+
+folder = Path(sys.argv[1])
+lengths = json.loads((folder / "lengths.json").read_text())
+with contextlib.redirect_stdout(sys.stderr):
+    quiet = {"PRINT_CONFIG": False}
+    dataset = trackeval.datasets.MotChallenge2DBox(
+        {
+            "GT_FOLDER": str(folder / "labels"),
+            "TRACKERS_FOLDER": str(folder),
+            "TRACKERS_TO_EVAL": ["tracker"],
+            "SKIP_SPLIT_FOL": True,
+            "SEQ_INFO": lengths,
+            **quiet,
+        }
+    )
+    metrics = [trackeval.metrics.HOTA(), trackeval.metrics.CLEAR(quiet), trackeval.metrics.Identity(quiet)]
+    start = time.perf_counter()
+    raw = {name: dataset.get_raw_seq_data("tracker", name) for name in lengths}
+    loaded = time.perf_counter()
+    data = {name: dataset.get_preprocessed_seq_data(each, "pedestrian") for name, each in raw.items()}
+    figures = {}
+    for metric in metrics:
+        figures |= metric.combine_sequences({name: metric.eval_sequence(each) for name, each in data.items()})
+    done = time.perf_counter()
+means = {name: float(value.mean() if hasattr(value, "mean") else value) for name, value in figures.items()}
+print(json.dumps({"figures": means, "scoring_s": done - loaded, "total_s": done - start}))
