@@ -110,7 +110,7 @@ class Frames:
 
 
 def _plain_number(name: str) -> str:
-    number = _WHOLE_NUMBER.fullmatch(name)
+    number = _WHOLE_NUMBER.fullmatch(name) if name[:1] == "0" or "." in name else None
     return number[1] if number else name
 
 
