@@ -1,0 +1,146 @@
+"""Argoverse 2 detection: AP by centre distance, three errors, and the composite detection score."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean
+from bevlens.metrics.data.boxes import Boxes
+from bevlens.metrics.data.parallel import kernel, thread_map
+from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.protocols.protocol import Official, Protocol, require_heights, unlabelled_note
+from bevlens.metrics.scoring.boxes import BOXES, distance
+from bevlens.metrics.scoring.curves import interpolated, pr_curve
+from bevlens.metrics.scoring.matches import Matches
+from bevlens.metrics.scoring.matching import Claim, Outcome
+from bevlens.metrics.scoring.object_task import ObjectTask
+from bevlens.metrics.scoring.pairs import class_groups
+from bevlens.metrics.scoring.roles import Roles
+from bevlens.metrics.scoring.rules import Rules
+
+CLASSES = (
+    *("ARTICULATED_BUS", "BICYCLE", "BICYCLIST", "BOLLARD", "BOX_TRUCK", "BUS", "CONSTRUCTION_BARREL"),
+    *("CONSTRUCTION_CONE", "DOG", "LARGE_VEHICLE", "MESSAGE_BOARD_TRAILER", "MOBILE_PEDESTRIAN_CROSSING_SIGN"),
+    *("MOTORCYCLE", "MOTORCYCLIST", "PEDESTRIAN", "REGULAR_VEHICLE", "SCHOOL_BUS", "SIGN", "STOP_SIGN", "STROLLER"),
+    *("TRUCK", "TRUCK_CAB", "VEHICULAR_TRAILER", "WHEELCHAIR", "WHEELED_DEVICE", "WHEELED_RIDER"),
+)
+RANGE_M = 150.0
+MOST_PER_CLASS = 100  # in one frame
+DISTANCES_M = (0.5, 1.0, 2.0, 4.0)
+ERRORS_AT_M = 2.0
+WORST_ERRORS = {"ATE": ERRORS_AT_M, "ASE": 1.0, "AOE": np.pi}
+OVER_CAP = f"not among the {MOST_PER_CLASS} best of its class in its frame"
+NO_REGION_FILTER = (
+    "The map's region-of-interest filter is not applied: these are av2's figures with eval_only_roi_instances=False."
+)
+
+
+def _in_range(boxes: Boxes) -> Roles:
+    return Roles.counted(len(boxes)).dropped(boxes.range_3d_m >= RANGE_M, f"{RANGE_M:g} m away or more")
+
+
+def _label_roles(labels: Boxes) -> Roles:
+    return _in_range(labels).dropped(labels.numbers("lidar_points", np.inf) <= 0, "no lidar points")
+
+
+def _prediction_roles(predictions: Boxes, labels: Boxes) -> Roles:
+    roles, groups = _in_range(predictions), len(predictions.frames) * len(predictions.classes)
+    return roles.dropped(_beyond(MOST_PER_CLASS, class_groups(predictions), groups, roles.plays), OVER_CAP)
+
+
+@kernel
+def _beyond(cap: int, group: Ints, groups: int, plays: Bools) -> Bools:
+    seen, beyond = np.zeros(groups, np.int32), np.zeros(len(group), np.bool_)
+    for i in range(len(group)):
+        seen[group[i]] += plays[i]
+        beyond[i] = seen[group[i]] > cap
+    return beyond
+
+
+def _by_log_and_time(predictions: Boxes) -> Ints:
+    frames = predictions.frames
+    keys = list(zip(frames.scene, map(len, frames.ids), frames.ids, strict=True))
+    rank = np.argsort(sorted(range(len(keys)), key=keys.__getitem__)).astype(np.int32)
+    return np.argsort(rank[predictions.frame], kind="stable")
+
+
+def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
+    require_heights(task, "Argoverse 2")
+    # Who claims whom does not depend on the threshold, so the widest matching holds all the others.
+    matches = task.match(task.settings({"distance": max(DISTANCES_M)}), subset)
+    hit, outcome = matches.pairs.prediction[matches.hits], matches.outcome
+    starts, errors = np.searchsorted(hit, task.class_starts), _errors(matches)
+
+    def figures(cls: int) -> dict[str, float]:
+        part, hits = matches.of_class(cls), slice(starts[cls], starts[cls + 1])
+        own = {name: values[hits] for name, values in errors.items()}
+        return _class_figures(outcome[part], hit[hits] - part.start, own, int(matches.label_counts[cls]))
+
+    rows = list(thread_map(figures, range(len(CLASSES))))
+    classes = pd.DataFrame(rows, pd.Index(CLASSES, name="class"))[matches.chosen_classes]
+    means = {name: defined_mean(classes[name]) for name in ("AP", "CDS", *WORST_ERRORS)}
+    summary = {name if name == "CDS" else f"m{name}": mean for name, mean in means.items()}
+    return Official(summary, classes, (NO_REGION_FILTER, *unlabelled_note(classes, "mAP")), _doubts(matches))
+
+
+def _errors(matches: Matches) -> dict[str, Floats]:
+    pairs, hits = matches.pairs, matches.hits
+    predicted = matches.task.predictions.size.take(pairs.prediction[hits], axis=0)
+    labelled = matches.task.labels.size.take(pairs.label[hits], axis=0)
+    return {
+        "ATE": pairs["distance"][hits],
+        # The box of the larger sides, not the union.
+        "ASE": 1 - np.minimum(predicted, labelled).prod(axis=1) / np.maximum(predicted, labelled).prod(axis=1),
+        "AOE": np.radians(pairs.measured("heading", hits)),
+    }
+
+
+def _class_figures(outcome: Ints, hits: Ints, errors: dict[str, Floats], labels: int) -> dict[str, float]:
+    aps, outcome = {}, outcome.copy()
+    for metres in DISTANCES_M:
+        outcome[hits] = np.where(errors["ATE"] < metres, Outcome.TP, Outcome.FP)
+        curve = pr_curve(outcome, np.zeros(len(outcome)), labels, every_prediction=True)
+        aps[f"AP@{metres:g}"] = float(interpolated(curve, curve.envelope).mean())
+    ap, close = defined_mean(list(aps.values())), errors["ATE"] < ERRORS_AT_M
+    means = {name: float(values[close].mean()) for name, values in errors.items()} if close.any() else WORST_ERRORS
+    quality = defined_mean([1 - means[name] / worst for name, worst in WORST_ERRORS.items()])
+    return {"AP": ap, "CDS": ap * quality, **aps, **means, "labels": labels, "predictions": len(curve.tp)}
+
+
+def _doubts(matches: Matches) -> tuple[str, ...]:
+    roles = matches.prediction_roles
+    if OVER_CAP not in roles.reasons:
+        return ()
+    dropped = np.count_nonzero(roles.reason == roles.reasons.index(OVER_CAP))
+    return (f"Argoverse 2 keeps the {MOST_PER_CLASS} best predictions per class and frame; that dropped {dropped:,}.",)
+
+
+PROTOCOLS = (
+    Protocol(
+        name="av2",
+        title="Argoverse 2",
+        task="boxes",
+        headline="mAP",
+        rules=Rules(
+            classes=CLASSES,
+            claim=Claim.NEAREST_FIRST,
+            measure="distance",
+            threshold=ERRORS_AT_M,
+            measures={"distance": replace(BOXES.measures["distance"], compute=partial(distance, axes=3), strict=True)},
+            tie_order=_by_log_and_time,
+            label_roles=_label_roles,
+            prediction_roles=_prediction_roles,
+        ),
+        score=_score,
+        explanations={
+            "mAP": "Mean over 26 classes and 3D centre distances of 0.5, 1, 2 and 4 m of the precision "
+            "at 101 recall levels.",
+            "CDS": "The composite detection score: each class's AP, scaled down by the three errors of its matches.",
+            "mATE": "Mean 3D distance between matched centres, in metres.",
+            "mASE": "Mean size error of the matches, from 0 to 1.",
+            "mAOE": "Mean heading error of the matches, in radians.",
+        },
+    ),
+)
