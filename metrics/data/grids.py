@@ -1,0 +1,186 @@
+"""Occupancy grids and label maps. Only their files are listed here; a frame is read when it is needed."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from bevlens.metrics.data import limits
+from bevlens.metrics.data.arrays import Bools, Floats, Ints
+from bevlens.metrics.data.errors import InputError, some_of
+from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.layout import Layout, centred
+from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.data.parallel import kernel
+
+Ids: TypeAlias = NDArray[np.uint8]
+
+NO_CLASS = 255  # the id of a cell that holds the ignore value
+_UNKNOWN = 254
+GRID_CLASSES = limits.Limit(_UNKNOWN, "classes or distinct values in grids or label maps")
+GRID_MASKS = limits.Limit(4, "masks in one file")
+
+
+class Grid(NamedTuple):
+    """One frame. Arrays are (x, y, z), or (row, column, 1) for a label map."""
+
+    values: NDArray[Any]
+    masks: Mapping[str, Bools] = {}
+
+
+class _Conventions(msgspec.Struct, forbid_unknown_fields=True):
+    axes: str | None = None
+    classes: dict[str, str] | list[str] = {}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Grids:
+    origin: Origin
+    frames: Frames
+    layout: Layout
+    files: Sequence[Path]  # one for each frame
+    load: Callable[[Path], Grid]  # a file's arrays as they are stored
+    masks: tuple[str, ...] = ()
+    has_probabilities: bool = False
+    axes: tuple[str, ...] = ("x", "y", "z")  # which of the file's axes each true one is; "-" mirrors it
+    renamed: Mapping[str, str] = field(default_factory=dict)  # the class that a value stands for, and the one it means
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.layout.classes
+
+    def check(self) -> None:
+        """Cells are checked as each frame is read."""
+        GRID_CLASSES.check(len(self.classes), self.origin.path)
+        GRID_MASKS.check(len(self.masks), self.origin.path)
+
+    def with_conventions(self, declared: Mapping[str, Any]) -> Self:
+        """`axes` is such as "y,x" or "x,-y". `classes` renames some, or lists all in the order of the files' values."""
+        try:
+            given = msgspec.convert(declared, _Conventions)
+        except msgspec.ValidationError as error:
+            raise InputError(f"{error}. Grids have axes and classes.", self.origin.path, field="conventions") from None
+        names = given.classes
+        renamed = names if isinstance(names, dict) else dict(zip(self.classes, names, strict=False))
+        if unknown := [name for name in (*renamed, *renamed.values()) if name not in self.classes]:
+            problem = f"there is no class {unknown[0]!r}. These files have: {some_of(self.classes, 20)}."
+            raise InputError(problem, self.origin.path, field="conventions.classes")
+        turned = self if given.axes is None else self._with_axes(given.axes)
+        return replace(turned, renamed=renamed)
+
+    def read(self, frame: int, shape: tuple[int, ...] | None = None) -> Grid:
+        """A frame's class ids or probabilities, and its masks. It must have the layout's shape, or the one given."""
+        path = self.files[frame]
+        stored = loaded(self.load, path)
+        values = oriented(stored.values, self.axes)
+        wanted = shape or self.layout.shape or values.shape
+        if values.shape != wanted:
+            raise InputError(f"its grid is {size_text(values.shape)}, but the labels' is {size_text(wanted)}.", path)
+        for name in self.masks:
+            if name not in stored.masks:
+                raise InputError(f"lacks the mask {name!r}, which {self.files[0]} has.", path)
+            if stored.masks[name].shape != stored.values.shape:
+                sizes = size_text(stored.masks[name].shape), size_text(stored.values.shape)
+                raise InputError("the mask is {}, but the grid is {}.".format(*sizes), path, field=name)
+        masks = {name: oriented(stored.masks[name], self.axes) for name in self.masks}
+        return Grid(_probabilities(values, path) if self.has_probabilities else self._class_ids(values, path), masks)
+
+    def _with_axes(self, text: str) -> Self:
+        axes = (*text.lower().replace(" ", "").split(","), "z")[:3]
+        if text.count(",") > 2 or sorted(axis.removeprefix("-") for axis in axes) != ["x", "y", "z"]:
+            problem = f'found {text!r}; expected the axes in their order, such as "y,x", "x,-y" or "y,z,x".'
+            raise InputError(problem, self.origin.path, field="conventions.axes")
+        layout = self.layout
+        if layout.shape:
+            shape = tuple(layout.shape["xyz".index(axis[-1])] for axis in axes)
+            is_centred = layout.origin == centred(layout.shape, layout.voxel_size)
+            origin = centred(shape, layout.voxel_size) if is_centred else layout.origin
+            layout = replace(layout, shape=shape, origin=origin)
+        return replace(self, axes=axes, layout=layout)
+
+    def _class_ids(self, values: NDArray[Any], path: Path) -> Ids:
+        if self._values_are_ids and values.dtype == np.uint8 and values.max() < len(self.classes):
+            return values
+        lowest, table = self._id_table
+        ids = looked_up(flat(whole_numbers(values, path)), table, lowest, _UNKNOWN).reshape(values.shape)
+        known = some_of(self.layout.values, 3)
+        wanted = f"the value of a class ({known}). Set classes, values or ignore under [{self.origin.task}]"
+        require_cells(ids != _UNKNOWN, values, f"{wanted} in bevlens.toml", path)
+        return ids
+
+    @cached_property
+    def _values_are_ids(self) -> bool:
+        count = len(self.classes)
+        is_plain = not self.renamed and not any(0 <= value < count for value in self.layout.ignore)
+        return is_plain and self.layout.values == tuple(range(count))
+
+    @cached_property
+    def _id_table(self) -> tuple[int, Ids]:
+        """The lowest known value, and the id of each value from there on."""
+        ids = [self.classes.index(self.renamed.get(name, name)) for name in self.classes]
+        known = dict(zip(self.layout.values, ids, strict=True)) | dict.fromkeys(self.layout.ignore, NO_CLASS)
+        table = np.full(max(known) - min(known) + 1, _UNKNOWN, np.uint8)
+        table[np.array(list(known)) - min(known)] = list(known.values())
+        return min(known), table
+
+
+def loaded(load: Callable[[Path], Grid], path: Path) -> Grid:
+    """Files are read again long after they were listed, so they may be gone."""
+    try:
+        return load(path)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}.", error.filename or path) from None
+
+
+def oriented(values: NDArray[Any], axes: Sequence[str]) -> NDArray[Any]:
+    turned = values.transpose(["xyz".index(axis[-1]) for axis in axes])
+    return np.ascontiguousarray(turned[tuple(slice(None, None, -1 if axis[0] == "-" else 1) for axis in axes)])
+
+
+def flat(values: NDArray[Any]) -> NDArray[Any]:
+    """Read-only in any case, or numba would compile each kernel for writable arrays too."""
+    view = values.reshape(-1)
+    view.flags.writeable = False
+    return view
+
+
+def size_text(shape: Sequence[int]) -> str:
+    return " × ".join(map(str, shape[:2] if len(shape) == 3 and shape[2] == 1 else shape))
+
+
+def require_cells(valid: Bools, values: NDArray[Any], wanted: str, path: Path) -> None:
+    if not valid.all():
+        cell = np.unravel_index(valid.argmin(), valid.shape)
+        place = ", ".join(map(str, cell[:2] if values.shape[2] == 1 else cell))
+        raise InputError(f"cell [{place}] holds {values[cell]!s}; it must be {wanted}.", path)
+
+
+def whole_numbers(values: NDArray[Any], path: Path) -> Ints:
+    if values.dtype.kind == "f":
+        is_whole = (values == values.round()) & (np.abs(values) < np.float32(2**31))
+        require_cells(is_whole, values, "a class id, which is a whole number", path)
+        return values.astype(np.int32)
+    return values.view(np.uint8) if values.dtype == bool else values
+
+
+def _probabilities(values: NDArray[Any], path: Path) -> Floats:
+    require_cells((values >= 0) & (values <= 1), values, "a probability from 0 to 1", path)
+    return values if values.dtype.kind == "f" else values.astype(np.float32)
+
+
+@kernel
+def looked_up(values: Ints, table: Ids, lowest: int, default: int) -> Ids:
+    """`table[values - lowest]`, with a default beyond the table's ends."""
+    ids = np.empty(len(values), np.uint8)
+    for i in range(len(values)):
+        place = np.uint64(np.int64(values[i]) - lowest)
+        ids[i] = table[place] if place < np.uint64(len(table)) else default
+    return ids
