@@ -1,0 +1,127 @@
+"""The rule that gives each false positive a cause, and the label that it was probably meant for."""
+
+import math
+from enum import IntEnum
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from bevlens.metrics.data.arrays import Floats, Index, Ints
+from bevlens.metrics.data.parallel import kernel
+from bevlens.metrics.scoring.matching import Outcome
+from bevlens.metrics.scoring.outcomes import Outcomes
+from bevlens.metrics.scoring.pairs import REACH_M, Pairs
+from bevlens.metrics.scoring.roles import Role
+from bevlens.metrics.scoring.settings import Settings
+
+Side = Literal["prediction", "label"]
+
+NEAR_M = 2.0  # beyond a distance threshold; or between the centres of boxes that do not overlap
+NEAR_IOU = 0.1  # for boxes in an image, as in TIDE
+NO_CAUSE = -1
+
+
+class Cause(IntEnum):
+    DUPLICATE = 0
+    POSITION = 1
+    HEADING = 2
+    LENGTH = 3
+    CLASS = 4
+    BACKGROUND = 5
+    LOW_SCORE = 6
+    MISSED = 7
+
+
+_MISSED, _FOUND, _IGNORED, _DROPPED = range(4)
+# The explanations, best first: whether the label has the same class, whether it is close enough, and its state.
+_EXPLANATIONS = (
+    (
+        True,
+        True,
+        {_MISSED: Cause.DUPLICATE, _FOUND: Cause.DUPLICATE, _IGNORED: Cause.DUPLICATE, _DROPPED: Cause.BACKGROUND},
+    ),
+    (False, True, {_MISSED: Cause.CLASS}),
+    (True, False, {_MISSED: Cause.POSITION}),
+    (False, True, {_FOUND: Cause.CLASS}),
+    (True, False, {_FOUND: Cause.POSITION, _IGNORED: Cause.POSITION}),
+    (False, True, {_IGNORED: Cause.BACKGROUND, _DROPPED: Cause.BACKGROUND}),
+)
+_NO_RANK = len(_EXPLANATIONS)
+_RANKS, _CAUSES = np.full(16, _NO_RANK, np.int8), np.full(16, NO_CAUSE, np.int8)
+for _rank, (_same, _close, _by_state) in enumerate(_EXPLANATIONS):
+    for _state, _cause in _by_state.items():
+        _RANKS[8 * _same + 4 * _close + _state], _CAUSES[8 * _same + 4 * _close + _state] = _rank, _cause
+
+
+class Links(NamedTuple):
+    """Pairs of a false positive and a label that could explain it."""
+
+    prediction: Ints
+    label: Ints
+    pair: Ints  # position in the pair table that the link came from
+    cause: Ints
+    rank: Ints  # less explains better
+    gap: Floats  # less is closer
+
+    def pick(self, which: Index) -> "Links":
+        return Links(*(column[which] for column in self))  # type: ignore[arg-type]
+
+
+def same_class_pairs(outcomes: Outcomes) -> Pairs:
+    """The pairs that matching used, unless near misses lie beyond them."""
+    task, matches = outcomes.task, outcomes.matches
+    reach_m = max(matches.settings.thresholds, default=0.0) + NEAR_M
+    return matches.pairs if reach_m <= REACH_M else task.pairs(REACH_M * math.ceil(reach_m / REACH_M), matches.subset)
+
+
+def gaps(pairs: Pairs, settings: Settings) -> Floats:
+    """How far apart each pair is, for comparing them; infinite unless it is close enough or a near miss."""
+    cost = pairs.cost(settings.measure)
+    if not pairs.measures[settings.measure].is_overlap:
+        return np.where(cost <= np.array(settings.thresholds).take(pairs.label_class) + NEAR_M, cost, np.inf)
+    if "distance" in pairs.measures:
+        return np.minimum(cost, np.where(pairs["distance"] <= NEAR_M, pairs["distance"], np.inf))
+    return np.where(cost <= -min(NEAR_IOU, *settings.thresholds), cost, np.inf)
+
+
+def links_of(outcomes: Outcomes, pairs: Pairs, which: Ints, gap: Floats) -> Links:
+    """What each of these pairs says about its prediction, which must be a false positive."""
+    task, settings = outcomes.task, outcomes.matches.settings
+    prediction, label = pairs.prediction[which], pairs.label[which]
+    same = task.predictions.cls[prediction] == task.labels.cls[label]
+    case = same * np.int8(8) + pairs.close_enough(settings)[which] * np.int8(4) + _states(outcomes, label)
+    cause = _CAUSES.take(case)
+    for gate, limit in settings.gates.items():
+        fails = (cause == Cause.DUPLICATE.value) & ~pairs.measures[gate].passes(pairs[gate][which], limit)
+        cause[fails] = Cause.LENGTH if gate == "length" else Cause.HEADING
+    return Links(prediction, label, which, cause, _RANKS.take(case), gap[which])
+
+
+def best_per_prediction(links: Links, slot: Ints, count: int) -> Links:
+    """The link that explains each prediction best. `slot` numbers the links' predictions within 0..count."""
+    return links.pick(_winners(slot, count, links.rank, links.gap))
+
+
+def best_per_label(outcomes: Outcomes, links: Links, slot: Ints, count: int) -> Links:
+    """Of the false positives that blame a label, the one that explains it best, then the best-scored."""
+    score = outcomes.task.predictions.score[links.prediction]
+    return links.pick(_winners(slot, count, links.rank, -score))
+
+
+def _states(outcomes: Outcomes, label: Ints) -> Ints:
+    if len(label) > len(outcomes.task.labels):
+        return _states(outcomes, np.arange(len(outcomes.task.labels))).take(label)
+    outcome, role = outcomes.of_labels(label), outcomes.matches.label_roles.role[label]
+    return np.sum([outcome != Outcome.FN.value, role != Role.COUNTED.value, role == Role.DROPPED.value], 0, np.int8)  # type: ignore[no-any-return]
+
+
+@kernel
+def _winners(slot: Ints, count: int, rank: Ints, tie_break: Floats) -> Any:
+    best = np.full(count, -1, np.int32)
+    for link in range(len(slot)):
+        rival = best[slot[link]]
+        if rank[link] < _NO_RANK and (
+            rival < 0 or rank[link] < rank[rival] or (rank[link] == rank[rival] and tie_break[link] < tie_break[rival])
+        ):
+            best[slot[link]] = link
+    return best[best >= 0]

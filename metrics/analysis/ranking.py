@@ -1,0 +1,247 @@
+"""The failures that pass some filters: in order, by frame and by scene, and on a map."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bevlens.metrics.analysis.blame import NO_CAUSE, Side
+from bevlens.metrics.analysis.causes import CAUSES, Diagnosis, diagnose, remembered
+from bevlens.metrics.analysis.dimensions import slice_dimensions
+from bevlens.metrics.analysis.lineup import lineup_of
+from bevlens.metrics.data.arrays import Bools, Floats, Ints
+from bevlens.metrics.data.memo import Memo
+from bevlens.metrics.data.parallel import kernel
+from bevlens.metrics.scoring.outcomes import BACKGROUND, Outcomes
+
+Order = Literal["risk", "confidence", "narrowness"]
+
+
+@dataclass(frozen=True)
+class Filters:
+    """An empty filter lets everything pass."""
+
+    causes: tuple[str, ...] = ()
+    side: Side | None = None  # false positives, or misses
+    classes: tuple[str, ...] = ()
+    range_m: tuple[float, float] | None = None  # from the first, up to but not including the second
+    score: tuple[float, float] | None = None  # inclusive; a miss has the score of its partner, if it has one
+    bins: tuple[tuple[str, tuple[str, ...]], ...] = ()  # pairs of a dimension's name and the bins that pass
+    frame: int | None = None
+    cell: tuple[str, str] | None = None  # of the confusion matrix: label, prediction. The diagonal holds matches
+    only: frozenset[int] | None = None  # places
+    hidden: frozenset[int] = frozenset()  # places; each hides its whole entry
+
+
+class Entry(NamedTuple):
+    """One mistake, shown by the object that ranks it highest."""
+
+    side: Side
+    index: int  # type: ignore[assignment]
+    frame: int
+    class_name: str
+    cause: str | None
+    score: float
+    range_m: float
+    risk: float
+    frames: int  # in how many frames it passes the filters
+
+
+class Failures:
+    """Every failure at one set of thresholds. Arrays are by place in the task's lineup."""
+
+    def __init__(self, diagnosis: Diagnosis) -> None:
+        self.diagnosis, self.task = diagnosis, diagnosis.outcomes.task
+        self.lineup = lineup_of(self.task)
+        self.cause = np.concatenate([diagnosis.prediction_cause, diagnosis.label_cause])
+        self._selections = Memo(3)
+
+    def where(self, filters: Filters) -> "Selection":
+        return self._selections.get(filters, lambda: Selection(self, self._passing(filters)))
+
+    @cached_property
+    def entry(self) -> Ints:
+        """Objects with the same number are one mistake: a track's failures in a row, or a miss and its false twin."""
+        entry = self.lineup.streaks(self.cause != NO_CAUSE)
+        label, prediction = self._partnered
+        entry[prediction] = entry[self.lineup.first_label + label]
+        return entry
+
+    @cached_property
+    def score(self) -> Floats:
+        score, (label, prediction) = self.task.predictions.score, self._partnered
+        of_labels = np.full(len(self.task.labels), np.nan)
+        of_labels[label] = score[prediction]
+        return np.concatenate([score, of_labels])
+
+    def priority(self, order: Order) -> NDArray[np.float32]:
+        """More comes first, and NaN last."""
+        if order == "risk":
+            return self.lineup.risk
+        if order == "confidence":
+            return self.score.astype(np.float32)
+        shortfall, (label, prediction) = self.diagnosis.shortfall, self._partnered
+        of_labels = np.full(len(self.task.labels), np.inf)
+        of_labels[label] = shortfall[prediction]
+        return -np.concatenate([shortfall, of_labels], dtype=np.float32)
+
+    @cached_property
+    def _partnered(self) -> tuple[Ints, Ints]:
+        """The misses that have a partner, and those partners."""
+        label = np.flatnonzero((self.diagnosis.label_cause != NO_CAUSE) & (self.diagnosis.label_partner >= 0))
+        return label, self.diagnosis.label_partner[label]
+
+    def _passing(self, filters: Filters) -> Bools:
+        lineup, first_label = self.lineup, self.lineup.first_label
+        passes = self.cause != NO_CAUSE if filters.cell is None else self._in_cell(*filters.cell)
+        if filters.causes:
+            passes &= _among(self.cause, CAUSES, filters.causes)
+        if filters.side:
+            passes[slice(first_label, None) if filters.side == "prediction" else slice(first_label)] = False
+        if filters.classes:
+            passes &= _among(lineup.cls, self.task.labels.classes, filters.classes)
+        if filters.range_m and lineup.range_m is not None:
+            passes &= (lineup.range_m >= filters.range_m[0]) & (lineup.range_m < filters.range_m[1])
+        if filters.score:
+            passes &= (self.score >= filters.score[0]) & (self.score <= filters.score[1])
+        if filters.frame is not None:
+            passes &= lineup.frame == filters.frame
+        for name, wanted in filters.bins:
+            bins, *sides = slice_dimensions(self.task)[name].codes
+            for part, codes in zip(np.split(passes, [first_label]), sides, strict=True):
+                part &= codes is not None and _among(codes, bins, wanted)
+        if filters.only is not None:
+            passes &= self._flags(list(filters.only))
+        if filters.hidden:
+            passes &= ~self._flags(self.entry[list(filters.hidden)]).take(self.entry)
+        return passes
+
+    def _in_cell(self, labelled: str, predicted: str) -> Bools:
+        outcomes, lineup, classes = self.diagnosis.outcomes, self.lineup, self.task.labels.classes
+        if labelled == predicted:
+            hits = outcomes.matches.pairs.prediction[outcomes.hits]
+            return self._flags(hits) & _among(lineup.cls, classes, [predicted])
+        prediction, label = remembered(outcomes, "confused pairs", outcomes.confused_pairs)
+        if BACKGROUND not in (labelled, predicted):
+            mistaken = prediction[_among(self.task.labels.cls[label], classes, [labelled])]
+            return self._flags(mistaken) & _among(lineup.cls, classes, [predicted])
+        alone = (self.cause != NO_CAUSE) & ~self._flags(np.append(prediction, lineup.first_label + label))
+        alone[slice(lineup.first_label, None) if labelled == BACKGROUND else slice(lineup.first_label)] = False
+        return alone & _among(lineup.cls, classes, [labelled, predicted])
+
+    def _flags(self, places: Any) -> Bools:
+        flags = np.zeros(len(self.lineup), bool)
+        flags[places] = True
+        return flags
+
+
+class Selection:
+    """The failures that passed."""
+
+    def __init__(self, failures: Failures, passes: Bools) -> None:
+        self.failures, self.places = failures, np.flatnonzero(passes).astype(np.int32)
+        self.false, self.missed = np.split(self.places, [np.searchsorted(self.places, failures.lineup.first_label)])
+        self._orders = Memo(2)
+
+    def ranked(self, order: Order = "risk") -> Ints:
+        """A place for each entry, the first in rank first."""
+
+        def rank() -> Ints:
+            keys = _sort_keys(self.places, self.failures.entry, self.failures.priority(order))
+            keys.sort()
+            return keys.astype(np.int32)  # the lower half is the place
+
+        return self._orders.get(order, rank)
+
+    def entries(self, places: Iterable[int]) -> list[Entry]:
+        failures, lineup, chosen = self.failures, self.failures.lineup, np.fromiter(places, np.int32)
+        numbers = failures.entry[chosen]
+        members = self.places[failures._flags(numbers).take(failures.entry.take(self.places))]
+        return [
+            Entry(
+                *lineup.object_at(place),
+                frame=int(lineup.frame[place]),
+                class_name=failures.task.labels.classes[lineup.cls[place]],
+                cause=None if failures.cause[place] == NO_CAUSE else CAUSES[failures.cause[place]],
+                score=float(failures.score[place]),
+                range_m=np.nan if lineup.range_m is None else float(lineup.range_m[place]),
+                risk=float(lineup.risk[place]),
+                frames=len(set(lineup.frame[members[failures.entry[members] == number]])),
+            )
+            for place, number in zip(chosen, numbers, strict=True)
+        ]
+
+    def by_frame(self) -> pd.DataFrame:
+        """A row for each of the task's frames: `fp`, `fn`, and the sum of their `risk`."""
+        lineup, count = self.failures.lineup, len(self.failures.task.frames)
+        (fp, false_risk), (fn, missed_risk) = (
+            _totals(part, lineup.frame, lineup.risk, count) for part in (self.false, self.missed)
+        )
+        return pd.DataFrame({"fp": fp, "fn": fn, "risk": false_risk + missed_risk})
+
+    def heat_map(self, reach_m: float, cells: int) -> tuple[Ints, Ints]:
+        """False positives and misses in a square about the vehicle, each as counts indexed [x, y]."""
+        positions = self.failures.task.positions
+        assert positions is not None, "boxes in images have no place around the vehicle"
+        rows = self.false, self.missed - np.int32(self.failures.lineup.first_label)
+        false, missed = (_cell_counts(xy, each, reach_m, cells) for xy, each in zip(positions, rows, strict=True))
+        return false, missed
+
+
+def failures_of(outcomes: Outcomes) -> Failures:
+    return remembered(outcomes, "failures", lambda: Failures(diagnose(outcomes)))
+
+
+def _among(codes: Ints, names: tuple[str, ...], wanted: Iterable[str]) -> Bools:
+    chosen = set(wanted)
+    return _looked_up(np.array([*(name in chosen for name in names), False]), codes)
+
+
+@kernel
+def _looked_up(table: Bools, codes: Ints) -> Bools:
+    found = np.empty(len(codes), np.bool_)
+    for i in range(len(codes)):
+        found[i] = table[codes[i]]
+    return found
+
+
+@kernel
+def _sort_keys(places: Ints, entry: Ints, priority: NDArray[np.float32]) -> NDArray[np.int64]:
+    """For the best object of each entry, a number that sorts by falling priority and then by place.
+
+    Plain integers sort several times faster than an argsort, and leave no ties for pages to disagree on.
+    """
+    bits, slot = priority.view(np.int32), np.full(len(entry), -1, np.int32)
+    keys, count = np.empty(len(places), np.int64), 0
+    for place in places:
+        rising = np.int64(bits[place]) if bits[place] >= 0 else -np.int64(bits[place] & 0x7FFFFFFF)
+        key = ((0x7FFFFFFF if np.isnan(priority[place]) else -rising) << 32) + place
+        if slot[entry[place]] < 0:
+            slot[entry[place]], keys[count] = count, key
+            count += 1
+        else:
+            keys[slot[entry[place]]] = min(keys[slot[entry[place]]], key)
+    return keys[:count]
+
+
+@kernel
+def _totals(places: Ints, frame: Ints, risk: NDArray[np.float32], frames: int) -> tuple[Ints, Floats]:
+    counts, sums = np.zeros(frames, np.int64), np.zeros(frames)
+    for place in places:
+        counts[frame[place]] += 1
+        sums[frame[place]] += risk[place]
+    return counts, sums
+
+
+@kernel
+def _cell_counts(ego_xy: Floats, rows: Ints, reach_m: float, cells: int) -> Ints:
+    counts = np.zeros((cells, cells), np.int64)
+    for row in rows:
+        x, y = (ego_xy[row, 0] / reach_m + 1) * cells / 2, (ego_xy[row, 1] / reach_m + 1) * cells / 2
+        if 0 <= x < cells and 0 <= y < cells:
+            counts[int(x), int(y)] += 1
+    return counts
