@@ -101,7 +101,7 @@ def evaluate(
     study = labels if isinstance(labels, Study) else load(labels, *given, protocol=protocol)
     chosen = study.run(run)
     subset = saved_subset(study) if subset is None else subset
-    _check_subset(chosen, subset)
+    check_subset(chosen, subset)
     offered = {name for each in chosen.protocols.values() for name in each.on_request}
     if unknown := [name for name in on_request if name not in offered]:
         raise InputError(f"no benchmark of these files has the figure {unknown[0]!r}.")
@@ -143,7 +143,7 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _check_subset(run: Run, subset: Subset) -> None:
+def check_subset(run: Run, subset: Subset) -> None:
     tasks = run.tasks.values()
     for kind, wanted, known in (
         ("scene", subset.scenes, lambda: [scene for task in tasks for scene in task.frames.scenes if scene]),

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bevlens.metrics.analysis.checks import Finding, find_mistakes
 from bevlens.metrics.data import progress
+from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.data.errors import InputError, some_of
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.memo import Memo
@@ -74,12 +75,17 @@ class Study:
     project: Project
     labels: Mapping[str, Any]  # tables, by task
     runs: Mapping[str, Run]
+    memo: Memo = field(default_factory=lambda: Memo(64), init=False, repr=False)  # for what is derived from it
 
     @cached_property
     def frames(self) -> Frames:
         """Every frame that any run scores. Tracks keep their own frames."""
         each = [task.frames for run in self.runs.values() for name, task in run.tasks.items() if name != "tracks"]
-        return reduce(_union, each) if each else Frames.of([])
+        return reduce(frames_of_both, each) if each else Frames.of([])
+
+    def frames_in(self, task: Task) -> Ints:
+        """The position of each of `frames` in a task's own frames, or -1."""
+        return self.memo.get(("frames", task), lambda: task.frames.locate(self.frames))
 
     @property
     def tasks(self) -> list[str]:
@@ -166,5 +172,5 @@ def _run(name: str, side: Side, project: Project, labels: Mapping[str, Any], pro
     return Run(name, tasks, own, origins, side.facts, tuple(notes), {task: predictions[task].frames for task in tasks})
 
 
-def _union(frames: Frames, others: Frames) -> Frames:
+def frames_of_both(frames: Frames, others: Frames) -> Frames:
     return frames.extended(others[frames.locate(others) < 0]).described_by(others)
