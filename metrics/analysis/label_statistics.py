@@ -103,11 +103,12 @@ def _best_anchors(sides: Floats, anchors: Floats) -> tuple[Ints, Floats]:
     nearest, best = np.zeros(len(sides), np.int64), np.zeros(len(sides))
     for i in range(len(sides)):
         for anchor in range(len(anchors)):
-            shared = own = other = 1.0
+            shared, own, other = 1.0, 1.0, 1.0
             for axis in range(sides.shape[1]):
                 shared *= min(sides[i, axis], anchors[anchor, axis])
                 own *= sides[i, axis]
                 other *= anchors[anchor, axis]
-            if (iou := shared / (own + other - shared)) > best[i]:
+            iou = shared / (own + other - shared)
+            if iou > best[i]:
                 nearest[i], best[i] = anchor, iou
     return nearest, best

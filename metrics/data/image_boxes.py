@@ -24,11 +24,17 @@ class ImageBoxes(Objects):
     corners: Floats  # (n, 4) left, top, right, bottom
     area: Floats  # from the file's own numbers: right − left can miss the width by a bit, and so miss a threshold
     is_relative: bool = False  # shares of the image's width and height, because its size in pixels is unknown
+    is_inclusive: bool = False  # the right and bottom edges name the last pixel inside, as VOC has it
 
     @cached_property
     def size(self) -> Floats:
         """(n, 2) width and height."""
         return self.corners[:, 2:] - self.corners[:, :2]
+
+    @cached_property
+    def outline(self) -> Floats:
+        """The corners of the area that counts for overlaps."""
+        return self.corners + np.array([0, 0, 1, 1]) if self.is_inclusive else self.corners
 
     def flagged(self, name: str) -> Bools:
         return np.asarray(self.extra[name], bool) if name in self.extra else np.zeros(len(self), bool)

@@ -7,13 +7,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data.arrays import Floats, Ints, defined_mean
+from bevlens.metrics.data.arrays import defined_mean
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.data.subset import Subset
-from bevlens.metrics.geometry.rectangles import rectangle_iou
 from bevlens.metrics.protocols.protocol import Official, Protocol
 from bevlens.metrics.scoring.curves import Curve, envelope_area, envelope_at
-from bevlens.metrics.scoring.image_boxes import IMAGES, LAST_PIXEL, overlap
 from bevlens.metrics.scoring.matching import Claim
 from bevlens.metrics.scoring.object_task import ObjectTask
 from bevlens.metrics.scoring.roles import Role, Roles
@@ -22,12 +20,6 @@ from bevlens.metrics.scoring.rules import Rules
 IOU_THRESHOLDS = {"AP": 0.5, "AP@0.3": 0.3, "AP@0.75": 0.75}
 # As the usual evaluator builds them, so a recall of exactly 3/10 misses the fourth.
 ELEVEN_LEVELS = np.arange(11) * 0.1
-
-
-def _inclusive_overlap(predictions: ImageBoxes, labels: ImageBoxes, i: Ints, j: Ints) -> Floats:
-    if labels.is_relative:
-        return overlap(predictions, labels, i, j)
-    return rectangle_iou(predictions.corners + LAST_PIXEL, labels.corners + LAST_PIXEL, i, j)
 
 
 def _label_roles(labels: ImageBoxes) -> Roles:
@@ -55,7 +47,7 @@ def _score(task: ObjectTask[ImageBoxes], subset: Subset, integrate: Callable[[Cu
 
 _RULES = Rules(
     claim=Claim.BEST_OR_NOTHING,
-    measures={"iou": replace(IMAGES.measures["iou"], compute=_inclusive_overlap)},
+    prepare=lambda boxes: replace(boxes, is_inclusive=not boxes.is_relative),
     label_roles=_label_roles,
 )
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
 
 
 def file_inside(root: Path, name: str) -> Path | None:
@@ -30,8 +31,12 @@ def first_file(folders: Iterable[Path], names: Iterable[str]) -> Path | None:
     return next((path for folder in folders for name in wanted if (path := file_inside(folder, name))), None)
 
 
-def picture_names(stem: str) -> list[str]:
-    return [stem + spelled for suffix in SUFFIXES for spelled in (suffix, suffix.upper())]
+def is_picture(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES)
+
+
+def picture_names(*stems: str) -> list[str]:
+    return [stem + spelled for stem in stems for suffix in SUFFIXES for spelled in (suffix, suffix.upper())]
 
 
 def picture_folders(labels: Path) -> list[Path]:
@@ -48,7 +53,7 @@ def picture_folders(labels: Path) -> list[Path]:
 
 
 def pictures_in(folder: Path) -> dict[str, Path]:
-    return {path.stem: path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES}
+    return {path.stem: path for path in folder.iterdir() if is_picture(path.name)}
 
 
 def picture_size(path: Path) -> tuple[int, int] | None:
@@ -56,7 +61,7 @@ def picture_size(path: Path) -> tuple[int, int] | None:
     from PIL import Image
 
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
             return image.size
     except (OSError, ValueError, Image.DecompressionBombError):
         return None

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import ImageBoxes
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers import box_lines
 from bevlens.metrics.readers.image_columns import BOX_FORMATS, Columns, Reading, table_of

@@ -1,25 +1,26 @@
 """YOLO text: a file per image, with each box's class, centre and size as shares of the image."""
 
-import csv
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
-import pandas as pd
 
 from bevlens.metrics.data import progress
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.data.pairing import check_unique
 from bevlens.metrics.readers.box_lines import LARGEST_SHARE, class_names, per_image, side_layout
 from bevlens.metrics.readers.image_columns import Reading, table_of
-from bevlens.metrics.readers.pictures import picture_folders, picture_size, pictures_in
+from bevlens.metrics.readers.pictures import is_picture, picture_folders, picture_size, pictures_in
+from bevlens.metrics.readers.sheet_files import read_sheet
+from bevlens.metrics.readers.sheets import Vocabulary
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.readers.voc import VOC_CLASSES
 
 NAME = "YOLO"
 SIZES_FILE = "image_sizes.csv"
+_SIZES = Vocabulary({"image": ("frame", "file_name", "name"), "width": ("w",), "height": ("h",)}, text=("image",))
 
 
 def recognises(source: Source) -> bool:
@@ -43,14 +44,13 @@ def _with_sizes(frames: Frames, folder: Path) -> Frames:
 
 
 def _listed_sizes(path: Path) -> Frames:
-    try:
-        table = pd.read_csv(path, sep=None, engine="python", dtype=str, encoding="utf-8-sig").dropna(how="all")
-        table = table.rename(columns=lambda name: name.strip().lower()).drop_duplicates("image")
-        sizes = {side: table[side].to_numpy(np.float64) for side in ("width", "height")}
-    except (ValueError, KeyError, csv.Error):
-        raise InputError("expected the columns image, width and height, with sizes in pixels.", path) from None
-    names = table["image"].str.strip().str.replace(r"(?i)\.(jpe?g|png|bmp|webp|tiff?)$", "", regex=True)
-    return Frames.of(names, extra=sizes)
+    sheet = read_sheet(path, _SIZES)
+    sheet.require(list(_SIZES.synonyms), "Image sizes")
+    files = map(PurePosixPath, sheet.text("image").to_pylist())
+    names = (file.stem if is_picture(file.name) else file.name for file in files)
+    frames = Frames.of(names, extra={side: sheet.numbers(side) for side in ("width", "height")})
+    check_unique(frames, Origin(path, NAME, "images"))
+    return frames
 
 
 def _picture_sizes(frames: Frames, folder: Path) -> Frames:

@@ -5,16 +5,16 @@ import numpy as np
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.geometry.boxes import center_distance
-from bevlens.metrics.geometry.rectangles import intersections, share_of
+from bevlens.metrics.geometry.rectangles import intersections, rectangle_iou, share_of
 from bevlens.metrics.scoring.object_task import ObjectTask
 from bevlens.metrics.scoring.rules import PLAIN, Rules
 from bevlens.metrics.scoring.shape import Measure, Shape, Sweep
 
-LAST_PIXEL = np.array([0.0, 0.0, 1.0, 1.0])
-
 
 def overlap(predictions: ImageBoxes, labels: ImageBoxes, i: Ints, j: Ints, crowds: bool = False) -> Floats:
     """The IoU. With `crowds`, a prediction on a crowd is measured by the share of it that the crowd covers."""
+    if labels.is_inclusive:
+        return rectangle_iou(predictions.outline, labels.outline, i, j)
     shared, own = intersections(predictions.corners, labels.corners, i, j), predictions.area.take(i)
     union = own + labels.area.take(j) - shared
     iou = share_of(shared, np.where(labels.flagged("crowd").take(j), own, union) if crowds else union)
@@ -35,11 +35,6 @@ def _size_error(predictions: ImageBoxes, labels: ImageBoxes, i: Ints, j: Ints) -
     return 1 - share_of(shared, predictions.area[i] + labels.area[j] - shared).round(12)
 
 
-def _extents(boxes: ImageBoxes, reach_m: float) -> Floats:
-    # VOC counts the last pixel too, so boxes less than a pixel apart can overlap.
-    return boxes.corners if boxes.is_relative else boxes.corners + LAST_PIXEL
-
-
 IMAGES = Shape(
     task="images",
     measures={
@@ -47,7 +42,7 @@ IMAGES = Shape(
         "offset": Measure("Centre offset", " px", "error", _offset_px),
         "size": Measure("Size error, 1 − IoU", "", "error", _size_error),
     },
-    extents=_extents,
+    extents=lambda boxes, reach_m: boxes.outline,
     positions=None,
     sweep=Sweep("mAP_50_95", "iou", tuple(percent / 100 for percent in range(50, 100, 5))),
     errors={"position_error_px": "offset", "size_error": "size"},
