@@ -1,6 +1,169 @@
+"""Conventions that a user declares in bevlens.toml, for a file that departs from its format."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+
+import msgspec
+import numpy as np
+
+from bevlens.metrics.data.arrays import Floats
+from bevlens.metrics.data.boxes import Boxes, Space
+from bevlens.metrics.data.errors import InputError
+from bevlens.metrics.data.objects import Objects, rows_of
+from bevlens.metrics.data.polylines import Polylines, Vertices, spans_of
+from bevlens.metrics.data.poses import yaw_of
+
+Table = TypeVar("Table", bound=Objects)
+
+SIZE_ORDERS = tuple("".join(order) for order in permutations("lwh"))
+AXES = ("x,y", "y,x", "x,-y", "-x,y", "-x,-y", "y,-x", "-y,x", "-y,-x")
+AS_READ = "as_read"
+_SAMPLED_OBJECTS = 20_000
+_CHOICES = {
+    "axes": AXES,
+    "size_order": SIZE_ORDERS,
+    "yaw_unit": ("radians", "degrees"),
+    "yaw_sign": (1, -1),
+    "quaternion_order": ("wxyz", "xyzw"),
+    "z": ("centre", "floor"),
+    "frame": ("ego", "world", "lidar"),
+}
+_SPELLINGS = {"center": "centre", "deg": "degrees", "rad": "radians", "global": "world"}
 
 
-def with_conventions(table: Any, declared: Any, path: Path) -> Any:
-    return table  # PLACEHOLDER
+class LineConventions(msgspec.Struct, frozen=True):
+    axes: str = "x,y"  # which of the file's axes point forward and left
+    classes: list[str] | dict[str, str] = {}  # names for the numbers from 0, or for what the file writes
+
+
+class BoxConventions(LineConventions, frozen=True):
+    size_order: str = "lwh"  # what the fields meant for length, width and height really hold
+    quaternion_order: str = "wxyz"
+    yaw_unit: str = "radians"
+    yaw_sign: int = 1
+    yaw_offset_deg: Annotated[float, msgspec.Meta(ge=-360, le=360)] = 0.0  # added after the unit and the sign
+    z: str | None = None  # the format's own, unless given
+    frame: Space | None = None
+
+
+class AsRead(NamedTuple):
+    """Some whole frames of a table before any convention. The input checks try other conventions on them."""
+
+    sample: Any
+    declared: Mapping[str, Any]
+
+
+def with_conventions(table: Any, declared: Mapping[str, Any], path: Path) -> Any:
+    if isinstance(table, Boxes | Polylines):
+        declared = {key: _validated(type(table), key, value, path) for key, value in declared.items()}
+        as_read = AsRead(_sample(table), declared)
+        return replace(converted(table, declared), context={**table.context, AS_READ: as_read})
+    if hasattr(table, "with_conventions"):
+        return table.with_conventions(declared) if declared else table
+    if declared and table.origin.task != "images":  # their readers apply them, while numbers are still columns
+        raise InputError(f"{table.origin.task} have no conventions to declare.", path, field="conventions")
+    return table
+
+
+def converted(table: Table, declared: Mapping[str, Any]) -> Table:
+    """Boxes or polylines under conventions that are known to be valid."""
+    if not declared:
+        return table
+    result: Any = table
+    if isinstance(table, Boxes):
+        conventions = BoxConventions(**declared)
+        result = _boxes_on_axes(_turned(_resized(table, conventions), conventions), conventions.axes)
+        result = replace(result, space=conventions.frame or table.space)
+    elif isinstance(table, Polylines) and "axes" in declared:
+        result = replace(table, vertices=Vertices(_on_axes(table.vertices.xyz, declared["axes"])))
+    renamed: Table = result.with_classes((), class_names(declared)) if "classes" in declared else result
+    return renamed
+
+
+def class_names(declared: Mapping[str, Any]) -> dict[str, str]:
+    """What the file writes -> what it means."""
+    names = declared.get("classes", {})
+    return {str(number): name for number, name in enumerate(names)} if isinstance(names, list) else dict(names)
+
+
+def _validated(kind: type, key: str, value: Any, path: Path) -> Any:
+    task, conventions = ("boxes", BoxConventions) if issubclass(kind, Boxes) else ("polylines", LineConventions)
+
+    def error(problem: str) -> InputError:
+        return InputError(problem, path, field=f"conventions.{task}.{key}")
+
+    if key not in conventions.__struct_fields__:
+        raise error(f"there is no such convention. Choose from {', '.join(conventions.__struct_fields__)}.")
+    if key in _CHOICES:
+        spelled = value.lower().replace(" ", "") if isinstance(value, str) else value
+        value = _SPELLINGS.get(spelled, spelled) if isinstance(spelled, str) else spelled
+        if value not in _CHOICES[key]:
+            raise error(f"found {value!r}; it must be one of {', '.join(map(repr, _CHOICES[key]))}.")
+    try:
+        return getattr(msgspec.convert({key: value}, conventions), key)
+    except msgspec.ValidationError as problem:
+        raise error(f"{str(problem).partition(' - at ')[0]}.") from None
+
+
+def _sample(table: Table) -> Table:
+    step = len(table) // _SAMPLED_OBJECTS + 1
+    chosen = np.zeros(len(table.frames), bool)
+    chosen[np.flatnonzero(np.bincount(table.frame))[::step]] = True
+    sample: Any = table[chosen[table.frame]]
+    if isinstance(sample, Polylines):
+        counts = sample.span[:, 1] - sample.span[:, 0]
+        line, place = rows_of(counts)
+        points = sample.vertices.xyz[sample.span[line, 0] + place - 1]
+        sample = replace(sample, vertices=Vertices(points), span=spans_of(counts))
+    result: Table = sample
+    return result
+
+
+def _resized(boxes: Boxes, conventions: BoxConventions) -> Boxes:
+    if not boxes.has_height and conventions.size_order[2] != "h" and np.isnan(boxes.size[:, 2]).all():
+        problem = "these boxes have no height, so it must be 'lwh' or 'wlh'."
+        raise InputError(problem, boxes.origin.path, field="conventions.boxes.size_order")
+    size = boxes.size.take([conventions.size_order.index(side) for side in "lwh"], axis=1)
+    # A reader that lifted the boxes off their floor did so by what it took for the height.
+    was_lifted = boxes.origin.z_is_floor
+    is_floor = was_lifted if conventions.z is None else conventions.z == "floor"
+    center = boxes.center.copy()
+    center[:, 2] += np.nan_to_num(is_floor * size[:, 2] - was_lifted * boxes.size[:, 2]) / 2
+    return replace(boxes, center=center, size=size)
+
+
+def _turned(boxes: Boxes, conventions: BoxConventions) -> Boxes:
+    yaw, quaternion = boxes.yaw, boxes.quaternion
+    if conventions.quaternion_order == "xyzw":
+        if quaternion is None and len(boxes):
+            raise InputError("holds no quaternions.", boxes.origin.path, field="conventions.boxes.quaternion_order")
+        quaternion = np.empty((0, 4)) if quaternion is None else np.roll(quaternion, 1, axis=1)
+        yaw = yaw_of(quaternion)
+    scale = conventions.yaw_sign * (np.pi / 180 if conventions.yaw_unit == "degrees" else 1)
+    if scale != 1 or conventions.yaw_offset_deg:
+        yaw, quaternion = scale * yaw + np.radians(conventions.yaw_offset_deg), None
+    return replace(boxes, yaw=yaw, quaternion=quaternion)
+
+
+def _boxes_on_axes(boxes: Boxes, axes: str) -> Boxes:
+    if axes == "x,y":
+        return boxes
+    with np.errstate(invalid="ignore"):
+        heading = _on_axes(np.column_stack([np.cos(boxes.yaw), np.sin(boxes.yaw)]), axes)
+    return replace(
+        boxes,
+        center=_on_axes(boxes.center, axes),
+        yaw=np.arctan2(heading[:, 1], heading[:, 0]),
+        velocity=None if boxes.velocity is None else _on_axes(boxes.velocity, axes),
+        quaternion=None,
+    )
+
+
+def _on_axes(vectors: Floats, axes: str) -> Floats:
+    result = vectors.copy()
+    for column, axis in enumerate(axes.split(",")):
+        result[:, column] = vectors[:, "xy".index(axis[-1])] * (-1 if axis[0] == "-" else 1)
+    return result

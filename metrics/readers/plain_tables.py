@@ -1,6 +1,7 @@
 """Plain tables of boxes or polylines, a row per object: CSV, Parquet, JSON Lines or a DataFrame."""
 
 import re
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.pairing import check_unique
 from bevlens.metrics.data.polylines import Polylines, Vertices, spans_of
-from bevlens.metrics.data.poses import yaw_of
+from bevlens.metrics.data.poses import pose_matrices, yaw_of
 from bevlens.metrics.readers.line_cells import read_lines
 from bevlens.metrics.readers.sheet_files import known_columns, read_sheet, sheet_of
 from bevlens.metrics.readers.sheets import Sheet, Vocabulary
@@ -47,6 +48,7 @@ COLUMNS = Vocabulary(
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson")
 _FOOTPRINT = ("x", "y", "length", "width")
 _QUATERNION = ("qw", "qx", "qy", "qz")
+_POSE = ("ego_x", "ego_y", "ego_yaw")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
@@ -72,7 +74,7 @@ def from_dataframe(df: pd.DataFrame, source: Source) -> Boxes | Polylines:
 
 
 def read_frames(path: Path) -> Frames:
-    """A row per frame: its id, its scene and any columns to slice on."""
+    """A row per frame: its id, its scene, the ego vehicle's pose and any columns to slice on."""
     sheet = read_sheet(path, COLUMNS)
     sheet.require(["frame"], "Frames")
     ids, scenes = (np.array(names, object)[codes] for codes, names in (sheet.codes("frame"), _scene_codes(sheet)))
@@ -80,11 +82,23 @@ def read_frames(path: Path) -> Frames:
         name: column
         if isinstance(column, np.ndarray)
         else np.where(column.isna(), np.array(None), column.astype(object))
-        for name, column in sheet.others(("frame", "scene")).items()
+        for name, column in sheet.others(("frame", "scene", *_POSE, "ego_z")).items()
     }
-    frames = Frames(ids, scenes, extra=extra)
+    frames = Frames(ids, scenes, _poses(sheet), extra=extra)
     check_unique(frames, Origin(path, NAME, "frames"))
     return frames
+
+
+def _poses(sheet: Sheet) -> Floats | None:
+    if not all(map(sheet.has, _POSE)):
+        return None
+    names = (*_POSE, *["ego_z"] * sheet.has("ego_z"))
+    values = _stacked(sheet, names)
+    for row, column in np.argwhere(~np.isfinite(values))[:1]:
+        raise sheet.error(row, names[column], "found no valid value; it must be a number.")
+    zero = np.zeros(len(sheet))
+    x, y, yaw, z = (*values.T, zero)[:4]
+    return pose_matrices(np.column_stack([x, y, z]), np.column_stack([np.cos(yaw / 2), zero, zero, np.sin(yaw / 2)]))
 
 
 def _table(sheet: Sheet, source: Source) -> Boxes | Polylines:
@@ -120,6 +134,7 @@ def _boxes(sheet: Sheet, source: Source) -> Boxes:
     height = sheet.numbers("height") if sheet.has("height") else np.full(len(sheet), np.nan)
     z = sheet.numbers("z") if sheet.has("z") else np.nan_to_num(height / 2, posinf=0, neginf=0)
     quaternion = _stacked(sheet, _QUATERNION) if has_quaternion else None
+    shared["origin"] = replace(shared["origin"], z_is_floor=not sheet.has("z"))
     return Boxes(
         **shared,
         center=np.column_stack([x, y, z]),
