@@ -48,9 +48,10 @@ def _polygons_touch(a: Floats, b: Floats, partner: Ints, half_width: float) -> B
     import shapely
 
     lines = (shapely.linestrings(samples[:, :2].transpose(0, 2, 1)) for samples in (a, b))
-    first, second = (
-        np.asarray(shapely.buffer(each, half_width, cap_style="flat", join_style="mitre")) for each in lines
-    )
+    with np.errstate(divide="ignore", invalid="ignore"):  # a line that doubles back has no mitre
+        first, second = (
+            np.asarray(shapely.buffer(each, half_width, cap_style="flat", join_style="mitre")) for each in lines
+        )
     shapely.prepare(second)
     return shapely.intersects(second[partner], first)
 
@@ -60,16 +61,34 @@ def _verdicts(a: Floats, b: Floats, half_width: float) -> Ints:
     found = np.full(len(a), _DOUBTFUL, np.int8)
     for pair in range(len(a)):
         first, second = a[pair], b[pair]
-        if _is_witness(first, SAMPLES // 2, second, half_width):
+        regular = not (_is_knot(first, half_width) or _is_knot(second, half_width))
+        if regular and _is_witness(first, SAMPLES // 2, second, half_width):
             found[pair] = _TOUCHING
         elif _are_clear(first, second, half_width):
             found[pair] = _APART
-        else:
+        elif regular:
             for k in range(2, SAMPLES, 5):
                 if _is_witness(first, k, second, half_width) or _is_witness(second, k, first, half_width):
                     found[pair] = _TOUCHING
                     break
     return found
+
+
+@kernel
+def _is_ring(line: Floats) -> bool:
+    return bool(line[0, 0] == line[0, -1] and line[1, 0] == line[1, -1])
+
+
+@kernel
+def _is_knot(line: Floats, half_width: float) -> bool:
+    """A small ring that encloses little for its length. shapely may leave out parts of its strip."""
+    if not _is_ring(line):
+        return False
+    area = length = 0.0
+    for k in range(SAMPLES - 1):
+        dx, dy = line[0, k + 1] - line[0, k], line[1, k + 1] - line[1, k]
+        area, length = area + (line[0, k] * dy - line[1, k] * dx) / 2, length + np.sqrt(dx * dx + dy * dy)
+    return abs(area) <= min(4 * half_width**2, length**2 / 30)
 
 
 @kernel
@@ -123,7 +142,7 @@ def _are_clear(a: Floats, b: Floats, half_width: float) -> bool:
 def _radii(line: Floats, half_width: float) -> Floats:
     """Of discs about the samples that cover the strip: each holds its corner's mitre and half of two segments."""
     radii = np.empty(SAMPLES)
-    is_ring = line[0, 0] == line[0, -1] and line[1, 0] == line[1, -1]
+    is_ring = _is_ring(line)
     for k in range(SAMPLES):
         before, after = k - 1 if k else SAMPLES - 2, k + 1 if k < SAMPLES - 1 else 1
         ax, ay = line[0, k] - line[0, before], line[1, k] - line[1, before]

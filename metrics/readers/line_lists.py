@@ -1,6 +1,8 @@
 """What the vector-map formats share: lines listed frame by frame, as lists of points, in JSON or in a pickle."""
 
-from collections.abc import Iterable, Sequence
+import gc
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -26,6 +28,7 @@ class LineLists:
 
     def __init__(self, path: Path, field: str, *, keeps_z: bool) -> None:
         self._path, self._field, self._keeps_z = path, field, keeps_z
+        self._widths = (2, 3) if keeps_z else (2, 3, 4)  # a fourth number says whether the point is visible
         self._ids: list[str] = []
         self._scenes: list[str] = []
         self._lines_per_frame: list[int] = []
@@ -45,7 +48,7 @@ class LineLists:
         self._scores += scores
         if points := list(chain.from_iterable(lines)):
             width = self._points[0].shape[1] if self._points and self._keeps_z else len(points[0])
-            if set(map(len, points)) != {width} or not 2 <= width <= (3 if self._keeps_z else 4):
+            if set(map(len, points)) != {width} or width not in self._widths:
                 raise self._misshapen(frame, lines, width)
             numbers = np.fromiter(chain.from_iterable(points), np.float64, len(points) * width).reshape(-1, width)
             self._points.append(numbers if self._keeps_z else numbers[:, :2])
@@ -66,7 +69,7 @@ class LineLists:
         )
 
     def _misshapen(self, frame: str, lines: Sequence[Points], width: int) -> InputError:
-        usable = 2 <= width <= (3 if self._keeps_z else 4)
+        usable = width in self._widths
         row, place, found = next(
             (row, place, len(point))
             for row, line in enumerate(lines, 1)
@@ -76,6 +79,18 @@ class LineLists:
         wanted = f"those before it have {width}" if usable else "a point is [x, y] or [x, y, z]"
         problem = f"point {place} has {found} numbers; {wanted}."
         return InputError(problem, self._path, frame=frame, row=row, field=self._field)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Each point is briefly a list. Searching those for cycles would take two thirds of the reading time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def converted(part: Any, kind: type[Decoded], path: Path, frame: str) -> Decoded:

@@ -10,7 +10,7 @@ from bevlens.metrics.data import progress
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.polylines import Polylines, Vertices
 from bevlens.metrics.readers.json_files import Number, decode, read_json
-from bevlens.metrics.readers.line_lists import LineLists, Points, check_side, claims
+from bevlens.metrics.readers.line_lists import LineLists, Points, check_side, claims, collector_paused
 from bevlens.metrics.readers.source import Source
 
 NAME = "MapTR"
@@ -48,6 +48,7 @@ def recognises(source: Source) -> bool:
     return claims(source, holds_labels=bool(_LABELS.search(head)), holds_predictions=bool(_PREDICTIONS.search(head)))
 
 
+@collector_paused()
 def read(source: Source) -> Polylines:
     check_side(source, holds_labels=bool(_LABELS.search(source.head)))
     lines = _lines(source)

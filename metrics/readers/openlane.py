@@ -10,7 +10,16 @@ from bevlens.metrics.data import progress
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.polylines import Polylines
 from bevlens.metrics.readers.json_files import Key, Number, decode, read_json
-from bevlens.metrics.readers.line_lists import LineLists, Points, check_side, claims, converted, entry, frames_in
+from bevlens.metrics.readers.line_lists import (
+    LineLists,
+    Points,
+    check_side,
+    claims,
+    collector_paused,
+    converted,
+    entry,
+    frames_in,
+)
 from bevlens.metrics.readers.pickles import is_pickle, unpickled
 from bevlens.metrics.readers.source import Source
 
@@ -44,6 +53,7 @@ def recognises(source: Source) -> bool:
     )
 
 
+@collector_paused()
 def read(source: Source) -> Polylines:
     check_side(source, holds_labels=_holds_labels(source))
     path, kind = source.path, list[Label] if source.is_labels else list[Prediction]

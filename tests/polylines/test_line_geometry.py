@@ -138,6 +138,7 @@ def test_lengths_bounds_and_nearest_points():
     assert geometry.nearest_to_origin(*packed(lines)) == pytest.approx(nearest)
 
 
+@pytest.mark.filterwarnings("ignore:.*encountered in buffer")
 def test_strips_touch_where_shapelys_do():
     first, second = packed(awkward_lines(10, 150)), packed(awkward_lines(11, 40))
     a, b = (
