@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias
 
@@ -58,6 +58,13 @@ class Project:
             raise InputError("give predictions as well as labels.")
         sides = {name: Side({"path": run}) for name, run in zip(_run_names(runs), runs, strict=True)}
         return cls(Side({"path": first}), sides, first.resolve().name if isinstance(first, Path) else "labels")
+
+    def with_only(self, run: str | None) -> Self:
+        """Without the other runs, which then need not be read. None is the file's own choice, or else its first."""
+        name = run or self.run or next(iter(self.runs))
+        if name not in self.runs:
+            raise InputError(f"there is no run {name!r}. Choose from {some_of(list(self.runs), 10)}.", self.file)
+        return replace(self, runs={name: self.runs[name]}, run=name)
 
     @classmethod
     def read(cls, path: Path) -> Self:

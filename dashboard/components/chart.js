@@ -1,0 +1,118 @@
+// A Plotly chart that keeps its node, and so its zoom; st.plotly_chart remounts whenever the figure changes.
+const NEAR_PX = 8;
+const CONFIG = {
+  displaylogo: false,
+  showSendToCloud: false,
+  doubleClick: false,
+  showTips: false,
+  modeBarButtons: [["toImage"]],
+  toImageButtonOptions: { filename: "bevlens", scale: 2 },
+};
+
+window.bevlensPlotly ??= new Promise((onload) =>
+  document.head.append(Object.assign(document.createElement("script"), { src: "/vendor/plotly.min.js", onload })),
+);
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const node = parentElement.querySelector(".chart");
+  const text = new TextDecoder().decode(data);
+  node.report = setTriggerValue;
+  if (text === node.text) return;
+  node.text = text;
+  window.Plotly ? draw(node) : window.bevlensPlotly.then(() => draw(node));
+}
+
+function draw(node) {
+  const { figure, ...options } = JSON.parse(node.text);
+  const { targets = [], ...meta } = figure.layout.meta ?? {};
+  const isNew = !node.options;
+  if (options.view !== node.options?.view) node.zoom = options.zoom;
+  Object.assign(node, { options, targets });
+  node.style.height = options.height;
+  figure.layout.meta = meta;
+  if (node.zoom && figure.layout.xaxis) {
+    Object.assign(figure.layout.xaxis, { range: node.zoom.slice(0, 2), autorange: false });
+    Object.assign((figure.layout.yaxis ??= {}), { range: node.zoom.slice(2), autorange: false });
+  }
+  if (node.camera && figure.layout.scene) figure.layout.scene.camera = node.camera;
+  const scrollZoom = figure.layout.dragmode === "pan" || Boolean(figure.layout.scene);
+  Plotly.react(node, figure.data, figure.layout, { ...CONFIG, scrollZoom });
+  if (isNew) listen(node);
+}
+
+function listen(node) {
+  const tip = node.parentElement.querySelector(".chart-tip");
+  const zoomTo = (zoom) => {
+    const { link, reportsZoom } = node.options;
+    node.zoom = zoom;
+    for (const other of document.querySelectorAll(".chart")) {
+      if (link && other !== node && other.options?.link === link) draw(Object.assign(other, { zoom }));
+    }
+    if (reportsZoom) node.report("zoomed", { zoom });
+  };
+  node.on("plotly_relayout", (change) => {
+    node.camera = change["scene.camera"] ?? node.camera;
+    if (Object.keys(change).some((name) => /^[xy]axis\.range/.test(name))) {
+      zoomTo([...node._fullLayout.xaxis.range, ...node._fullLayout.yaxis.range]);
+    }
+  });
+  node.on("plotly_hover", (event) => (node.point = event.points[0]));
+  node.on("plotly_unhover", () => node.pressed || (node.point = null));
+  node.onmouseleave = () => (tip.hidden = true);
+  node.onmousemove = (event) => {
+    const at = located(node, event);
+    tip.hidden = !at?.target;
+    if (tip.hidden) return;
+    tip.textContent = at.target.text;
+    tip.style.translate = `${Math.max(0, Math.min(at.left + 14, node.clientWidth - tip.offsetWidth))}px ${at.top + 14}px`;
+  };
+  // Plotly covers the page during a press, so the release is caught on the window.
+  node.onpointerdown = (down) => {
+    if (down.button || down.target.closest(".modebar, .legend")) return;
+    node.pressed = true;
+    const onUp = (up) => {
+      node.pressed = false;
+      const at = located(node, up);
+      if (!at || Math.hypot(up.clientX - down.clientX, up.clientY - down.clientY) > 4) return;
+      const isDouble = up.timeStamp - node.clickedAt < 350 && Math.hypot(at.left - node.at.left, at.top - node.at.top) < 5;
+      Object.assign(node, { clickedAt: up.timeStamp, at });
+      if (isDouble && node.zoom) return zoomTo(null), setTimeout(() => draw(node));
+      const { curveNumber: trace, x, y, customdata } = node.point ?? {};
+      const point = node.point ? { trace, x, y, customdata } : null;
+      if (node.options.reportsClicks) node.report("clicked", { x: at.x, y: at.y, target: at.target?.id, point });
+    };
+    window.addEventListener("pointerup", onUp, { once: true, capture: true });
+  };
+  const sizes = new ResizeObserver(() => {
+    if (!node.isConnected) return sizes.disconnect(), Plotly.purge(node);
+    const { width, height } = node._fullLayout;
+    const isStale = Math.abs(width - node.clientWidth) + Math.abs(height - node.clientHeight) > 2;
+    if (node.clientWidth && isStale) Plotly.relayout(node, { autosize: true }).then(() => draw(node));
+  });
+  sizes.observe(node);
+}
+
+// Where the pointer is in the plot's own units, and the outline under it. Shapes have no hover of their own.
+function located(node, event) {
+  const { xaxis, yaxis } = node._fullLayout;
+  if (!xaxis?._length) return null;
+  const box = node.getBoundingClientRect();
+  const [left, top] = [event.clientX - box.left, event.clientY - box.top];
+  const [px, py] = [left - xaxis._offset, top - yaxis._offset];
+  if (px < 0 || py < 0 || px > xaxis._length || py > yaxis._length) return null;
+  let [target, least] = [null, NEAR_PX];
+  for (const candidate of node.targets) {
+    const points = candidate.points.map(([x, y]) => [xaxis.d2p(x) - px, yaxis.d2p(y) - py]);
+    let [gap, inside] = [Infinity, false];
+    points.forEach(([x, y], i) => {
+      const [x0, y0] = points[Math.max(i - 1, 0)];
+      const along = Math.min(1, Math.max(0, (x0 * (x0 - x) + y0 * (y0 - y)) / ((x - x0) ** 2 + (y - y0) ** 2) || 0));
+      gap = Math.min(gap, Math.hypot(x0 + along * (x - x0), y0 + along * (y - y0)));
+      if (y0 > 0 !== y > 0 && x0 - (y0 * (x - x0)) / (y - y0) > 0) inside = !inside;
+    });
+    // Inside a box, the box wins over any line that crosses it, and the nearer edge over the farther.
+    if (inside && candidate.solid) gap = -1 / (1 + gap);
+    if (gap < least) [target, least] = [candidate, gap];
+  }
+  return { left, top, x: xaxis.p2d(px), y: yaxis.p2d(py), target };
+}

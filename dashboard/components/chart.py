@@ -1,0 +1,60 @@
+"""A Plotly chart that keeps its zoom while its figure changes, and reports clicks anywhere on it."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import streamlit as st
+
+from bevlens.dashboard.figures.style import Figure, as_json
+
+_component = st.components.v2.component(
+    "bevlens_chart",
+    html='<div class="chart-frame"><div class="chart"></div><div class="chart-tip" hidden></div></div>',
+    js=Path(__file__).with_suffix(".js").read_text("utf-8"),
+    isolate_styles=False,
+)
+
+
+class Click(NamedTuple):
+    x: Any  # in the units of the axes
+    y: Any
+    target: Any = None  # the id of the outline under the pointer, from the figure's `layout.meta.targets`
+    point: dict[str, Any] | None = None  # the hovered point of a trace: "trace", "x", "y" and "customdata"
+
+
+def chart(
+    figure: Figure,
+    key: str,
+    height: int | str = 320,
+    *,
+    on_click: Callable[[Click], None] | None = None,
+    view: object = "",
+    zoom: Sequence[float] | None = None,
+    on_zoom: Callable[[list[float] | None], None] | None = None,
+    link: str = "",
+) -> None:
+    """`height` is pixels or CSS. Charts with the same `link` zoom together, and a double click zooms out.
+
+    The viewer's zoom lasts until `view` changes. The chart then opens at `zoom` (left, right, bottom, top), if given.
+    """
+    key = f"chart-{key}"
+
+    def clicked() -> None:
+        if on_click and (click := st.session_state[key].get("clicked")):
+            on_click(Click(**click))
+
+    def zoomed() -> None:
+        if on_zoom and (event := st.session_state[key].get("zoomed")):
+            on_zoom(event["zoom"] and [round(edge, 2) for edge in event["zoom"]])
+
+    options = {
+        "view": str(view),
+        "zoom": zoom,
+        "link": link,
+        "reportsClicks": bool(on_click),
+        "reportsZoom": bool(on_zoom),
+    }
+    data = {"figure": figure, "height": f"{height}px" if isinstance(height, int) else height, **options}
+    # As bytes, which Streamlit passes on untouched.
+    _component(key=key, data=as_json(data), on_clicked_change=clicked, on_zoomed_change=zoomed)

@@ -1,0 +1,74 @@
+"""The selected object: what it is, who its partner is, and each measure against its threshold."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+import streamlit as st
+
+from bevlens.dashboard.figures import drawing, markup
+from bevlens.dashboard.figures.drawing import Drawing
+from bevlens.dashboard.view import View
+from bevlens.metrics.analysis.causes import Description, describe
+from bevlens.metrics.scoring.outcomes import Outcomes
+
+Side = Literal["label", "prediction"]
+_MOST_COLUMNS = 5
+
+
+class Selection(NamedTuple):
+    outcomes: Outcomes
+    side: Side
+    row: int
+    description: Description
+
+    def table(self, partner: bool = False) -> object:
+        task = self.outcomes.task
+        return task.labels if (self.side == "label") != partner else task.predictions
+
+    def halo(self) -> Drawing:
+        name, rows = self.outcomes.task.name, {False: self.row, True: self.description.partner}
+        strokes = [
+            drawing.outlines(name, self.table(other), np.array([row]))[0] for other, row in rows.items() if row >= 0
+        ]
+        return drawing.highlight(strokes)
+
+
+def selection(view: View, frame: int) -> Selection | None:
+    """The object that the viewer clicked, if it is on this frame."""
+    task, side, row = view.state.get("object", ("", "label", 0), tuple[str, Side, int])
+    if task not in view.object_tasks:
+        return None
+    outcomes: Outcomes = view.result(task)
+    table = outcomes.task.labels if side == "label" else outcomes.task.predictions
+    if not 0 <= row < len(table) or table.frame[row] != view.study.frames_in(outcomes.task)[frame]:
+        return None
+    return Selection(outcomes, side, row, describe(outcomes, side, row))  # type: ignore[arg-type]
+
+
+def show(view: View, selected: Selection) -> None:
+    about, task = selected.description, selected.outcomes.task
+    own, others = (task.labels, task.predictions) if selected.side == "label" else (task.predictions, task.labels)
+    rows = [] if about.score is None else [("Score", f"{about.score:.3f}")]
+    partner = "none"
+    if about.partner >= 0:
+        kind = f"prediction, score {others.score[about.partner]:.2f}" if selected.side == "label" else "label"
+        partner = f"{others.classes[others.cls[about.partner]]} {kind}"
+    rows.append(("Partner", partner))
+    rows += [
+        ("" if each.threshold is None else "✓ passes" if each.passes else "✗ fails", str(each))
+        for each in about.measurements
+    ]
+    if task.positions:
+        rows.append(("Range", f"{np.hypot(*task.positions[selected.side == 'label'][selected.row]):.1f} m"))
+    columns = [(name, column[selected.row]) for name, column in own.extra.items()][:_MOST_COLUMNS]
+    rows += [
+        (name, f"{value:g}" if isinstance(value, float) else str(value))
+        for name, value in columns
+        if value == value != ""
+    ]
+    badges = markup.badge(about.outcome) + (
+        markup.badge(about.outcome, about.cause.replace("_", " ")) if about.cause else ""
+    )
+    body = badges + markup.remark(about.sentence) + markup.facts(rows)
+    with st.container(key="object-card"):
+        st.html(markup.card(about.class_name, f"{selected.side}, row {own.row[selected.row]} of its file", body))

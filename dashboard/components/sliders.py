@@ -1,0 +1,78 @@
+"""Sliders that report during a drag; `st.slider` reports only on release."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import streamlit as st
+
+from bevlens.dashboard.state import State
+from bevlens.dashboard.view import View
+
+_component = st.components.v2.component(
+    "bevlens_sliders",
+    html='<div class="sliders"></div>',
+    js=Path(__file__).with_suffix(".js").read_text("utf-8"),
+    isolate_styles=False,
+)
+
+
+@dataclass(frozen=True)
+class Slider:
+    """A move is stored under `key` in the viewer's state, unless `on_move` takes it."""
+
+    key: str
+    label: str
+    value: float
+    low: float = 0.0
+    high: float = 1.0
+    step: float = 0.01
+    text: str = ""  # the value as shown, with its unit
+    help: str = ""
+    stops: Sequence[float] = ()  # uneven steps, in place of low, high and step
+    on_move: Callable[[float], None] | None = None
+    transport: bool = False  # with buttons and keys to step and play
+
+    def spec(self, group: str) -> dict[str, Any]:
+        scale = {"min": self.low, "max": self.high, "step": self.step, "position": self.value}
+        if len(self.stops):
+            nearest = np.abs(np.asarray(self.stops) - self.value).argmin()
+            scale = {"min": 0, "max": len(self.stops) - 1, "step": 1, "position": nearest}
+        words = {"label": self.label, "text": self.text or f"{self.value:g}", "help": self.help}
+        named = {"key": self.key, "name": f"{group} {self.label}".strip(), "transport": self.transport}
+        return {name: float(value) for name, value in scale.items()} | words | named
+
+    def take(self, position: float, state: State) -> None:
+        value = self.stops[int(np.clip(position, 0, len(self.stops) - 1))] if len(self.stops) else position
+        if self.on_move:
+            self.on_move(value)
+        else:
+            state.set(self.key, value)
+
+
+def sliders(view: View, key: str, group: Sequence[Slider], name: str = "") -> None:
+    """Keep this place for a group of sliders. `name` goes before each label for screen readers."""
+    place, key = st.container(), f"sliders-{key}"
+
+    def moved() -> dict[str, Any]:
+        return dict(st.session_state.get(key, {}).get("moved") or {"values": {}, "seq": 0})
+
+    def take() -> None:
+        for slider in group:
+            if (position := moved()["values"].get(slider.key)) is not None:
+                slider.take(position, view.state)
+
+    def mount() -> None:
+        data = {"sliders": [slider.spec(name) for slider in group], "seq": moved()["seq"]}
+        with place:
+            _component(key=key, data=msgspec.json.encode(data), on_moved_change=take)
+
+    # Mounted last, so that the echo of a move tells the browser that its figures have been sent.
+    view.finally_shown.append(mount)
+
+
+def mirror_address(state: State, page: str) -> None:
+    _component(key="address", data=msgspec.json.encode({"query": state.query, "page": page}))

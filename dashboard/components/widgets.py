@@ -1,0 +1,90 @@
+"""Streamlit's widgets, bound to the viewer's state so that they last across pages and appear in the address."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import streamlit as st
+
+from bevlens.dashboard import terms
+from bevlens.dashboard.state import State
+
+Options = Sequence[str] | Mapping[str, str]  # values, or values with their titles
+
+
+def literal(text: object) -> str:
+    """Users' words for anything that renders Markdown, where an image in a class name would be fetched."""
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", str(text))
+
+
+def select(state: State, key: str, label: str, options: Options, default: str | None = None, **more: Any) -> str:
+    value = _one_of(state, key, options, default)
+    st.selectbox(label, list(options), format_func=_titles(options), **_bound(state, key, value, more))
+    return value
+
+
+def segments(state: State, key: str, label: str, options: Options, default: str | None = None, **more: Any) -> str:
+    """A row of buttons, left out where there is nothing to choose."""
+    value, title = _one_of(state, key, options, default), _titles(options)
+    if len(options) > 1:
+        more = {"label_visibility": "collapsed", "required": True, "format_func": lambda v: literal(title(v))} | more
+        st.segmented_control(label, list(options), **_bound(state, key, value, more))
+    return value
+
+
+def several(
+    state: State,
+    key: str,
+    label: str,
+    options: Options,
+    default: Sequence[str] = (),
+    *,
+    pills: bool = False,
+    **more: Any,
+) -> list[str]:
+    values, title = [value for value in state.get(key, list(default), list[str]) if value in options], _titles(options)
+    if pills:
+        more = {"label_visibility": "collapsed", "format_func": lambda value: literal(title(value))} | more
+        st.pills(label, list(options), selection_mode="multi", **_bound(state, key, values, more))
+    else:
+        st.multiselect(label, list(options), format_func=title, **_bound(state, key, values, more))
+    return values
+
+
+def toggle(state: State, key: str, label: str, default: bool = False, **more: Any) -> bool:
+    value = state.get(key, default)
+    st.toggle(label, **_bound(state, key, value, more))
+    return value
+
+
+def number(state: State, key: str, label: str, default: float, low: float, high: float, **more: Any) -> float:
+    value = min(max(state.get(key, default), low), high)
+    st.number_input(label, low, high, **_bound(state, key, value, more))
+    return value
+
+
+def task_choice(state: State, tasks: Sequence[str]) -> str:
+    """The task that a page is about. The choice carries over to the other pages."""
+    return segments(state, "task", "Task", {name: terms.TASK_TITLES[name] for name in tasks})
+
+
+def _one_of(state: State, key: str, options: Options, default: str | None) -> str:
+    return next(value for value in (state.get(key, None, str), default, *options) if value in options)
+
+
+def _titles(options: Options) -> Callable[[str], str]:
+    return options.__getitem__ if isinstance(options, Mapping) else str
+
+
+def _bound(state: State, key: str, value: Any, more: dict[str, Any]) -> dict[str, Any]:
+    """A widget's arguments. The state is the truth; `on_change` in `more` gets the new value after it is stored."""
+    widget, then = f"widget-{key}", more.get("on_change")
+    if st.session_state.get(widget) != value:
+        st.session_state[widget] = value
+
+    def store() -> None:
+        state.set(key, st.session_state[widget])
+        if then:
+            then(st.session_state[widget])
+
+    return more | {"key": widget, "on_change": store}

@@ -1,0 +1,171 @@
+"""Runs side by side, and their differences with intervals."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bevlens.dashboard import terms
+from bevlens.dashboard.figures.curves import curve_trace, operating_point, pr_layout
+from bevlens.dashboard.figures.style import INK, MUTED, OUTCOME_COLOURS, RUN_COLOURS, Figure, axis, escaped, figure
+from bevlens.metrics.analysis.differences import Differences
+from bevlens.metrics.comparison import Comparison
+from bevlens.metrics.scoring.counts import rates
+from bevlens.metrics.scoring.matching import Outcome
+from bevlens.metrics.scoring.outcomes import Outcomes
+
+BETTER, WORSE, UNSURE = (OUTCOME_COLOURS[outcome] for outcome in (Outcome.TP, Outcome.FP, Outcome.IGNORED))
+DIFFERENCE_KEY = {"● better": BETTER, "◆ worse": WORSE, "○ could be chance": UNSURE}
+CHANGE_TITLES = {
+    "broken": "Newly broken",
+    "fixed": "Fixed",
+    "new_fp": "New false positives",
+    "vanished_fp": "Vanished false positives",
+}
+MOST_ROWS = 20
+_FACT_TITLES = {"fps": "FPS", "latency_ms": "Latency, ms", "gflops": "GFLOPs", "parameters_m": "Parameters, M"}
+
+
+def run_colours(comparison: Comparison) -> dict[str, str]:
+    """The baseline is grey."""
+    others = RUN_COLOURS[1:]
+    return {comparison.baseline: RUN_COLOURS[0]} | {
+        name: others[place % len(others)] for place, name in enumerate(comparison.candidates)
+    }
+
+
+def leaderboard(comparison: Comparison) -> pd.DataFrame:
+    """With the run facts titled and written out, ready for `markup.table`."""
+    table = comparison.leaderboard()
+    facts = {
+        key: [f"{value:g}" if value == value else None for value in table[key]] for key in table if key in _FACT_TITLES
+    }
+    return table.assign(**facts).rename(columns=_FACT_TITLES)
+
+
+def signed(value: float, whole: bool = False) -> str:
+    return "–" if np.isnan(value) else (f"{value:+z,.0f}" if whole else f"{value:+z.3f}").replace("-", "−")
+
+
+def interval(row: Any, whole: bool = False) -> str:
+    return "–" if np.isnan(row["low"]) else f"{signed(row['low'], whole)} to {signed(row['high'], whole)}"
+
+
+def verdict(comparison: Comparison, candidate: str) -> str:
+    """One sentence on the task's live headline figure."""
+    overall = comparison.differences(candidate).overall
+    name, row = terms.title(str(overall.index[0])), overall.iloc[0]
+    if np.isnan(row["difference"]):
+        return f"{name} is undefined here, so there is nothing to compare."
+    change = f"{name} goes from {row['baseline']:.3f} to {row['candidate']:.3f}, {signed(row['difference'])}"
+    if np.isnan(row["low"]):
+        return f"{change}."
+    standing = "Better overall" if row["low"] > 0 else "Worse overall" if row["high"] < 0 else "No clear difference"
+    return f"{standing}: {change} (95% interval {interval(row)})."
+
+
+def difference_table(table: pd.DataFrame, figure_name: str, whole: bool = False) -> pd.DataFrame:
+    """A table of `Differences`, written out."""
+    rows, name = table.to_dict("records"), terms.title(figure_name)
+    sides = {f"{name} {when}": table[run] for when, run in (("before", "baseline"), ("after", "candidate"))}
+    shown = pd.DataFrame({title: values.round().astype(int) if whole else values for title, values in sides.items()})
+    shown["Change"] = [signed(row["difference"], whole) for row in rows]
+    if table["low"].notna().any():
+        shown["95% interval"] = [interval(row, whole) for row in rows]
+    return shown
+
+
+def worse_table(differences: Differences, most: int = 8) -> pd.DataFrame:
+    worse = differences.worse.head(most)
+    worse = worse.set_axis(pd.Index([f"{row.title}: {row.bin}" for row in worse.itertuples()], name="condition"))
+    table = difference_table(worse, "").rename(columns=lambda title: title.strip().capitalize())
+    table.insert(0, "Figure", worse["figure"].map(terms.title).to_numpy())
+    return table
+
+
+def difference_chart(table: pd.DataFrame, title: str, *, whole: bool = False) -> Figure:
+    """A dot and its interval for each row. `whole` is for counts of failures, where fewer is better."""
+    table = table.dropna(subset="difference")
+    if len(table) > MOST_ROWS:
+        table = table.loc[table["difference"].abs().nlargest(MOST_ROWS).index].sort_values("difference")
+    rises, falls = table["low"] > 0, table["high"] < 0
+    better, worse = (falls, rises) if whole else (rises, falls)
+    places, form = np.arange(len(table)), "{:,.0f}" if whole else "{:.3f}"
+    hovers = np.array(
+        [
+            f"{escaped(name)}<br>{form.format(row['baseline'])} → {form.format(row['candidate'])}, "
+            f"{signed(row['difference'], whole)}<br>95% interval {interval(row, whole)}"
+            + f"<br>{row['labels']:,.0f} labelled"
+            * (not whole)
+            for name, row in table.iterrows()
+        ],
+        object,
+    )
+    groups = ((better, BETTER, "circle"), (worse, WORSE, "diamond"), (~better & ~worse, UNSURE, "circle-open"))
+    traces = [
+        {
+            **{"x": table["difference"][which].to_numpy(), "y": places[which], "text": hovers[which]},
+            **{"mode": "markers", "hovertemplate": "%{text}<extra></extra>"},
+            "marker": {"color": colour, "size": 9, "symbol": symbol, "line": {"width": 1.5, "color": colour}},
+            "error_x": {"array": (table["high"] - table["difference"])[which].to_numpy(), "color": colour, "width": 0},
+        }
+        for which, colour, symbol in groups
+    ]
+    names = {"tickvals": places, "ticktext": [escaped(_short(str(name))) for name in table.index]}
+    zero = {"zeroline": True, "zerolinecolor": INK, "rangemode": "tozero", "tickangle": 0, "nticks": 6}
+    return figure(
+        traces,
+        xaxis=axis(escaped(title), **zero),
+        yaxis=axis(**names, range=[max(len(table), 1) - 0.5, -0.5], ticklabelstandoff=4),
+    )
+
+
+def overlaid_pr_curves(comparison: Comparison, class_name: str | None = None) -> Figure | None:
+    """Each run's curve and operating point, for one class or all pooled. None for tasks without scores."""
+    traces, dots = [], []
+    for name, colour in run_colours(comparison).items():
+        result = comparison.results[name]
+        if isinstance(result, Outcomes):
+            cls = result.task.classes.index(class_name) if class_name in result.task.classes else None
+            curve = result.matches.pooled_curve if cls is None else result.matches.curves[cls]
+            now = rates(*(count.sum() if cls is None else count[cls] for count in result.counts))
+        elif curve := getattr(result, "curve", None):
+            now = result.headline_figures()
+        else:
+            return None
+        traces.append(curve_trace(curve, name, colour) | {"meta": name})
+        dots.append(operating_point(float(now["recall"]), float(now["precision"]), colour))
+    return figure(traces, shapes=dots, **pr_layout())
+
+
+def accuracy_against_speed(comparison: Comparison) -> Figure | None:
+    """None unless two runs say how fast they are."""
+    speeds, colours = comparison.speeds(), run_colours(comparison)
+    if len(speeds) < 2:
+        return None
+    values, name = (
+        [comparison.headline(run).value for run in speeds],
+        escaped(comparison.headline(comparison.baseline).name),
+    )
+    dots = {
+        **{"x": list(speeds.values()), "y": values, "text": [escaped(_short(run)) for run in speeds]},
+        **{"mode": "markers+text", "textposition": "top center", "textfont": {"color": MUTED}, "cliponaxis": False},
+        "marker": {"size": 13, "color": [colours[run] for run in speeds]},
+        "hovertemplate": f"%{{text}}<br>{name} %{{y:.3f}} at %{{x:.3g}} FPS<extra></extra>",
+    }
+    return figure(
+        [dots],
+        xaxis=axis("Frames per second", range=_padded(list(speeds.values()), 1.0)),
+        yaxis=axis(name, range=_padded(values, 0.02)),
+    )
+
+
+def _padded(values: Sequence[float], least: float) -> list[float]:
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    room = max((high - low) / 2, least)
+    return [max(low - room, 0), high + room]
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= 24 else f"{name[:23]}…"

@@ -1,0 +1,46 @@
+"""The row of headline figures: live ones, with the benchmark's pinned beside them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bevlens.dashboard import terms
+from bevlens.dashboard.figures import markup
+from bevlens.dashboard.figures.markup import Tile
+from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.scoring.outcomes import Outcomes
+from bevlens.metrics.study import Run
+
+_GRID_KEYS = ("mIoU", "occupied_IoU", "drivable_IoU", "global_accuracy", "mean_BF")
+
+
+def pinned_tiles(run: Run, task: str, subset: Subset, most: int, on_request: Sequence[str] = ()) -> list[Tile]:
+    official = run.official(task, subset, on_request)
+    if official is None:
+        return []
+    protocol = run.protocols[task]
+    standing = "This is a subset, so it is not the benchmark's figure." if subset else "No threshold moves it."
+    return [
+        Tile(
+            f"{protocol.title} {key}{', subset' * bool(subset)}" if most < 3 else key.replace("_", " "),
+            terms.shown("", official.summary[key]),
+            f"{explanation} {standing}",
+            f"{task}.official.{key}",
+            pinned=True,
+        )
+        for key, explanation in protocol.explanations.items()
+        if key in official.summary
+    ][:most]
+
+
+def task_card(run: Run, task: str, result: Any, subset: Subset, room: int, footer: str = "") -> str:
+    """A task's main figures for the whole set, in at most `room` tiles. `footer` is HTML."""
+    pinned = pinned_tiles(run, task, subset, 1 if room < 6 else 2)
+    if isinstance(result, Outcomes):
+        live = markup.live_tiles(
+            task, result.headline_figures(), ("mAP", "f1", "precision", "recall", "tp", "fp", "fn")
+        )
+    else:
+        summary = result.summary()
+        live = markup.live_tiles(task, summary, dict.fromkeys((run.tasks[task].headline, *_GRID_KEYS, "f1")))
+    note = terms.settings_text(run.tasks[task], result.options)
+    return markup.card(terms.TASK_TITLES[task], note, markup.tiles(live[: room - len(pinned)] + pinned) + footer)

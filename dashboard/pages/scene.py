@@ -1,0 +1,126 @@
+"""What did the model see here, and what did it get wrong?"""
+
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+
+from bevlens.dashboard import terms
+from bevlens.dashboard.components import object_card, scene_layers, sensor_views, widgets
+from bevlens.dashboard.components.chart import Click, chart
+from bevlens.dashboard.components.timeline import Playlist
+from bevlens.dashboard.figures import curves, drawing, headline, markup
+from bevlens.dashboard.figures.scene import GROUND_TASKS, PICTURE_TASKS, Layers, coloured_cells, frame_figure
+from bevlens.dashboard.view import View
+from bevlens.metrics.scoring.outcomes import Outcomes
+
+_AROUND_VIEW_PX = 356  # headline, tools, legend and timeline
+
+
+def show(view: View) -> None:
+    playlist, is_presenting = Playlist(view), view.state.get("present", False)
+    tasks = [name for name in view.run.tasks if name != "tracks"]
+    _headline(view, tasks, playlist.frame, is_presenting)
+    selected = object_card.selection(view, playlist.frame)
+
+    main, side = (st.container(), None) if is_presenting else st.columns([0.72, 0.28])
+    with main, st.container(gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            playlist.show_scene_choice()
+            projection = sensor_views.choose(view, playlist.frame, is_presenting)
+            in_view = [name for name in tasks if name in (PICTURE_TASKS if projection == "picture" else GROUND_TASKS)]
+            shown, layers = scene_layers.choose(view, in_view, playlist.frame, is_presenting)
+            st.space("stretch")
+            widgets.toggle(view.state, "present", "Present")
+        results = {name: view.result(name) for name in shown}
+        layers = replace(layers, under=layers.under + (selected.halo() if selected else drawing.highlight([])))
+        _main_view(view, results, playlist.frame, layers, projection, is_presenting)
+        if not is_presenting:
+            playlist.show_timeline([name for name in shown if name in view.object_tasks] or shown)
+        playlist.show_transport()
+    if side:
+        with side, st.container(gap="xsmall"):
+            if selected:
+                object_card.show(view, selected)
+            _curves(view, [selected.outcomes.task.name] if selected else in_view, is_short=bool(selected))
+
+
+def _headline(view: View, tasks: list[str], frame: int, is_presenting: bool) -> None:
+    cards = []
+    for name in tasks:
+        result, own = view.result(name), view.study.frames_in(view.run.tasks[name])[frame : frame + 1]
+        footer = ""
+        if not is_presenting:
+            counts = markup.count_badges(result.frame_counts(own)[0]) if own[0] >= 0 else "not scored"
+            footer = f'<div class="this-frame" data-frame="{name}">This frame{"" if name in view.object_tasks else ", cells"}: {counts}</div>'
+        room = {1: 9, 2: 5}.get(len(tasks), 4 if name in view.object_tasks else 3)
+        cards.append(
+            headline.task_card(
+                view.run, name, result, view.subset, min(room, 6 // len(tasks)) if is_presenting else room, footer
+            )
+        )
+    notice = markup.remark(f"Only a subset is scored: {view.subset}.") if view.subset else ""
+    if findings := view.run.findings:
+        notice += markup.remark(f"⚠ {findings[0].message} See the Data page.")
+    st.html(markup.cards(cards, "large" * is_presenting) + notice)
+
+
+def _main_view(
+    view: View, results: dict[str, Any], frame: int, layers: Layers, projection: str, is_presenting: bool
+) -> None:
+    state, study = view.state, view.study
+    cells = coloured_cells(study, results.get("occupancy") or results.get("masks"), frame, layers.cells)
+    cut = scene_layers.side_cut(view, cells) if projection == "above" else None
+    taken = (
+        _AROUND_VIEW_PX + 110 * bool(cut) - 50 * is_presenting + 22 * bool(view.subset) + 22 * bool(view.run.findings)
+    )
+    height = f"max(260px, calc(100vh - {taken}px))"
+
+    def select(click: Click) -> None:
+        state.set("object", click.target)
+
+    if projection in ("above", "picture"):
+        chart(
+            frame_figure(study, results, frame, layers),
+            "scene",
+            height,
+            on_click=select,
+            view=(projection, st.session_state.get("jumps"), st.session_state.get("opened")),
+            zoom=state.get("zoom", None, tuple[float, float, float, float]),
+            on_zoom=lambda zoom: state.set("zoom", zoom),
+        )
+    else:
+        sensor_views.show(view, projection, results, frame, layers, height, select)
+    if cut:
+        chart(cut, "side-cut", 104)
+    further = cells.legend if cells else {}
+    if cells and layers.cells == "difference":
+        further = {f"{name} cell": colour for name, colour in further.items() if name == "wrong class"}
+    st.html(markup.outcome_legend(further))
+
+
+def _curves(view: View, tasks: list[str], is_short: bool) -> None:
+    results = {name: view.result(name) for name in reversed(GROUND_TASKS + PICTURE_TASKS) if name in tasks}
+    curved = {name: result for name, result in results.items() if isinstance(result, Outcomes) or result.curve}
+    height = "180px" if is_short else f"clamp(130px, calc((100vh - 190px) / {max(len(curved), 1)} - 76px), 330px)"
+    for name, result in curved.items():
+        is_objects = isinstance(result, Outcomes)
+        note, explanation = (
+            terms.threshold_text(result.task, result.options),
+            "Precision against recall over the whole set. A dot marks the score threshold.",
+        )
+        key = markup.legend(curves.class_colours(result)) if is_objects else ""
+        st.html(markup.heading(f"{terms.TASK_TITLES[name]}: PR curves", note, explanation) + key)
+        figure = (
+            curves.pr_curves(result, hover=False)
+            if is_objects
+            else curves.single_pr_curve(result.curve, "occupied", result.summary())
+        )
+        chart(figure, f"pr-{name}", height)
+    if not curved:
+        for name, result in results.items():
+            classes = result.classes()
+            st.html(
+                markup.heading(f"{terms.TASK_TITLES[name]} by class")
+                + markup.table(classes.loc[classes["IoU"].notna(), ["IoU", "recall"]])
+            )

@@ -1,0 +1,2 @@
+def show(view: object, task: str) -> None:
+    """PLACEHOLDER"""

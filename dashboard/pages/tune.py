@@ -1,0 +1,2 @@
+def show(view: object) -> None:
+    """PLACEHOLDER"""

@@ -1,0 +1,134 @@
+"""What a page works from: the shared data, seen through one viewer's thresholds and filters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import streamlit as st
+
+from bevlens.dashboard import workspace
+from bevlens.dashboard.commands.flags import Flags
+from bevlens.dashboard.state import State
+from bevlens.metrics.analysis.operating_point import opening_score
+from bevlens.metrics.data.errors import InputError
+from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.evaluation import options_by_task, saved_subset
+from bevlens.metrics.scoring.object_task import ObjectTask
+from bevlens.metrics.scoring.settings import overlaid
+from bevlens.metrics.study import Run, Study
+
+FOCUS_M = 14.0
+
+
+@dataclass(eq=False)
+class View:
+    """Made anew for each run of the script. `state` lasts as long as the viewer's tab."""
+
+    state: State
+    study: Study
+    flags: Flags
+    pages: dict[str, Any] = field(default_factory=dict)
+    finally_shown: list[Callable[[], None]] = field(default_factory=list)
+    _results: dict[tuple[str, str], Any] = field(default_factory=dict)
+
+    @property
+    def run(self) -> Run:
+        return self.study.runs.get(self.state.get("run", ""), self.study.run())
+
+    @property
+    def object_tasks(self) -> list[str]:
+        """The tasks of this run that match objects: boxes, polylines and image boxes."""
+        return [name for name, task in self.run.tasks.items() if isinstance(task, ObjectTask)]
+
+    @property
+    def opening_subset(self) -> Subset:
+        return self.flags.narrowed(saved_subset(self.study))
+
+    @property
+    def subset(self) -> Subset:
+        subset, get = self.opening_subset, self.state.get
+        try:
+            return replace(
+                subset,
+                classes=get("classes", subset.classes, tuple[str, ...]),
+                scenes=get("scenes", subset.scenes, tuple[str, ...]),
+                range_m=get("range", subset.range_m, tuple[float, float] | bool) or None,
+                sector_deg=get("sector", subset.sector_deg, tuple[float, float] | bool) or None,
+            )
+        except (InputError, TypeError):
+            return subset
+
+    def options(self, task: str, run: Run | None = None) -> dict[str, Any]:
+        """The thresholds as chosen. Until somebody sets a score, each run stands at its own best F1."""
+        run = run or self.run
+        opening = options_by_task(self.study, run, {}, self.flags.thresholds)[task]
+        scorer = run.tasks[task]
+        if isinstance(scorer, ObjectTask) and "score" not in opening:
+            opening["score"] = opening_score(scorer, opening, self.opening_subset)
+        chosen = self.state.under(f"{task}.")
+        # False switches off a limit that bevlens.toml or a flag has set.
+        return {name: value for name, value in overlaid(opening, chosen).items() if value is not False}
+
+    def result(self, task: str, run: Run | None = None) -> Any:
+        """The task scored at the viewer's settings: `Outcomes`, a `GridResult` or a result for tracks."""
+        run = run or self.run
+        if (run.name, task) not in self._results:
+            try:
+                result = run.tasks[task].score(self.options(task, run), self.subset)
+            except InputError:
+                if not self.state.under(f"{task}."):
+                    raise
+                self.state.clear(f"{task}.")  # an address made for other files, or edited
+                return self.result(task, run)
+            self._results[run.name, task] = result
+        return self._results[run.name, task]
+
+    def set_options(self, task: str, **options: Any) -> None:
+        """Move the sliders. Call it from a callback, so that the whole page sees the new values."""
+        for name, value in options.items():
+            self.state.set(f"{task}.{name}", value)
+
+    @property
+    def frame(self) -> int:
+        """The position in `study.frames` of the frame on the Scene page."""
+        found = np.flatnonzero(self.study.frames.names == self.state.get("frame", ""))
+        return int(found[0]) if len(found) else 0
+
+    def point_at(self, task: str, frame: int, selected: tuple[str, int] | None = None, xy: Any = None) -> None:
+        """Set the Scene page to one of the task's frames; with `selected`, a side and a row, and zoomed on ego `xy`."""
+        position = np.flatnonzero(self.study.frames_in(self.run.tasks[task]) == frame)[0]
+        self.state.set("frame", self.study.frames.names[position])
+        self.state.set("object", selected and (task, *selected))
+        window = None if xy is None else [-xy[1] - FOCUS_M, -xy[1] + FOCUS_M, xy[0] - FOCUS_M, xy[0] + FOCUS_M]
+        self.state.set("zoom", window and [round(float(edge), 2) for edge in window])
+        self.state.set("projection", None)
+        st.session_state["jumps"] = st.session_state.get("jumps", 0) + 1
+
+    def go(self, page: str) -> None:
+        """Switch page. Unlike `st.switch_page`, it works in a callback; elsewhere, follow it with `st.rerun()`."""
+        st.session_state["next_page"] = page
+
+
+def current_state() -> State:
+    if "state" not in st.session_state:
+        st.session_state["state"] = State(st.query_params.to_dict())
+    state: State = st.session_state["state"]
+    return state
+
+
+def current_files(state: State) -> tuple[str, ...]:
+    """What this viewer has open. On a shared server, an address cannot name a path."""
+    named = state.get("files", (), tuple[str, ...])
+    allowed = workspace.launch.is_private or named == st.session_state.get("granted_files")
+    return named if named and allowed else workspace.launch.first_paths
+
+
+def current_data(state: State) -> workspace.Loaded:
+    """The viewer keeps the data that they opened, even if the files change, until they reload it."""
+    wanted = current_files(state), state.get("conventions", {}, dict[str, dict[str, dict[str, Any]]])
+    if st.session_state.get("opened") != wanted:
+        st.session_state["loaded"] = workspace.opened(*wanted)
+        st.session_state["opened"] = wanted
+    loaded: workspace.Loaded = st.session_state["loaded"]
+    return loaded

@@ -1,0 +1,152 @@
+"""Driving the real dashboard in Chromium, for tests and benchmarks."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+BEVLENS = Path(sys.executable).with_name("bevlens")
+PATIENCE_MS = 90_000  # a first run compiles the kernels
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+expect.set_options(timeout=PATIENCE_MS)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def listening(command, port, **popen):
+    """Run a server until the block ends."""
+    process = subprocess.Popen([str(part) for part in command], **popen)
+    try:
+        deadline = time.monotonic() + 600
+        while True:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            assert process.poll() is None and time.monotonic() < deadline, "the server did not start"
+            time.sleep(0.03)
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+@contextmanager
+def serving(*arguments, **popen):
+    """`bevlens view` with these arguments; yields its address."""
+    port = free_port()
+    with listening([BEVLENS, "view", *arguments, "--no-browser", "--port", port], port, **popen):
+        yield f"http://127.0.0.1:{port}"
+
+
+@contextmanager
+def chromium():
+    found = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
+    with sync_playwright() as playwright:
+        if not found:
+            subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+        browser = playwright.chromium.launch(executable_path=found, args=[*QUIET, "--enable-unsafe-swiftshader"])
+        yield browser
+        browser.close()
+
+
+class Viewer:
+    """One person with one tab."""
+
+    def __init__(self, browser, url, size=(1440, 900)):
+        self.page = browser.new_context(viewport={"width": size[0], "height": size[1]}).new_page()
+        self.page.set_default_timeout(PATIENCE_MS)
+        self.requests, self.errors = [], []
+        self.page.on("request", lambda request: self.requests.append(request.url))
+        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
+        self.open(url)
+
+    def open(self, url):
+        self.page.goto(url)
+        self.page.locator(".heading, [data-testid=stAlert]").first.wait_for(state="attached")
+        self.settle()
+
+    def settle(self):
+        """Wait until the script has stopped and every chart is drawn, and require that nothing crashed."""
+        self.page.wait_for_function(
+            """() => {
+              const idle = document.querySelector('[data-testid=stApp]').dataset.testScriptState === 'notRunning'
+                && [...document.querySelectorAll('.chart')].every((chart) => chart._fullLayout)
+                && [...document.querySelectorAll('.sliders')].every((group) => !group.panel?.awaited);
+              window.idleSince = idle ? window.idleSince ?? performance.now() : null;
+              return idle && performance.now() - window.idleSince > 250 && !(window.idleSince = null);
+            }"""
+        )
+        assert self.page.locator("[data-testid=stException]").all_inner_texts() == []
+        assert self.errors == []
+
+    def go(self, title):
+        self.page.locator("header").get_by_role("link", name=title).click()
+        self.settle()
+
+    def click(self, text):
+        self.page.get_by_text(text, exact=True).locator("visible=true").first.click()
+        self.settle()
+
+    def choose(self, label, option):
+        self.page.get_by_role("combobox", name=label).click()
+        self.page.get_by_role("option", name=option, exact=True).click()
+        self.settle()
+
+    def figure(self, name):
+        """The locator of a headline figure, such as "boxes.mAP"."""
+        return self.page.locator(f'[data-figure="{name}"] b')
+
+    def slider(self, key):
+        return self.page.locator(f'.slider[data-key="{key}"] input')
+
+    def set(self, key, position):
+        self.slider(key).fill(f"{position:g}")
+        self.settle()
+
+    @contextmanager
+    def dragging(self, key, share):
+        """Drag a slider to a share of its length, and hold it there during the block."""
+        self.slider(key).hover()
+        box = self.slider(key).bounding_box()
+        self.page.mouse.down()
+        self.page.mouse.move(box["x"] + share * box["width"], box["y"] + box["height"] / 2, steps=6)
+        self.settle()
+        yield
+        self.page.mouse.up()
+
+    def chart(self, key):
+        return self.page.locator(f".st-key-chart-{key} .chart")
+
+    def layout(self, key):
+        return self.chart(key).evaluate("(chart) => chart.layout")
+
+    def pixel(self, key, x, y):
+        """Where on the page a point of a chart is."""
+        return self.chart(key).evaluate(
+            """(chart, [x, y]) => {
+              chart.scrollIntoView({ block: 'nearest' });
+              const { xaxis, yaxis } = chart._fullLayout, box = chart.getBoundingClientRect();
+              return [box.left + xaxis._offset + xaxis.d2p(x), box.top + yaxis._offset + yaxis.d2p(y)];
+            }""",
+            [x, y],
+        )
+
+    def click_at(self, key, x, y):
+        at = self.pixel(key, x, y)
+        self.page.mouse.move(*at)
+        self.page.wait_for_timeout(120)  # Plotly finds the hovered point a moment later
+        self.page.mouse.click(*at)
+        self.settle()
+
+    def close(self):
+        self.page.context.close()
