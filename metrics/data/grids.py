@@ -47,6 +47,7 @@ class Grids:
     load: Callable[[Path], Grid]  # a file's arrays as they are stored
     masks: tuple[str, ...] = ()
     has_probabilities: bool = False
+    ignores_other_values: bool = False  # otherwise a value that the layout lacks is an error
     axes: tuple[str, ...] = ("x", "y", "z")  # which of the file's axes each true one is; "-" mirrors it
     renamed: Mapping[str, str] = field(default_factory=dict)  # the class that a value stands for, and the one it means
 
@@ -107,10 +108,15 @@ class Grids:
         return replace(self, axes=axes, layout=layout)
 
     def _class_ids(self, values: NDArray[Any], path: Path) -> Ids:
-        if self._values_are_ids and values.dtype == np.uint8 and values.max() < len(self.classes):
-            return values
+        if self._values_are_ids and values.dtype == np.uint8:
+            count = len(self.classes)
+            # Adding 1 wraps NO_CLASS around to 0.
+            if values.max() < count or (NO_CLASS in self.layout.ignore and (values + 1).max() <= count):
+                return values
         lowest, table = self._id_table
         ids = looked_up(flat(whole_numbers(values, path)), table, lowest, _UNKNOWN).reshape(values.shape)
+        if self.ignores_other_values:
+            return np.where(ids == _UNKNOWN, np.uint8(NO_CLASS), ids)
         known = some_of(self.layout.values, 3)
         wanted = f"the value of a class ({known}). Set classes, values or ignore under [{self.origin.task}]"
         require_cells(ids != _UNKNOWN, values, f"{wanted} in bevlens.toml", path)

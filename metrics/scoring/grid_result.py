@@ -77,7 +77,7 @@ class GridResult:
         return self._figures(*self._counted) | ({"AP": envelope_area(self.curve)} if self.curve else {})
 
     def summary(self) -> dict[str, float]:
-        return self.headline_figures() | self._boundary_figures(self._kept_frames)
+        return self.headline_figures() | self._boundary_figures(self.kept_frames)
 
     def frame_summary(self, frame_index: int) -> dict[str, float]:
         """One frame's figures, without AP. They follow every control but the choice of scenes and frames."""
@@ -91,7 +91,7 @@ class GridResult:
         tp, fp, fn = counts.T
         columns = {"labels": tp + fn, "tp": tp, "fp": fp, "fn": fn, "IoU": class_iou(counts), **rates(tp, fp, fn)}
         if self.task.pairs.is_image:
-            columns["BF"] = _mean_by(boundary_f1(self, self._kept_frames), axis=0)
+            columns["BF"] = _mean_by(boundary_f1(self, self.kept_frames), axis=0)
         return pd.DataFrame(columns, pd.Index(self.task.layout.classes, name="class"))[self.chosen]
 
     def confusion(self) -> pd.DataFrame:
@@ -115,7 +115,7 @@ class GridResult:
         predictions = cells.predicted_ids(self.settings.score)
         scored = cells.scored(self.settings.mask)
         scored[..., : self._layers.start] = scored[..., self._layers.stop :] = False
-        scored &= self.subset.keeps_positions(task.layout.columns_xy)[..., None] & (frame_index in self._kept_frames)
+        scored &= self.subset.keeps_positions(task.layout.columns_xy)[..., None] & (frame_index in self.kept_frames)
         outcome = self._outcomes.take(cells.labels.astype(np.uint16) << 8 | predictions)
         return cells.labels, predictions, np.where(scored, outcome, np.uint8(CellOutcome.IGNORED))
 
@@ -128,7 +128,7 @@ class GridResult:
         counted = self.chosen & (np.arange(len(self.chosen)) != self.task.layout.free)
         which = np.arange(len(self.task.frames)) if frames is None else frames
         counts = self._class_counts(self.task.whole.by_frame[which, self._mask])[:, counted].sum(axis=1)
-        return np.where(np.isin(which, self._kept_frames)[:, None], counts, 0)
+        return np.where(np.isin(which, self.kept_frames)[:, None], counts, 0)
 
     def class_counts_by_frame(self) -> Ints:
         """(frames, task.classes, 3): TP, FP and FN. `confusion.mean_iou` turns any sum of them into mIoU.
@@ -136,7 +136,7 @@ class GridResult:
         They follow every control, so a height band, range or sector means reading the files again, once.
         """
         counts = np.zeros((len(self.task.frames), len(self.chosen), 3), np.int64)
-        counts[self._kept_frames] = self._class_counts(self._by_frame(self._exact_score)[0])
+        counts[self.kept_frames] = self._class_counts(self._by_frame(self._exact_score)[0])
         return (counts * self.chosen[:, None])[:, self.task.class_ids]
 
     def wrongly_free_m2(self) -> Floats:
@@ -145,7 +145,7 @@ class GridResult:
         It follows every control but the classes. A height band, range, sector or threshold means reading again, once.
         """
         area = np.zeros(len(self.task.frames))
-        area[self._kept_frames] = self._by_frame(self.settings.score)[1] * np.prod(self.task.layout.voxel_size[:2])
+        area[self.kept_frames] = self._by_frame(self.settings.score)[1] * np.prod(self.task.layout.voxel_size[:2])
         return area
 
     def _figures(self, counted: Tally, bands: slice) -> dict[str, float]:
@@ -181,7 +181,7 @@ class GridResult:
         layers = None if self._layers == self.task.layout.layers(None) else self._layers
         region = Region(replace(self.subset, classes=()), layers, score)
         is_whole = replace(region, subset=replace(region.subset, scenes=(), frames=())) == Region()
-        counted, rows = (self.task.whole, self._kept_frames) if is_whole else (self.task.tally(region), slice(None))
+        counted, rows = (self.task.whole, self.kept_frames) if is_whole else (self.task.tally(region), slice(None))
         return counted.by_frame[rows, self._mask], counted.wrongly_free[rows, self._mask]
 
     def _levels(self, counted: Tally, bands: slice) -> Ints:
@@ -229,7 +229,7 @@ class GridResult:
         return np.select(list(cases.values()), list(cases), CellOutcome.IGNORED).astype(np.uint8).ravel()
 
     @cached_property
-    def _kept_frames(self) -> Ints:
+    def kept_frames(self) -> Ints:
         return np.flatnonzero(self.subset.keeps_frames(self.task.frames))
 
     @cached_property
