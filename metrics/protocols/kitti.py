@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data.arrays import Bools, Floats, Groups, Ints, defined_mean
+from bevlens.metrics.data.arrays import Bools, Floats, Groups, defined_mean
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.geometry.neighbours import touching

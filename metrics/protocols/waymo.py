@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean, ratio
+from bevlens.metrics.data.arrays import Bools, Floats, Groups, Ints, defined_mean, ratio
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.parallel import thread_map
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.protocols.protocol import Official, Protocol, require_heights, unlabelled_note
 from bevlens.metrics.scoring.assignment import best_assignment
 from bevlens.metrics.scoring.object_task import ObjectTask
+from bevlens.metrics.scoring.pairs import class_groups
 from bevlens.metrics.scoring.roles import Role, Roles
 from bevlens.metrics.scoring.rules import Rules
 
@@ -29,6 +30,7 @@ class _Candidates(NamedTuple):
 
     prediction: Ints
     label: Ints
+    contest: Ints  # the frame and class
     weight: Floats
     gains: Floats  # (4, n): a match, its heading accuracy, a prediction no longer false, a level 1 label found
 
@@ -89,7 +91,7 @@ def _candidates(task: ObjectTask[Boxes], roles: tuple[Roles, Roles], is_level_1:
     prediction, label = prediction[kept], label[kept]
     accuracy = 1 - pairs.measured("heading", close[kept]) / 180
     gains = np.array([np.ones(len(label)), accuracy, roles[0].counts[prediction], is_level_1[label]])
-    return _Candidates(prediction, label, np.round(1e6 * iou[kept]), gains)
+    return _Candidates(prediction, label, class_groups(task.labels)[label], np.round(1e6 * iou[kept]), gains)
 
 
 def _figures(
@@ -126,13 +128,19 @@ def _matched_sums(pairs: _Candidates, group: Ints, groups: int, reach: Ints) -> 
     """(4, groups, cut-offs): the gains of the best assignment at every cut-off."""
     is_lone = (np.bincount(pairs.prediction)[pairs.prediction] == 1) & (np.bincount(pairs.label)[pairs.label] == 1)
     sums = np.array([_per_cut_off(group, groups, reach, gain * is_lone) for gain in pairs.gains])
-    # Only pairs with a rival depend on the cut-off.
+    # Only pairs with a rival depend on the cut-off, and only where a prediction of their frame and class joins.
     rivals = np.flatnonzero(~is_lone)
-    row, column = (np.unique(index[rivals], return_inverse=True)[1] for index in (pairs.prediction, pairs.label))
-    weight, reach = pairs.weight[rivals], reach[rivals]
-    for cut_off in range(reach.max(initial=0)):
-        chosen = rivals[best_assignment(row, column, weight * (reach > cut_off))]
-        sums[:, :, cut_off] += [np.bincount(group[chosen], gain[chosen], groups) for gain in pairs.gains]
+    contest = np.unique(pairs.contest[rivals], return_inverse=True)[1]
+    joining, is_chosen = Groups(reach[rivals], len(CUT_OFFS) + 1), np.zeros(len(group), np.int8)
+    for cut_off in reversed(range(len(CUT_OFFS))):
+        part = rivals[np.isin(contest, contest[joining[cut_off + 1]], kind="table")]
+        part = part[reach[part] > cut_off]
+        row, column = (np.unique(index[part], return_inverse=True)[1] for index in (pairs.prediction, pairs.label))
+        change = -is_chosen[part]
+        change[best_assignment(row, column, pairs.weight[part])] += 1
+        is_chosen[part] += change
+        for total, gain in zip(sums, pairs.gains, strict=True):
+            total[:, : cut_off + 1] += np.bincount(group[part], gain[part] * change, groups)[:, None]
     return sums
 
 

@@ -53,9 +53,8 @@ def read(source: Source) -> Boxes:
     if source.is_labels:
         frames = _with_poses(frames, {name: path.with_name(POSES) for name, path in zip(logs, paths, strict=True)})
     category, rotation = _categorical(table["category"]), _columns(table, ROTATION)
-    extra: dict[str, Any] = {
-        "track": _categorical(table[name]) for name in ("track_id", "track_uuid") if name in shared
-    }
+    tracks = [name for name in ("track_uuid", "track_id") if name in shared]
+    extra: dict[str, Any] = {"track": _categorical(table[tracks[0]])} if tracks else {}
     if source.is_labels and "num_interior_pts" in shared:
         extra["lidar_points"] = table["num_interior_pts"].to_numpy()
     per_log = source.path.is_dir() and paths[0].parent != source.path

@@ -143,9 +143,10 @@ def _layout_of(folder: Path, files: list[str], source: Source) -> Layout | None:
 
 def _rows(layout: Layout) -> Rows:
     def text(name: str) -> str:
-        with (layout.folder / name).open(encoding="utf-8-sig", errors="replace") as file:
+        # A Path and a text wrapper for each of thousands of small files would take longer than reading them.
+        with open(f"{layout.folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
             limits.FILE_BYTES.check(os.fstat(file.fileno()).st_size, file.name)
-            return file.read()
+            return file.read().decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
 
     names = progress.track(layout.files, len(layout.files), f"Reading {layout.folder.name}")
     by_file = pc.split_pattern(pa.array([text(name) for name in names], pa.large_string()), "\n")
