@@ -12,6 +12,7 @@ import pandas as pd
 from bevlens.metrics.analysis.appearance import size_of, size_scale
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
+from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.scoring.object_task import ObjectTask
 
 UNKNOWN, OTHER = "unknown", "all others"
@@ -61,6 +62,16 @@ class Dimension:
 def slice_dimensions(task: ObjectTask[Any]) -> dict[str, Dimension]:
     """By name. Each object's bin is worked out when first asked for."""
     return task.memo.get("dimensions", lambda: _dimensions(task))
+
+
+def frame_dimensions(frames: Frames) -> dict[str, Dimension]:
+    """The conditions of whole frames, for tasks without objects. Each frame's code stands in `labels`."""
+    columns = ({"scene": frames.scene} if frames.has_scenes else {}) | dict(frames.extra)
+    return {
+        name: Dimension(name, _title(name), partial(_by_value, [None, column], False))
+        for name, column in columns.items()
+        if name not in _NOT_CONDITIONS
+    }
 
 
 def range_m(task: ObjectTask[Any]) -> tuple[Floats, Floats] | None:

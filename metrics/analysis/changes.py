@@ -1,0 +1,111 @@
+"""Object by object and frame by frame, what a candidate fixed and what it broke."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bevlens.metrics.data.arrays import Ints
+from bevlens.metrics.scoring.matching import Claim, Outcome, greedy_matches
+from bevlens.metrics.scoring.outcomes import Outcomes
+from bevlens.metrics.scoring.pairs import Pairs, same_class_neighbours
+
+KINDS = {
+    "broken": "Labels that the baseline finds and the candidate misses.",
+    "fixed": "Labels that the baseline misses and the candidate finds.",
+    "new_fp": "False positives of the candidate where the baseline has none of that class.",
+    "vanished_fp": "False positives of the baseline where the candidate has none of that class.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Changes:
+    baseline: Outcomes
+    candidate: Outcomes
+
+    def counts(self) -> dict[str, int]:
+        return {kind: len(self.rows(kind)) for kind in KINDS}
+
+    def source(self, kind: str) -> tuple[Outcomes, Any]:
+        """The run, and its table, that the rows of this kind point into."""
+        outcomes = self.baseline if kind == "vanished_fp" else self.candidate
+        return outcomes, outcomes.task.predictions if kind.endswith("_fp") else outcomes.task.labels
+
+    def rows(self, kind: str) -> Ints:
+        return (self._false_positives if kind.endswith("_fp") else self._labels)[kind]
+
+    def table(self, kind: str, most: int | None = None) -> pd.DataFrame:
+        """Indexed by row: frame, class, score and any range. The surest come first.
+
+        The score of a label is that of the prediction that finds it.
+        """
+        (outcomes, objects), rows = self.source(kind), self.rows(kind)
+        score = objects.score[rows] if kind.endswith("_fp") else self._finding_scores[rows]
+        order = np.argsort(-score, kind="stable")[:most]
+        rows, task = rows[order], outcomes.task
+        columns = {
+            "frame": task.frames.names[objects.frame[rows]],
+            "class": np.array(objects.classes)[objects.cls[rows]],
+        }
+        columns["score"] = score[order]
+        if task.positions:
+            columns["range_m"] = np.hypot(*task.positions[objects is task.labels][rows].T)
+        return pd.DataFrame(columns, rows)
+
+    @cached_property
+    def _same_labels(self) -> tuple[Ints, Ints]:
+        """The rows of each label that counts, in the baseline and in the candidate. Both keep the file's order."""
+        before, after = (np.flatnonzero(run.matches.label_roles.counts) for run in (self.baseline, self.candidate))
+        return before, after
+
+    @cached_property
+    def _labels(self) -> dict[str, Ints]:
+        before, after = self._same_labels
+        was, now = self.baseline.of_labels(before) == Outcome.TP, self.candidate.of_labels(after) == Outcome.TP
+        return {"broken": after[was & ~now], "fixed": after[now & ~was]}
+
+    @cached_property
+    def _finding_scores(self) -> Any:
+        score = np.full(len(self.candidate.task.labels), np.nan)
+        for run, rows in zip((self.baseline, self.candidate), self._same_labels, strict=True):
+            found = run.of_labels(rows) == Outcome.TP
+            score[self._same_labels[1][found]] = run.task.predictions.score[run.matches.label_partner[rows[found]]]
+        return score
+
+    @cached_property
+    def _false_positives(self) -> dict[str, Ints]:
+        """Two false positives are the same one if they overlap at all, or lie within the distance threshold."""
+        task, settings = self.candidate.task, self.candidate.matches.settings
+        old, new = (np.flatnonzero(run.of_predictions() == Outcome.FP.value) for run in (self.baseline, self.candidate))
+        positions = task.frames.locate(self.baseline.task.frames)
+        shared = old[positions[self.baseline.task.predictions.frame[old]] >= 0]
+        before = self.baseline.task.predictions[shared].on_frames(task.frames, positions)
+        before = before.with_classes(task.predictions.classes)
+        after = task.predictions[new].with_classes(before.classes)
+        # The shape's own measure, since a benchmark's may need columns that only labels have.
+        measures = {**task.measures, **task.shape.measures}
+        is_overlap = measures[settings.measure].is_overlap
+        near = same_class_neighbours(task.shape, after, before, 0.0 if is_overlap else max(settings.thresholds))
+        pairs = Pairs(after, before, measures, *near)
+        close = pairs[settings.measure] > 0 if is_overlap else pairs.close_enough(settings)
+        roles = np.zeros(len(after), np.int8), np.zeros(len(before), np.int8)
+        same = greedy_matches(*near, pairs.cost(settings.measure), close, *roles, Claim.BEST_FREE.value, False)
+        return {
+            "new_fp": np.delete(new, pairs.prediction[same]),
+            "vanished_fp": np.setdiff1d(old, shared[pairs.label[same]], assume_unique=True),
+        }
+
+
+def frame_changes(baseline: Any, candidate: Any) -> pd.DataFrame:
+    """The errors, FP and FN together, of each frame that changed, the most worsened first.
+
+    The index is the frame's position in the candidate's task.
+    """
+    frames = candidate.task.frames
+    found = baseline.task.frames.locate(frames)
+    before = np.append(baseline.frame_counts()[:, 1:].sum(axis=1), 0)[found]
+    after = candidate.frame_counts()[:, 1:].sum(axis=1)
+    table = pd.DataFrame({"frame": frames.names, "baseline": before, "candidate": after, "difference": after - before})
+    return table[after != before].sort_values("difference", ascending=False, kind="stable")
