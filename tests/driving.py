@@ -80,6 +80,7 @@ class Viewer:
         self.page.wait_for_function(
             """() => {
               const idle = document.querySelector('[data-testid=stApp]').dataset.testScriptState === 'notRunning'
+                && !document.querySelector('[data-testid=stSkeleton]')
                 && [...document.querySelectorAll('.chart')].every((chart) => chart._fullLayout)
                 && [...document.querySelectorAll('.sliders')].every((group) => !group.panel?.awaited);
               window.idleSince = idle ? window.idleSince ?? performance.now() : null;

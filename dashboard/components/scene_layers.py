@@ -58,6 +58,14 @@ def side_cut(view: View, cells: ColouredCells | None) -> Figure | None:
     return cells.side_cut("xy".index(along), int(np.abs(across - view.state.get("cut_at", 0.0)).argmin()))
 
 
+def slice_sliders(view: View) -> list[Slider]:
+    heights, layer = _layout(view).centres(2), _layer(view)
+    text = "top cells" if layer is None else f"z = {heights[layer]:.1f} m"
+    explanation = "The layer of the grid that is drawn. At the far left, each column shows its highest cell."
+    place = -1 if layer is None else layer
+    return [Slider("slice", "Slice height", place, -1, len(heights) - 1, 1, text, explanation)] * (len(heights) > 1)
+
+
 def _layout(view: View) -> Layout:
     layout: Layout = view.result("occupancy").task.layout
     return layout
@@ -74,16 +82,8 @@ def _display_options(view: View, tasks: Sequence[str]) -> None:
         widgets.several(state, "kinds", "Objects", KINDS, list(KINDS), pills=True, **labelled)
     if "occupancy" in tasks or "masks" in tasks:
         widgets.segments(state, "cells", "Cells", MODES, **labelled)
-    if "occupancy" not in tasks or len(heights := _layout(view).centres(2)) < 2:
+    if "occupancy" not in tasks or len(_layout(view).centres(2)) < 2:
         return
-    layer = _layer(view)
-    text = "highest cell of each column" if layer is None else f"z = {heights[layer]:.1f} m"
-    sliders(
-        view,
-        "slice",
-        [Slider("slice", "Height", -1 if layer is None else layer, -1, len(heights) - 1, 1, text)],
-        "Slice",
-    )
     along = widgets.segments(state, "cut", "Side cut", CUTS, **labelled)
     if along != "none":
         other, at = "yx"["xy".index(along)], state.get("cut_at", 0.0)

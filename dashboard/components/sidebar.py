@@ -6,7 +6,7 @@ import numpy as np
 import streamlit as st
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.components import widgets
+from bevlens.dashboard.components import scene_layers, widgets
 from bevlens.dashboard.components.sliders import Slider, sliders
 from bevlens.dashboard.figures import markup
 from bevlens.dashboard.view import View
@@ -25,6 +25,8 @@ HALF_SECTORS_DEG = (*range(5, 180, 5), 180)
 
 def show(view: View, page: str) -> None:
     is_presenting = page == "Scene" and view.state.get("present", False)
+    is_about_occupancy = page != "Scene" and view.state.get("task", next(iter(view.run.tasks))) == "occupancy"
+    unfolded = "occupancy" if is_about_occupancy or list(view.run.tasks) == ["occupancy"] else None
     with st.sidebar:
         if len(view.study.runs) > 1 and page != "Compare":
             names = {name: f"Run: {name}" for name in view.study.runs}
@@ -38,15 +40,18 @@ def show(view: View, page: str) -> None:
                 on_change=lambda _: _deselect(view),
             )
         for name, task in view.run.tasks.items():
-            if group := _task_sliders(view, name, task, page):
+            group = _task_sliders(view, name, task, page)
+            if group or name == unfolded:
                 st.html(markup.heading(terms.TASK_TITLES[name]))
                 sliders(view, name, group, terms.TASK_TITLES[name])
+            if name == unfolded and isinstance(task, GridTask):
+                _occupancy_settings(view, task)
         if not is_presenting and len(view.study.frames):
             _filters(view)
             more = st.expander("More settings", key="more-settings", on_change="rerun")
             if more.open:
                 with more:
-                    _more_settings(view)
+                    _more_settings(view, unfolded)
 
 
 def _deselect(view: View) -> None:
@@ -57,7 +62,8 @@ def _task_sliders(view: View, name: str, task: Any, page: str) -> list[Slider]:
     if isinstance(task, ObjectTask):
         return _object_sliders(task, view.result(name).options)
     if isinstance(task, GridTask):
-        return _grid_sliders(task, view.result(name).options)
+        drawn = scene_layers.slice_sliders(view) if (name, page) == ("occupancy", "Scene") else []
+        return _grid_sliders(task, view.result(name).options) + drawn
     return []
 
 
@@ -138,11 +144,11 @@ def _has_ground(view: View) -> bool:
     return any(name in view.run.tasks for name in ("boxes", "polylines", "occupancy"))
 
 
-def _more_settings(view: View) -> None:
+def _more_settings(view: View, unfolded: str | None) -> None:
     for name, task in view.run.tasks.items():
         if isinstance(task, ObjectTask):
             _measure_choices(view, task)
-        elif name == "occupancy" and isinstance(task, GridTask):
+        elif name == "occupancy" != unfolded and isinstance(task, GridTask):
             _occupancy_settings(view, task)
     subset = view.subset
     if view.study.frames.has_scenes:

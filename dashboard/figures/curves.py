@@ -16,12 +16,15 @@ MOST_CLASSES = 20
 
 
 def thinned(curve: Curve) -> tuple[Floats, Floats, Floats]:
-    """Recall, the precision envelope and the score at about a hundred of the curve's steps, from recall 0."""
+    """Recall, the precision envelope and the score at about a hundred of the curve's steps."""
     if not len(curve.tp):
         return np.empty(0), np.empty(0), np.empty(0)
     steps = np.unique(np.linspace(0, len(curve.tp) - 1, POINTS).round().astype(int))
-    kept = np.append(0, steps)
-    return np.append(0.0, curve.recall[steps]).round(4), curve.envelope[kept].round(4), curve.score[kept]
+    kept = np.r_[0, steps, steps[-1]]
+    recall, precision = curve.recall[kept].round(4), curve.envelope[kept].round(4)
+    # From the axis and back down to it, so that the area under the line is the AP.
+    recall[0] = precision[-1] = 0
+    return recall, precision, curve.score[kept]
 
 
 def curve_trace(curve: Curve, name: str, colour: str, **line: Any) -> dict[str, Any]:

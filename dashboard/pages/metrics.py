@@ -76,13 +76,13 @@ def _object_charts(view: View, outcomes: Outcomes) -> None:
     threshold = terms.threshold_text(outcomes.task, outcomes.options)
     with left:
         st.html(markup.heading("PR curves", f"{threshold}; a dot marks the score threshold", terms.explanation("AP")))
-        chart(curves.pr_curves(outcomes), "curves", 300)
+        chart(curves.pr_curves(outcomes), "curves", 280)
     with right:
         explanation = (
             "A miss and a false positive of different classes are one confusion if they would otherwise match."
         )
         st.html(markup.heading("Confusion", "shaded by share of the row", explanation))
-        chart(counts.confusion_matrix(outcomes.confusion()), "confusion", 300)
+        chart(counts.confusion_matrix(outcomes.confusion()), "confusion", 280)
     summary = outcomes.summary()
     errors = {
         key: values for key, values in outcomes.errors.items() if summary[key] == summary[key] and "_cos" not in key
@@ -93,7 +93,7 @@ def _object_charts(view: View, outcomes: Outcomes) -> None:
             note += f", 1 − cos {summary['heading_error_cos']:.3f}" if key == "heading_error_deg" else ""
             st.html(markup.heading(terms.title(key), note, terms.explanation(key)))
             unit = next((unit for ending, unit in _UNITS.items() if key.endswith(ending)), " (1 − IoU)")
-            chart(counts.histogram(values, terms.title(key) + unit), f"errors-{key}", 160)
+            chart(counts.histogram(values, terms.title(key) + unit), f"errors-{key}", 140)
 
 
 def _grid_charts(result: GridResult) -> None:

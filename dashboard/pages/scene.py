@@ -14,7 +14,7 @@ from bevlens.dashboard.figures.scene import GROUND_TASKS, PICTURE_TASKS, Layers,
 from bevlens.dashboard.view import View
 from bevlens.metrics.scoring.outcomes import Outcomes
 
-_AROUND_VIEW_PX = 356  # headline, tools, legend and timeline
+_AROUND_VIEW_PX = 342  # headline, tools, legend and timeline
 
 
 def show(view: View) -> None:
