@@ -25,6 +25,18 @@ def defined_mean(values: Any) -> float:
     return float(defined.mean()) if defined.size else np.nan
 
 
+def falling_order(values: Floats) -> Ints:
+    """The positions from the greatest value down, equal values staying in order.
+
+    numpy vectorises only its unstable sorts, so two of those are quicker than a stable one.
+    """
+    order = np.argsort(-values)
+    ranked = values.take(order)
+    order[1:] |= np.cumsum(ranked[1:] != ranked[:-1]) << 32
+    order.sort()
+    return order.astype(np.int32)  # the lower 32 bits
+
+
 class Groups:
     """The positions that hold each key in 0..count-1, in their original order."""
 

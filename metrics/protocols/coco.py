@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,13 @@ MOST_PER_IMAGE = (1, 10, 100)  # of each class
 FIGURES = ("AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR100", "ARs", "ARm", "ARl")
 
 
+class _Candidates(NamedTuple):
+    prediction: Ints
+    label: Ints
+    cost: Floats  # the IoU, negated
+    rank: Ints  # of the prediction, among those of its class in its image
+
+
 def _label_roles(labels: ImageBoxes) -> Roles:
     return Roles.counted(len(labels)).demoted(labels.flagged("crowd"), Role.CROWD, "a crowd")
 
@@ -35,26 +43,8 @@ def _prediction_roles(predictions: ImageBoxes, labels: ImageBoxes) -> Roles:
 
 
 def _score(task: ObjectTask[ImageBoxes], subset: Subset) -> Official:
-    predictions, labels, pairs = task.predictions, task.labels, task.pairs()
-    prediction_roles, label_roles = task.roles(task.settings(), subset)
-    # The forty matchings need only the pairs that pass the lowest threshold.
-    close = np.flatnonzero(pairs["iou"] >= IOU_THRESHOLDS[0])
-    prediction, label, iou = pairs.prediction[close], pairs.label[close], pairs["iou"][close]
-    rank = _ranks(predictions.frame, predictions.cls, len(task.frames))[prediction]
-    label_area, cost, rules = labels.extra.get("mask_area", labels.area), -iou, task.rules
-
-    def in_range(bounds: tuple[float, float]) -> Floats:
-        """(thresholds, classes, 4): AP, and recall at each cap."""
-        outside = (label_area < bounds[0]) | (label_area > bounds[1])
-        roles = label_roles.demoted(outside, Role.IGNORED, "of another size")
-        wanted = np.bincount(labels.cls[roles.counts], minlength=len(task.classes))
-        counted = prediction_roles.counts & (predictions.area >= bounds[0]) & (predictions.area <= bounds[1])
-        ahead, is_hit = _counted_ahead(counted), roles.counts[label]
-        by_pair = (ahead[prediction], counted[prediction], is_hit, rank, labels.cls[label])
-        claiming = (prediction_roles.role, roles.role, rules.claim.value, rules.later_label_wins)
-        matchings = (greedy_matches(prediction, label, cost, iou >= least, *claiming) for least in IOU_THRESHOLDS)
-        return np.array([_figures(each, *by_pair, ahead[task.class_starts], wanted) for each in matchings])
-
+    labels, label_roles = task.labels, task.roles(task.settings(), subset)[1]
+    in_range = partial(_in_range, task, subset, _candidates(task))
     ranges = {"": AREAS_PX[""]} if labels.is_relative else AREAS_PX
     columns = dict.fromkeys(FIGURES, np.full(len(task.classes), np.nan))
     for size, figures in zip(ranges, thread_map(in_range, ranges.values()), strict=True):
@@ -68,6 +58,36 @@ def _score(task: ObjectTask[ImageBoxes], subset: Subset) -> Official:
     classes = pd.DataFrame(columns | {"labels": counts}, pd.Index(task.classes, name="class"))
     summary = {name: defined_mean(values) for name, values in columns.items()}
     return Official(summary, classes[subset.keeps_classes(task.classes)], _notes(labels))
+
+
+def _candidates(task: ObjectTask[ImageBoxes]) -> list[_Candidates]:
+    """For each threshold, the pairs that pass it."""
+    predictions, pairs = task.predictions, task.pairs()
+    rank = _ranks(predictions.frame, predictions.cls, len(task.frames)).take(pairs.prediction)
+    each = [_Candidates(pairs.prediction, pairs.label, -pairs["iou"], rank)]
+    for least in IOU_THRESHOLDS:
+        passing = np.flatnonzero(each[-1].cost <= -least)
+        each.append(_Candidates(*(column.take(passing) for column in each[-1])))
+    return each[1:]
+
+
+def _in_range(
+    task: ObjectTask[ImageBoxes], subset: Subset, candidates: list[_Candidates], bounds: tuple[float, float]
+) -> Floats:
+    """(thresholds, classes, 4): AP and the recall at each cap, for objects of one size."""
+    predictions, labels, rules = task.predictions, task.labels, task.rules
+    prediction_roles, label_roles = task.roles(task.settings(), subset)
+    area = labels.extra.get("mask_area", labels.area)
+    label_roles = label_roles.demoted((area < bounds[0]) | (area > bounds[1]), Role.IGNORED, "of another size")
+    counted = prediction_roles.counts & (predictions.area >= bounds[0]) & (predictions.area <= bounds[1])
+    wanted = np.bincount(labels.cls[label_roles.counts], minlength=len(task.classes))
+    scene = (_counted_ahead(counted), task.class_starts, label_roles.counts, wanted)
+    claiming = (prediction_roles.role, label_roles.role, rules.claim.value, rules.later_label_wins)
+    figures = []
+    for prediction, label, cost, rank in candidates:
+        matched = greedy_matches(prediction, label, cost, np.ones(len(cost), bool), *claiming)
+        figures.append(_figures(matched, prediction, label, rank, *scene))
+    return np.array(figures)
 
 
 def _notes(labels: ImageBoxes) -> tuple[str, ...]:
@@ -99,9 +119,16 @@ def _counted_ahead(counted: Bools) -> Ints:
 
 @kernel
 def _figures(
-    matched: Ints, ahead: Ints, counted: Bools, is_hit: Bools, rank: Ints, cls: Ints, class_ahead: Ints, wanted: Ints
+    matched: Ints,
+    prediction: Ints,
+    label: Ints,
+    rank: Ints,
+    ahead: Ints,
+    class_starts: Ints,
+    counts: Bools,
+    wanted: Ints,
 ) -> Floats:
-    """(classes, 4): AP, and recall at each cap. `matched` holds positions in the five arrays after it.
+    """(classes, 4): AP, and recall at each cap. `matched` holds positions in the three arrays after it.
 
     Precision peaks only at true positives, and the false ones before each follow from how many counted predictions
     are `ahead` of it. So this visits the matches alone, which are few beside the predictions.
@@ -112,14 +139,15 @@ def _figures(
     for current in range(len(wanted)):
         tp = counted_matches = 0
         found = np.zeros(len(MOST_PER_IMAGE))
-        while place < len(matched) and cls[matched[place]] == current:
+        while place < len(matched) and prediction[matched[place]] < class_starts[current + 1]:
             pair = matched[place]
-            if is_hit[pair]:
-                precision[tp] = (tp + 1) / (tp + 1 + ahead[pair] - class_ahead[current] - counted_matches)
+            before = ahead[prediction[pair]]
+            if counts[label[pair]]:
+                precision[tp] = (tp + 1) / (tp + 1 + before - ahead[class_starts[current]] - counted_matches)
                 tp += 1
                 for cap, most in enumerate(MOST_PER_IMAGE):
                     found[cap] += rank[pair] < most
-            counted_matches += counted[pair]
+            counted_matches += ahead[prediction[pair] + 1] - before
             place += 1
         if wanted[current]:
             figures[current, 0] = _mean_envelope(precision[:tp], wanted[current])

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar, cast
 import numpy as np
 
 from bevlens.metrics.data import progress
-from bevlens.metrics.data.arrays import Floats, Groups, Ints
+from bevlens.metrics.data.arrays import Floats, Groups, Ints, falling_order
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.memo import Memo
 from bevlens.metrics.data.objects import Objects
@@ -138,7 +138,7 @@ class ObjectTask(Generic[Table]):
     @cached_property
     def by_score(self) -> Ints:
         """The predictions of all classes together, by falling score."""
-        return np.argsort(-self.predictions.score, kind="stable").astype(np.int32)
+        return falling_order(self.predictions.score)
 
     @cached_property
     def positions(self) -> tuple[Floats, Floats] | None:
@@ -169,6 +169,6 @@ def _ranking(predictions: Any, rules: Rules) -> Ints:
 
     def ranked(cls: int) -> Ints:
         members = order[by_class[cls]]
-        return members[np.argsort(-predictions.score[members], kind="stable")]
+        return members.take(falling_order(predictions.score.take(members)))
 
     return np.concatenate([order[:0], *thread_map(ranked, range(len(predictions.classes)))])
