@@ -23,7 +23,7 @@ from bevlens.metrics.data.arrays import Floats, ratio
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.geometry.boxes import angle_between
 from bevlens.metrics.readers.conventions import AS_READ, AXES, SIZE_ORDERS, BoxConventions, converted
-from bevlens.metrics.scoring.boxes import BOXES, size_error
+from bevlens.metrics.scoring.boxes import BOXES, distance, size_error
 from bevlens.metrics.scoring.object_task import ObjectTask
 
 _CLOSENESS = Closeness(BOXES, "distance", reach_m=2.0, most_labels=1000)
@@ -54,7 +54,7 @@ def find_mistakes(task: ObjectTask[Boxes]) -> list[Finding]:
             findings.append(evident)
     roles = task.benchmark_roles[0]
     if findings and len(task.predictions) and not roles.plays.any():
-        reason = roles.why(int(np.bincount(roles.reason).argmax()))
+        reason = roles.reasons[np.bincount(roles.reason).argmax()]
         findings[0] = _adding(findings[0], f"As it is, every prediction is dropped: {reason}.")
     return in_labels + findings
 
@@ -160,7 +160,9 @@ def _heading_mistake(correction: Conventions) -> str:
 
 def _height_fit(trial: Trial, raised: float = 0.0) -> Floats:
     """Whether each prediction lies `raised` heights above its label."""
-    if not (trial.predictions.has_height and trial.labels.has_height):
+    # No z changes the figures of a benchmark that matches centres as seen from above.
+    is_blind = trial.task.measures[trial.task.settings().measure].compute is distance
+    if is_blind or not (trial.predictions.has_height and trial.labels.has_height):
         return np.empty(0)
     i, j, _ = trial.pairs
     above = (trial.predictions.center[i, 2] - trial.labels.center[j, 2]) / trial.labels.size[j, 2]

@@ -34,7 +34,9 @@ def _parsed_lists(sheet: Sheet, name: str, text: pa.ChunkedArray) -> pa.ChunkedA
     before, after, between = (pa.scalar(part, text.type) for part in ('{"points":', "}\n", ""))
     lines = pc.binary_join_element_wise(before, text, after, between).combine_chunks()
     try:
-        table = json_table(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()], pa.schema({"points": _POINTS}))
+        table = json_table(
+            lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()], pa.schema({"points": _POINTS})
+        )
         if len(table) == len(text):
             return table["points"]
     except pa.ArrowException:

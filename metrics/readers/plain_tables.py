@@ -152,18 +152,25 @@ def _objects(
     required = ["frame", "class", *required, *["score"] * (not source.is_labels and len(sheet) > 0)]
     sheet.require(required, f"{'Labelled' if source.is_labels else 'Predicted'} {task}")
     frame, frames = _frames(sheet)
-    codes, names = sheet.codes("class")
-    classes, position = np.unique(np.array(names, object), return_inverse=True)
+    cls, classes = _classes(sheet)
     return {
         "origin": Origin(sheet.path, NAME, task, field_names={**sheet.headers, **field_names}),
         "frames": frames,
         "frame": frame,
-        "classes": tuple(classes),
-        "cls": position.astype(np.int32)[codes],
+        "classes": classes,
+        "cls": cls,
         "score": sheet.numbers("score") if "score" in required else np.ones(len(sheet)),
         "row": sheet.rows,
         "extra": sheet.others([*required, *optional, "scene", "score"]),
     }
+
+
+def _classes(sheet: Sheet) -> tuple[Ints, tuple[str, ...]]:
+    """Each row's class, and the classes in alphabetical order, each in its commonest letter case."""
+    codes, names = sheet.codes("class")
+    spellings = {names[code].casefold(): names[code] for code in np.argsort(np.bincount(codes), kind="stable")}
+    keys, position = np.unique(np.array([name.casefold() for name in names], object), return_inverse=True)
+    return position.astype(np.int32)[codes], tuple(spellings[key] for key in keys)
 
 
 def _frames(sheet: Sheet) -> tuple[Ints, Frames]:

@@ -24,7 +24,7 @@ _ROW_COUNTER = re.compile(r"|unnamed_\d+|index_level_\d+")
 
 
 def plain_name(header: str) -> str:
-    """ "Frame ID " is frame_id, and "X (m)" is x."""
+    """A header as a name: "Frame ID " is frame_id, and "X (m)" is x."""
     return re.sub(r"[\W_]+", "_", _SI_UNIT.sub("", header.casefold())).strip("_")
 
 
@@ -120,9 +120,7 @@ class Sheet:
         try:
             numbers: Floats = column.cast(pa.float64(), safe=False).to_numpy()
         except pa.ArrowInvalid:
-            first = max(pc.index(pc.match_substring_regex(column, _NUMBER), False).as_py(), 0)
-            problem = f"found {self.text(name)[first].as_py()[:40]!r}; it must be a number"
-            raise self.error(first, name, f"{problem}, with one decimal mark throughout and no grouping.") from None
+            raise self._number_error(name, column) from None
         return np.require(numbers, requirements="W")
 
     def others(self, used: Iterable[str]) -> dict[str, Any]:
@@ -144,6 +142,14 @@ class Sheet:
         codes, names = _encoded(self.text(name))
         values = pd.Categorical.from_codes(codes, pd.Index(names))
         return values.remove_categories("") if "" in names else values
+
+    def _number_error(self, name: str, text: pa.ChunkedArray) -> InputError:
+        # One bad cell keeps a column's decimal commas from being read, and it is the one to name.
+        readings = (pc.replace_substring(text, ",", "."), text)
+        firsts = (pc.index(pc.match_substring_regex(each, _NUMBER), False).as_py() for each in readings)
+        first = next((index for index in firsts if index >= 0), 0)
+        problem = f"found {self.text(name)[first].as_py()[:40]!r}; it must be a number"
+        return self.error(first, name, f"{problem}, with one decimal mark throughout and no grouping.")
 
     def _number_text(self, name: str) -> pa.ChunkedArray:
         text = pc.replace_substring(self.text(name), "\N{MINUS SIGN}", "-")
@@ -173,10 +179,10 @@ def _blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _encoded(text: pa.ChunkedArray) -> tuple[Ints, tuple[str, ...]]:
     encoded = text.combine_chunks().dictionary_encode()
-    # macOS writes an accented letter as two characters.
+    # macOS writes an accented letter as two characters, and a pasted space may be a no-break one.
     position: dict[str, int] = {}
     merged = [
-        position.setdefault(unicodedata.normalize("NFC", name), len(position))
+        position.setdefault(unicodedata.normalize("NFC", name).replace("\xa0", " "), len(position))
         for name in encoded.dictionary.to_pylist()
     ]
     return np.array(merged, np.int32)[encoded.indices.to_numpy()], tuple(position)
