@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data.arrays import Floats, Ints, defined_mean
+from bevlens.metrics.data.arrays import Floats, Groups, Ints, defined_mean
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.data.parallel import kernel
@@ -48,8 +48,9 @@ def label_sizes(labels: Boxes | ImageBoxes) -> Sizes:
 def size_distributions(sizes: Sizes) -> pd.DataFrame:
     """A row per class and side: the number of labels, and the mean and quantiles of that side."""
     rows = {}
-    for cls, sides in pd.DataFrame(sizes.sides).groupby(sizes.cls):
-        for name, side in zip(sizes.names, sides.to_numpy().T, strict=True):
+    by_class = Groups(sizes.cls, len(sizes.classes))
+    for cls in np.unique(sizes.cls).tolist():
+        for name, side in zip(sizes.names, sizes.sides[by_class[cls]].T, strict=True):
             rows[sizes.classes[cls], name] = (len(side), side.mean(), *np.quantile(side, list(QUANTILES.values())))
     index = pd.MultiIndex.from_tuples(list(rows), names=["class", "side"])
     return pd.DataFrame(list(rows.values()), index, ["labels", "mean", *QUANTILES])
@@ -75,7 +76,8 @@ def anchor_shapes(sizes: Sizes, count: int, seed: int = 0) -> Anchors:
 
 def _spread(sides: Floats, count: int, random: np.random.Generator) -> Floats:
     """Starting shapes, each drawn from the sizes that the earlier ones fit worst."""
-    chosen, misfit = [], np.ones(len(sides))
+    chosen: list[Floats] = []
+    misfit = np.ones(len(sides))
     while len(chosen) < max(count, 1) and misfit.max() > 1e-9:
         chosen.append(sides[random.choice(len(sides), p=misfit**2 / (misfit**2).sum())])
         misfit = np.minimum(misfit, 1 - _best_anchors(sides, chosen[-1][None])[1])

@@ -48,7 +48,7 @@ class ImageBoxes(Objects):
         if self.is_relative == labels.is_relative or not len(self):
             return replace(self, is_relative=labels.is_relative)
         sizes = image_sizes(self.frames)
-        known = (sizes > 0).all(axis=1)
+        known = sizes.min(axis=1) > 0
         if labels.is_relative or not known.any() or not known[np.intersect1d(self.frame, labels.frame)].all():
             raise InputError(
                 "one side is in pixels and the other in shares of the image, so each image's size is needed. "

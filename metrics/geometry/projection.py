@@ -47,8 +47,7 @@ def projected_edges(corners: Floats, projection: Floats, image_size: tuple[int, 
 
 def in_view(edges: Floats) -> Bools:
     """Which boxes have an edge to draw."""
-    seen: Bools = ~np.isnan(edges).all(axis=(1, 2, 3))
-    return seen
+    return np.asarray(~np.isnan(edges).all(axis=(1, 2, 3)))
 
 
 def outlines(edges: Floats) -> Floats:

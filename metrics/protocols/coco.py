@@ -67,7 +67,7 @@ def _candidates(task: ObjectTask[ImageBoxes]) -> list[_Candidates]:
     each = [_Candidates(pairs.prediction, pairs.label, -pairs["iou"], rank)]
     for least in IOU_THRESHOLDS:
         passing = np.flatnonzero(each[-1].cost <= -least)
-        each.append(_Candidates(*(column.take(passing) for column in each[-1])))
+        each.append(_Candidates._make(column.take(passing) for column in each[-1]))
     return each[1:]
 
 

@@ -19,7 +19,7 @@ from bevlens.metrics.scoring.rules import Rules
 
 IOU_THRESHOLDS = {"AP": 0.5, "AP@0.3": 0.3, "AP@0.75": 0.75}
 # As the usual evaluator builds them, so a recall of exactly 3/10 misses the fourth.
-ELEVEN_LEVELS = np.arange(11) * 0.1
+ELEVEN_LEVELS = np.arange(11, dtype=np.float64) * 0.1
 
 
 def _label_roles(labels: ImageBoxes) -> Roles:

@@ -91,7 +91,7 @@ def read_lines(files: Sequence[Path], count: int) -> Lines:
     words = pc.utf8_split_whitespace(unflagged, max_splits=count, reverse=True)
     require(pc.list_value_length(words).to_numpy() == count + 1)
     numbers = _floats(pc.list_slice(words, 1).flatten()).reshape(-1, count)
-    require(~np.isnan(numbers).any(axis=1))
+    require(~np.isnan(numbers.max(axis=1)))
     coded = pc.list_element(words, 0).dictionary_encode()
     name, names = coded.indices.to_numpy(), coded.dictionary.to_pylist()
     # A number at the end of a name is a column too many.

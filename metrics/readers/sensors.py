@@ -5,6 +5,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bevlens.metrics.data import limits
 from bevlens.metrics.data.arrays import Floats
@@ -104,6 +105,7 @@ def _sweep(labels: Any, companions: Companions, frame: int) -> tuple[Path, Float
 
 def _read_points(path: Path) -> Floats:
     SWEEP_BYTES.check(size := path.stat().st_size, path)
+    points: NDArray[Any]
     if path.suffix == ".bin":
         width = 5 if path.name.endswith(".pcd.bin") else 4
         if size % (4 * width):

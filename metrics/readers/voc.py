@@ -78,6 +78,8 @@ def _class_files(source: Source) -> dict[Path, str]:
     for files in (lone, *map(box_lines.text_files, places)):
         if any(file.stem in frames for file in files):
             return {}
+        # The devkit keeps the results of its other tasks in the same folder.
+        files = [file for file in files if _DEVKIT_NAME.fullmatch(file.stem)] or files
         named = [_class_of(file.stem, labels.classes) for file in files]
         if any(named) and (layout := box_lines.layout_of(files)) and layout.numbers == 5:
             return {file: name or file.stem for file, name in zip(files, named, strict=True)}

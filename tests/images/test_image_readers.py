@@ -69,7 +69,10 @@ def test_a_difficult_label_excuses_every_box_on_it(tmp_path):
 def test_an_image_set_chooses_the_split(voc, tmp_path):
     (voc / "b.xml").write_text(annotation())
     split = write_folder(tmp_path / "ImageSets/Main", {"val.txt": "a\n"}) / "val.txt"
-    write_folder(tmp_path / "results/VOC2012/Main", {"comp3_det_val_traffic light.txt": "a 0.9 64 48 192 144"})
+    write_folder(
+        tmp_path / "results/VOC2012/Main",
+        {"comp3_det_val_traffic light.txt": "a 0.9 64 48 192 144", "comp1_cls_val_car.txt": "a 0.9"},
+    )
     assert counts(scored(split, tmp_path)) == (1, 0, 0)
     assert counts(scored(tmp_path, tmp_path)) == (1, 0, 1)
 
