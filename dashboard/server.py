@@ -45,14 +45,18 @@ def is_loopback(host: str) -> bool:
 
 def serve(host: str, port: int | None, open_browser: bool) -> None:
     port = _free_port(host, port)
-    # The data gets ready while the server starts and the browser loads.
-    threading.Thread(target=workspace.warm_up, daemon=True).start()
 
     import streamlit as st
     from starlette.responses import FileResponse
     from starlette.routing import Route
     from streamlit import net_util
+    from streamlit.runtime.pages_manager import PagesManager
 
+    # The data gets ready while the server starts and the browser loads. Any sooner, and Plotly, which Streamlit
+    # imports, could meet a half-imported pandas.
+    threading.Thread(target=workspace.warm_up, daemon=True).start()
+    # Else a first visit by a link to a page would run the file in pages/ as a script, and show nothing.
+    PagesManager.uses_pages_directory = False
     # Streamlit would ask a public service for this machine's address when a foreign page connects.
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None
     shown_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
