@@ -1,12 +1,14 @@
 """Runs side by side, and their differences with intervals."""
 
 from collections.abc import Sequence
+from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bevlens.dashboard import terms
+from bevlens.dashboard.figures import markup
 from bevlens.dashboard.figures.curves import curve_trace, operating_point, pr_layout
 from bevlens.dashboard.figures.style import INK, MUTED, OUTCOME_COLOURS, RUN_COLOURS, Figure, axis, escaped, figure
 from bevlens.metrics.analysis.differences import Differences
@@ -16,7 +18,7 @@ from bevlens.metrics.scoring.matching import Outcome
 from bevlens.metrics.scoring.outcomes import Outcomes
 
 BETTER, WORSE, UNSURE = (OUTCOME_COLOURS[outcome] for outcome in (Outcome.TP, Outcome.FP, Outcome.IGNORED))
-DIFFERENCE_KEY = {"● better": BETTER, "◆ worse": WORSE, "○ could be chance": UNSURE}
+DIFFERENCE_KEY = {"better": BETTER, "worse": WORSE, "no clear difference": UNSURE}
 CHANGE_TITLES = {
     "broken": "Newly broken",
     "fixed": "Fixed",
@@ -61,8 +63,56 @@ def verdict(comparison: Comparison, candidate: str) -> str:
     change = f"{name} goes from {row['baseline']:.3f} to {row['candidate']:.3f}, {signed(row['difference'])}"
     if np.isnan(row["low"]):
         return f"{change}."
-    standing = "Better overall" if row["low"] > 0 else "Worse overall" if row["high"] < 0 else "No clear difference"
-    return f"{standing}: {change} (95% interval {interval(row)})."
+    return f"{_standing(row)}: {change} (95% interval {interval(row)})."
+
+
+def settings_note(comparison: Comparison) -> str:
+    """The thresholds, with each run's score where those differ."""
+    task, results = comparison.runs[comparison.baseline].tasks[comparison.task], comparison.results
+    scores = {name: result.options.get("score") for name, result in results.items()}
+    options = results[comparison.baseline].options
+    if len(set(scores.values())) == 1 or None in scores.values():
+        note = terms.settings_text(task, options)
+    else:
+        each = ", ".join(f"{score:g} for {name}" for name, score in scores.items())
+        note = f"{terms.settings_text(task, options | {'score': None})}, score ≥ {each}"
+    return note + f"; subset: {comparison.subset}" * bool(comparison.subset)
+
+
+def verdict_card(comparison: Comparison, candidate: str) -> str:
+    overall, tiles = comparison.differences(candidate).overall, []
+    for place, (key, row) in enumerate(overall.iterrows()):
+        title = terms.title(str(key))
+        about = f"From {row['baseline']:.3f} to {row['candidate']:.3f}; 95% interval {interval(row)}."
+        tiles.append(markup.Tile(title, signed(row["difference"]), about, f"difference.{key}"))
+        if not place and not np.isnan(row["low"]):
+            tiles.append(markup.Tile("95% interval", interval(row), comparison.note, "difference.interval"))
+    note = f"{candidate} less {comparison.baseline}"
+    return markup.card(_standing(overall.iloc[0]), note, markup.tiles(tiles[:3]) + markup.remark(_levels(overall)))
+
+
+def worse_card(comparison: Comparison, candidate: str, most: int = 3) -> str:
+    differences = comparison.differences(candidate)
+    worse = differences.worse
+    if worse.empty:
+        can_tell = differences.classes["chance"].notna().any()
+        words = (
+            "No class or slice is worse by more than chance explains."
+            if can_tell
+            else "There are no intervals to tell by."
+        )
+        return markup.card("No weak spot found", "", markup.remark(words))
+    lines = "".join(
+        f'<p class="statement"><b>{escape(row["title"])}: {escape(row["bin"])}</b> · {terms.title(row["figure"])} '
+        f"{row['baseline']:.3f} → {row['candidate']:.3f} <small>({interval(row)})</small></p>"
+        for row in worse.head(most).to_dict("records")
+    )
+    note = f"the surest {most} of {len(worse)}" if len(worse) > most else "found among all classes and slices"
+    return f'<section class="card worse">{markup.heading("Significantly worse", note)}{lines}</section>'
+
+
+def class_chart(differences: Differences) -> Figure:
+    return difference_chart(differences.classes, f"Change in {terms.title(differences.baseline.class_figure)}")
 
 
 def difference_table(table: pd.DataFrame, figure_name: str, whole: bool = False) -> pd.DataFrame:
@@ -134,7 +184,7 @@ def overlaid_pr_curves(comparison: Comparison, class_name: str | None = None) ->
             now = result.headline_figures()
         else:
             return None
-        traces.append(curve_trace(curve, name, colour) | {"meta": name})
+        traces.append(curve_trace(curve, name, colour))
         dots.append(operating_point(float(now["recall"]), float(now["precision"]), colour))
     return figure(traces, shapes=dots, **pr_layout())
 
@@ -159,6 +209,17 @@ def accuracy_against_speed(comparison: Comparison) -> Figure | None:
         xaxis=axis("Frames per second", range=_padded(list(speeds.values()), 1.0)),
         yaxis=axis(name, range=_padded(values, 0.02)),
     )
+
+
+def _standing(row: Any) -> str:
+    if np.isnan(row["low"]):
+        return "Change"
+    return "Better overall" if row["low"] > 0 else "Worse overall" if row["high"] < 0 else "No clear difference"
+
+
+def _levels(overall: pd.DataFrame) -> str:
+    before, after = (terms.shown("", overall[run].iloc[0]) for run in ("baseline", "candidate"))
+    return f"Live {terms.title(str(overall.index[0]))} goes from {before} to {after}."
 
 
 def _padded(values: Sequence[float], least: float) -> list[float]:

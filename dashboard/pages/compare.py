@@ -1,2 +1,129 @@
-def show(view: object) -> None:
-    """PLACEHOLDER"""
+"""Is the new model better, and what did it break?"""
+
+import json
+
+import streamlit as st
+
+from bevlens.dashboard import terms
+from bevlens.dashboard.components import widgets
+from bevlens.dashboard.components.chart import chart
+from bevlens.dashboard.components.tuner import ALL, Tuner, labelled_classes
+from bevlens.dashboard.figures import comparison as figures
+from bevlens.dashboard.figures import markup
+from bevlens.dashboard.pages import compare_frames
+from bevlens.dashboard.view import View
+from bevlens.metrics.comparison import Comparison, compare_task
+from bevlens.metrics.data.memo import Memo
+from bevlens.metrics.scoring.outcomes import Outcomes
+
+_SECTIONS = {"overview": "Overview", "differences": "Differences", "frames": "Side by side"}
+
+
+def show(view: View) -> None:
+    runs = view.study.runs
+    tasks = [task for task in view.study.tasks if sum(task in run.tasks for run in runs.values()) > 1]
+    if not tasks:
+        st.html(markup.heading("Nothing to compare yet"))
+        st.info("Comparing needs two runs of one task. Name both, or list them under [runs] in a bevlens.toml:")
+        st.code("bevlens view LABELS BASELINE CANDIDATE", "bash")
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        task = widgets.task_choice(view.state, tasks)
+        st.space("stretch")
+        sections = {key: title for key, title in _SECTIONS.items() if key != "frames" or task != "tracks"}
+        section = widgets.segments(view.state, "compare", "Section", sections)
+        baseline, candidate = _pair(view, [name for name, run in runs.items() if task in run.tasks])
+    comparison = _comparison(view, task, baseline)
+    if comparison.coverage:
+        fate = "Those that only some runs score are left out; others count as all missed."
+        st.warning(widgets.literal(f"{comparison.coverage} {fate}"))
+    {"overview": _overview, "differences": _differences, "frames": compare_frames.show}[section](
+        view, comparison, candidate
+    )
+
+
+def _pair(view: View, names: list[str]) -> tuple[str, str]:
+    with st.popover("Runs"):
+        baseline = widgets.select(view.state, "baseline", "Baseline", names)
+        return baseline, widgets.select(view.state, "candidate", "Candidate", [n for n in names if n != baseline])
+
+
+def _comparison(view: View, task: str, baseline: str) -> Comparison:
+    runs = {name: view.study.runs[name] for name in (baseline, *view.study.runs)}
+    options = {name: view.result(task, run).options for name, run in runs.items() if task in run.tasks}
+    recent = view.study.memo.get("comparisons", lambda: Memo(4))
+    return recent.get(
+        (task, json.dumps(options), view.subset), lambda: compare_task(view.study, task, options, view.subset)
+    )
+
+
+def _verdict(comparison: Comparison, candidate: str) -> None:
+    st.html(
+        markup.cards([figures.verdict_card(comparison, candidate), figures.worse_card(comparison, candidate)], "halves")
+    )
+
+
+def _overview(view: View, comparison: Comparison, candidate: str) -> None:
+    verdict, colours = st.container(), figures.run_colours(comparison)
+    st.html(
+        markup.heading("Leaderboard", figures.settings_note(comparison))
+        + markup.table(figures.leaderboard(comparison), colours)
+    )
+    height = f"clamp(200px, calc(100vh - {400 + 30 * len(colours)}px), 420px)"
+    left, right = st.columns(2, gap="medium")
+    with left, st.container(gap="xsmall"):
+        _curves(view, comparison, candidate, height)
+    with right, st.container(gap="xsmall"):
+        with st.container(height=40, border=False, vertical_alignment="center"):
+            st.html(markup.heading("Accuracy against speed", "up and to the right is better"))
+        if speed := figures.accuracy_against_speed(comparison):
+            chart(speed, "speed", height)
+        else:
+            st.html(markup.remark("Give two runs an fps or a latency_ms in bevlens.toml to see it here."))
+    st.html(markup.remark(comparison.note))
+    with verdict:  # last, since on a large set the search takes seconds
+        _verdict(comparison, candidate)
+
+
+def _curves(view: View, comparison: Comparison, candidate: str, height: str) -> None:
+    result = comparison.results[candidate]
+    has_objects = isinstance(result, Outcomes)
+    curves = None if has_objects else figures.overlaid_pr_curves(comparison)
+    with st.container(horizontal=True, height=40, border=False, vertical_alignment="center"):
+        if has_objects:
+            st.html(markup.heading("PR curves", "a click sets every run's score"))
+            names = {ALL: "All classes, pooled"} | {name: name for name in labelled_classes(result)}
+            name = widgets.select(view.state, "curve", "Class", names, label_visibility="collapsed", width=180)
+        else:
+            st.html(markup.heading("PR curves" if curves else "By class", "" if curves else "candidate less baseline"))
+    if has_objects and (pooled := figures.overlaid_pr_curves(comparison, name)):
+        tuner = Tuner(view, result, name)
+        chart(pooled, "overlaid", height, on_click=lambda click: tuner.set_score_on_curve(pooled, click))
+    else:
+        chart(curves or figures.class_chart(comparison.differences(candidate)), "overlaid", height)
+
+
+def _differences(view: View, comparison: Comparison, candidate: str) -> None:
+    _verdict(comparison, candidate)
+    differences, height = comparison.differences(candidate), "clamp(250px, calc(100vh - 385px), 480px)"
+    columns = iter(st.columns(3 if differences.dimensions else 2, gap="medium"))
+
+    def heading(title: str, note: str = "") -> None:
+        with st.container(height=40, border=False, vertical_alignment="center"):
+            st.html(markup.heading(title, note))
+
+    with next(columns), st.container(gap="xsmall"):
+        heading("By class")
+        chart(figures.class_chart(differences), "by-class", height)
+    if differences.dimensions:
+        with next(columns), st.container(gap="xsmall"):
+            titles = {name: f"By {title.lower()}" for name, title in differences.dimensions.items()}
+            worst = next((name for name in differences.worse["dimension"] if name in titles), None)
+            dimension = widgets.select(view.state, "versus", "Slice", titles, worst, label_visibility="collapsed")
+            title = f"Change in {terms.title(differences.slice_figure(dimension))}"
+            chart(figures.difference_chart(differences.slices(dimension), title), "by-slice", height)
+    with next(columns), st.container(gap="xsmall"):
+        heading("By cause", "fewer is better")
+        chart(figures.difference_chart(differences.causes, "Change in failures", whole=True), "by-cause", height)
+    most = f"A chart shows the {figures.MOST_ROWS} largest changes at most."
+    st.html(markup.legend(figures.DIFFERENCE_KEY) + markup.remark(f"{comparison.note} {most}"))

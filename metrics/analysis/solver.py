@@ -126,7 +126,7 @@ def solve(matches: Matches, goal: Goal, *, per_class: bool = False) -> Solution:
             unmet[name] = goal.why_not(curve, frames)
             fitted[name] = held_out[name] = dict.fromkeys(("score", *_figures(0, 0, 0, 1)), np.nan)
         else:
-            score = _shortest_like(score, ranked.score)
+            score = shortest_like(score, ranked.score)
             fitted[name] = {"score": score, **_figures(*ranked.counts(score), curve.labels, frames)}
             held_out[name] = _cross_validated(ranked, goal, fold_frames)
     columns = list(_figures(0, 0, 0, 1))
@@ -188,7 +188,7 @@ def _figures(tp: int, fp: int, labels: int, frames: int) -> dict[str, float]:
     return counts | {name: float(rate) for name, rate in rates(**counts).items()} | {"fp_per_frame": fp / frames}
 
 
-def _shortest_like(score: float, falling_scores: Floats) -> float:
+def shortest_like(score: float, falling_scores: Floats) -> float:
     """The number with the fewest decimals, from two up, that keeps the same predictions as this score."""
     kept = reaching(falling_scores, score)
     below = falling_scores[kept] if kept < len(falling_scores) else -np.inf

@@ -16,7 +16,7 @@ from bevlens.metrics.scoring.matches import Matches
 from bevlens.metrics.scoring.matching import Outcome
 from bevlens.metrics.scoring.settings import Settings
 
-# Twenty steps for each kind of threshold, as far as its slider goes.
+# Twenty steps for each kind of threshold.
 STEPS = {
     "iou": tuple(step / 20 for step in range(1, 21)),
     "distance": tuple(step / 4 for step in range(1, 21)),

@@ -1,0 +1,126 @@
+"""What changed, object by object or frame by frame, with both runs side by side."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import streamlit as st
+
+from bevlens.dashboard.components import widgets
+from bevlens.dashboard.components.chart import chart
+from bevlens.dashboard.components.sliders import Slider, sliders
+from bevlens.dashboard.figures import drawing, markup
+from bevlens.dashboard.figures.comparison import CHANGE_TITLES, signed
+from bevlens.dashboard.figures.scene import Layers, coloured_cells, frame_figure
+from bevlens.dashboard.view import FOCUS_M, View
+from bevlens.metrics.analysis.changes import KINDS, Changes, frame_changes
+from bevlens.metrics.comparison import Comparison
+
+MOST_LISTED = 1000
+PAGE = 14
+_FRAME_KINDS = {"worse": "Frames that got worse", "better": "Frames that got better"}
+_HEIGHT = "max(260px, calc(100vh - 300px))"
+
+
+def show(view: View, comparison: Comparison, candidate: str) -> None:
+    if changes := comparison.changes(candidate):
+        _objects(view, comparison, candidate, changes)
+    else:
+        _frames(view, comparison, candidate)
+
+
+def _objects(view: View, comparison: Comparison, candidate: str, changes: Changes) -> None:
+    kind = _kind(view, {kind: f"{CHANGE_TITLES[kind]}: {count:,}" for kind, count in changes.counts().items()})
+    table, (outcomes, objects) = changes.table(kind, MOST_LISTED), changes.source(kind)
+    if table.empty:
+        st.info(f"There are none at these thresholds. {KINDS[kind]}")
+        return
+    names = [
+        f"{row['class']} · {row['score']:.2f}" + (f" · {row['range_m']:.0f} m" if "range_m" in row else "")
+        for row in table.to_dict("records")
+    ]
+    listing, pair = st.columns([0.19, 0.81])
+    with listing:
+        place = _listed(view, names, "Surest first")
+    row = np.array([table.index[place]])
+    outline = drawing.outlines(comparison.task, objects, row)
+    with pair:
+        st.html(markup.heading(f"{table['class'].iloc[place]} in {table['frame'].iloc[place]}", KINDS[kind]))
+        frame, halo = objects.frame[row[0]], Layers(under=drawing.highlight(outline))
+        window = None if outcomes.task.positions is None else _around(outline[0])
+        _side_by_side(view, comparison, candidate, _position(view, outcomes.task, frame), halo, window, (kind, *row))
+        _transport(view, place, len(names), changes.counts()[kind])
+
+
+def _frames(view: View, comparison: Comparison, candidate: str) -> None:
+    after = comparison.results[candidate]
+    table = frame_changes(comparison.results[comparison.baseline], after)
+    by_kind = {"worse": table[table["difference"] > 0], "better": table[table["difference"] < 0][::-1]}
+    table = by_kind[_kind(view, {kind: f"{title}: {len(by_kind[kind]):,}" for kind, title in _FRAME_KINDS.items()})]
+    if table.empty:
+        st.info("There are none at these settings.")
+        return
+    listing, pair = st.columns([0.19, 0.81])
+    with listing:
+        names = [
+            f"{signed(change, True)} · {name}" for name, change in zip(table["frame"], table["difference"], strict=True)
+        ]
+        place = _listed(view, names, "Change in errors")
+    with pair:
+        st.html(markup.heading(table["frame"].iloc[place], "false and missed cells, at every height and range"))
+        position = _position(view, after.task, table.index[place])
+        _side_by_side(view, comparison, candidate, position, Layers(), None, position)
+        _transport(view, place, len(names), len(names))
+
+
+def _kind(view: View, titles: dict[str, str]) -> str:
+    return widgets.segments(view.state, "changed", "Kind", titles, on_change=lambda _: view.state.set("change", None))
+
+
+def _listed(view: View, names: Sequence[str], title: str) -> int:
+    """One page of the list: the one that holds the chosen entry."""
+    place = int(np.clip(view.state.get("change", 0.0), 0, len(names) - 1))
+    first = place - place % PAGE
+    st.html(markup.heading(title))
+    with st.container(key="changes", gap=None):
+        for index, name in enumerate(names[first : first + PAGE], first):
+            st.button(
+                widgets.literal(name),
+                key=f"change-{index - first}",
+                on_click=view.state.set,
+                args=("change", index),
+                type="secondary" if index == place else "tertiary",
+                width="stretch",
+            )
+    return place
+
+
+def _transport(view: View, place: int, listed: int, total: int) -> None:
+    text = f"{place + 1:,} / {listed:,}" + f" surest of {total:,}" * (total > listed)
+    sliders(view, "change", [Slider("change", "Change", place, 0, listed - 1, 1, text, transport=True)])
+
+
+def _side_by_side(
+    view: View, comparison: Comparison, candidate: str, frame: int, layers: Layers, zoom: Any, identity: object
+) -> None:
+    """`frame` is a position in the study's frames. The zoom lasts until `identity` changes."""
+    task, runs = comparison.task, {"before": comparison.baseline, "after": candidate}
+    for column, (key, run) in zip(st.columns(2, gap="xsmall"), runs.items(), strict=True):
+        result = comparison.results[run]
+        own = view.study.frames_in(result.task)[frame : frame + 1]
+        counts = markup.count_badges(result.frame_counts(own)[0]) if own[0] >= 0 else ""
+        with column, st.container(gap="xxsmall"):
+            st.html(f'<div class="keyed">{markup.heading(run)}<div>{counts}</div></div>')
+            figure = frame_figure(view.study, {task: result}, frame, layers)
+            chart(figure, key, _HEIGHT, view=(task, candidate, identity), zoom=zoom, link="runs")
+    cells = coloured_cells(view.study, None if comparison.changes(candidate) else result, frame, layers.cells)
+    st.html(markup.legend(cells.legend) if cells else markup.outcome_legend())
+
+
+def _position(view: View, task: Any, frame: int) -> int:
+    return int(np.flatnonzero(view.study.frames_in(task) == frame)[0])
+
+
+def _around(outline: Any) -> list[float]:
+    (left, bottom), (right, top) = outline.min(axis=0) - FOCUS_M / 2, outline.max(axis=0) + FOCUS_M / 2
+    return [round(float(edge), 2) for edge in (left, right, bottom, top)]
