@@ -98,8 +98,8 @@ def _against_baseline(frames: int, peer_frames: int, points: int, seed: int, tar
 
 
 def run(frames: int = 6000, seed: int = 0) -> None:
-    _against_baseline(frames, min(frames, 300), 20, seed, target=8)
-    _against_baseline(max(frames // 20, 1), min(max(frames // 20, 1), 40), 1000, seed, target=2)
+    _against_baseline(frames, min(frames, 200), 20, seed, target=8)
+    _against_baseline(max(frames // 100, 1), max(frames // 300, 1), 1000, seed, target=2)
 
     task = load(*_inputs(frames, 20, seed)).run().tasks["polylines"]
     thresholds = cycle(np.linspace(0.5, 3, 50).tolist())  # more than a task remembers

@@ -17,9 +17,9 @@ _DIGITS = 10  # without rounding, a line 0.4 m away could miss a threshold of 0.
 class Sampling(NamedTuple):
     """Where a line is sampled, by its length seen from above. Both ends are always samples."""
 
-    count: int = SAMPLES
-    step_m: float = 0.0  # if given, a sample every so far, in place of a count
-    keeps_points: bool = False  # a line that has `count` points already is left as it is
+    samples: int = SAMPLES
+    step_m: float = 0.0  # if given, a sample every so far, in place of a fixed number
+    keeps_points: bool = False  # a line that has that many points already is left as it is
 
 
 EVENLY = Sampling()

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from msgspec import Raw, Struct
@@ -61,7 +62,7 @@ def read(source: Source) -> Polylines:
 def _lines(source: Source) -> Polylines:
     path = source.path
     samples = read_json(path, Labels).GTs if source.is_labels else read_json(path, Predictions).results
-    kind = list[Label] if source.is_labels else list[Prediction]
+    kind: Any = list[Label] if source.is_labels else list[Prediction]
     lines = LineLists(path, "pts", keeps_z=True)
     for sample in progress.track(samples, len(samples), f"Reading {path.name}"):
         token = str(sample.sample_token)

@@ -56,7 +56,8 @@ def recognises(source: Source) -> bool:
 @collector_paused()
 def read(source: Source) -> Polylines:
     check_side(source, holds_labels=_holds_labels(source))
-    path, kind = source.path, list[Label] if source.is_labels else list[Prediction]
+    path = source.path
+    kind: Any = list[Label] if source.is_labels else list[Prediction]
     lines = LineLists(path, "points", keeps_z=True)
     for key, part in _frames(source):
         *_, segment, timestamp = "", *key.split("/")

@@ -34,7 +34,7 @@ class DiscountingRules(Rules):
 
 def arrays_of(lines: Polylines) -> Lines:
     # One layout, so that each kernel is compiled once.
-    return np.require(lines.vertices.xyz, np.float64, "CW"), np.require(lines.span, np.int64, "CW")
+    return np.require(lines.vertices.xyz, np.float64, ("C", "W")), np.require(lines.span, np.int64, ("C", "W"))
 
 
 def have_z(*tables: Polylines) -> bool:
@@ -69,7 +69,8 @@ def _lengths(lines: Polylines, which: Ints) -> Floats:
 
 def _extents(lines: Polylines, reach_m: float) -> Floats:
     # No measure is less than the gap between two lines.
-    return bounds(*arrays_of(lines)) + np.array([-1, -1, 1, 1]) * (reach_m + 1e-6) / 2
+    extents: Floats = bounds(*arrays_of(lines)) + np.array([-1, -1, 1, 1]) * (reach_m + 1e-6) / 2
+    return extents
 
 
 POLYLINES = Shape(
