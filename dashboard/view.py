@@ -66,6 +66,8 @@ class View:
         scorer = run.tasks[task]
         if isinstance(scorer, ObjectTask) and "score" not in opening:
             opening["score"] = opening_score(scorer, opening, self.opening_subset)
+        if getattr(scorer, "is_from_boxes", False):  # tracks are made of the boxes that are shown
+            opening["score"] = self.options("boxes", run).get("score")
         chosen = self.state.under(f"{task}.")
         # False switches off a limit that bevlens.toml or a flag has set.
         return {name: value for name, value in overlaid(opening, chosen).items() if value is not False}

@@ -9,10 +9,13 @@ from bevlens.dashboard import terms
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.sliders import Slider, sliders
 from bevlens.dashboard.figures.cells import MODES, ColouredCells
+from bevlens.dashboard.figures.drawing import Drawing
 from bevlens.dashboard.figures.scene import Layers, lidar_points
 from bevlens.dashboard.figures.style import Figure
+from bevlens.dashboard.figures.trails import trails
 from bevlens.dashboard.view import View
 from bevlens.metrics.data.layout import Layout
+from bevlens.metrics.scoring.track_points import TrackPoints
 
 KINDS = {"labels": "Labels", "predictions": "Predictions", "TP": "True positives", "ignored": "Ignored"}
 CUTS = {"none": "None", "x": "x–z", "y": "y–z"}
@@ -46,6 +49,7 @@ def choose(view: View, tasks: Sequence[str], frame: int, is_presenting: bool) ->
         hidden=[kind for kind in KINDS if kind not in kinds],
         cells=mode if mode in MODES else "difference",
         layer=_layer(view) if "occupancy" in tasks else None,
+        under=_trails(view, frame) if state.get("trails", False) and _has_trails(view, shown) else Drawing(),
     )
     return [name for name in shown if name != "lidar"], layers
 
@@ -66,6 +70,15 @@ def slice_sliders(view: View) -> list[Slider]:
     return [Slider("slice", "Slice height", place, -1, len(heights) - 1, 1, text, explanation)] * (len(heights) > 1)
 
 
+def _has_trails(view: View, tasks: Sequence[str]) -> bool:
+    return "boxes" in tasks and getattr(view.run.tasks.get("tracks"), "is_from_boxes", False)
+
+
+def _trails(view: View, frame: int) -> Drawing:
+    own = int(view.study.frames_in(view.run.tasks["boxes"])[frame])
+    return trails(TrackPoints(view.result("tracks")), own) if own >= 0 else Drawing()
+
+
 def _layout(view: View) -> Layout:
     layout: Layout = view.result("occupancy").task.layout
     return layout
@@ -80,6 +93,9 @@ def _display_options(view: View, tasks: Sequence[str]) -> None:
     state, labelled = view.state, {"label_visibility": "visible"}
     if any(name in view.object_tasks for name in tasks):
         widgets.several(state, "kinds", "Objects", KINDS, list(KINDS), pills=True, **labelled)
+    if _has_trails(view, tasks):
+        explanation = "A line behind each predicted track, and a diamond around a label whose partner changes."
+        widgets.toggle(state, "trails", "Trails and identity switches", help=explanation)
     if "occupancy" in tasks or "masks" in tasks:
         widgets.segments(state, "cells", "Cells", MODES, **labelled)
     if "occupancy" not in tasks or len(_layout(view).centres(2)) < 2:

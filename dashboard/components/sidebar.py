@@ -8,6 +8,7 @@ import streamlit as st
 from bevlens.dashboard import terms
 from bevlens.dashboard.components import scene_layers, widgets
 from bevlens.dashboard.components.sliders import Slider, sliders
+from bevlens.dashboard.components.track_controls import track_sliders
 from bevlens.dashboard.figures import markup
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.operating_point import score_steps
@@ -16,6 +17,7 @@ from bevlens.metrics.scoring.object_task import ObjectTask
 from bevlens.metrics.scoring.pairs import REACH_M
 from bevlens.metrics.scoring.settings import NO_ANGLE_LIMIT
 from bevlens.metrics.scoring.shape import CLOSENESS
+from bevlens.metrics.scoring.track_task import TrackTask
 
 NO_LENGTH_LIMIT_M = 30.0
 NO_RANGE_LIMIT_M = 1e6
@@ -59,6 +61,11 @@ def _deselect(view: View) -> None:
 
 
 def _task_sliders(view: View, name: str, task: Any, page: str) -> list[Slider]:
+    if isinstance(task, TrackTask):
+        chosen = view.state.get("task", next(iter(view.run.tasks))) == name and page in ("Metrics", "Compare")
+        return track_sliders(task, view.result(name).options) if chosen or page == "Tracks" else []
+    if page == "Tracks":  # of the other thresholds, only the boxes' score bears on tracks
+        return _object_sliders(task, view.result(name).options)[-1:] if name == "boxes" else []
     if isinstance(task, ObjectTask):
         return _object_sliders(task, view.result(name).options)
     if isinstance(task, GridTask):

@@ -25,10 +25,11 @@ def track_sliders(task: TrackTask, options: dict[str, Any]) -> list[Slider]:
         group.append(Slider("tracks.overlap", "Time overlap", overlap, text=text, help=explanation))
     if task.closeness:
         measure = task.closeness[options["measure"]].measure
-        threshold, scale = options[measure.kind], (0.01, 1, 0.01) if measure.is_overlap else (0.05, REACH_M, 0.05)
+        threshold = options[measure.kind]
+        scale = (0.01, 1.0, 0.01) if measure.is_overlap else (0.05, max(REACH_M, threshold), 0.05)
         text = f"{'≥' if measure.is_overlap else '≤'} {threshold:.2f}{measure.unit}"
         explanation = "How close two boxes must be in a frame, for MOTA, IDF1 and the identity switches."
-        per_frame = Slider(f"tracks.{measure.kind}", measure.title, threshold, *scale, text, explanation)
+        per_frame = Slider(f"tracks.{measure.kind}", measure.title, threshold, *scale, text=text, help=explanation)
         group.insert(len(group) * task.is_road, per_frame)
     return group
 

@@ -18,13 +18,14 @@ from bevlens.dashboard.figures.style import (
     faded,
     figure,
 )
+from bevlens.dashboard.figures.trails import SWITCH_COLOUR
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.scoring.matching import Outcome
 from bevlens.metrics.scoring.track_motion import IMPOSSIBLE_MPS2
 from bevlens.metrics.scoring.track_points import LABELLED, PREDICTED, TrackPoints
 
 SIDE_NAMES = {PREDICTED: "prediction", LABELLED: "label"}
-SWITCH_COLOUR, HALO_COLOUR, IMPOSSIBLE_COLOUR = INK, "#ffc400", OUTCOME_COLOURS[Outcome.FP]
+HALO_COLOUR, IMPOSSIBLE_COLOUR = "#ffc400", OUTCOME_COLOURS[Outcome.FP]
 MOST_POINTS = 6_000  # of each side; a browser draws more than that slowly
 TARGET_POINTS = 16
 
@@ -102,7 +103,9 @@ def track_history(points: TrackPoints, side: int, history: pd.DataFrame, partner
     for each, table in sorted({side: history, 1 - side: partner}.items(), reverse=True):
         if table is not None:
             colour = ACCENT if each == PREDICTED else MUTED
-            traces += [_series(table, key, SIDE_NAMES[each], colour) | {"yaxis": panels[key]} for key in list(titles)[1:]]
+            traces += [
+                _series(table, key, SIDE_NAMES[each], colour) | {"yaxis": panels[key]} for key in list(titles)[1:]
+            ]
             flagged = table.loc[table["impossible"], ["time", "acceleration"]].to_numpy(float)
             traces.append(dots(flagged, color=IMPOSSIBLE_COLOUR, size=4) | {"yaxis": "y3"})
     possible = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "yref": "y3", "layer": "below", "line": {"width": 0}}

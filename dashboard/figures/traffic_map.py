@@ -41,14 +41,19 @@ def map_figure(traffic: TrafficMap, backdrop: Any, columns: slice, layers: Mappi
     left = traffic.layout.first_frame + columns.start - 0.5
     right = left + shown.shape[1]
     kind, content = ("png", png(shown)) if shown.dtype == bool else ("jpeg", _encoded(shown, "JPEG", quality=88))
-    picture = {"source": f"data:image/{kind};base64,{base64.b64encode(content).decode()}", "layer": "below"}
+    picture: dict[str, Any] = {
+        "source": f"data:image/{kind};base64,{base64.b64encode(content).decode()}",
+        "layer": "below",
+    }
     picture |= {"xref": "x", "yref": "y", "x": left, "y": 0, "sizex": right - left, "sizey": rows, "sizing": "stretch"}
     traces, targets = [], []
     for name, points in layers.items():
         points = points[points["frame"].between(left, right) & points["row"].notna()]
         runs = list(strokes(points.assign(time=points["frame"], step=points["frame"]), "row"))
         traces.append(lines([run for _, run in runs], color=LAYER_COLOURS[name], width=1.7, dash=LAYER_DASHES[name]))
-        targets += [{"id": 0, "text": points["name"].iloc[start], "points": run[:: 1 + len(run) // 16]} for start, run in runs]
+        targets += [
+            {"id": 0, "text": points["name"].iloc[start], "points": run[:: 1 + len(run) // 16]} for start, run in runs
+        ]
     distance = "Along the road (m)" if traffic.layout.is_calibrated else "Row of the map"
     plain = {"showgrid": False, "fixedrange": False, "ticks": "outside", "tickcolor": GRID}
     return figure(
@@ -63,24 +68,38 @@ def map_figure(traffic: TrafficMap, backdrop: Any, columns: slice, layers: Mappi
 
 def eigenvalue_plot(modes: Modes) -> Figure:
     """A mode on the unit circle neither grows nor fades, and one at 1 does not move either."""
-    circle = {"type": "circle", "x0": -1, "x1": 1, "y0": -1, "y1": 1, "line": {"color": MUTED, "width": 1, "dash": "dot"}}
+    circle = {
+        "type": "circle",
+        "x0": -1,
+        "x1": 1,
+        "y0": -1,
+        "y1": 1,
+        "line": {"color": MUTED, "width": 1, "dash": "dot"},
+    }
     traces = [
         {
             **{"x": modes.eigenvalues[which].real, "y": modes.eigenvalues[which].imag, "mode": "markers"},
             "marker": {"color": colour, "size": size},
             "hovertemplate": f"{name}: %{{x:.5f}} %{{y:+.5f}}i<extra></extra>",
         }
-        for name, which, colour, size in (("traffic", ~modes.is_background, MUTED, 6), ("road", modes.is_background, ACCENT, 11))
+        for name, which, colour, size in (
+            ("traffic", ~modes.is_background, MUTED, 6),
+            ("road", modes.is_background, ACCENT, 11),
+        )
     ]
     xaxis = axis("Real part", range=[-1.1, 1.1], dtick=0.5)
-    return figure(traces, shapes=[circle], xaxis=xaxis, yaxis=axis("Imaginary part", range=[-1.1, 1.1], scaleanchor="x"))
+    return figure(
+        traces, shapes=[circle], xaxis=xaxis, yaxis=axis("Imaginary part", range=[-1.1, 1.1], scaleanchor="x")
+    )
 
 
 def mode_plot(modes: Modes) -> Figure:
     """The road's mode and the strongest others. Of a conjugate pair, one stands for both."""
     others = np.flatnonzero(~modes.is_background & (modes.eigenvalues.imag >= 0))
     others = others[np.argsort(-np.linalg.norm(modes.shapes[:, others], axis=0))][: MOST_MODES - 1]
-    named = {"road": modes.background} | {f"λ = {modes.eigenvalues[j]:.3f}".replace("j", "i"): modes.shapes[:, j].real for j in others}
+    named = {"road": modes.background} | {
+        f"λ = {modes.eigenvalues[j]:.3f}".replace("j", "i"): modes.shapes[:, j].real for j in others
+    }
     traces = [
         {"y": shape.round(4), "name": name, "mode": "lines", "line": {"color": class_colour(place), "width": 1.5}}
         for place, (name, shape) in enumerate(named.items())

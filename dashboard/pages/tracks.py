@@ -12,6 +12,7 @@ from bevlens.dashboard.components.chart import Click, chart
 from bevlens.dashboard.components.track_controls import window
 from bevlens.dashboard.figures import headline, markup, tracks
 from bevlens.dashboard.figures.style import ACCENT, MUTED
+from bevlens.dashboard.figures.trails import SWITCH_COLOUR
 from bevlens.dashboard.view import View
 from bevlens.metrics.data.arrays import Bools
 from bevlens.metrics.scoring.track_motion import IMPOSSIBLE_MPS2
@@ -53,7 +54,9 @@ def show(view: View) -> None:
 def scene_frames(view: View, points: TrackPoints) -> Bools:
     """The frames of the scene that the viewer chooses."""
     frames = points.result.task.frames
-    scenes = [name for name in frames.scenes if name in (view.subset.scenes or frames.scenes)] or [*frames.scenes, ""][:1]
+    scenes = [name for name in frames.scenes if name in (view.subset.scenes or frames.scenes)] or [*frames.scenes, ""][
+        :1
+    ]
     if len(scenes) > 1:
         scenes = [widgets.select(view.state, "recording", "Scene", scenes, label_visibility="collapsed", width=190)]
     chosen: Bools = frames.scene == scenes[0]
@@ -90,7 +93,9 @@ def _of_one_kind(view: View, points: TrackPoints, shown: list[pd.DataFrame]) -> 
     if task.is_road and len(names) <= 4:
         name = widgets.segments(view.state, "kind", "Lane", options)
     else:
-        name = widgets.select(view.state, "kind", "Lane or class", options, default, label_visibility="collapsed", width=140)
+        name = widgets.select(
+            view.state, "kind", "Lane or class", options, default, label_visibility="collapsed", width=140
+        )
     return [table[table[column] == list(names)[options.index(name)]] for table in shown]
 
 
@@ -103,8 +108,14 @@ def _diagram(view: View, points: TrackPoints, shown: list[pd.DataFrame], span: t
     left, right = st.columns([2.3, 1], gap="medium")
     with left:
         place = [view.state.get(key, "") for key in ("recording", "kind")], span
-        chart(tracks.time_distance(points, shown, span, selected), "tracks", HEIGHT.format(260), on_click=select, view=place)
-        st.html(markup.outcome_legend({"identity switch": tracks.SWITCH_COLOUR}))
+        chart(
+            tracks.time_distance(points, shown, span, selected),
+            "tracks",
+            HEIGHT.format(260),
+            on_click=select,
+            view=place,
+        )
+        st.html(markup.outcome_legend({"identity switch": SWITCH_COLOUR}))
     with right:
         if selected:
             _one_track(points, *selected)
@@ -156,7 +167,9 @@ def _tables(points: TrackPoints) -> None:
     left.html(markup.heading("By lane" if task.is_road else "By class") + markup.table(table))
     if len(switches):
         listed = switches.head(_MOST_SWITCHES)
-        rows = listed[["class", "track", "old", "new"]].set_axis(pd.Index(task.frames.names[listed["frame"]], name="frame"))
+        rows = listed[["class", "track", "old", "new"]].set_axis(
+            pd.Index(task.frames.names[listed["frame"]], name="frame")
+        )
         rows.columns = pd.Index(["Lane" if task.is_road else "Class", "Label", "From", "To"])
         note = f"the first {len(rows)} of {len(switches):,}" if len(rows) < len(switches) else ""
         right.html(markup.heading("Identity switches", note) + markup.table(rows, kind="words"))

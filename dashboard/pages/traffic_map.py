@@ -130,7 +130,9 @@ def _loaded(view: View, points: TrackPoints, traffic: TrafficMap) -> dict[str, p
     frames, layers = scene_frames(view, points) & (column >= 0) & (column < traffic.pixels.shape[1]), {}
     for name, side in (("labels", LABELLED), ("predictions", PREDICTED)):
         table, tracks = points.of_frames(side, frames), task.sides[side]
-        table = table if tracks.objects.lane is None else table[table["y"] == traffic.layout.lane]
+        table = (
+            table if (task.predictions, task.labels)[side].lane is None else table[table["y"] == traffic.layout.lane]
+        )
         names = f"{name[:-1].capitalize()} " + tracks.ids
         row = traffic.row_at(table["x"].to_numpy())
         layers[name] = table.assign(frame=numbers[table["frame"]], row=row, name=names[table["track"]])

@@ -1,5 +1,6 @@
 """Sheets from text files of numbers, whose columns are known by their places and need no header."""
 
+import csv
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -77,5 +78,6 @@ def is_named_as_labels(path: Path) -> bool:
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    cells = line.split() if separator == " " else line.rstrip(f"{separator} \t").split(separator)
+    line = line[:4096].rstrip(f"{separator} \t")
+    cells = line.split() if separator == " " else next(csv.reader([line], delimiter=separator), [])
     return [cell.strip(' \t"') for cell in cells]

@@ -75,7 +75,7 @@ def _is_mot(first: FirstRow | None) -> bool:
     if first is None or not 6 + (first.separator == " ") <= len(first.cells) <= len(_NAMES):
         return False
     is_header = len(first.above) >= 6 and len(first.above) >= len(first.cells)
-    has_numbers = any(character.isdigit() for character in first.cells[2])
+    has_numbers = any(character.isdigit() for character in "".join(first.cells[2:6]))
     return has_numbers and (not is_header or COLUMNS.names(first.above[:6]) == list(_NAMES[:6]))
 
 

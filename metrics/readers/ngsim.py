@@ -20,7 +20,7 @@ _LEADING = (
     *("v_Length", "v_Width", "v_Class", "v_Vel", "v_Acc", "Lane_ID"),
 )
 _LAYOUTS = {18: _LEADING, 24: _LEADING, 25: (*_LEADING, *(f"Unnamed {n}" for n in range(10)), "Location")}
-COLUMNS = Vocabulary({name.lower(): () for name in (*_LEADING, "Location", "Filled")}, text=("location",))
+COLUMNS = Vocabulary({name.lower(): () for name in (*_LEADING, "Location")}, text=("location",))
 _REQUIRED = ("vehicle_id", "frame_id", "local_y")
 _FOOTPRINT = ("local_x", "v_length", "v_width")
 _SAME_START_MS = 60_000
@@ -77,37 +77,38 @@ def _tracks(sheet: Sheet, source: Source) -> Tracks:
     ms_per_frame = _ms_per_frame(sheet, code, number)
     scene, recordings = _recordings(sheet, number, ms_per_frame, source)
     frames, frame = numbered_frames(number, scene, [recording.name for recording in recordings])
-    seconds = frames.ids.astype(float) * (ms_per_frame / 1000 if ms_per_frame else 1 / NGSIM_FPS)
     lane = whole_numbers(sheet, "lane_id") if sheet.has("lane_id") else None
     cls, classes = _main_lanes(scene.astype(np.int64) * len(ids) + code, lane)
     along_m = sheet.numbers("local_y") * FOOT_M
-    spelled = {"along_m": "local_y", "track": "vehicle_id"}
+    corners, warnings = _footprints(sheet, along_m)
+    spelled = {"along_m": sheet.headers["local_y"], "track": sheet.headers["vehicle_id"]}
     tracks = Tracks(
-        origin=Origin(sheet.path, NAME, "tracks", field_names={k: sheet.headers[v] for k, v in spelled.items()}),
-        frames=replace(frames, extra={"time": seconds}),
+        origin=Origin(sheet.path, NAME, "tracks", field_names=spelled, warnings=warnings),
+        frames=frames,
         classes=classes,
         frame=frame,
         cls=cls,
         score=np.ones(len(sheet)),
         row=sheet.rows,
-        extra={"track": pd.Categorical.from_codes(code, pd.Index(ids))}
-        | ({"filled": sheet.numbers("filled") > 0} if sheet.has("filled") else {}),
-        context={"recordings": recordings},
+        extra={"track": pd.Categorical.from_codes(code, pd.Index(ids))},
+        context={"recordings": recordings, "frame_s": ms_per_frame / 1000 if ms_per_frame else 1 / NGSIM_FPS},
         along_m=along_m,
         lane=lane,
-        corners=_footprints(sheet, along_m),
+        corners=corners,
     )
     return _without_copies(tracks, code, along_m)
 
 
-def _footprints(sheet: Sheet, front_m: Floats) -> Floats | None:
-    """Only if every row has one: files that were converted to this layout fill unknown columns with zeros."""
+def _footprints(sheet: Sheet, front_m: Floats) -> tuple[Floats | None, tuple[str, ...]]:
+    """None unless every row has one, with a warning if some have. Converters fill unknown columns with zeros."""
     if not all(sheet.has(name) for name in _FOOTPRINT):
-        return None
+        return None, ()
     across, length, width = (sheet.numbers(name) * FOOT_M for name in _FOOTPRINT)
-    if not ((length > 0) & (width > 0) & np.isfinite(across + length + width)).all():
-        return None
-    return np.column_stack([across - width / 2, front_m - length, across + width / 2, front_m])
+    if not (known := (length > 0) & (width > 0) & np.isfinite(across + length + width)).all():
+        where = f"{sheet.path.name}, row {sheet.rows[known.argmin()]}"
+        warning = f"{where} lacks Local_X, v_Length or v_Width, so only whole trajectories are scored."
+        return None, (warning,) * bool(known.any())
+    return np.column_stack([across - width / 2, front_m - length, across + width / 2, front_m]), ()
 
 
 def _main_lanes(track: Ints, lane: Ints | None) -> tuple[Ints, tuple[str, ...]]:
@@ -163,4 +164,4 @@ def _without_copies(tracks: Tracks, vehicle: Ints, along_m: Floats) -> Tracks:
     if not is_copy.any():
         return tracks
     warning = f"{tracks.origin.path.name}: {is_copy.sum():,} rows repeat an earlier row, and are left out."
-    return replace(tracks[~is_copy], origin=replace(tracks.origin, warnings=(warning,)))
+    return replace(tracks[~is_copy], origin=replace(tracks.origin, warnings=(*tracks.origin.warnings, warning)))

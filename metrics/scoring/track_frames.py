@@ -59,7 +59,7 @@ class Contest:
             holds[side.time[counted], side.objects.cls[counted]] = True
         if self.across_classes:
             present[:] = present.any(axis=2, keepdims=True)
-        steps = np.cumsum(present.all(axis=0), axis=0)
+        steps = np.cumsum(present[0] & present[1], axis=0, dtype=np.int64)
         scene = np.sort(frames.scene_index)
         steps -= steps[np.searchsorted(scene, scene)]
         step: Ints = steps[self.labels.time[self.label], self.labels.objects.cls[self.label]]

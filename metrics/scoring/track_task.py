@@ -84,6 +84,8 @@ class TrackTask:
         self.is_road = isinstance(labels, Tracks) and labels.along_m is not None
         self.has_trajectories = self.is_road or self.is_from_boxes  # whether positions are in metres
         self.headline = "f1" if self.is_road else "HOTA"
+        # What TP, FP and FN can be matched by. On a road that is the mean error instead.
+        self.measures = {} if self.is_road else {name: each.measure for name, each in closeness.items()}
         self._pairs, self._contests, self._candidates, self._matches = Memo(3), Memo(4), Memo(4), Memo(16)
 
     def takes(self, option: str, value: Any) -> bool:
@@ -108,10 +110,13 @@ class TrackTask:
         return TrackResult(self, full if self.is_road else full | {"score": given.score}, subset)
 
     @cached_property
+    def time_ranks(self) -> Ints:
+        return time_ranks(self.frames)
+
+    @cached_property
     def sides(self) -> tuple[Identities, Identities]:
         """Of the predictions and of the labels."""
-        ranks = time_ranks(self.frames)
-        return Identities(self.predictions, ranks), Identities(self.labels, ranks)
+        return Identities(self.predictions, self.time_ranks), Identities(self.labels, self.time_ranks)
 
     def frame_matches(self, options: Options, subset: Subset) -> FrameMatches:
         """For options that are spelled out in full, as are those below."""

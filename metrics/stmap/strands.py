@@ -50,7 +50,11 @@ def _rises(mask: Bools) -> bool:
 
 def _front_pieces(mask: Bools) -> pd.DataFrame:
     """Chain each column's runs of vehicle rows to those of the next. Strands that touch for a while stay apart."""
-    height = len(mask) + 2
+    cover = mask.mean(axis=1)
+    is_hidden = cover < HIDDEN_COVER * np.median(cover)
+    # Without the hidden rows, a strand stays in one piece even if its vehicle stops beneath them.
+    visible = np.flatnonzero(~is_hidden)
+    mask, height = mask[visible], len(visible) + 2
     # Positions count down one column after another, with an empty row at each end.
     steps = np.diff(np.pad(mask, ((1, 1), (0, 0))).T.ravel().view(np.int8))
     top, front = np.flatnonzero(steps == 1), np.flatnonzero(steps == -1)
@@ -61,16 +65,10 @@ def _front_pieces(mask: Bools) -> pd.DataFrame:
     last_advance = np.full(len(front), np.nan)
     last_advance[later[links]] = advance[links]
     links = links[~(np.abs(advance[links] - last_advance[run[links]]) > LEAP_ROWS)]
-    column, row = np.divmod(front, height)
+    column, row = front // height, visible[front % height - 1] + 1
     points = pd.DataFrame({"track": _chains(run[links], later[links], len(front)), "column": column, "row": row})
-    return points[~_hides_front(mask)[row]].sort_values(["track", "column"])
-
-
-def _hides_front(mask: Bools) -> Bools:
-    """For each row edge, whether a strand that ends there is only cut off."""
-    cover = mask.mean(axis=1)
-    hidden = np.append(cover < HIDDEN_COVER * np.median(cover), True)
-    return ndimage.maximum_filter1d(hidden.view(np.uint8), 2 * EDGE_ROWS + 1) > 0
+    is_cut_off = ndimage.binary_dilation(np.append(is_hidden, True), iterations=EDGE_ROWS)
+    return points[~is_cut_off[row]].sort_values(["track", "column"])
 
 
 def _joined(points: pd.DataFrame, reach_rows: int) -> Ints:

@@ -13,6 +13,8 @@ from bevlens.metrics.data.arrays import Bools, Floats
 from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.memo import Memo
 from bevlens.metrics.data.tracks import FOOT_M, NGSIM_FPS
+from bevlens.metrics.readers.project import Project
+from bevlens.metrics.scoring.task import checked
 from bevlens.metrics.stmap.background import Differences, Modes, difference_from_median, difference_from_modes
 from bevlens.metrics.stmap.footage import Pixels, read_map, read_mask
 from bevlens.metrics.stmap.layout import Extraction, Layout
@@ -42,6 +44,13 @@ class TrafficMap:
         given_mask = None if mask is None else read_mask(mask)
         pixels, fps = read_map(path, layout)
         return cls(pixels, replace(layout, fps=layout.fps or fps), given_mask)
+
+    @classmethod
+    def of_project(cls, project: Project) -> Self:
+        """The `stmap` under `[labels]`, as `[stmap]` describes it."""
+        table = project.layouts.get("stmap", {})
+        mask = project.file.parent / str(table["mask"]) if project.file and table.get("mask") else None
+        return cls.read(project.companions["stmap"], checked(table, Layout, "stmap"), mask)
 
     @cached_property
     def edges_m(self) -> Floats:

@@ -51,8 +51,9 @@ def film_traffic(path, seed):
     return pd.DataFrame({"Vehicle_ID": vehicle, "Frame_ID": frame + 1, "Local_Y": fronts[frame, vehicle] / 0.3048})
 
 
-def test_vehicles_in_a_synthetic_video_are_found(tmp_path):
-    truth = film_traffic(tmp_path / "road.mp4", seed=0)
+@pytest.mark.parametrize("seed", [0, 1])
+def test_vehicles_in_a_synthetic_video_are_found(tmp_path, seed):
+    truth = film_traffic(tmp_path / "road.mp4", seed)
     traffic = TrafficMap.read(tmp_path / "road.mp4", LAYOUT)
     traffic.ngsim_table(Extraction()).to_csv(tmp_path / "tracks.csv", index=False)
     summary = evaluate(truth, tmp_path / "tracks.csv", overlap=0.8)["tracks"].summary

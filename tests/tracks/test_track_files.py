@@ -35,7 +35,7 @@ def test_the_portal_sample_is_read_in_metres(shared):
     tracks = load(*[folder / "trajectories.csv"] * 2).labels["tracks"]
     assert (len(tracks), len(set(tracks.extra["track"]))) == (expected["rows"], expected["tracks"])
     assert tracks.along_m[[0, -1]] == pytest.approx(expected["local_y_first_last_m"])
-    assert np.ptp(tracks.frames.extra["time"]) == pytest.approx(expected["duration_s"])
+    assert np.ptp(tracks.frame) * tracks.context["frame_s"] == pytest.approx(expected["duration_s"])
 
 
 @pytest.mark.parametrize(
@@ -69,9 +69,15 @@ def test_vehicle_ids_start_afresh_in_each_place_and_period(table):
     }
 
 
+def test_a_missing_size_leaves_whole_trajectories_and_says_so(table):
+    evaluation = evaluate(table, table.assign(v_Width=table["v_Width"].mask(table.index == 2)))
+    assert "MOTA" not in evaluation["tracks"].summary
+    assert evaluation.warnings[0].startswith("predictions, row 3 lacks Local_X, v_Length or v_Width")
+
+
 def test_the_clock_gives_the_frame_rate(table):
     tracks = load(table.assign(Global_Time=table["Frame_ID"] * 40), table).labels["tracks"]
-    assert tracks.frames.extra["time"][:2] == pytest.approx([0.04, 0.08])
+    assert tracks.context["frame_s"] == 0.04
 
 
 @pytest.mark.parametrize(

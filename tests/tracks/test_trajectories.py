@@ -59,10 +59,10 @@ def test_impossible_accelerations_on_i80(i80):
     study, expected = i80
     for side, name in zip(study.run().tasks["tracks"].sides, ("reconstructed", "raw"), strict=True):
         points = side.objects[side.in_order]
-        seconds = points.frames.extra["time"][points.frame]
+        seconds = points.frames.ids.astype(float)[points.frame] / 10
         _, acceleration = motion(side.track[side.in_order], seconds, points.along_m[:, None])
         share = is_impossible(acceleration[~np.isnan(acceleration)]).mean()
-        assert share == pytest.approx(expected["share_abs_second_difference_over_10_ft_s2"][name], abs=1e-3)
+        assert share == pytest.approx(expected["share_abs_second_difference_over_10_ft_s2"][name], abs=1e-6)
 
 
 @pytest.mark.parametrize(("ahead_ft", "found"), [(14.99, 1), (15, 0), (-15, 0)])

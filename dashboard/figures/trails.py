@@ -1,0 +1,27 @@
+"""For the Scene page: where each predicted track has been, and which labels change partner in this frame."""
+
+import numpy as np
+
+from bevlens.dashboard.figures.drawing import NOWHERE, Drawing, on_screen
+from bevlens.dashboard.figures.style import ACCENT, INK, faded, path
+from bevlens.metrics.scoring.track_points import TrackPoints
+
+TRAIL_FRAMES = 8
+SWITCH_COLOUR = INK
+_DIAMOND_M = 4.5 * np.array([[1, 0], [0, 1], [-1, 0], [0, -1], [1, 0]])
+
+
+def trails(points: TrackPoints, frame: int) -> Drawing:
+    """`frame` is a position in the task's frames. A switch is a diamond around its label."""
+    switches = points.result.switches.loc[lambda table: table["frame"] == frame]
+    diamonds = [centre + _DIAMOND_M for centre in on_screen(switches[["x", "y"]].to_numpy(float))]
+    targets = [
+        {"id": ["boxes", "label", label], "text": f"identity switch: {old} to {new}", "points": diamond.round(2)}
+        for (label, old, new), diamond in zip(switches[["label", "old", "new"]].to_numpy(), diamonds, strict=True)
+    ]
+    strokes = [on_screen(trail) for trail in points.trails(frame, TRAIL_FRAMES)]
+    shapes = [
+        {"type": "path", "path": path(strokes) or NOWHERE, "line": {"color": faded(ACCENT, 0.55), "width": 1.5}},
+        {"type": "path", "path": path(diamonds) or NOWHERE, "line": {"color": SWITCH_COLOUR, "width": 2}},
+    ]
+    return Drawing(shapes, targets)
