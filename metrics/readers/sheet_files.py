@@ -174,7 +174,9 @@ def _read_json_lines(path: Path, vocabulary: Vocabulary) -> Sheet:
         table = None
     if table is None or len(table) != len(rows):  # a column of mixed types, or a broken line to name
         lines = text.split(b"\n")
-        table = _arrow_table(pd.DataFrame([_json_object(lines[row - 1], path, row) for row in rows], dtype=object))
+        table = _arrow_table(
+            pd.DataFrame([_json_object(lines[row - 1], path, row) for row in rows.tolist()], dtype=object)
+        )
     return Sheet.of(table, path, vocabulary, rows)
 
 
