@@ -34,4 +34,5 @@ def limited_range_m(boxes: Boxes) -> Floats:
     """mmdet3d applies the range limit in the tilted ego frame first, which drops a few boxes more."""
     if not boxes.context.get("limit_ego_range"):
         return boxes.range_m
-    return np.maximum(boxes.range_m, np.linalg.norm(boxes.ego_xy, axis=1))
+    farther: Floats = np.maximum(boxes.range_m, np.linalg.norm(boxes.ego_xy, axis=1))
+    return farther

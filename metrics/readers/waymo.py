@@ -202,23 +202,27 @@ def _field(content: Ints, at: int, end: int) -> tuple[int, int, int]:
         length, value = _varint(content, at, end)
         at = value + length if 0 <= length <= end else end + 1
     elif wire == _DOUBLE and at + 8 <= end:
-        for byte in range(8):
-            value |= np.int64(content[at + byte]) << (8 * byte)
-        at += 8
+        value, at = _fixed(content, at, 8)
     elif wire == _FLOAT and at + 4 <= end:
-        for byte in range(4):
-            value |= np.int64(content[at + byte]) << (8 * byte)
-        at += 4
+        value, at = _fixed(content, at, 4)
     else:
         at = end + 1
     return (tag, value, at) if at <= end and tag >= 8 else (0, 0, end + 1)
 
 
 @kernel
+def _fixed(content: Ints, at: int, size: int) -> tuple[int, int]:
+    value = 0
+    for place in range(size):
+        value |= int(np.int64(content[at + place])) << (8 * place)
+    return value, at + size
+
+
+@kernel
 def _varint(content: Ints, at: int, end: int) -> tuple[int, int]:
     value = shift = 0
     while at < end and shift < 70:
-        byte = np.int64(content[at])
+        byte = int(np.int64(content[at]))
         value, at, shift = value | (byte & 127) << shift, at + 1, shift + 7
         if byte < 128:
             return value, at

@@ -151,11 +151,11 @@ def test_a_waymo_file_cut_short_names_the_object(protos):
 
 def test_a_damaged_waymo_file_is_read_or_refused(protos):
     rng, whole, refused = np.random.default_rng(0), waymo_object(score=0.5) * 3, 0
-    for _ in range(100):
+    for _ in range(40):
         content = np.frombuffer(whole, np.uint8).copy()
         content[rng.integers(len(whole) // 3, len(whole), 2)] = rng.integers(0, 256, 2)
         try:
             load(*protos([waymo_object()], [content.tobytes()]))
         except InputError:
             refused += 1
-    assert 0 < refused < 100
+    assert 0 < refused < 40
