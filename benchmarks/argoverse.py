@@ -11,7 +11,7 @@ from bevlens.metrics.protocols.av2 import CLASSES
 
 FRAMES = {"av2": 23_547, "kitti": 3_769, "waymo": 39_987}
 FRAMES_PER_LOG = 157
-PEER_FRAMES = 2 * FRAMES_PER_LOG
+PEER_FRAMES = 4 * FRAMES_PER_LOG
 PEER = Path(__file__).parent / "peers" / "av2_detection.py"
 PEER_NEEDS = "numpy pandas pyarrow polars scipy numba joblib opencv-python-headless universal-pathlib rich click"
 PEER_NEEDS += " matplotlib pyproj pillow av tqdm"
