@@ -76,5 +76,5 @@ def count_near(own: Bools, other: Bools, centres: tuple[Floats, Floats, Floats],
                 for k in range(max(z - reach[2], 0), min(z + reach[2] + 1, len(zs))):
                     if other[i, j, k]:
                         is_near |= np.sqrt((xs[i] - xs[x]) ** 2 + (ys[j] - ys[y]) ** 2 + (zs[k] - zs[z]) ** 2) < limit
-        count += is_near
+        count += int(is_near)
     return count

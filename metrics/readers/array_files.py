@@ -21,7 +21,7 @@ from bevlens.metrics.data.errors import InputError
 
 _HEADER_BYTES = 1024
 ARRAY_BYTES = limits.Limit(8 * limits.GRID_CELLS.most + _HEADER_BYTES, "bytes in one grid when unpacked")
-_DAMAGE = (
+_DAMAGE: tuple[Any, ...] = (
     *(zipfile.BadZipFile, isal_zlib.error, zlib.error, struct.error, EOFError, RuntimeError),
     *(ValueError, SyntaxError, TokenError, TypeError, OverflowError),
 )

@@ -50,15 +50,17 @@ def declared_for(task: str, source: Source) -> Declared:
         raise InputError(f"{error}.".replace("$.", ""), FILE_NAME, field=task) from None
 
 
-def label_classes(declared: Declared, task: str, files: Sequence[Path], load: Callable[[Path], Grid]) -> Layout:
-    """Classes, values and ignore values. Without declared classes, the files are read once more to find them."""
+def label_classes(
+    declared: Declared, task: str, files: Sequence[Path], load: Callable[[Path], Grid]
+) -> tuple[Layout, tuple[str, ...]]:
+    """Classes, values and ignore values, and any warning. Undeclared classes are found by reading the files."""
     names = tuple(declared.classes)
     values = declared.values or colour_values(np.array(declared.colours, np.int32).reshape(-1, 3)).tolist()
     ignore = _IGNORE if declared.ignore is None else tuple(listed(declared.ignore))
     if names and not values:
         is_mask = len(names) == 2 and 255 not in listed(declared.ignore) and _binary_values(files, load) == (0, 255)
         values = [0, 255] if is_mask else list(range(len(names)))
-    is_named = bool(values)
+    is_named, found = bool(values), set()
     if not values:
         found = values_in(files, load) | {0}
         is_kept = declared.ignore is None and (found == {0, 255} or max(found) >= FIRST_COLOUR)
@@ -68,7 +70,9 @@ def label_classes(declared: Declared, task: str, files: Sequence[Path], load: Ca
         raise InputError("each class needs a name and a value of its own.", FILE_NAME, field=f"{task}.classes")
     if declared.ignore is None:
         ignore = tuple(value for value in ignore if value not in values)
-    return Layout(classes=names, values=tuple(values), ignore=ignore, is_named=is_named)
+    unscored = sorted(found - set(values)) if declared.ignore is None else []
+    warning = f"Cells labelled {some_of(unscored)} are not scored. To score them, set ignore = [] under [{task}]."
+    return Layout(classes=names, values=tuple(values), ignore=ignore, is_named=is_named), (warning,) * bool(unscored)
 
 
 def predicted_classes(labels: Layout, files: Sequence[Path], load: Callable[[Path], Grid]) -> Layout:

@@ -43,9 +43,10 @@ def read(source: Source) -> Grids:
     in_colour = bool(declared.colours) or (labels is not None and _has_colours(labels.layout))
     load = partial(_label_map, in_colour=in_colour)
     if labels is None:
-        layout = _with_background(label_classes(declared, TASK, files, load), declared)
+        layout, warnings = label_classes(declared, TASK, files, load)
+        layout = _with_background(layout, declared)
     else:
-        layout = predicted_classes(labels.layout, files, load)
+        layout, warnings = predicted_classes(labels.layout, files, load), ()
         if _has_colours(layout) and not in_colour:
             problem = (
                 "holds colours, but the labels hold numbers. List each class's colour under [masks] in bevlens.toml."
@@ -53,7 +54,7 @@ def read(source: Source) -> Grids:
             raise InputError(problem, source.path)
     is_lone_pair = is_single and (labels is None or labels.origin.path.is_file())
     frames = Frames.of([SINGLE_FRAME] if is_lone_pair else (path.stem for path in files))
-    origin = Origin(source.path, NAME, TASK, lists_frames=True)
+    origin = Origin(source.path, NAME, TASK, lists_frames=True, warnings=warnings)
     return Grids(origin=origin, frames=frames, layout=layout, files=files, load=load)
 
 

@@ -47,9 +47,9 @@ def read(source: Source) -> Grids:
     if not source.is_labels:
         return predictions(source, NAME, files)
     declared, first = declared_for(TASK, source), label_grid(files[0])
-    layout = _with_meanings(label_classes(declared, TASK, files, _label_values), declared, first.values)
-    layout = _placed(layout, declared, first.values.shape)
-    origin = Origin(source.path, NAME, TASK, lists_frames=True, warnings=_assumptions(layout, declared))
+    layout, warnings = label_classes(declared, TASK, files, _label_values)
+    layout = _placed(_with_meanings(layout, declared, first.values), declared, first.values.shape)
+    origin = Origin(source.path, NAME, TASK, lists_frames=True, warnings=_assumptions(layout, declared) + warnings)
     frames = Frames.of(path.stem for path in files)
     return Grids(origin=origin, frames=frames, layout=layout, files=files, load=label_grid, masks=tuple(first.masks))
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bevlens.metrics.data.arrays import Floats, Ints, ratio
+from bevlens.metrics.data.arrays import Bools, Floats, Ints, ratio
 from bevlens.metrics.data.grids import NO_CLASS, Ids
 from bevlens.metrics.geometry.outlines import outline, outline_distances
 from bevlens.metrics.scoring.grid_pairs import Cells
@@ -22,8 +22,8 @@ class _Histogram(NamedTuple):
 
     group: Ints
     distance: Floats
-    count: Ints
-    is_within_default: Ints
+    cells: Ints
+    is_within_default: Bools
 
 
 def boundary_f1(result: "GridResult", frames: Ints) -> Floats:
@@ -48,7 +48,7 @@ def boundary_f1(result: "GridResult", frames: Ints) -> Floats:
     near = found.is_within_default if tolerance is None else found.distance < tolerance
     matched, total = (
         np.bincount(found.group, counts, 2 * classes * len(frames)).reshape(-1, classes, 2)
-        for counts in (found.count * near, found.count)
+        for counts in (found.cells * near, found.cells)
     )
     recall, precision = np.nan_to_num(ratio(matched, total)).transpose(2, 0, 1)
     return np.where(total[..., 0] > 0, np.nan_to_num(ratio(2 * precision * recall, precision + recall)), np.nan)

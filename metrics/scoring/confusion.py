@@ -1,5 +1,7 @@
 """The figures of a confusion matrix whose rows are labels. A last, extra column stands for "no class"."""
 
+from typing import Any
+
 import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean, ratio
@@ -46,5 +48,6 @@ def two_classes(matrix: Ints, positive: Bools) -> Ints:
 def two_class_figures(name: str, matrix: Ints) -> dict[str, float]:
     """IoU and rates of the second class, and the means over both."""
     counts = class_counts(matrix)
-    figures = {"IoU": class_iou(counts[1]), **rates(*counts[1]), "global_accuracy": accuracy(counts)}
-    return {f"{name}_{key}": float(value) for key, value in (figures | class_means(counts)).items()}
+    figures: dict[str, Any] = {"IoU": class_iou(counts[1]), **rates(*counts[1])}
+    figures |= class_means(counts) | {"global_accuracy": accuracy(counts)}
+    return {f"{name}_{key}": float(value) for key, value in figures.items()}

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bevlens.metrics.data import progress
-from bevlens.metrics.data.arrays import Bools, Floats, Ints
+from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.grids import NO_CLASS, Ids, flat
 from bevlens.metrics.data.layout import Layout
 from bevlens.metrics.data.limits import Limit
@@ -28,7 +28,6 @@ COUNTERS = Limit(2**27, "counters needed (range bands × layers × mask combinat
 
 # What a column holds, seen from above: a bit for each of these, repeated for each mask.
 _SEEN, _LABELLED_DRIVABLE, _PREDICTED_DRIVABLE, _WRONGLY_FREE = 1, 2, 4, 8
-_BLOCK = 8
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ def level_of(score: float) -> int:
 def range_bands(layout: Layout) -> Ints:
     """(x, y): each column's band."""
     squared = (layout.columns_xy**2).sum(axis=-1)
-    return np.searchsorted((BAND_M * np.arange(1, MOST_BANDS)) ** 2, squared, "right").astype(np.int8)
+    return np.asarray(np.searchsorted((BAND_M * np.arange(1, MOST_BANDS)) ** 2, squared, "right"), np.int8)
 
 
 def bands_within(range_m: tuple[float, float] | None, furthest_m: float) -> slice | None:
@@ -115,8 +114,9 @@ class _Counter:
         band = np.zeros(cells.labels.size, np.int8) if self.pairs.is_image else self.band.ravel()
         layers = (self.layers.start, self.layers.stop)
         sums = self._sums[threading.get_ident()]
-        arrays = (flat(cells.labels), predictions, combination)
-        matrix, wrongly_free = _count(*arrays, self._blank_blocks(*arrays), band, layers, self.free, self.marks, *sums)
+        matrix, wrongly_free = _count(
+            flat(cells.labels), predictions, combination, band, layers, self.free, self.marks, *sums
+        )
         matrix = np.einsum("mc,crp->mrp", self.in_mask, matrix)
         totals = np.zeros((len(matrix), 3, self.columns), np.int32)
         agree = matrix[:, 1] if self.pairs.has_probabilities else matrix.diagonal(axis1=1, axis2=2)
@@ -129,14 +129,6 @@ class _Counter:
             cells += more[0]
             drivable += more[1]
         return np.stack([cells[:, :, chosen > 0].sum(axis=2) for chosen in self.in_mask]), drivable
-
-    def _blank_blocks(self, labels: Ids, predictions: Ids, combination: Ids) -> Bools:
-        """Which blocks of eight layers are free in both and outside every mask. Most are, and they count as one."""
-        if self.shape[1] % _BLOCK or len(self.layers) < self.shape[1]:
-            return np.zeros(0, bool)
-        free = np.full(_BLOCK, self.free, np.uint8).view(np.uint64)
-        blank: Bools = (labels.view(np.uint64) == free) & (predictions.view(np.uint64) == free)
-        return blank & (combination.view(np.uint64) == 0)
 
     def _zeros(self) -> tuple[Ints, Ints]:
         return np.zeros(self.shape, np.int64), np.zeros((len(self.in_mask), self.shape[0], 2, 2), np.int64)
@@ -176,7 +168,6 @@ def _count(
     labels: Ids,
     predictions: Ids,
     combination: Ids,
-    is_blank: Bools,
     band: Ints,
     layers: tuple[int, int],
     free: int,
@@ -188,7 +179,6 @@ def _count(
     bands, depth, combinations, rows, columns = cells.shape
     # Most cells are free in both. They go to a table that fits the fastest cache.
     empty = np.zeros((bands, depth, combinations), np.int64)
-    blank = np.zeros((bands, depth), np.int64)
     empty_marks = marks[:, free, free].copy()
     matrix = np.zeros((combinations, rows, columns), np.int64)
     wrongly_free = np.zeros(len(drivable), np.int64)
@@ -196,29 +186,23 @@ def _count(
         if band[column] < 0:
             continue
         ring, above = np.uint64(band[column]), 0
-        for first in range(layers[0], layers[1], _BLOCK):
-            # Unsigned indices spare numba's test for negative ones.
-            if len(is_blank) and is_blank[np.uint64(column * depth + first) // np.uint64(_BLOCK)]:
-                blank[ring, np.uint64(first)] += 1
-                above |= empty_marks[0]
-                continue
-            for layer in range(np.uint64(first), np.uint64(min(first + _BLOCK, layers[1]))):
-                i = np.uint64(column * depth) + layer
-                label, prediction, masks = labels[i], predictions[i], combination[i]
-                if label == free and prediction == free:
-                    empty[ring, layer, masks] += 1
-                    above |= empty_marks[masks]
-                elif label != NO_CLASS:
-                    prediction = min(prediction, np.uint8(columns - 1))
-                    cells[ring, layer, masks, label, prediction] += 1
-                    matrix[masks, label, prediction] += 1
-                    above |= marks[masks, label, prediction]
+        # Unsigned indices spare numba's test for negative ones.
+        for layer in range(np.uint64(layers[0]), np.uint64(layers[1])):
+            i = np.uint64(column * depth) + layer
+            label, prediction, masks = labels[i], predictions[i], combination[i]
+            if label == free and prediction == free:
+                empty[ring, layer, masks] += 1
+                above |= empty_marks[masks]
+            elif label != NO_CLASS:
+                prediction = min(prediction, np.uint8(columns - 1))
+                cells[ring, layer, masks, label, prediction] += 1
+                matrix[masks, label, prediction] += 1
+                above |= marks[masks, label, prediction]
         for mask in range(len(drivable)):
             bits = np.uint64(above >> 4 * mask)
             drivable[mask, ring, np.uint64(bits >> 1 & 1), np.uint64(bits >> 2 & 1)] += np.int64(bits & _SEEN)
             wrongly_free[mask] += np.int64(bits >> 3 & 1)
     for b, z, m in np.ndindex(empty.shape):
-        count = empty[b, z, m] + (blank[b, z - z % _BLOCK] if m == 0 else 0)
-        cells[b, z, m, free, free] += count
-        matrix[m, free, free] += count
+        cells[b, z, m, free, free] += empty[b, z, m]
+        matrix[m, free, free] += empty[b, z, m]
     return matrix, wrongly_free

@@ -217,7 +217,7 @@ class GridResult:
     def _outcomes(self) -> Ids:
         """By label id × 256 + predicted id."""
         label, prediction = np.ogrid[:256, :256]
-        is_empty = np.isin(np.arange(256), [NO_CLASS, self.task.layout.free])
+        is_empty = (np.arange(256) == NO_CLASS) | (np.arange(256) == self.task.layout.free)
         counts = np.isin(np.arange(256), np.flatnonzero(self.chosen)) & ~is_empty
         cases = {
             CellOutcome.TP: counts[label] & (label == prediction),

@@ -117,3 +117,11 @@ def test_bad_label_maps_are_named(tmp_path):
         path.write_bytes(whole[:size])
         with pytest.raises(InputError, match=r"0.png: is damaged"):
             evaluate(tmp_path)
+
+
+def test_255_among_several_classes_is_ignored_openly_unless_declared(tmp_path):
+    labels, predictions = np.array([[[0, 128, 255]], [[0, 128, 0]]], np.uint8)
+    assumed = evaluate(written(tmp_path, [labels], [predictions]))
+    assert assumed["masks"].summary["mIoU"] == 1 and "255 are not scored" in assumed.warnings[0]
+    declared = evaluate(written(tmp_path, [labels], [predictions], "ignore = []"))
+    assert declared["masks"].summary["mIoU"] == 0.5 and declared.warnings == []
