@@ -19,7 +19,7 @@ from bevlens.metrics.data import progress
 from bevlens.metrics.data.errors import InputError
 
 HERE = Path(__file__).parent
-STYLE = "".join((HERE / name).read_text("utf-8") for name in ("figures/markup.css", "page.css"))
+STYLE = "".join((HERE / name).read_text("utf-8") for name in ("figures/markup.css", "figures/failures.css", "page.css"))
 LOGO = (HERE / "logo.svg").read_text("utf-8")
 
 

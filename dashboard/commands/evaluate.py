@@ -22,6 +22,9 @@ def command(
     predictions: Annotated[Path | None, typer.Argument(help="Predictions.", show_default=False)] = None,
     run: Annotated[str | None, typer.Option(help="The run of a bevlens.toml; else its first.", metavar="NAME")] = None,
     json_path: Annotated[Path | None, typer.Option("--json", help="Write JSON here; - is standard output.")] = None,
+    objects: Annotated[
+        Path | None, typer.Option(help="Write a row per object, with outcome and cause, to a .csv or .parquet file.")
+    ] = None,
     on_request: Annotated[
         list[str] | None, typer.Option("--with", help="Add a costly figure: rayiou or fscore.", metavar="NAME")
     ] = None,
@@ -33,11 +36,19 @@ def command(
 
     project = Project.of(labels, [predictions] if predictions else [])
     terminal.check_output(json_path, project)
+    terminal.check_output(objects, project)
+    if objects:
+        from bevlens.metrics.analysis import object_table
+
+        object_table.check_suffix(objects)
     with terminal.showing_progress():
         study = load(project.with_only(run), protocol=flags.protocol)
         subset = flags.narrowed(saved_subset(study))
         evaluation = evaluate(study, subset=subset, on_request=on_request or (), **flags.thresholds)
         document = evaluation.to_dict()
+        if objects:
+            results = (part.result for part in evaluation.tasks.values())
+            object_table.write_objects(object_table.object_tables(results), objects)
     if run is None and len(project.runs) > 1:
         terminal.err.print(text(f"Scoring {evaluation.run.name}. --run chooses among {', '.join(project.runs)}."))
     if str(json_path) != "-":

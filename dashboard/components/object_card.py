@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import streamlit as st
 
+from bevlens.dashboard.components import review
 from bevlens.dashboard.figures import drawing, markup
 from bevlens.dashboard.figures.drawing import Drawing
 from bevlens.dashboard.view import View
@@ -70,5 +71,6 @@ def show(view: View, selected: Selection) -> None:
         markup.badge(about.outcome, about.cause.replace("_", " ")) if about.cause else ""
     )
     body = badges + markup.remark(about.sentence) + markup.facts(rows)
-    with st.container(key="object-card"):
+    with st.container(key="object-card", gap="xsmall"):
         st.html(markup.card(about.class_name, f"{selected.side}, row {own.row[selected.row]} of its file", body))
+        review.show_mark(task, selected.side, selected.row)

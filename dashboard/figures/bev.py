@@ -8,7 +8,7 @@ import numpy as np
 from bevlens.dashboard.figures.drawing import Drawing, thin_lines
 from bevlens.dashboard.figures.style import INK, MUTED, PAPER, Figure, figure
 
-_EGO = "M-0.95,-2.2L0.95,-2.2L0.95,1.3L0,2.5L-0.95,1.3Z"
+EGO = "M-0.95,-2.2L0.95,-2.2L0.95,1.3L0,2.5L-0.95,1.3Z"
 _HIDDEN = {"visible": False}
 
 
@@ -16,7 +16,7 @@ def bev_figure(drawing: Drawing, window: Sequence[float]) -> Figure:
     """`window` is left, right, bottom and top in metres on screen; the plot widens it to keep the scale equal."""
     reach = max(map(abs, window))
     radii = _ring_radii(reach)
-    ego = {"type": "path", "path": _EGO, "fillcolor": INK, "line": {"color": "white", "width": 1}}
+    ego = {"type": "path", "path": EGO, "fillcolor": INK, "line": {"color": "white", "width": 1}}
     # Shapes' own labels cost less to redraw than annotations.
     label = {"type": "line", "line": {"width": 0}}
     captions = [

@@ -6,7 +6,8 @@ import streamlit as st
 
 from bevlens.dashboard import terms
 from bevlens.dashboard.components import widgets
-from bevlens.dashboard.components.chart import chart
+from bevlens.dashboard.components.chart import Click, chart
+from bevlens.dashboard.components.failure_list import list_failures
 from bevlens.dashboard.figures import counts, curves, headline, markup
 from bevlens.dashboard.figures.style import class_colour
 from bevlens.dashboard.pages import slices
@@ -72,6 +73,10 @@ def _classes(view: View, name: str, result: Any) -> None:
 
 
 def _object_charts(view: View, outcomes: Outcomes) -> None:
+    def list_cell(click: Click) -> None:
+        if click.point:
+            list_failures(view, outcomes.task.name, cell=[outcomes.task.name, *click.point["customdata"]])
+
     left, right = st.columns(2, gap="medium")
     threshold = terms.threshold_text(outcomes.task, outcomes.options)
     with left:
@@ -81,8 +86,8 @@ def _object_charts(view: View, outcomes: Outcomes) -> None:
         explanation = (
             "A miss and a false positive of different classes are one confusion if they would otherwise match."
         )
-        st.html(markup.heading("Confusion", "shaded by share of the row", explanation))
-        chart(counts.confusion_matrix(outcomes.confusion()), "confusion", 280)
+        st.html(markup.heading("Confusion", "shaded by share of the row; click a cell to list it", explanation))
+        chart(counts.confusion_matrix(outcomes.confusion()), "confusion", 280, on_click=list_cell)
     summary = outcomes.summary()
     errors = {
         key: values for key, values in outcomes.errors.items() if summary[key] == summary[key] and "_cos" not in key

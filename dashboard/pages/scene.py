@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.components import object_card, scene_layers, sensor_views, widgets
+from bevlens.dashboard.components import failure_walk, object_card, scene_layers, sensor_views, widgets
 from bevlens.dashboard.components.chart import Click, chart
 from bevlens.dashboard.components.timeline import Playlist
 from bevlens.dashboard.figures import curves, drawing, headline, markup
@@ -40,6 +40,7 @@ def show(view: View) -> None:
         playlist.show_transport()
     if side:
         with side, st.container(gap="xsmall"):
+            failure_walk.show(view)
             if selected:
                 object_card.show(view, selected)
             _curves(view, [selected.outcomes.task.name] if selected else in_view, is_short=bool(selected))

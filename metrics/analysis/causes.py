@@ -1,6 +1,6 @@
 """Why each false positive and each miss happened, and what each kind of failure costs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -119,9 +119,9 @@ class Description:
     sentence: str
 
 
-def remembered(outcomes: Outcomes, what: str, compute: Callable[[], Value]) -> Value:
-    """A large answer that follows the thresholds. The last few of each kind stay with their task."""
-    key = (outcomes.matches.settings, outcomes.matches.subset, outcomes.score_cuts.tobytes())
+def remembered(outcomes: Outcomes, what: str, compute: Callable[[], Value], also: Hashable = None) -> Value:
+    """A large answer that follows the thresholds, and `also`. The last few of each kind stay with their task."""
+    key = (outcomes.matches.settings, outcomes.matches.subset, outcomes.score_cuts.tobytes(), also)
     return outcomes.task.memo.get(what, lambda: Memo(3)).get(key, compute)
 
 

@@ -19,10 +19,10 @@ UNKNOWN, OTHER = "unknown", "all others"
 MOST_BINS = 1_000
 MOST_NUMBERS = 12  # a column with more distinct numbers is cut into fifths
 SECTORS = ("front", "left", "rear", "right")
-_RANGE_M = (0, 10, 20, 30, 50)
+RANGE_EDGES_M = (0, 10, 20, 30, 50)
 _SPEED_MPS = (0, 0.5, 2, 5, 10)
 _POINTS = (0, 1, 5, 20, 100, 500)
-_NOT_CONDITIONS = ("track", "time")
+NOT_CONDITIONS = ("track", "time")
 
 
 class Binning(NamedTuple):
@@ -68,9 +68,9 @@ def frame_dimensions(frames: Frames) -> dict[str, Dimension]:
     """The conditions of whole frames, for tasks without objects. Each frame's code stands in `labels`."""
     columns = ({"scene": frames.scene} if frames.has_scenes else {}) | dict(frames.extra)
     return {
-        name: Dimension(name, _title(name), partial(_by_value, [None, column], False))
+        name: Dimension(name, title_of(name), partial(_by_value, [None, column], False))
         for name, column in columns.items()
-        if name not in _NOT_CONDITIONS
+        if name not in NOT_CONDITIONS
     }
 
 
@@ -84,7 +84,7 @@ def range_m(task: ObjectTask[Any]) -> tuple[Floats, Floats] | None:
 def _dimensions(task: ObjectTask[Any]) -> dict[str, Dimension]:
     tables, found = (task.predictions, task.labels), []
     if positions := task.positions:
-        found.append(Dimension("range", "Range", lambda: _by_edges(range_m(task) or (), _RANGE_M, " m")))
+        found.append(Dimension("range", "Range", lambda: _by_edges(range_m(task) or (), RANGE_EDGES_M, " m")))
         found.append(Dimension("sector", "Sector", lambda: Binning(SECTORS, *map(_sector, positions))))
     title, edges, unit = size_scale(task.labels)
     found.append(Dimension("size", title, lambda: _by_edges([size_of(table) for table in tables], edges, unit)))
@@ -94,18 +94,18 @@ def _dimensions(task: ObjectTask[Any]) -> dict[str, Dimension]:
         found.append(Dimension("scene", "Scene", partial(_by_frame, task, task.frames.scene)))
     for name in dict.fromkeys([*task.labels.extra, *task.predictions.extra]):
         columns = [table.extra.get(name) for table in tables]
-        found.append(Dimension(name, _title(name), partial(_by_value, columns, name.endswith("_points"))))
-    found += [Dimension(name, _title(name), partial(_by_frame, task, c)) for name, c in task.frames.extra.items()]
+        found.append(Dimension(name, title_of(name), partial(_by_value, columns, name.endswith("_points"))))
+    found += [Dimension(name, title_of(name), partial(_by_frame, task, c)) for name, c in task.frames.extra.items()]
 
     by_name: dict[str, Dimension] = {}
     for each in found:
         while each.name in by_name:
             each = Dimension(f"{each.name} (column)", f"{each.title} (column)", each._bin)
         by_name[each.name] = each
-    return {name: each for name, each in by_name.items() if name not in _NOT_CONDITIONS}
+    return {name: each for name, each in by_name.items() if name not in NOT_CONDITIONS}
 
 
-def _title(name: str) -> str:
+def title_of(name: str) -> str:
     return name[:1].upper() + name[1:].replace("_", " ")
 
 
@@ -118,9 +118,15 @@ def _speed(boxes: Boxes) -> Floats | None:
     return None if boxes.velocity is None else np.hypot(*boxes.velocity.T)
 
 
-def _by_frame(task: ObjectTask[Any], column: Any) -> Binning:
+def binned(column: Any) -> tuple[tuple[str, ...], Ints]:
+    """The bins of any one column, and each value's code."""
     bins, _, codes = _by_value([None, column], False)
     assert codes is not None
+    return bins, codes
+
+
+def _by_frame(task: ObjectTask[Any], column: Any) -> Binning:
+    bins, codes = binned(column)
     return Binning(bins, codes[task.predictions.frame], codes[task.labels.frame])
 
 

@@ -18,6 +18,7 @@ from bevlens.metrics.analysis.dimensions import range_m
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.scoring.outcomes import Outcomes
+from bevlens.metrics.scoring.task import Result
 
 OUTCOMES = ("TP", "FP", "FN", "ignored", "cut")
 SUFFIXES = (".csv", ".parquet")
@@ -28,6 +29,13 @@ def object_table(outcomes: Outcomes) -> pd.DataFrame:
     """Predictions, then labels, each in the order of their file. A match has a row on both sides."""
     diagnosis = diagnose(outcomes)
     return _stacked([_side_table(diagnosis, "prediction"), _side_table(diagnosis, "label")])
+
+
+def object_tables(results: Iterable[Result]) -> list[pd.DataFrame]:
+    """Of those results that match objects."""
+    if not (tables := [object_table(result) for result in results if isinstance(result, Outcomes)]):
+        raise InputError("only boxes, polylines and image boxes have a table of objects, and these files hold none.")
+    return tables
 
 
 def check_suffix(path: Path) -> None:

@@ -16,6 +16,7 @@ from bevlens.metrics.analysis.lineup import lineup_of
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
 from bevlens.metrics.data.memo import Memo
 from bevlens.metrics.data.parallel import kernel
+from bevlens.metrics.scoring.matching import Outcome
 from bevlens.metrics.scoring.outcomes import BACKGROUND, Outcomes
 
 Order = Literal["risk", "confidence", "narrowness"]
@@ -31,9 +32,8 @@ class Filters:
     range_m: tuple[float, float] | None = None  # from the first, up to but not including the second
     score: tuple[float, float] | None = None  # inclusive; a miss has the score of its partner, if it has one
     bins: tuple[tuple[str, tuple[str, ...]], ...] = ()  # pairs of a dimension's name and the bins that pass
-    frame: int | None = None
     cell: tuple[str, str] | None = None  # of the confusion matrix: label, prediction. The diagonal holds matches
-    only: frozenset[int] | None = None  # places
+    only: frozenset[int] | None = None  # places to list instead of the failures
     hidden: frozenset[int] = frozenset()  # places; each hides its whole entry
 
 
@@ -44,6 +44,7 @@ class Entry(NamedTuple):
     index: int  # type: ignore[assignment]
     frame: int
     class_name: str
+    outcome: Outcome
     cause: str | None
     score: float
     range_m: float
@@ -78,6 +79,10 @@ class Failures:
         of_labels[label] = score[prediction]
         return np.concatenate([score, of_labels])
 
+    def outcome(self, place: int) -> Outcome:
+        (side, index), outcomes = self.lineup.object_at(place), self.diagnosis.outcomes
+        return Outcome((outcomes.of_labels if side == "label" else outcomes.of_predictions)(np.array([index]))[0])
+
     def priority(self, order: Order) -> NDArray[np.float32]:
         """More comes first, and NaN last."""
         if order == "risk":
@@ -97,7 +102,9 @@ class Failures:
 
     def _passing(self, filters: Filters) -> Bools:
         lineup, first_label = self.lineup, self.lineup.first_label
-        passes = self.cause != NO_CAUSE if filters.cell is None else self._in_cell(*filters.cell)
+        passes = self.cause != NO_CAUSE if filters.only is None else self.flags(list(filters.only))
+        if filters.cell:
+            passes = self._in_cell(*filters.cell) & (filters.only is None or passes)
         if filters.causes:
             passes &= _among(self.cause, CAUSES, filters.causes)
         if filters.side:
@@ -108,32 +115,28 @@ class Failures:
             passes &= (lineup.range_m >= filters.range_m[0]) & (lineup.range_m < filters.range_m[1])
         if filters.score:
             passes &= (self.score >= filters.score[0]) & (self.score <= filters.score[1])
-        if filters.frame is not None:
-            passes &= lineup.frame == filters.frame
         for name, wanted in filters.bins:
             bins, *sides = slice_dimensions(self.task)[name].codes
             for part, codes in zip(np.split(passes, [first_label]), sides, strict=True):
                 part &= codes is not None and _among(codes, bins, wanted)
-        if filters.only is not None:
-            passes &= self._flags(list(filters.only))
         if filters.hidden:
-            passes &= ~self._flags(self.entry[list(filters.hidden)]).take(self.entry)
+            passes &= ~self.flags(self.entry[list(filters.hidden)]).take(self.entry)
         return passes
 
     def _in_cell(self, labelled: str, predicted: str) -> Bools:
         outcomes, lineup, classes = self.diagnosis.outcomes, self.lineup, self.task.labels.classes
         if labelled == predicted:
             hits = outcomes.matches.pairs.prediction[outcomes.hits]
-            return self._flags(hits) & _among(lineup.cls, classes, [predicted])
+            return self.flags(hits) & _among(lineup.cls, classes, [predicted])
         prediction, label = remembered(outcomes, "confused pairs", outcomes.confused_pairs)
         if BACKGROUND not in (labelled, predicted):
             mistaken = prediction[_among(self.task.labels.cls[label], classes, [labelled])]
-            return self._flags(mistaken) & _among(lineup.cls, classes, [predicted])
-        alone = (self.cause != NO_CAUSE) & ~self._flags(np.append(prediction, lineup.first_label + label))
+            return self.flags(mistaken) & _among(lineup.cls, classes, [predicted])
+        alone = (self.cause != NO_CAUSE) & ~self.flags(np.append(prediction, lineup.first_label + label))
         alone[slice(lineup.first_label, None) if labelled == BACKGROUND else slice(lineup.first_label)] = False
         return alone & _among(lineup.cls, classes, [labelled, predicted])
 
-    def _flags(self, places: Any) -> Bools:
+    def flags(self, places: Any) -> Bools:
         flags = np.zeros(len(self.lineup), bool)
         flags[places] = True
         return flags
@@ -160,12 +163,13 @@ class Selection:
     def entries(self, places: Iterable[int]) -> list[Entry]:
         failures, lineup, chosen = self.failures, self.failures.lineup, np.fromiter(places, np.int32)
         numbers = failures.entry[chosen]
-        members = self.places[failures._flags(numbers).take(failures.entry.take(self.places))]
+        members = self.places[failures.flags(numbers).take(failures.entry.take(self.places))]
         return [
             Entry(
                 *lineup.object_at(place),
                 frame=int(lineup.frame[place]),
                 class_name=failures.task.labels.classes[lineup.cls[place]],
+                outcome=failures.outcome(place),
                 cause=None if failures.cause[place] == NO_CAUSE else CAUSES[failures.cause[place]],
                 score=float(failures.score[place]),
                 range_m=np.nan if lineup.range_m is None else float(lineup.range_m[place]),

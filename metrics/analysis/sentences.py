@@ -1,5 +1,6 @@
 """An object's outcome in words, with the numbers that decided it."""
 
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,9 @@ def failure_sentence(outcomes: Outcomes, side: Side, index: int, cause: Cause, p
         name = own.classes[own.cls[index]]
         if side == "prediction":
             return f"No {name} label is near, and no other label lies under it; score {own.score[index]:.2f}."
-        return f"No prediction that reaches the score threshold accounts for this {name}."
+        points = own.extra["lidar_points"][index] if "lidar_points" in own.extra else None
+        seen = f" Lidar points on it: {points:,.0f}." if isinstance(points, Real) and points >= 0 else ""
+        return f"No prediction that reaches the score threshold accounts for this {name}.{seen}"
     prediction, label = (index, partner) if side == "prediction" else (partner, index)
     predicted, labelled = (t.classes[t.cls[i]] for t, i in ((task.predictions, prediction), (task.labels, label)))
     measured = measurements(outcomes, prediction, label)

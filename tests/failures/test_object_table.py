@@ -1,8 +1,10 @@
 import io
+import subprocess
 
 import pandas as pd
 import pytest
-from scenes import car, scored
+from driving import BEVLENS
+from scenes import car, labelled, predicted, scored
 
 from bevlens.demo_data import SETS
 from bevlens.metrics import InputError, evaluate
@@ -50,3 +52,13 @@ def test_one_file_holds_several_tasks(tmp_path, name, read):
 def test_a_bad_path_is_named(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
         write_objects([table_of([car()], [])], tmp_path / name)
+
+
+def test_the_command_writes_the_table_but_never_over_an_input(tmp_path):
+    labels, run, objects = (tmp_path / f"{name}.csv" for name in ("labels", "run", "objects"))
+    labelled(car()).to_csv(labels, index=False)
+    predicted(car(yaw=3.1)).to_csv(run, index=False)
+    command = [BEVLENS, "eval", labels, run, "--angle", "30", "--objects"]
+    assert subprocess.run([*command, run], capture_output=True).returncode == 2
+    subprocess.run([*command, objects], capture_output=True, check=True)
+    assert pd.read_csv(objects)[["outcome", "cause"]].values.tolist() == [["FP", "heading"], ["FN", "heading"]]

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scenes import car, labelled, predicted, scored
 
@@ -6,6 +7,8 @@ from bevlens.demo_data import SETS
 from bevlens.metrics import load
 from bevlens.metrics.analysis.ranking import Filters, failures_of
 from bevlens.metrics.analysis.suspects import likely_label_errors
+from bevlens.metrics.analysis.worst import worst_frames, worst_scenes
+from bevlens.metrics.data.frames import Frames
 
 
 def outcomes_of(labels, predictions, **options):
@@ -91,3 +94,9 @@ def test_confident_ghosts_that_persist_or_recur_in_another_run_are_suspects(trac
         9: "Confident, has no label, and is also predicted by other.",
     }
     assert not len(likely_label_errors(runs["predictions 2"].tasks["boxes"].score({"score": 0.95}), {}).prediction)
+
+
+def test_scenes_are_ranked_by_their_mean_frame():
+    by_frame = pd.DataFrame({"fn": [1, 1, 1, 0, 1], "risk": [2.0, 3.0, 2.0, 0.0, 4.0]})
+    assert worst_frames(by_frame).index.tolist() == [4, 1, 0, 2]
+    assert worst_scenes(by_frame, Frames.of("12345", "aaabc"))["risk"].to_dict() == {2: 4, 0: 7 / 3}

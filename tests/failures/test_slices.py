@@ -3,7 +3,8 @@ import pytest
 from scenes import car, scored
 
 from bevlens.demo_data import SETS
-from bevlens.metrics import load
+from bevlens.metrics import Subset, load
+from bevlens.metrics.analysis.grid_failures import grid_dimensions, grid_slice_table
 from bevlens.metrics.analysis.slices import slice_dimensions, slice_table, weakest_slices
 
 
@@ -62,3 +63,15 @@ def test_weak_slices_need_enough_objects():
     assert weakest[["dimension", "bin", "metric", "value", "count"]].values.tolist() == [
         ["light", "night", "recall", 0.5, 40]
     ]
+
+
+@pytest.mark.parametrize(("demo", "name"), [("driving", "occupancy"), ("camera", "masks")])
+def test_the_slices_of_a_grid_are_its_subsets(demo, name):
+    task = load(SETS / demo).run().tasks[name]
+    result = task.score()
+    for dimension in grid_dimensions(result):
+        totals = grid_slice_table(result, dimension)[["tp", "fp", "fn"]].sum()
+        assert totals.to_dict() == {key: result.headline_figures()[key] for key in totals.index}
+    for scene in filter(None, task.frames.scenes):
+        alone = task.score({}, Subset(scenes=(scene,))).headline_figures()
+        assert grid_slice_table(result, "scene").loc[scene, "mIoU"] == pytest.approx(alone["mIoU"])

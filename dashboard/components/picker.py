@@ -1,0 +1,31 @@
+"""HTML whose parts can be clicked: rows of a list, cards of a gallery. A widget for each would be far slower."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+_SCRIPT = """
+export default function ({ data, parentElement, setTriggerValue }) {
+  const node = parentElement.querySelector(".picker"), html = new TextDecoder().decode(data);
+  if (html !== node.html) node.innerHTML = node.html = html;
+  node.onclick = ({ target }) => {
+    const picked = target.closest("[data-pick]");
+    if (picked) setTriggerValue("picked", { number: +picked.dataset.pick });
+  };
+  node.onkeydown = (event) => event.key === "Enter" && node.onclick(event);
+}
+"""
+_component = st.components.v2.component(
+    "bevlens_picker", html='<div class="picker"></div>', js=_SCRIPT, isolate_styles=False
+)
+
+
+def picker(html: str, key: str, on_pick: Callable[[int], None]) -> None:
+    """`on_pick` gets the number in the `data-pick` attribute of what was clicked. Users' text must be escaped."""
+    key = f"picker-{key}"
+
+    def picked() -> None:
+        if event := st.session_state[key].get("picked"):
+            on_pick(int(event["number"]))
+
+    _component(key=key, data=html.encode(), on_picked_change=picked)

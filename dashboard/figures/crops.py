@@ -1,0 +1,94 @@
+"""Small pictures of failures with what surrounds them, as SVG: a dozen Plotly charts would take a second to draw."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from bevlens.dashboard.figures import drawing, rasters
+from bevlens.dashboard.figures.bev import EGO
+from bevlens.dashboard.figures.style import INK, MUTED, path
+from bevlens.metrics.analysis.ranking import Entry
+from bevlens.metrics.data.arrays import Floats, Ints
+from bevlens.metrics.readers import sensors
+from bevlens.metrics.scoring.outcomes import Outcomes
+from bevlens.metrics.study import Run, Study
+
+ASPECT = 1.3
+MARGIN_M = 2.2
+NEIGHBOURS_M = 25.0
+
+
+def crops(study: Study, run: Run, outcomes: Outcomes, entries: Sequence[Entry]) -> list[str]:
+    """A picture of each entry, with a halo on it."""
+    task = outcomes.task
+    groups = [list(_batches(outcomes, entry)) for entry in entries]
+    strokes: dict[tuple[str, int], Floats] = {}
+    for side, table in (("label", task.labels), ("prediction", task.predictions)):
+        rows = [batch.rows for group in groups for batch in group if batch.side == side]
+        own = np.array([entry.index for entry in entries if entry.side == side], np.int32)
+        wanted = np.concatenate([own, *rows])
+        strokes |= zip(
+            ((side, row) for row in wanted.tolist()), drawing.outlines(task.name, table, wanted), strict=True
+        )
+
+    def crop(entry: Entry, group: list[drawing.Batch]) -> str:
+        own = strokes[entry.side, entry.index]
+        shapes: list[dict[str, Any]] = []
+        for batch in group:
+            outline = path([strokes[batch.side, row] for row in batch.rows.tolist()])
+            shapes += drawing.styled(outline, batch, is_line=task.name == "polylines")
+        backdrop = (_ground if task.positions else _photograph)(study, run, task, entry.frame)
+        halo = f'<g class="halo">{_svg_path(drawing.highlight([own]).shapes[0])}</g>'
+        return _framed(backdrop + halo + "".join(map(_svg_path, shapes)), own, is_ground=bool(task.positions))
+
+    return [crop(entry, group) for entry, group in zip(entries, groups, strict=True)]
+
+
+def _batches(outcomes: Outcomes, entry: Entry) -> Iterator[drawing.Batch]:
+    positions = outcomes.task.positions if outcomes.task.name == "boxes" else None
+    for batch in drawing.batches(outcomes, entry.frame):
+        rows: Ints = batch.rows
+        if positions:
+            offsets = positions[batch.side == "label"][rows] - positions[entry.side == "label"][entry.index]
+            rows = rows[np.abs(offsets).max(axis=1) < NEIGHBOURS_M]
+        if len(rows):
+            yield batch._replace(rows=rows)
+
+
+def _ground(study: Study, run: Run, task: Any, frame: int) -> str:
+    """The ego vehicle; and under boxes, the labelled map."""
+    ego = f'<path d="{EGO}" fill="{INK}"/>'
+    lines: Any = run.tasks.get("polylines") if task.name == "boxes" else None
+    found = -1 if lines is None else study.frames_in(lines)[np.argmax(study.frames_in(task) == frame)]
+    if found < 0:
+        return ego
+    strokes = drawing.outlines("polylines", lines.labels, lines.labels.by_frame[found])
+    return _svg_path(drawing.thin_lines(strokes, MUTED).shapes[0]) + ego
+
+
+def _photograph(study: Study, run: Run, task: Any, frame: int) -> str:
+    file = sensors.picture(study.labels[task.name], study.project.companions, task.frames.names[frame])
+    found = file and study.memo.get(("small photograph", file), lambda: rasters.photograph(file, 640))
+    if not found:
+        return ""
+    width, height = (1, 1) if task.labels.is_relative else found[1]
+    return f'<image href="{found[0]["source"]}" width="{width}" height="{height}" preserveAspectRatio="none"/>'
+
+
+def _framed(content: str, around: Floats, is_ground: bool) -> str:
+    low, high = around.min(axis=0), around.max(axis=0)
+    extent = float(((high - low) / [ASPECT, 1]).max())
+    half = 0.6 * extent + MARGIN_M if is_ground else 1.3 * extent or 1.0
+    x, y = (low + high) / 2 * [1, -1 if is_ground else 1]
+    box = f"{x - half * ASPECT:.6g} {y - half:.6g} {2 * half * ASPECT:.6g} {2 * half:.6g}"
+    upright = f'<g transform="scale(1,-1)">{content}</g>' if is_ground else content
+    return f'<svg viewBox="{box}" preserveAspectRatio="xMidYMid slice">{upright}</svg>'
+
+
+def _svg_path(shape: dict[str, Any]) -> str:
+    """One of Plotly's path shapes, so that a crop looks like the Scene page."""
+    line = shape["line"]
+    style = f'stroke="{line["color"]}" stroke-width="{line["width"]}" fill="{shape.get("fillcolor", "none")}"'
+    dashes = line.get("dash", "solid").replace("solid", "none")
+    return f'<path d="{shape["path"]}" {style} stroke-dasharray="{dashes}"/>'
