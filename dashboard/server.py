@@ -21,6 +21,7 @@ CONFIG = {
     "client.showErrorLinks": False,
     "client.toolbarMode": "minimal",
     "global.disableWidgetStateDuplicationWarning": True,
+    "logger.enableRich": False,
     "logger.hideWelcomeMessage": True,
     "logger.level": "error",
     "runner.magicEnabled": False,

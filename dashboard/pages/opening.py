@@ -99,5 +99,5 @@ def _open(state: State, paths: tuple[str, ...], uploads: object = None) -> None:
     workspace.opened(paths)
     state.clear()
     state.set("files", None if paths == workspace.launch.first_paths else paths)
-    st.session_state.update(granted_files=paths, opened=None, uploads=uploads)
+    st.session_state.update(granted_files=paths, opened=None, upload_folder=uploads)
     st.rerun()
