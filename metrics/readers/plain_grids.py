@@ -86,7 +86,7 @@ def label_grid(path: Path) -> Grid:
     key = _grid_key(file, _LABEL_KEYS)
     values = _volume(file[key], path)
     names = [name for name in file.names if name != key and _is_mask(name)]
-    masks = {name.removeprefix("mask_").removesuffix("_mask"): _volume(file[name], path) != 0 for name in names}
+    masks = {name.removeprefix("mask_").removesuffix("_mask"): _non_zero(_volume(file[name], path)) for name in names}
     # A flat mask holds for whole columns.
     tall = {name: mask.repeat(values.shape[2], 2) for name, mask in masks.items() if mask.shape[2] < values.shape[2]}
     return Grid(values, masks | {name: mask for name, mask in tall.items() if mask.shape == values.shape})
@@ -95,6 +95,11 @@ def label_grid(path: Path) -> Grid:
 def _label_values(path: Path) -> Grid:
     file = array_file(path)
     return Grid(_volume(file[_grid_key(file, _LABEL_KEYS)], path))
+
+
+def _non_zero(mask: NDArray[Any]) -> NDArray[np.bool_]:
+    """Bytes of 0 and 1 are booleans already, which spares a copy."""
+    return mask.view(bool) if mask.dtype == np.uint8 and mask.max() <= 1 else mask.astype(bool, copy=False)
 
 
 def _is_mask(key: str) -> bool:
