@@ -45,6 +45,7 @@ class Grids:
     layout: Layout
     files: Sequence[Path]  # one for each frame
     load: Callable[[Path], Grid]  # a file's arrays as they are stored
+    side_files: Sequence[Path] = ()  # any others that `load` reads
     masks: tuple[str, ...] = ()
     has_probabilities: bool = False
     ignores_other_values: bool = False  # otherwise a value that the layout lacks is an error

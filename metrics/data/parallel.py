@@ -4,10 +4,14 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
+
+from bevlens.metrics.data import progress
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -21,7 +25,21 @@ def kernel(function: Function) -> Function:
 
     numba's own `parallel=True` is not safe when two viewers call a kernel at once; use `in_chunks`.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # neither the package's folder nor the home folder can be written
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+class _Compiling(event.Listener):  # type: ignore[misc]
+    def on_start(self, compilation: object) -> None:
+        progress.report("Compiling for this machine, once")
+
+    def on_end(self, compilation: object) -> None:
+        """The next step reports itself."""
+
+
+event.register("numba:compile", _Compiling())
 
 
 def thread_map(function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:

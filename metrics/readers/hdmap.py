@@ -16,7 +16,6 @@ from bevlens.metrics.readers.line_lists import (
     Points,
     check_side,
     claims,
-    collector_paused,
     converted,
     entry,
     frames_in,
@@ -25,6 +24,7 @@ from bevlens.metrics.readers.pickles import is_pickle, unpickled
 from bevlens.metrics.readers.source import Source
 
 NAME = "StreamMapNet or HD map challenge"
+IS_CACHED = True
 CLASSES = ("ped_crossing", "divider", "boundary")  # by id; MapTR has the first two the other way round
 _BY_ID: dict[float, str] = dict(enumerate(CLASSES))
 _SUBMISSION = re.compile(rb'"results"\s*:\s*\{\s*"[^"]*"\s*:\s*\{\s*"(vectors|scores|labels|prop)"')
@@ -57,7 +57,6 @@ def recognises(source: Source) -> bool:
     return claims(source, holds_labels=_holds_labels(source), holds_predictions=holds_predictions)
 
 
-@collector_paused()
 def read(source: Source) -> Polylines:
     check_side(source, holds_labels=_holds_labels(source))
     if not source.is_labels:

@@ -1,8 +1,6 @@
 """What the vector-map formats share: lines listed frame by frame, as lists of points, in JSON or in a pickle."""
 
-import gc
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -79,18 +77,6 @@ class LineLists:
         wanted = f"those before it have {width}" if usable else "a point is [x, y] or [x, y, z]"
         problem = f"point {place} has {found} numbers; {wanted}."
         return InputError(problem, self._path, frame=frame, row=row, field=self._field)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Each point is briefly a list. Searching those for cycles would take two thirds of the reading time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def converted(part: Any, kind: type[Decoded], path: Path, frame: str) -> Decoded:

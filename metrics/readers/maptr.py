@@ -11,10 +11,11 @@ from bevlens.metrics.data import progress
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.polylines import Polylines, Vertices
 from bevlens.metrics.readers.json_files import Number, decode, read_json
-from bevlens.metrics.readers.line_lists import LineLists, Points, check_side, claims, collector_paused
+from bevlens.metrics.readers.line_lists import LineLists, Points, check_side, claims
 from bevlens.metrics.readers.source import Source
 
 NAME = "MapTR"
+IS_CACHED = True
 TURNED = "MapTR, turned from the nuScenes lidar frame so that x is forward"
 CLASSES = {0: "divider", 1: "ped_crossing", 2: "boundary", 3: "centerline"}
 _LABELS = re.compile(rb'"GTs"\s*:\s*\[')
@@ -49,7 +50,6 @@ def recognises(source: Source) -> bool:
     return claims(source, holds_labels=bool(_LABELS.search(head)), holds_predictions=bool(_PREDICTIONS.search(head)))
 
 
-@collector_paused()
 def read(source: Source) -> Polylines:
     check_side(source, holds_labels=bool(_LABELS.search(source.head)))
     lines = _lines(source)

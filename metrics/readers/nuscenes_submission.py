@@ -19,6 +19,7 @@ from bevlens.metrics.readers.nuscenes_tables import FIELD_NAMES
 from bevlens.metrics.readers.source import Source
 
 NAME = "nuScenes submission"
+IS_CACHED = True
 _SAMPLES_HOLD_LISTS = re.compile(rb'"results"\s*:\s*\{\s*(\}|"[^"]*"\s*:\s*\[)')
 _VECTORS = {"translation": 3, "size": 3, "rotation": 4, "velocity": 2}
 

@@ -20,6 +20,7 @@ from bevlens.metrics.readers.json_files import Number, records, vectors
 from bevlens.metrics.readers.source import Source
 
 NAME = "nuScenes tables"
+IS_CACHED = True
 FIELD_NAMES = dict.fromkeys("xyz", "translation") | dict.fromkeys(["length", "width", "height"], "size")
 FIELD_NAMES |= {"yaw": "rotation", "score": "detection_score"}
 CLASS_OF_CATEGORY = {
@@ -93,6 +94,10 @@ Value = TypeVar("Value")
 
 def recognises(source: Source) -> bool:
     return source.is_labels and bool(_table_folders(source.path))
+
+
+def files_of(source: Source) -> list[Path]:
+    return sorted(_chosen_folder(source.path).glob("*.json"))
 
 
 def read(source: Source) -> Boxes:

@@ -15,7 +15,6 @@ from bevlens.metrics.readers.line_lists import (
     Points,
     check_side,
     claims,
-    collector_paused,
     converted,
     entry,
     frames_in,
@@ -24,6 +23,7 @@ from bevlens.metrics.readers.pickles import is_pickle, unpickled
 from bevlens.metrics.readers.source import Source
 
 NAME = "OpenLane-V2"
+IS_CACHED = True
 CLASS = "centerline"
 _LANES = "lane_centerline"
 _JSON_LANES = re.compile(rb'"lane_centerline"\s*:\s*\[')
@@ -53,7 +53,6 @@ def recognises(source: Source) -> bool:
     )
 
 
-@collector_paused()
 def read(source: Source) -> Polylines:
     check_side(source, holds_labels=_holds_labels(source))
     path = source.path

@@ -22,6 +22,7 @@ from bevlens.metrics.readers.sheets import Sheet, Vocabulary
 from bevlens.metrics.readers.source import Source
 
 NAME = "plain table"
+IS_CACHED = True
 COLUMNS = Vocabulary(
     {
         "frame": ("frame_id",),

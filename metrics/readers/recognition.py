@@ -1,14 +1,18 @@
 """Recognising a format from its content.
 
 A reader is a module with `NAME`, `recognises(source)`, which is cheap, and `read(source)`, which returns one table.
+It may set `IS_CACHED` if the table depends only on the labels' formats and on its file, or on `files_of(source)`.
 """
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from bevlens.metrics.data import progress
+from bevlens.metrics.data import disk_cache, progress
 from bevlens.metrics.data.errors import InputError, some_of
 from bevlens.metrics.data.pairing import check_unique
 from bevlens.metrics.readers.conventions import with_conventions
@@ -61,7 +65,25 @@ def _readable_children(source: Source) -> list[tuple[ModuleType, Source]]:
 
 def _read_with(reader: ModuleType, source: Source) -> Any:
     progress.report(f"Reading {source.path.name}")
-    return finished(reader.read(source), source)
+    with _collector_paused():
+        if not getattr(reader, "IS_CACHED", False):
+            return finished(reader.read(source), source)
+        files = reader.files_of(source) if hasattr(reader, "files_of") else [source.path]
+        formats = {task: labels.origin.format for task, labels in source.labels.items()}
+        what = (reader.NAME, source.is_labels, source.task, formats)
+        return finished(disk_cache.remembered(what, files, lambda: reader.read(source)), source)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Readers make millions of short-lived lists. Searching those for cycles would take most of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _one_per_task(tables: list[Any], source: Source) -> list[Any]:

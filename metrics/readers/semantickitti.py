@@ -65,6 +65,7 @@ def read(source: Source) -> Grids:
         frames=Frames.of((path.stem for path in files), scenes),
         layout=LAYOUT,
         files=files,
+        side_files=[path.with_suffix(".invalid") for path in files if source.is_labels],
         load=_label_grid if source.is_labels else _class_grid,
         masks=("valid",) if source.is_labels else (),
     )

@@ -16,6 +16,7 @@ from bevlens.metrics.readers.logs import logged_frames
 from bevlens.metrics.readers.source import Source, read_bytes
 
 NAME = "Waymo objects"
+IS_CACHED = True
 TYPES = ("unknown", "vehicle", "pedestrian", "sign", "cyclist")
 FIELD_NAMES = {"x": "center_x", "y": "center_y", "z": "center_z", "yaw": "heading"}
 # An object with a box of doubles in it. Writers may put the fields in any order.

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta, Struct
 
+from bevlens.metrics.data import disk_cache
 from bevlens.metrics.data.errors import InputError, some_of
 from bevlens.metrics.data.grids import Grids
 from bevlens.metrics.data.memo import Memo
@@ -49,7 +50,12 @@ class GridTask:
         self.furthest_m = float(np.linalg.norm(self.layout.columns_xy, axis=-1).max())
         self._cells, self._tallies = Memo(4), Memo(6)
         self.memo = Memo(6)  # for what is derived from this task
-        self.whole = tally(pairs, Region(), np.arange(len(self.frames)))
+        meaning = [(side.origin.format, side.layout, side.axes, side.renamed) for side in (labels, predictions)]
+        self.whole = disk_cache.remembered(
+            (meaning, pairs.label_of.tolist(), pairs.prediction_of.tolist()),
+            [*labels.files, *labels.side_files, *predictions.files],
+            lambda: tally(pairs, Region(), np.arange(len(self.frames))),
+        )
         self.warnings = [*pairs.warnings, *self._unclassed_warning()]
 
     def takes(self, option: str, value: Any) -> bool:

@@ -1,0 +1,118 @@
+"""What took long to work out from large files, kept in the user's cache folder. Nothing depends on it being there."""
+
+import hashlib
+import os
+import pickle
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import is_dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+import platformdirs
+
+Value = TypeVar("Value")
+
+LEAST_BYTES = 8 * 2**20  # smaller inputs are read as quickly as an entry is
+MOST_BYTES = 8 * 2**30
+_ALLOWED = {
+    *("numpy.dtype", "numpy.ndarray", "numpy._core.numeric._frombuffer"),
+    *("numpy._core.multiarray._reconstruct", "numpy._core.multiarray.scalar"),
+    *(f"{__name__}._categorical", f"{__name__}._path"),
+}
+
+
+def folder() -> Path:
+    return platformdirs.user_cache_path("bevlens")
+
+
+def remembered(what: object, files: Sequence[Path], compute: Callable[[], Value]) -> Value:
+    """`compute()`, which must depend on nothing but `repr(what)` and the content of `files`."""
+    stamps = _stamps(files)
+    if sum(stamp[1] for stamp in stamps) < LEAST_BYTES or os.environ.get("BEVLENS_NO_CACHE"):
+        return compute()
+    entry = folder() / hashlib.sha256(repr((_version(), what, stamps)).encode()).hexdigest()
+    with suppress(Exception), entry.open("rb") as file:  # absent or damaged: work it out again
+        value = _Unpickler(file).load()
+        with suppress(OSError):
+            os.utime(entry)
+        return cast(Value, value)
+    is_settled = all(_is_settled(changed_ns) for *_, changed_ns in stamps)
+    value = compute()
+    if is_settled and _stamps(files) == stamps:
+        with suppress(OSError):
+            _store(entry, value)
+            _trim()
+    return value
+
+
+def _stamps(files: Sequence[Path]) -> list[tuple[str, int, int, int, int]]:
+    """A program can set a file's modification time back, but not the time of its last change."""
+    try:
+        statuses = [(str(path), path.stat()) for path in files]
+    except OSError:
+        return []  # reading the file gives the better message
+    return [(name, s.st_size, s.st_ino, s.st_mtime_ns, s.st_ctime_ns) for name, s in statuses]
+
+
+def _is_settled(changed_ns: int) -> bool:
+    """Another write within the same tick of the file system's clock would leave the stamp as it is."""
+    tick_s = 0.05 if changed_ns % 10**9 else 2.0
+    return time.time() - changed_ns / 1e9 > tick_s
+
+
+@cache
+def _version() -> str:
+    """Any change to the library or to what it reads with, released or not."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return repr((_stamps(sources), np.__version__, pd.__version__))
+
+
+def _store(entry: Path, value: object) -> None:
+    """Under another name until it is whole, so that neither a kill nor a second process meets half an entry."""
+    entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=entry.parent, suffix=".part", delete=False) as file:
+        _Pickler(file, protocol=5).dump(value)
+    Path(file.name).replace(entry)
+
+
+def _trim() -> None:
+    """Delete what was used longest ago, abandoned parts among it."""
+    total = 0
+    for entry in sorted(folder().iterdir(), key=lambda path: -path.stat().st_mtime):
+        total += entry.stat().st_size
+        if total > MOST_BYTES:
+            entry.unlink(missing_ok=True)
+
+
+def _categorical(codes: Any, names: list[Any]) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, pd.Index(names))
+
+
+def _path(name: str) -> Path:
+    return Path(name)
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, pd.Categorical):
+            return _categorical, (value.codes, value.categories.tolist())
+        return (_path, (str(value),)) if isinstance(value, Path) else NotImplemented
+
+
+class _Unpickler(pickle.Unpickler):
+    """Builds arrays and the library's own tables, and calls nothing else."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if f"{module}.{name}" in _ALLOWED:
+            return super().find_class(module, name)
+        if module.startswith("bevlens.metrics.") and "." not in name:
+            kind = super().find_class(module, name)
+            if isinstance(kind, type) and (is_dataclass(kind) or issubclass(kind, tuple)):
+                return kind
+        raise pickle.UnpicklingError(f"{module}.{name}")

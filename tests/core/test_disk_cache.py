@@ -1,0 +1,82 @@
+import os
+import pickle
+import shutil
+import time
+
+import pytest
+from scenes import car, labelled, predicted
+
+from bevlens.demo_data import DEMOS
+from bevlens.metrics import evaluate
+from bevlens.metrics.data import disk_cache
+from bevlens.metrics.readers import maptr, nuscenes_submission, nuscenes_tables, plain_tables
+from bevlens.metrics.scoring import grid_task
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(disk_cache, "LEAST_BYTES", 1)
+    monkeypatch.setattr(disk_cache, "folder", lambda: tmp_path / "cache")
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def files(tmp_path):
+    labelled(car()).to_csv(tmp_path / "labels.csv", index=False)
+    predicted(car()).to_csv(tmp_path / "model.csv", index=False)
+    time.sleep(0.1)
+    return tmp_path / "labels.csv", tmp_path / "model.csv"
+
+
+def found(files):
+    return evaluate(*files)["boxes"].summary["tp"]
+
+
+def test_a_second_load_reads_nothing_and_gives_the_same_figures(shared, monkeypatch):
+    inputs = [
+        (shared / "nuscenes_synthetic", shared / "nuscenes_synthetic/results.json"),
+        (shared / "maptr-av2/gt.json", shared / "maptr-av2/pred.json"),
+        (next(iter(DEMOS.values())),),
+    ]
+    first = [evaluate(*paths).to_dict() for paths in inputs]
+    for reader in (maptr, nuscenes_submission, nuscenes_tables, plain_tables):
+        monkeypatch.delattr(reader, "read")
+    monkeypatch.delattr(grid_task, "tally")
+    assert [evaluate(*paths).to_dict() for paths in inputs] == first
+
+
+def test_a_change_that_keeps_size_and_modification_time_is_seen(files, cache):
+    assert found(files) == 1 and len(list(cache.iterdir())) == 2
+    before = files[0].stat()
+    labelled(car(x=30.0)).to_csv(files[0], index=False)
+    os.utime(files[0], ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert files[0].stat().st_size == before.st_size and found(files) == 0
+
+
+def test_a_new_version_does_not_use_old_entries(files, cache, monkeypatch):
+    found(files)
+    monkeypatch.setattr(disk_cache, "_version", lambda: "next")
+    assert found(files) == 1 and len(list(cache.iterdir())) == 4
+
+
+def test_damaged_and_doctored_entries_are_passed_over(files, cache, tmp_path):
+    class Doctored:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    found(files)
+    first, second = cache.iterdir()
+    first.write_bytes(first.read_bytes()[:100])
+    second.write_bytes(pickle.dumps(Doctored()))
+    assert found(files) == 1 and not (tmp_path / "ran").exists()
+
+
+def test_it_is_bounded_and_not_required(files, cache, monkeypatch):
+    found(files)
+    room = max(entry.stat().st_size for entry in cache.iterdir())
+    shutil.rmtree(cache)
+    monkeypatch.setattr(disk_cache, "MOST_BYTES", room)
+    assert found(files) == 1 and len(list(cache.iterdir())) == 1
+    shutil.rmtree(cache)
+    cache.write_text("not a folder")
+    assert found(files) == 1
