@@ -81,14 +81,14 @@ def settings_note(comparison: Comparison) -> str:
 
 def verdict_card(comparison: Comparison, candidate: str) -> str:
     overall, tiles = comparison.differences(candidate).overall, []
-    for place, (key, row) in enumerate(overall.iterrows()):
+    for place, (key, row) in enumerate(overall.loc[list(dict.fromkeys((overall.index[0], "f1")))].iterrows()):
         title = terms.title(str(key))
         about = f"From {row['baseline']:.3f} to {row['candidate']:.3f}; 95% interval {interval(row)}."
         tiles.append(markup.Tile(title, signed(row["difference"]), about, f"difference.{key}"))
         if not place and not np.isnan(row["low"]):
             tiles.append(markup.Tile("95% interval", interval(row), comparison.note, "difference.interval"))
     note = f"{candidate} less {comparison.baseline}"
-    return markup.card(_standing(overall.iloc[0]), note, markup.tiles(tiles[:3]) + markup.remark(_levels(overall)))
+    return markup.card(_standing(overall.iloc[0]), note, markup.tiles(tiles) + markup.remark(_levels(overall)))
 
 
 def worse_card(comparison: Comparison, candidate: str, most: int = 3) -> str:
@@ -138,6 +138,7 @@ def difference_chart(table: pd.DataFrame, title: str, *, whole: bool = False) ->
     """A dot and its interval for each row. `whole` is for counts of failures, where fewer is better."""
     table = table.dropna(subset="difference")
     if len(table) > MOST_ROWS:
+        title += f": largest {MOST_ROWS} of {len(table):,}"
         table = table.loc[table["difference"].abs().nlargest(MOST_ROWS).index].sort_values("difference")
     rises, falls = table["low"] > 0, table["high"] < 0
     better, worse = (falls, rises) if whole else (rises, falls)
@@ -162,7 +163,10 @@ def difference_chart(table: pd.DataFrame, title: str, *, whole: bool = False) ->
         }
         for which, colour, symbol in groups
     ]
-    names = {"tickvals": places, "ticktext": [escaped(_short(str(name))) for name in table.index]}
+    names = {
+        "tickvals": places,
+        "ticktext": [escaped(_short(str(name).replace("_", " ") if whole else str(name))) for name in table.index],
+    }
     zero = {"zeroline": True, "zerolinecolor": INK, "rangemode": "tozero", "tickangle": 0, "nticks": 6}
     return figure(
         traces,

@@ -37,7 +37,7 @@ _F1_SCALE = [[0, "#f7f9fd"], [0.5, "#bcd0f0"], [0.8, "#5b8adb"], [1, "#16357a"]]
 def rates_against_score(table: pd.DataFrame, score: float) -> Figure:
     """`table` comes from `against_score`."""
     traces = [_line(table.index, table[key], terms.title(key), colour) for key, colour in RATE_COLOURS.items()]
-    return figure(traces, xaxis=axis(SCORE), yaxis=axis(**_SHARE), shapes=_mark(score), hovermode="x unified")
+    return figure(traces, xaxis=axis(SCORE, nticks=6), yaxis=axis(**_SHARE), shapes=_mark(score), hovermode="x unified")
 
 
 def false_positives_against_score(table: pd.DataFrame, score: float) -> Figure:
@@ -45,7 +45,9 @@ def false_positives_against_score(table: pd.DataFrame, score: float) -> Figure:
     trace = _line(table.index, values, "FP per frame", OUTCOME_COLOURS[Outcome.FP], ".3~g")
     span = [table.index[0], table.index[-1]]
     upward = axis(type="log", dtick="D2" if values.max() < 300 * values.min() else 1, tickformat="~g")
-    return figure([trace], xaxis=axis(SCORE, range=span), yaxis=upward, shapes=_mark(score), hovermode="x unified")
+    return figure(
+        [trace], xaxis=axis(SCORE, range=span, nticks=6), yaxis=upward, shapes=_mark(score), hovermode="x unified"
+    )
 
 
 def with_solution(against: Figure, score: float) -> Figure:

@@ -125,5 +125,4 @@ def _differences(view: View, comparison: Comparison, candidate: str) -> None:
     with next(columns), st.container(gap="xsmall"):
         heading("By cause", "fewer is better")
         chart(figures.difference_chart(differences.causes, "Change in failures", whole=True), "by-cause", height)
-    most = f"A chart shows the {figures.MOST_ROWS} largest changes at most."
-    st.html(markup.legend(figures.DIFFERENCE_KEY) + markup.remark(f"{comparison.note} {most}"))
+    st.html(markup.legend(figures.DIFFERENCE_KEY) + markup.remark(comparison.note))

@@ -13,13 +13,14 @@ from bevlens.dashboard.figures import drawing, markup
 from bevlens.dashboard.figures.comparison import CHANGE_TITLES, signed
 from bevlens.dashboard.figures.scene import Layers, coloured_cells, frame_figure
 from bevlens.dashboard.view import FOCUS_M, View
+from bevlens.metrics.analysis.causes import describe
 from bevlens.metrics.analysis.changes import KINDS, Changes, frame_changes
 from bevlens.metrics.comparison import Comparison
 
 MOST_LISTED = 1000
 PAGE = 14
 _FRAME_KINDS = {"worse": "Frames that got worse", "better": "Frames that got better"}
-_HEIGHT = "max(260px, calc(100vh - 300px))"
+_HEIGHT = "max(260px, calc(100vh - 310px))"
 
 
 def show(view: View, comparison: Comparison, candidate: str) -> None:
@@ -41,11 +42,13 @@ def _objects(view: View, comparison: Comparison, candidate: str, changes: Change
     ]
     listing, pair = st.columns([0.19, 0.81])
     with listing:
-        place = _listed(view, names, "Surest first")
+        place = _listed(view, names, markup.heading("Surest first", "", KINDS[kind]))
     row = np.array([table.index[place]])
     outline = drawing.outlines(comparison.task, objects, row)
     with pair:
-        st.html(markup.heading(f"{table['class'].iloc[place]} in {table['frame'].iloc[place]}", KINDS[kind]))
+        sentence = describe(outcomes, "prediction" if kind.endswith("_fp") else "label", int(row[0])).sentence
+        whose = comparison.baseline if outcomes is changes.baseline else candidate
+        st.html(markup.heading(table["frame"].iloc[place], f"{whose}: {sentence}"))
         frame, halo = objects.frame[row[0]], Layers(under=drawing.highlight(outline))
         window = None if outcomes.task.positions is None else _around(outline[0])
         _side_by_side(view, comparison, candidate, _position(view, outcomes.task, frame), halo, window, (kind, *row))
@@ -65,7 +68,7 @@ def _frames(view: View, comparison: Comparison, candidate: str) -> None:
         names = [
             f"{signed(change, True)} · {name}" for name, change in zip(table["frame"], table["difference"], strict=True)
         ]
-        place = _listed(view, names, "Change in errors")
+        place = _listed(view, names, markup.heading("Change in errors"))
     with pair:
         st.html(markup.heading(table["frame"].iloc[place], "false and missed cells, at every height and range"))
         position = _position(view, after.task, table.index[place])
@@ -77,11 +80,11 @@ def _kind(view: View, titles: dict[str, str]) -> str:
     return widgets.segments(view.state, "changed", "Kind", titles, on_change=lambda _: view.state.set("change", None))
 
 
-def _listed(view: View, names: Sequence[str], title: str) -> int:
+def _listed(view: View, names: Sequence[str], heading: str) -> int:
     """One page of the list: the one that holds the chosen entry."""
     place = int(np.clip(view.state.get("change", 0.0), 0, len(names) - 1))
     first = place - place % PAGE
-    st.html(markup.heading(title))
+    st.html(heading)
     with st.container(key="changes", gap=None):
         for index, name in enumerate(names[first : first + PAGE], first):
             st.button(

@@ -21,7 +21,7 @@ STEPS = {
     "iou": tuple(step / 20 for step in range(1, 21)),
     "distance": tuple(step / 4 for step in range(1, 21)),
     "chamfer": tuple(step * 15 / 100 for step in range(1, 21)),
-    "angle": (1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 40, 50, 60, 75, 90, 105, 120, 140, 160, 180),
+    "angle": (1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 45, 60, 75, 90, 110, 130, 150, 170, 175, 180),
 }
 _TP, _FP = Outcome.TP.value, Outcome.FP.value
 

@@ -1,0 +1,24 @@
+import pytest
+from playwright.sync_api import expect
+
+
+def test_the_page_finds_the_rain_and_shows_a_broken_object_in_both_runs(visit, demo_url):
+    viewer = visit(f"{demo_url}/compare")
+    expect(viewer.page.locator(".card").first).to_contain_text("Better overall")
+    expect(viewer.page.locator(".card.worse .statement").first).to_contain_text("Weather: rain")
+    viewer.click("Differences")
+    assert "rain" in viewer.layout("by-slice")["yaxis"]["ticktext"]
+
+    viewer.click("Side by side")
+    first = viewer.layout("before")["xaxis"]["range"]
+    viewer.page.locator(".st-key-changes button").nth(3).click()
+    viewer.settle()
+    opened = viewer.layout("before")["xaxis"]["range"]
+    assert opened != first
+
+    viewer.chart("before").hover()
+    viewer.page.mouse.wheel(0, 400)
+    viewer.page.wait_for_function(
+        "(old) => document.querySelector('.st-key-chart-after .chart').layout.xaxis.range[0] < old", arg=opened[0] - 0.1
+    )
+    assert viewer.layout("after")["xaxis"]["range"] == pytest.approx(viewer.layout("before")["xaxis"]["range"], abs=0.1)

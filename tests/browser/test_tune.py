@@ -1,0 +1,53 @@
+import json
+import subprocess
+
+import pytest
+from driving import BEVLENS
+from playwright.sync_api import expect
+
+
+def value(viewer, key):
+    return float(viewer.slider(key).input_value())
+
+
+def test_a_click_on_any_chart_sets_the_sliders(visit, demo_url):
+    viewer = visit(f"{demo_url}/tune")
+    for chart, x, y, expected in [
+        ("rates", 0.3, 0.4, {"score": 0.3}),
+        ("false", 0.7, 1, {"score": 0.7}),
+        ("match", 0.25, 0.2, {"iou": 0.25}),
+        ("angle", 90, 0.2, {"angle": 90}),
+        ("grid", 0.2, 0.6, {"score": 0.2, "iou": 0.6}),
+    ]:
+        viewer.click_at(chart, x, y)
+        assert {key: value(viewer, f"boxes.{key}") for key in expected} == pytest.approx(expected, rel=0.02, abs=0.011)
+
+    viewer.choose("Class to tune", "car")
+    recall, precision = viewer.chart("pr").evaluate("(chart) => [chart.data[0].x[40], chart.data[0].y[40]]")
+    viewer.click_at("pr", recall, precision)
+    assert viewer.layout("pr")["shapes"][0]["xanchor"] == pytest.approx(recall, abs=0.015)
+    assert value(viewer, "boxes.score") == pytest.approx(0.2, abs=0.011)
+    expect(viewer.page.get_by_text("Score (1 by class)")).to_be_visible()
+
+
+def test_solved_thresholds_are_exported_and_give_the_same_figures_again(visit, demo_url, tmp_path):
+    viewer = visit(f"{demo_url}/tune?run=candidate&range=[0,30]&tune=solver&goal=precision&per_class=true")
+    viewer.click("Set the sliders")
+    assert float(viewer.figure("boxes.precision").inner_text()) >= 0.9
+    viewer.click("Suppression")
+    before = int(viewer.figure("boxes.fp").inner_text())
+    viewer.click("Apply on every page")
+    shown = {key: viewer.figure(f"boxes.{key}").inner_text() for key in ("tp", "fp", "fn", "mAP")}
+    assert int(shown["fp"]) < before
+
+    viewer.click("Export")
+    saved = tmp_path / "bevlens.toml"
+    viewer.page.get_by_role("textbox", name="Or save it as").fill(str(saved))
+    viewer.click("Save")
+    with viewer.page.expect_download() as download:
+        viewer.click("Download")
+    assert download.value.path().read_text() == saved.read_text()
+    summary = json.loads(subprocess.check_output([BEVLENS, "eval", saved, "--json", "-"]))["boxes"]["summary"]
+    assert {key: f"{summary[key]:.3f}" if key == "mAP" else f"{summary[key]:,}" for key in shown} == shown
+    viewer.open(f"{demo_url}/tune?files={json.dumps([str(saved)])}")
+    assert {key: viewer.figure(f"boxes.{key}").inner_text() for key in shown} == shown
