@@ -1,2 +1,42 @@
-def command() -> None:
-    """PLACEHOLDER"""
+"""`bevlens report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bevlens.dashboard.commands import terminal
+from bevlens.dashboard.commands.flags import Flags, with_flags
+
+
+@with_flags
+def command(
+    flags: Flags,
+    labels: Annotated[Path, typer.Argument(help="Labels, or a bevlens.toml or its folder.", show_default=False)],
+    predictions: Annotated[
+        list[Path] | None, typer.Argument(help="One run, or a baseline and then its candidates.", show_default=False)
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Else bevlens-report.html here, if that name is free.")
+    ] = None,
+    run: Annotated[str | None, typer.Option(help="The run to describe; else the last.", metavar="NAME")] = None,
+) -> None:
+    """Write one HTML file for stakeholders, which works offline and prints."""
+    from bevlens.dashboard.report import report_html
+    from bevlens.metrics.evaluation import evaluate, options_by_task, saved_subset
+    from bevlens.metrics.readers.project import Project
+    from bevlens.metrics.study import load
+
+    project = Project.of(labels, predictions or [])
+    terminal.check_output(output, project)
+    with terminal.showing_progress():
+        study = load(project, protocol=flags.protocol)
+        subject, subset = study.run(run or project.run or list(study.runs)[-1]), flags.narrowed(saved_subset(study))
+        warnings = evaluate(study, run=subject.name, subset=subset, **flags.thresholds).warnings
+        options = {name: options_by_task(study, each, {}, flags.thresholds) for name, each in study.runs.items()}
+        html = report_html(study, subject, options, subset)
+    names = (Path(f"bevlens-report{f'-{number}' * (number > 1)}.html") for number in range(1, 10**6))
+    output = output or next(name for name in names if not name.exists())
+    terminal.warn(warnings)
+    terminal.write_output(output, html)
+    terminal.err.print(terminal.text(f"Wrote {output}"))

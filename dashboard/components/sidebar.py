@@ -54,6 +54,17 @@ def show(view: View, page: str) -> None:
             if more.open:
                 with more:
                     _more_settings(view, unfolded)
+        if not is_presenting:
+            download = {"file_name": "bevlens-report.html", "mime": "text/html", "icon": ":material/download:"}
+            st.download_button("Report", lambda: _report(view), on_click="ignore", width="stretch", **download)
+
+
+def _report(view: View) -> str:
+    from bevlens.dashboard.report import report_html
+
+    runs = view.study.runs
+    options = {name: {task: view.result(task, run).options for task in run.tasks} for name, run in runs.items()}
+    return report_html(view.study, view.run, options, view.subset)
 
 
 def _deselect(view: View) -> None:

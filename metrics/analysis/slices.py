@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.analysis.dimensions import Dimension, slice_dimensions
+from bevlens.metrics.analysis.dimensions import Dimension, range_m, slice_dimensions
 from bevlens.metrics.data.arrays import Floats, Groups, Ints, defined_mean, ratio
 from bevlens.metrics.data.parallel import kernel
 from bevlens.metrics.scoring.counts import rates
@@ -73,6 +73,18 @@ def weakest_slices(outcomes: Outcomes, most: int = 5) -> pd.DataFrame:
         found += sorted(own, reverse=True)[:2]
     columns = ["dimension", "title", "bin", "metric", "value", "overall", "count"]
     return pd.DataFrame([row[1:] for row in sorted(found, reverse=True)[:most]], columns=columns)
+
+
+def class_recall_within(outcomes: Outcomes, metres: float) -> pd.DataFrame:
+    """Labels and recall for each class that has labels this near, the commonest first. Image boxes are all near."""
+    task, outcome = outcomes.task, outcomes.of_labels()
+    near = ranges[1] < metres if (ranges := range_m(task)) else True
+    found, missed = (
+        np.bincount(task.labels.cls[near & (outcome == kind.value)], minlength=len(task.classes))
+        for kind in (Outcome.TP, Outcome.FN)
+    )
+    table = pd.DataFrame({"labels": found + missed, "recall": ratio(found, found + missed)}, list(task.classes))
+    return table[table["labels"] > 0].sort_values("labels", ascending=False, kind="stable")
 
 
 def _named(outcomes: Outcomes, dimension: Dimension | str) -> Dimension:

@@ -84,7 +84,7 @@ def test_view_refuses_bad_input_before_it_serves(bevlens, files):
 
 @pytest.mark.parametrize(("arguments", "unwanted"), [(["--help"], "numpy"), (["eval"], "streamlit")])
 def test_commands_import_only_what_they_need(files, arguments, unwanted):
-    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules))\nfrom bevlens.dashboard.cli import main; main()"
+    script = "import atexit, sys, bevlens.dashboard.cli as c; atexit.register(lambda: print(*sys.modules)); c.main()"
     finished = subprocess.run(
         [sys.executable, "-c", script, *arguments, *files], capture_output=True, text=True, check=True
     )
