@@ -16,7 +16,7 @@ from bevlens.metrics.stmap.layout import Extraction
 from bevlens.metrics.stmap.traffic_map import TrafficMap
 
 # Bright, since they lie on a photograph of a road.
-LAYER_COLOURS = {"extracted": "#ffd400", "labels": "#19e3ff", "predictions": "#ff5fd2"}
+LAYER_COLOURS = {"extracted": "#19e3ff", "labels": "#ffd400", "predictions": "#ff5fd2"}
 LAYER_DASHES = {"extracted": "solid", "labels": "5px,3px", "predictions": "2px,2px"}
 MOST_MODES = 5
 
@@ -87,24 +87,23 @@ def eigenvalue_plot(modes: Modes) -> Figure:
             ("road", modes.is_background, ACCENT, 11),
         )
     ]
-    xaxis = axis("Real part", range=[-1.1, 1.1], dtick=0.5)
+    xaxis = axis("Real part", range=[-1.1, 1.1])
     return figure(
         traces, shapes=[circle], xaxis=xaxis, yaxis=axis("Imaginary part", range=[-1.1, 1.1], scaleanchor="x")
     )
 
 
 def mode_plot(modes: Modes) -> Figure:
-    """The road's mode and the strongest others. Of a conjugate pair, one stands for both."""
-    others = np.flatnonzero(~modes.is_background & (modes.eigenvalues.imag >= 0))
-    others = others[np.argsort(-np.linalg.norm(modes.shapes[:, others], axis=0))][: MOST_MODES - 1]
-    named = {"road": modes.background} | {
-        f"λ = {modes.eigenvalues[j]:.3f}".replace("j", "i"): modes.shapes[:, j].real for j in others
-    }
+    """The road's mode, and the next stillest at an even height. Of a conjugate pair, one stands for both."""
+    named = {"road": modes.background}
+    for j in np.flatnonzero(~modes.is_background & (modes.eigenvalues.imag >= 0))[: MOST_MODES - 1]:
+        shape = modes.shapes[:, j].real
+        named[f"λ = {modes.eigenvalues[j]:.3f}".replace("j", "i")] = 0.2 * shape / (np.abs(shape).max() or 1)
     traces = [
         {"y": shape.round(4), "name": name, "mode": "lines", "line": {"color": class_colour(place), "width": 1.5}}
         for place, (name, shape) in enumerate(named.items())
     ]
-    return figure(traces, showlegend=True, xaxis=axis("Row of the map"), yaxis=axis("Grey, with white as 1"))
+    return figure(traces, showlegend=True, legend={}, xaxis=axis("Row of the map"), yaxis=axis("Grey"))
 
 
 def _distance_ticks(traffic: TrafficMap) -> dict[str, Any]:

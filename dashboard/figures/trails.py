@@ -7,6 +7,7 @@ from bevlens.dashboard.figures.style import ACCENT, INK, faded, path
 from bevlens.metrics.scoring.track_points import TrackPoints
 
 TRAIL_FRAMES = 8
+UNPOSED_TRAIL_FRAMES = 3  # without ego poses a turn sweeps every trail round, so they are kept short
 SWITCH_COLOUR = INK
 _DIAMOND_M = 4.5 * np.array([[1, 0], [0, 1], [-1, 0], [0, -1], [1, 0]])
 
@@ -19,7 +20,8 @@ def trails(points: TrackPoints, frame: int) -> Drawing:
         {"id": ["boxes", "label", label], "text": f"identity switch: {old} to {new}", "points": diamond.round(2)}
         for (label, old, new), diamond in zip(switches[["label", "old", "new"]].to_numpy(), diamonds, strict=True)
     ]
-    strokes = [on_screen(trail) for trail in points.trails(frame, TRAIL_FRAMES)]
+    length = UNPOSED_TRAIL_FRAMES if points.result.task.frames.world_from_ego is None else TRAIL_FRAMES
+    strokes = [on_screen(trail) for trail in points.trails(frame, length)]
     shapes = [
         {"type": "path", "path": path(strokes) or NOWHERE, "line": {"color": faded(ACCENT, 0.55), "width": 1.5}},
         {"type": "path", "path": path(diamonds) or NOWHERE, "line": {"color": SWITCH_COLOUR, "width": 2}},

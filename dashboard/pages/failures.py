@@ -1,6 +1,6 @@
 """What are the worst mistakes, and why did they happen?"""
 
-import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -15,7 +15,6 @@ from bevlens.dashboard.components.failure_walk import PAGE_SIZE, errors_by_frame
 from bevlens.dashboard.components.picker import picker
 from bevlens.dashboard.figures import causes, failures, markup
 from bevlens.dashboard.figures.crops import crops
-from bevlens.dashboard.figures.scene import opening_window
 from bevlens.dashboard.figures.style import OUTCOME_COLOURS
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.marks import MarkStore
@@ -34,22 +33,23 @@ _BADNESS = {"risk": "Risk", "wrongly_free_m2": "Wrongly free (m²)", "wrong_pixe
 
 def show(view: View) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        task = widgets.task_choice(view.state, [name for name in view.run.tasks if name != "tracks"])
-        st.html(
-            markup.heading(
-                "",
-                terms.settings_text(view.run.tasks[task], view.result(task).options)
-                + f"; subset: {view.subset}" * bool(view.subset),
-            ),
-            width="stretch",
-        )
+        tasks = [name for name in view.run.tasks if name != "tracks"]
+        task = widgets.task_choice(view.state, tasks)
+        note = terms.settings_text(view.run.tasks[task], view.result(task).options)
+        note += f"; subset: {view.subset}" * bool(view.subset)
+        st.html(markup.heading(terms.TASK_TITLES[task] * (len(tasks) == 1), note), width="stretch")
         if task in view.object_tasks:
+            has_tracks = task == "boxes" and getattr(view.run.tasks.get("tracks"), "is_from_boxes", False)
+            listings = _LISTINGS | ({"switches": "ID switches"} if has_tracks else {})
             listing = widgets.segments(
-                view.state, "listing", "View", _LISTINGS, on_change=lambda _: view.state.set(PAGE, None)
+                view.state, "listing", "View", listings, on_change=lambda _: view.state.set(PAGE, None)
             )
             _export(view, task)
     if task not in view.object_tasks:
         _frames_and_scenes(view, task)
+        return
+    if listing == "switches":
+        _switches(view)
         return
     listed = FailureList(view, task)
     side, main = st.columns([0.31, 0.69], gap="medium")
@@ -86,7 +86,7 @@ def _causes(listed: FailureList) -> None:
 
 
 def _heat_map(listed: FailureList) -> None:
-    reach_m = float(math.ceil(max(map(abs, opening_window(listed.view.study))) / 10) * 12)
+    reach_m = listed.failures.lineup.reach_m
     false, missed = listed.selection.heat_map(reach_m, HEAT_CELLS)
     heading = st.empty()
     kinds = {"missed": "Misses", "false": "False positives"}
@@ -94,8 +94,9 @@ def _heat_map(listed: FailureList) -> None:
         widgets.segments(listed.view.state, "heat", "Map", kinds, "missed" if missed.any() else "false") == "missed"
     )
     counts, outcome = (missed, Outcome.FN) if is_missed else (false, Outcome.FP)
+    note = f"up to {counts.max():,} in a {2 * reach_m / HEAT_CELLS:g} m square" if counts.any() else "none in view"
     heading.html(
-        markup.heading("Where", f"up to {counts.max():,} in a {2 * reach_m / HEAT_CELLS:g} m square; forward is up")
+        markup.heading("Where", note, "The failures that pass the filters, around the vehicle. Forward is up.")
     )
     chart(causes.heat_map(counts, reach_m, outcome), "heat", "clamp(200px, calc(100vh - 480px), 330px)")
 
@@ -164,7 +165,7 @@ def _frames_and_scenes(view: View, task: str) -> None:
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             st.html(markup.heading("Worst frames"), width="stretch")
             first = _pager(view, len(ranked))
-        rows = _rows(ranked[first : first + PAGE_SIZE], frames.names, first)
+        rows = _rows(ranked[first : first + PAGE_SIZE], partial(failures.frame_title, frames), first)
         picker(failures.pick_table(("Frame", *head), rows), "frames", partial(visit, view, task, "frame"))
     if right is None:
         return
@@ -176,13 +177,38 @@ def _frames_and_scenes(view: View, task: str) -> None:
     with right, st.container(gap="xsmall"):
         with st.container(key="scenes-heading"):
             st.html(markup.heading("Worst scenes", "mean per frame", "A click opens the scene's worst frame."))
-        rows = _rows(scenes[:PAGE_SIZE], np.array(frames.scenes, object), 0)
+        rows = _rows(scenes[:PAGE_SIZE], frames.scenes.__getitem__, 0)
         picker(failures.pick_table(("Scene", *head), rows), "scenes", open_scene)
 
 
-def _rows(table: pd.DataFrame, names: np.ndarray, first: int) -> dict[int, list[str]]:
+def _switches(view: View) -> None:
+    result = view.result("tracks")
+    switches = result.switches
+    if switches.empty:
+        st.info("No labelled track changes its partner here. The Tracks page has the thresholds for this.")
+        return
+
+    def open_switch(place: int) -> None:
+        for frame, label, x, y in switches[["frame", "label", "x", "y"]][place : place + 1].itertuples(False):
+            view.point_at("boxes", frame, ("label", label), (x, y))
+            view.state.set("trails", True)
+            view.go("Scene")
+
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        note = terms.threshold_text(result.task, result.options)
+        st.html(
+            markup.heading(f"{len(switches):,} identity switches", note, terms.explanation("IDSW")), width="stretch"
+        )
+        first = _pager(view, len(switches))
+    cells = switches[first : first + PAGE_SIZE][["frame", "class", "track", "old", "new"]].itertuples()
+    rows = {place: [result.task.frames.names[frame], *rest] for place, frame, *rest in cells}
+    picker(failures.pick_table(("Frame", "Class", "Label", "From", "To"), rows), "switches", open_switch)
+
+
+def _rows(table: pd.DataFrame, name: Callable[[int], str], first: int) -> dict[int, list[str]]:
+    digits = [int(column.dtype.kind == "f" and column.max() < 1_000) for _, column in table.items()]
     return {
-        position: [names[index], *(f"{value:,}" if isinstance(value, int) else f"{value:,.1f}" for value in values)]
+        position: [name(index), *(f"{value:,.{shown}f}" for value, shown in zip(values, digits, strict=True))]
         for position, (index, *values) in enumerate(table.itertuples(name=None), first)
     }
 

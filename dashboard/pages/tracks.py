@@ -1,5 +1,6 @@
 """Were whole vehicles followed, and did they keep their identities?"""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from bevlens.dashboard.figures.style import ACCENT, MUTED
 from bevlens.dashboard.figures.trails import SWITCH_COLOUR
 from bevlens.dashboard.view import View
 from bevlens.metrics.data.arrays import Bools
+from bevlens.metrics.scoring.matching import Outcome
 from bevlens.metrics.scoring.track_motion import IMPOSSIBLE_MPS2
 from bevlens.metrics.scoring.track_points import LABELLED, PREDICTED, TrackPoints
 from bevlens.metrics.scoring.track_result import TrackResult
@@ -40,14 +42,15 @@ def show(view: View) -> None:
         return
     with bar:
         frames = scene_frames(view, points)
-        shown = _of_one_kind(view, points, [points.of_frames(side, frames) for side in (PREDICTED, LABELLED)])
-        if not any(len(table) for table in shown):
+        is_of_kind, times = _kind(view, points, frames), points.clock.times
+        if is_of_kind is None:
             st.info("Nothing is labelled or predicted here. Choose another scene, or widen the filters.")
             return
-        times = points.clock.times[frames]
-        length = WINDOW_FRAMES * np.ptp(times) / max(len(times) - 1, 1)
-        span = window(view, "from", times.min(), times.max(), length, "s" * (points.clock.unit == "s"))
-    _diagram(view, points, [table[table["time"].between(*span)] for table in shown], span)
+        first, last = times[frames].min(), times[frames].max()
+        length = WINDOW_FRAMES * (last - first) / max(frames.sum() - 1, 1)
+        span = window(view, "from", first, last, length, "s" * (points.clock.unit == "s"))
+    frames &= (times >= span[0]) & (times <= span[1])
+    _diagram(view, points, [points.of_frames(side, frames).loc[is_of_kind] for side in (PREDICTED, LABELLED)], span)
     _tables(points)
 
 
@@ -79,24 +82,24 @@ def _headline(view: View, result: TrackResult) -> None:
     st.html(markup.cards(cards))
 
 
-def _of_one_kind(view: View, points: TrackPoints, shown: list[pd.DataFrame]) -> list[pd.DataFrame]:
-    """The points in one lane, or of one class."""
+def _kind(view: View, points: TrackPoints, frames: Bools) -> Callable[[pd.DataFrame], Any] | None:
+    """Let the viewer choose a lane or a class, and return its filter for points; None if there are no points."""
     task = points.result.task
-    if task.is_road and (task.labels.lane is None or task.predictions.lane is None):
-        return shown
-    column = "y" if task.is_road else "cls"
-    commonest = pd.concat([table[column] for table in shown]).value_counts().index
-    names = {kind: f"Lane {kind:g}" if task.is_road else task.labels.classes[kind] for kind in sorted(commonest)}
-    if len(names) < 2:
-        return shown
-    options, default = list(names.values()), None if task.is_road else names[commonest[0]]
-    if task.is_road and len(names) <= 4:
+    by_lane = task.is_road and task.labels.lane is not None and task.predictions.lane is not None
+    sides = zip((task.predictions, task.labels), points.counted, strict=True)
+    kinds = [(each.lane if by_lane else each.cls)[counted & frames[each.frame]] for each, counted in sides]
+    commonest = pd.Series(np.concatenate(kinds)).value_counts().index
+    if len(commonest) < 2 or task.is_road != by_lane:
+        return (lambda table: table.index) if len(commonest) else None
+    names = {kind: f"Lane {kind}" if by_lane else task.labels.classes[kind] for kind in sorted(commonest)}
+    options, default = list(names.values()), None if by_lane else names[commonest[0]]
+    if by_lane and len(names) <= 4:
         name = widgets.segments(view.state, "kind", "Lane", options)
     else:
         name = widgets.select(
             view.state, "kind", "Lane or class", options, default, label_visibility="collapsed", width=140
         )
-    return [table[table[column] == list(names)[options.index(name)]] for table in shown]
+    return lambda table: table["y" if by_lane else "cls"] == list(names)[options.index(name)]
 
 
 def _diagram(view: View, points: TrackPoints, shown: list[pd.DataFrame], span: tuple[float, float]) -> None:
@@ -104,7 +107,7 @@ def _diagram(view: View, points: TrackPoints, shown: list[pd.DataFrame], span: t
         if click.target:
             view.state.set("track", click.target)
 
-    selected = _selected(view, points, shown)
+    selected = _selected(view, shown)
     left, right = st.columns([2.3, 1], gap="medium")
     with left:
         place = [view.state.get(key, "") for key in ("recording", "kind")], span
@@ -121,13 +124,13 @@ def _diagram(view: View, points: TrackPoints, shown: list[pd.DataFrame], span: t
             _one_track(points, *selected)
 
 
-def _selected(view: View, points: TrackPoints, shown: list[pd.DataFrame]) -> tuple[int, int] | None:
-    """The clicked track while it is in view; else one that switches identity, or the longest."""
+def _selected(view: View, shown: list[pd.DataFrame]) -> tuple[int, int] | None:
+    """The clicked track while it is in view; else the one that is matched longest, or the longest."""
     side, track = view.state.get("track", (LABELLED, -1), tuple[int, int])
     if side in (PREDICTED, LABELLED) and (shown[side]["track"] == track).any():
         return side, track
-    switched = shown[LABELLED].loc[lambda table: table["row"].isin(points.result.switches["label"])]
-    for side, table in ((LABELLED, switched), (LABELLED, shown[LABELLED]), (PREDICTED, shown[PREDICTED])):
+    found = shown[LABELLED].loc[lambda table: table["outcome"] == Outcome.TP]
+    for side, table in ((LABELLED, found), (LABELLED, shown[LABELLED]), (PREDICTED, shown[PREDICTED])):
         if len(table):
             return side, int(table["track"].mode().iloc[0])
     return None
@@ -139,27 +142,27 @@ def _one_track(points: TrackPoints, side: int, track: int) -> None:
     partner = points.of_track(1 - side, int(matched["partner"].mode().iloc[0])) if len(matched) else None
     note = markup.remark(_story(points, side, history, matched))
     st.html(markup.heading(tracks.track_name(points, side, track), "click a line for another") + note)
-    chart(tracks.track_history(points, side, history, partner), "track", HEIGHT.format(335))
-    impossible = {f"over {IMPOSSIBLE_MPS2:.2f} m/s²": tracks.IMPOSSIBLE_COLOUR} if points.is_on_ground else {}
+    chart(tracks.track_history(points, side, history, partner), "track", HEIGHT.format(345))
+    impossible = {f"impossible: > {IMPOSSIBLE_MPS2:.2f} m/s²": tracks.IMPOSSIBLE_COLOUR} if points.is_on_ground else {}
     st.html(markup.legend({"label": MUTED, "prediction": ACCENT} | impossible))
 
 
 def _story(points: TrackPoints, side: int, history: pd.DataFrame, matched: pd.DataFrame) -> str:
     task = points.result.task
-    story = f"{'Missed' if side == LABELLED else 'False'} in all {len(history):,} frames."
+    story = "Missed." if side == LABELLED else "False."
     if len(matched):
         ids = task.sides[1 - side].ids[matched["partner"].unique()]
         partners = f"{tracks.SIDE_NAMES[1 - side]} {' then '.join(ids)}" if len(ids) < 4 else f"{len(ids)} tracks"
+        verdict = "Matches" if (history["outcome"] == Outcome.TP).any() else f"{story} The closest is"
         error = f"{matched['error'].abs().mean():.2f} {'m' if task.has_trajectories else 'px'}"
-        story = f"Matches {partners} in {len(matched):,} of {len(history):,} frames, {error} off on average."
+        story = f"{verdict} {partners}: {error} off on average, in {len(matched):,} of {len(history):,} frames."
     if task.is_from_boxes and not points.is_on_ground:
         story += " Motion is as seen from the ego vehicle."
-    impossible = int(history["impossible"].sum())
-    return story + f" Impossible accelerations: {impossible:,}." * bool(impossible)
+    return story
 
 
 def _tables(points: TrackPoints) -> None:
-    result: Any = points.result
+    result = points.result
     task, switches = result.task, result.switches
     left, right = st.columns([1.4, 1], gap="medium")
     keys = [*_COUNTS, *_WHOLE] if task.is_road else [*_COUNTS, *_BY_FRAME]

@@ -39,15 +39,15 @@ def show(view: View, points: TrackPoints, bar: Any) -> None:
         return
     settings, (first, frames) = _settings(view), (traffic.layout.first_frame, traffic.pixels.shape[1])
     extracted = traffic.tracks(settings)
+    layers = {"extracted": extracted.assign(name="Extracted vehicle " + extracted["track"].astype(str))}
     with bar:
-        loaded = _loaded(view, points, traffic)
+        layers |= _loaded(view, points, traffic)
+        titles = {name: name.capitalize() for name in layers}
+        drawn = widgets.several(view.state, "lines", "Drawn", titles, ["extracted"], pills=True)
         start, stop = window(view, "column", first, first + frames, WINDOW_FRAMES, "")
-    layers = {"extracted": extracted.assign(name="Extracted vehicle " + extracted["track"].astype(str))} | loaded
     left, right = st.columns([3.6, 1], gap="medium")
     with right:
         _controls(view, traffic, settings)
-        titles = {name: name.capitalize() for name in layers}
-        drawn = widgets.several(view.state, "layers", "Drawn", titles, ["extracted"], pills=True)
         backdrop = traffic.mask(settings) if widgets.toggle(view.state, "masked", "Show the mask") else traffic.pixels
         _downloads(traffic, settings)
     with left:
@@ -141,7 +141,7 @@ def _loaded(view: View, points: TrackPoints, traffic: TrafficMap) -> dict[str, p
 
 def _downloads(traffic: TrafficMap, settings: Extraction) -> None:
     unit = "in feet" if traffic.layout.is_calibrated else "in rows of the map, since it has no scale"
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, gap="xsmall"):
         st.download_button(
             "Save tracks",
             lambda: traffic.ngsim_table(settings).to_csv(index=False),
@@ -150,7 +150,7 @@ def _downloads(traffic: TrafficMap, settings: Extraction) -> None:
             help=f"In NGSIM's columns, {unit}.",
             on_click="ignore",
         )
-        st.download_button("Mask", lambda: png(traffic.mask(settings)), "mask.png", "image/png", on_click="ignore")
+        st.download_button("Save mask", lambda: png(traffic.mask(settings)), "mask.png", "image/png", on_click="ignore")
 
 
 def _modes(traffic: TrafficMap, rank: int) -> None:
@@ -159,5 +159,5 @@ def _modes(traffic: TrafficMap, rank: int) -> None:
         st.html(markup.heading("Eigenvalues", "the road's is nearest to 1"))
         chart(eigenvalue_plot(traffic.modes(rank)), "eigenvalues", 165)
     with right:
-        st.html(markup.heading("Modes", "the road, and the strongest others; raise the rank for more"))
+        st.html(markup.heading("Modes", "the road, and the next stillest at an even height; raise the rank for more"))
         chart(mode_plot(traffic.modes(rank)), "modes", 165)

@@ -48,12 +48,12 @@ class TrackPoints:
     def of_frames(self, side: int, frames: Bools) -> pd.DataFrame:
         """The points that count in these frames, track by track in order of time."""
         tracks = self.result.task.sides[side]
-        return self._table(side, tracks.in_order[(self._counted[side] & frames[tracks.objects.frame])[tracks.in_order]])
+        return self._table(side, tracks.in_order[(self.counted[side] & frames[tracks.objects.frame])[tracks.in_order]])
 
     def of_track(self, side: int, track: int) -> pd.DataFrame:
         """With its speed and acceleration, whether that is `impossible`, and the `partner` track and `error`."""
         tracks, others = (self.result.task.sides[each] for each in (side, 1 - side))
-        rows = np.flatnonzero(self._counted[side] & (tracks.track == track))
+        rows = np.flatnonzero(self.counted[side] & (tracks.track == track))
         rows = rows[np.argsort(tracks.time[rows])]
         table, position = self._table(side, rows), self._positions(tracks.objects[rows])
         speed, acceleration = motion(tracks.track[rows], table["time"].to_numpy(), position)
@@ -77,7 +77,7 @@ class TrackPoints:
         """
         task, tracks = self.result.task, self.result.task.sides[PREDICTED]
         age = task.time_ranks[frame] - tracks.time
-        recent = np.flatnonzero((age >= 0) & (age <= length) & self._counted[PREDICTED])
+        recent = np.flatnonzero((age >= 0) & (age <= length) & self.counted[PREDICTED])
         recent = recent[np.isin(tracks.track[recent], tracks.track[recent[age[recent] == 0]])]
         recent = recent[np.lexsort((age[recent], tracks.track[recent]))]
         boxes = task.predictions[recent]
@@ -87,8 +87,9 @@ class TrackPoints:
         return [trail for trail in each if len(trail) > 1]
 
     @cached_property
-    def _counted(self) -> tuple[Bools, Bools]:
-        return self.result.counted
+    def counted(self) -> tuple[Bools, Bools]:
+        """Which predictions and which labels take part."""
+        return self.result.task.counted(self.result.options, self.result.subset)
 
     @cached_property
     def _couples(self) -> tuple[Ints, Ints]:
@@ -122,9 +123,19 @@ class TrackPoints:
         task, mine, theirs = self.result.task, self._couples[side], self._couples[1 - side]
         if task.is_road:
             others = task.sides[1 - side]
-            theirs = np.flatnonzero(self._counted[1 - side] & np.isin(others.track, theirs[mine == track]))
+            mine, theirs = (mine, theirs) if track in mine else self._closest(side, track)
+            theirs = np.flatnonzero(self.counted[1 - side] & np.isin(others.track, theirs[mine == track]))
             mine, rows = others.time[theirs], task.sides[side].time[rows]
         return np.append(theirs, -1)[pd.Index(mine).get_indexer(pd.Index(rows))]
+
+    def _closest(self, side: int, track: int) -> tuple[Ints, Ints]:
+        """An unmatched trajectory and the one nearest to it, which shows why; both empty if none is in reach."""
+        assert self.result.whole is not None
+        near = self.result.whole.candidates
+        tracks = near.prediction, near.label
+        own = np.flatnonzero(tracks[side] == track)
+        best = own[np.argsort(near.mae_m[own])[:1]]
+        return tracks[side][best], tracks[1 - side][best]
 
     def _positions(self, objects: Any) -> Floats:
         task = self.result.task

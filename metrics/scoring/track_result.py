@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data.arrays import Bools, Floats
+from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.scoring.counts import rates
 from bevlens.metrics.scoring.track_frames import Counts, FrameMatches, frame_figures, hota_parts, summed
@@ -91,11 +91,6 @@ class TrackResult:
             "y": y,
         }
         return pd.DataFrame(columns).sort_values("frame", kind="stable", ignore_index=True)
-
-    @property
-    def counted(self) -> tuple[Bools, Bools]:
-        """Which predictions and which labels take part."""
-        return self.task.counted(self.options, self.subset)
 
     @property
     def _counts(self) -> Counts:

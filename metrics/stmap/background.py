@@ -51,7 +51,10 @@ class Modes:
 
 
 def difference_from_modes(pixels: Pixels, modes: Modes) -> Differences:
-    return _smoothed(np.abs(pixels @ _GREY - modes.background[:, None]).astype(np.float32))
+    """The road is as bright as in the median frame; a mode's amplitude suits only the first, whatever drives there."""
+    grey, road = pixels @ _GREY, modes.background
+    road = road * np.median(road @ grey) / max(road @ road, 1e-12)
+    return _smoothed(np.abs(grey - road[:, None]).astype(np.float32))
 
 
 def difference_from_median(pixels: Pixels) -> Differences:

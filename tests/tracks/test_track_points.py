@@ -22,6 +22,18 @@ def test_a_jump_shows_as_error_speed_and_impossible_acceleration():
     assert not labelled["impossible"].any()
 
 
+def test_a_missed_vehicle_is_compared_with_the_closest_prediction():
+    predictions = pd.concat([vehicle(8, [30, 34]), vehicle(9, [20, 24])])
+    history = TrackPoints(evaluate(vehicle(1, [0, 4]), predictions)["tracks"].result).of_track(LABELLED, 0)
+    assert history[["outcome", "partner", "error"]].to_numpy() == pytest.approx(np.array([[Outcome.FN, 1, 6.096]] * 2))
+
+
+def test_a_trail_leads_back_from_each_track_in_the_frame():
+    boxes = [car(frame=frame, track="a", x=10 + frame) for frame in range(5)] + [car(frame=2, track="b", x=50)]
+    (trail,) = TrackPoints(scored(boxes, boxes)["tracks"].result).trails(3, length=2)
+    assert trail.tolist() == [[13, 0], [12, 0], [11, 0]]
+
+
 def test_boxes_have_an_outcome_and_a_partner_in_each_frame():
     labels = [car(frame=frame, track="a") for frame in range(3)]
     points = TrackPoints(scored(labels, [car(frame=0, track="x", x=11), car(frame=2, track="y")])["tracks"].result)
