@@ -125,7 +125,7 @@ def _objects(study: Study, run: Run, outcomes: Outcomes) -> Iterator[str]:
     )
     weakest, dimensions = weakest_slices(outcomes), slice_dimensions(task)
     shown = list(dict.fromkeys([next(iter(dimensions)), *weakest["dimension"], *dimensions]))[:2]
-    yield _pair(*(_slices(dimensions[name].title, slice_table(outcomes, name)) for name in shown))
+    yield from (_slices(dimensions[name].title, slice_table(outcomes, name)) for name in shown)
     if len(weakest):
         named = pd.Index(weakest["title"] + ": " + weakest["bin"], name="weakest slices")
         columns = {"metric": "Figure", "value": "Here", "overall": "Overall", "count": "n"}
@@ -162,12 +162,12 @@ def _cells(result: GridResult) -> Iterator[str]:
             _chart(curves.single_pr_curve(result.curve, "occupied", result.summary()), 240),
         )
     titles = list(grid_dimensions(result).items())[:2]
-    yield _pair(*(_slices(title, grid_slice_table(result, name)) for name, title in titles))
+    yield from (_slices(title, grid_slice_table(result, name)) for name, title in titles)
 
 
 def _slices(title: str, table: pd.DataFrame) -> str:
     return (
-        _titled(f"By {title.lower()}", "", _chart(slice_bars(table.dropna(axis=1, how="all")), 230))
+        _titled(f"By {title.lower()}", "", _chart(slice_bars(table.dropna(axis=1, how="all")), 190))
         if len(table)
         else ""
     )

@@ -131,6 +131,10 @@ class Viewer:
     def layout(self, key):
         return self.chart(key).evaluate("(chart) => chart.layout")
 
+    def targets(self, key):
+        """The outlines that answer hover and click."""
+        return self.chart(key).evaluate("(chart) => chart.targets")
+
     def pixel(self, key, x, y):
         """Where on the page a point of a chart is."""
         return self.chart(key).evaluate(

@@ -36,7 +36,7 @@ function draw(node) {
   }
   if (node.camera && figure.layout.scene) figure.layout.scene.camera = node.camera;
   const scrollZoom = figure.layout.dragmode === "pan" || Boolean(figure.layout.scene);
-  Plotly.react(node, figure.data, figure.layout, { ...CONFIG, scrollZoom });
+  Plotly.react(node, figure.data, figure.layout, { ...CONFIG, scrollZoom, displayModeBar: !(parseInt(options.height) < 80) && "hover" });
   if (isNew) listen(node);
 }
 
