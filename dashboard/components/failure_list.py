@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, cast
 
 from bevlens.dashboard.components import review
-from bevlens.dashboard.figures.failures import Item
+from bevlens.dashboard.figures.failures import Item, frame_title
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.causes import CAUSES, remembered
 from bevlens.metrics.analysis.dimensions import slice_dimensions
@@ -40,7 +40,7 @@ def list_failures(view: View, task: str, **filters: Any) -> None:
     view.go("Failures")
 
 
-def box_tracks(view: View, task: str) -> bool:
+def _has_switches(view: View, task: str) -> bool:
     return task == "boxes" and getattr(view.run.tasks.get("tracks"), "is_from_boxes", False)
 
 
@@ -49,7 +49,7 @@ class FailureList:
         self.view, self.outcomes = view, cast(Outcomes, view.result(task))
         self.task, self.failures = self.outcomes.task, failures_of(self.outcomes)
         self.dimensions = slice_dimensions(self.task)
-        self.kinds = {key: title for key, title in _KINDS.items() if key != "switches" or box_tracks(view, task)}
+        self.kinds = {key: title for key, title in _KINDS.items() if key != "switches" or _has_switches(view, task)}
         self.kind = next(key for key in (self._get("kind", ""), "all") if key in self.kinds)
         self.order = cast(Order, next(key for key in (view.state.get("order", ""), "risk") if key in ORDERS))
         marks, self.marks_problem = review.marks_of(self.task)
@@ -104,7 +104,7 @@ class FailureList:
                     entry=entry,
                     cause="identity switch" if self.kind == "switches" else entry.cause,
                     sentence=sentence,
-                    frame_name=self.task.frames.names[entry.frame],
+                    frame_name=frame_title(self.task.frames, entry.frame),
                     mark=self.marks.get(place) or mark_of_entry.get(failures.entry[place]),
                 )
             )

@@ -45,7 +45,8 @@ def visit(view: View, task: str, unit: Unit, position: int) -> None:
         side, row = lineup.object_at(ranked[position])
         positions = lineup.task.positions
         view.point_at(task, lineup.frame[ranked[position]], (side, row), positions and positions[side == "label"][row])
-    view.state.set("off", [name for name in view.state.get("off", [], list[str]) if name != task] or None)
+    hidden_layers: list[str] = view.state.get("off", [], list[str])
+    view.state.set("off", [name for name in hidden_layers if name != task] or None)
     view.state.set("walk", Stop(task, unit, position, len(ranked), int(ranked[position])))
     view.go("Scene")
 

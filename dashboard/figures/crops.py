@@ -47,7 +47,8 @@ def crops(study: Study, run: Run, outcomes: Outcomes, entries: Sequence[Entry]) 
 
 def _batches(outcomes: Outcomes, entry: Entry) -> Iterator[drawing.Batch]:
     positions = outcomes.task.positions if outcomes.task.name == "boxes" else None
-    for batch in drawing.batches(outcomes, entry.frame):
+    # Lines lie close together, so those that were found stay in the backdrop.
+    for batch in drawing.batches(outcomes, entry.frame, ["TP"] * (outcomes.task.name == "polylines")):
         rows: Ints = batch.rows
         if positions:
             offsets = positions[batch.side == "label"][rows] - positions[entry.side == "label"][entry.index]
@@ -57,9 +58,9 @@ def _batches(outcomes: Outcomes, entry: Entry) -> Iterator[drawing.Batch]:
 
 
 def _ground(study: Study, run: Run, task: Any, frame: int) -> str:
-    """The ego vehicle; and under boxes, the labelled map."""
+    """The ego vehicle, on the labelled map if there is one."""
     ego = f'<path d="{EGO}" fill="{INK}"/>'
-    lines: Any = run.tasks.get("polylines") if task.name == "boxes" else None
+    lines: Any = run.tasks.get("polylines")
     found = -1 if lines is None else study.frames_in(lines)[np.argmax(study.frames_in(task) == frame)]
     if found < 0:
         return ego

@@ -1,5 +1,6 @@
 """Failures, frames and slices as rows and cards to click. Everything passed in is escaped."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import NamedTuple
@@ -8,6 +9,9 @@ from bevlens.dashboard.figures import markup
 from bevlens.dashboard.figures.causes import cause_title
 from bevlens.metrics.analysis.marks import Mark
 from bevlens.metrics.analysis.ranking import Entry
+from bevlens.metrics.data.frames import Frames
+
+_TOKEN = re.compile("[0-9a-f]{32}")
 
 
 class Item(NamedTuple):
@@ -17,6 +21,13 @@ class Item(NamedTuple):
     sentence: str
     frame_name: str
     mark: Mark | None
+
+
+def frame_title(frames: Frames, index: int) -> str:
+    """With its scene unless the id holds that already. A token says nothing, so its start is enough."""
+    name, scene = frames.ids[index], frames.scene[index]
+    short = f"{name[:6]}…" if _TOKEN.fullmatch(name) else name
+    return str(short if scene in name else f"{scene} / {short}")
 
 
 def rows(items: Sequence[Item]) -> str:
@@ -77,4 +88,4 @@ def _numbers(item: Item) -> list[str]:
 
 
 def _place(item: Item) -> str:
-    return f"{item.entry.frames:,} frames, at " * (item.entry.frames > 1) + escape(item.frame_name)
+    return f"{item.entry.frames:,} frames · " * (item.entry.frames > 1) + escape(item.frame_name)

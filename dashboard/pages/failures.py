@@ -135,8 +135,10 @@ def _bar(listed: FailureList, title: str, entries: int) -> int:
             st.button("Clear filters", type="tertiary", on_click=failure_filters.clear, args=(state,))
         if not entries:
             return 0
-        restart = {"on_change": lambda _: state.set(PAGE, None), "label_visibility": "collapsed", "width": 185}
-        widgets.select(state, "order", "Order", ORDERS, **restart)
+        restart = partial(state.set, PAGE, None)
+        widgets.select(
+            state, "order", "Order", ORDERS, on_change=lambda _: restart(), label_visibility="collapsed", width=185
+        )
         return _pager(listed.view, entries)
 
 

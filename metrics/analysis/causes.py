@@ -86,7 +86,7 @@ class Diagnosis:
 
     @cached_property
     def _costs(self) -> list[float]:
-        matches, occurs = self.outcomes.matches, self.counts().to_numpy().any(axis=1)
+        matches, occurs = self.outcomes.matches, self.counts().any(axis=1).tolist()
         return list(
             thread_map(lambda cause: regained_map(matches, self._repair(cause)) if occurs[cause] else 0.0, Cause)
         )

@@ -23,6 +23,7 @@ RANGE_EDGES_M = (0, 10, 20, 30, 50)
 _SPEED_MPS = (0, 0.5, 2, 5, 10)
 _POINTS = (0, 1, 5, 20, 100, 500)
 NOT_CONDITIONS = ("track", "time")
+_KITTI_GEOMETRY = ("alpha", "left", "top", "right", "bottom", "lookalike")  # kept for its protocol alone
 
 
 class Binning(NamedTuple):
@@ -93,8 +94,8 @@ def _dimensions(task: ObjectTask[Any]) -> dict[str, Dimension]:
     if task.frames.has_scenes:
         found.append(Dimension("scene", "Scene", partial(_by_frame, task, task.frames.scene)))
     for name in dict.fromkeys([*task.labels.extra, *task.predictions.extra]):
-        columns = [table.extra.get(name) for table in tables]
-        found.append(Dimension(name, title_of(name), partial(_by_value, columns, name.endswith("_points"))))
+        if not (name in _KITTI_GEOMETRY and "lookalike" in task.labels.extra):
+            found.append(Dimension(name, title_of(name), partial(_by_column, task, name)))
     found += [Dimension(name, title_of(name), partial(_by_frame, task, c)) for name, c in task.frames.extra.items()]
 
     by_name: dict[str, Dimension] = {}
@@ -111,7 +112,7 @@ def title_of(name: str) -> str:
 
 def _sector(ego_xy: Floats) -> Ints:
     x, y = ego_xy.T
-    return np.where(np.abs(x) >= np.abs(y), np.int16(2) * (x < 0), np.int16(1) + np.int16(2) * (y < 0))
+    return np.select([x >= np.abs(y), -x >= np.abs(y), y > 0], [0, 2, 1], 3).astype(np.int16)
 
 
 def _speed(boxes: Boxes) -> Floats | None:
@@ -128,6 +129,18 @@ def binned(column: Any) -> tuple[tuple[str, ...], Ints]:
 def _by_frame(task: ObjectTask[Any], column: Any) -> Binning:
     bins, codes = binned(column)
     return Binning(bins, codes[task.predictions.frame], codes[task.labels.frame])
+
+
+def _by_column(task: ObjectTask[Any], name: str) -> Binning:
+    predicted, labelled = task.predictions.extra.get(name), task.labels.extra.get(name)
+    # A format may make predictions fill a label's column with one number, such as KITTI's occlusion of -1.
+    if labelled is not None and _is_one_number(predicted) and not _is_one_number(labelled):
+        predicted = None
+    return _by_value([predicted, labelled], name.endswith("_points"))
+
+
+def _is_one_number(column: Any) -> bool:
+    return column is not None and column.dtype.kind in "iuf" and bool((column == column[:1]).all())
 
 
 def _by_value(columns: Sequence[Any], counts_points: bool) -> Binning:
@@ -159,7 +172,9 @@ def _by_edges(columns: Sequence[Any], edges: Sequence[float], unit: str, whole: 
         return f"{low:.15g}" if whole and high - low == 1 else f"{low:.15g} to {high - whole:.15g}{unit}"
 
     def coded(values: Floats) -> Ints:
-        code = sum((values >= edge for edge in edges[1:]), np.zeros(len(values), np.int16))
+        code = np.zeros(len(values), np.int16)
+        for edge in edges[1:]:
+            code += values >= edge
         code[~(values >= edges[0])] = len(edges)
         return code
 

@@ -33,7 +33,7 @@ def grid_slice_table(result: GridResult, dimension: str) -> pd.DataFrame:
     table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name=dimension), ["tp", "fp", "fn", "mIoU"])
     tp, fp, fn = (table[name].to_numpy(np.int64) for name in ("tp", "fp", "fn"))
     columns = {"labels": tp + fn, "tp": tp, "fp": fp, "fn": fn, **rates(tp, fp, fn), "mIoU": table["mIoU"]}
-    return pd.DataFrame(columns, table.index)[tp + fp + fn > 0]
+    return pd.DataFrame(columns, table.index).query("tp + fp + fn > 0")
 
 
 def _frame_columns(result: GridResult) -> dict[str, Any]:

@@ -53,6 +53,12 @@ class Lineup:
         ranges = range_m(self.task)
         return None if ranges is None else np.concatenate(ranges)
 
+    @cached_property
+    def reach_m(self) -> float:
+        """How far nearly all the labels that count lie, rounded up to whole dozens of metres."""
+        counted = () if self.range_m is None else self.range_m[self.first_label :][self.task.benchmark_roles[1].counts]
+        return 12.0 * max(float(np.ceil(np.quantile(counted, 0.99) / 12)), 2) if len(counted) else 60.0
+
     @property
     def risk_formula(self) -> str:
         return IMAGE_RISK_FORMULA if self.task.positions is None else RISK_FORMULA
@@ -72,7 +78,7 @@ class Lineup:
         if task.name != "polylines":  # a pedestrian crossing or a bike lane is no road user
             risk *= np.array([3.0 if _VULNERABLE.search(name) else 1.0 for name in task.labels.classes])[self.cls]
         risk[: self.first_label] *= task.predictions.score.clip(0, 1) / 2
-        return risk.astype(np.float32)
+        return np.asarray(risk, np.float32)
 
     @cached_property
     def successor(self) -> Ints:

@@ -85,7 +85,7 @@ def _side_table(diagnosis: Diagnosis, side: Side) -> pd.DataFrame:
         "outcome": _named(outcomes.of_labels() if is_label else outcomes.of_predictions(), OUTCOMES),
         "cause": _named(cause, CAUSES),
         "ignored_because": _named(roles.reason - 1, roles.reasons[1:]),
-        "partner_row": pd.array(of_pairs(other.row[partner[paired]]), "Int64"),
+        "partner_row": pd.arrays.IntegerArray(np.append(other.row, 0)[partner], partner < 0),
         "partner_class": _named(np.append(other.cls, -1)[partner], other.classes),
         **{
             title: of_pairs(task.measures[name].compute(task.predictions, task.labels, *pairs))
@@ -107,7 +107,7 @@ def _reported_measures(outcomes: Outcomes) -> dict[str, str]:
     return {name: name for name in (next(iter(task.measures)), settings.measure)} | errors
 
 
-def _named(codes: Ints, names: Any) -> pd.Categorical:
+def _named(codes: Ints, names: Any) -> "pd.Categorical[str]":
     """The code -1 is an empty cell. Names may repeat."""
     recoded, distinct = pd.factorize(pd.Index(names, dtype="str"))
     return pd.Categorical.from_codes(np.append(recoded, -1)[codes], distinct)
@@ -116,16 +116,18 @@ def _named(codes: Ints, names: Any) -> pd.Categorical:
 def _stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Text becomes categories, and whole numbers stay whole where a table lacks their column."""
 
-    def joined(name: str) -> Any:
+    def joined(name: Any) -> Any:
         if all(table[name].dtype.kind in "iufb" for table in tables if name in table):
             parts = [_nullable(table[name]).to_frame() if name in table else table[[]] for table in tables]
             return pd.concat(parts, ignore_index=True)[name]
-        coded = [pd.factorize(table[name]) if name in table else (np.full(len(table), -1), []) for table in tables]
+        coded: list[Any] = [
+            pd.factorize(table[name]) if name in table else (np.full(len(table), -1), []) for table in tables
+        ]
         return pd.api.types.union_categoricals([_named(codes, [str(v) for v in values]) for codes, values in coded])
 
     return pd.DataFrame(
         {name: joined(name) for name in dict.fromkeys(n for table in tables for n in table)}, copy=False
-    )  # type: ignore[arg-type]
+    )
 
 
 def _nullable(column: "pd.Series[Any]") -> "pd.Series[Any]":

@@ -132,7 +132,7 @@ class Failures:
         if BACKGROUND not in (labelled, predicted):
             mistaken = prediction[_among(self.task.labels.cls[label], classes, [labelled])]
             return self.flags(mistaken) & _among(lineup.cls, classes, [predicted])
-        alone = (self.cause != NO_CAUSE) & ~self.flags(np.append(prediction, lineup.first_label + label))
+        alone: Bools = (self.cause != NO_CAUSE) & ~self.flags(np.append(prediction, lineup.first_label + label))
         alone[slice(lineup.first_label, None) if labelled == BACKGROUND else slice(lineup.first_label)] = False
         return alone & _among(lineup.cls, classes, [labelled, predicted])
 

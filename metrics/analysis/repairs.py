@@ -39,5 +39,5 @@ def regained_map(matches: Matches, repair: Repair) -> float:
             outcomes, score = np.insert(outcomes, places, Outcome.TP.value), np.insert(score, places, added)
         return envelope_area(pr_curve(outcomes, score, int(labels[cls])))
 
-    gains = [repaired_ap(cls) - matches.ap[cls] for cls in np.flatnonzero(matches.label_counts)]
+    gains = [repaired_ap(cls) - matches.ap[cls] for cls in np.flatnonzero(matches.label_counts).tolist()]
     return defined_mean(gains)

@@ -1,6 +1,5 @@
 """An object's outcome in words, with the numbers that decided it."""
 
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -53,12 +52,14 @@ def failure_sentence(outcomes: Outcomes, side: Side, index: int, cause: Cause, p
     task = outcomes.task
     if partner < 0:
         own = task.predictions if side == "prediction" else task.labels
-        name = own.classes[own.cls[index]]
         if side == "prediction":
+            name = own.classes[own.cls[index]]
             return f"No {name} label is near, and no other label lies under it; score {own.score[index]:.2f}."
         points = own.extra["lidar_points"][index] if "lidar_points" in own.extra else None
-        seen = f" Lidar points on it: {points:,.0f}." if isinstance(points, Real) and points >= 0 else ""
-        return f"No prediction that reaches the score threshold accounts for this {name}.{seen}"
+        seen = f"; lidar points: {points:,.0f}" if isinstance(points, np.number) and points >= 0 else ""
+        cut = outcomes.score_cuts[own.cls[index]]
+        scored = f" scored {cut:.3g} or more" if cut > -np.inf else ""
+        return f"No prediction{scored} accounts for it{seen}."
     prediction, label = (index, partner) if side == "prediction" else (partner, index)
     predicted, labelled = (t.classes[t.cls[i]] for t, i in ((task.predictions, prediction), (task.labels, label)))
     measured = measurements(outcomes, prediction, label)

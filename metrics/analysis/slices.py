@@ -1,5 +1,6 @@
 """Recall, precision and AP by range, size or any column. Matching comes first, so the bins add up to the total."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -53,38 +54,18 @@ def weakest_slices(outcomes: Outcomes, most: int = 5) -> pd.DataFrame:
     overall, failing = rates(*(count.sum() for count in outcomes.counts)), _failing(outcomes)
     found = []
     for dimension in slice_dimensions(outcomes.task).values():
-        table, own = _counts(outcomes, dimension, *failing), []
-        for metric, wrong in (("recall", "fn"), ("precision", "fp")):
-            value, count = table[metric].to_numpy(), (table["tp"] + table[wrong]).to_numpy()
-            gap = overall[metric] - _wilson_upper(value, count)
-            own += [
-                (
-                    gap[i],
-                    dimension.name,
-                    dimension.title,
-                    table.index[i],
-                    metric,
-                    value[i],
-                    float(overall[metric]),
-                    int(count[i]),
-                )
-                for i in np.flatnonzero((count >= FEWEST_OBJECTS) & (gap > LEAST_GAP))
-            ]
-        found += sorted(own, reverse=True)[:2]
+        weak = _weak_bins(_counts(outcomes, dimension, *failing), overall)
+        found += [(gap, dimension.name, dimension.title, *row) for gap, *row in sorted(weak, reverse=True)[:2]]
     columns = ["dimension", "title", "bin", "metric", "value", "overall", "count"]
     return pd.DataFrame([row[1:] for row in sorted(found, reverse=True)[:most]], columns=columns)
 
 
-def class_recall_within(outcomes: Outcomes, metres: float) -> pd.DataFrame:
-    """Labels and recall for each class that has labels this near, the commonest first. Image boxes are all near."""
-    task, outcome = outcomes.task, outcomes.of_labels()
-    near = ranges[1] < metres if (ranges := range_m(task)) else True
-    found, missed = (
-        np.bincount(task.labels.cls[near & (outcome == kind.value)], minlength=len(task.classes))
-        for kind in (Outcome.TP, Outcome.FN)
-    )
-    table = pd.DataFrame({"labels": found + missed, "recall": ratio(found, found + missed)}, list(task.classes))
-    return table[table["labels"] > 0].sort_values("labels", ascending=False, kind="stable")
+def _weak_bins(table: pd.DataFrame, overall: dict[str, Floats]) -> Iterator[tuple[Any, ...]]:
+    for metric, wrong in (("recall", "fn"), ("precision", "fp")):
+        value, count = table[metric].to_numpy(), (table["tp"] + table[wrong]).to_numpy()
+        gap = overall[metric] - _wilson_upper(value, count)
+        for i in np.flatnonzero((count >= FEWEST_OBJECTS) & (gap > LEAST_GAP)).tolist():
+            yield gap[i], table.index[i], metric, value[i], float(overall[metric]), int(count[i])
 
 
 def _named(outcomes: Outcomes, dimension: Dimension | str) -> Dimension:
@@ -121,10 +102,10 @@ def _mean_ap(matches: Matches, dimension: Dimension) -> Floats:
         counts = matches.label_roles.counts
         cells = label_bins[counts].astype(np.int64) * len(task.classes) + task.labels.cls[counts]
         labels = np.bincount(cells, minlength=ap.size).reshape(ap.shape)
-        for cls in np.flatnonzero(labels.any(axis=0)):
+        for cls in np.flatnonzero(labels.any(axis=0)).tolist():
             part = matches.of_class(cls)
             groups, outcome, score = Groups(bins[part], len(names)), matches.outcome[part], task.predictions.score[part]
-            for code in np.flatnonzero(labels[:, cls]):
+            for code in np.flatnonzero(labels[:, cls]).tolist():
                 rows = groups[code]
                 ap[code, cls] = envelope_area(pr_curve(outcome.take(rows), score.take(rows), int(labels[code, cls])))
     return np.array([defined_mean(row) for row in ap])

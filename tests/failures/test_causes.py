@@ -10,6 +10,7 @@ from scenes import car, scored
 from bevlens.demo_data import SETS
 from bevlens.metrics import evaluate, load
 from bevlens.metrics.analysis.causes import CAUSES, describe, diagnose
+from bevlens.metrics.analysis.object_table import object_table
 from bevlens.metrics.scoring.matching import Outcome
 
 
@@ -150,3 +151,22 @@ def test_one_object_alone_is_judged_as_in_the_whole_set(seed, options, angle, sc
 @pytest.mark.parametrize(("demo", "task"), [("driving", "boxes"), ("driving", "polylines"), ("camera", "images")])
 def test_every_failure_of_the_demo_has_one_cause(demo, task):
     check_consistency(load(SETS / demo).run().tasks[task].score({"score": 0.3}), step=7)
+
+
+@pytest.mark.parametrize(
+    ("labels", "predictions"),
+    [
+        ("nuscenes_mini", "nuscenes_mini/results_fastbev.json"),
+        ("kitti_object", "kitti_object/pred_pointpillars"),
+        ("av2_detection", "av2_detection/detections.feather"),
+        ("coco_val2014_100/gt.json", "coco_val2014_100/results_bbox.json"),
+        ("voc_2012_60/Annotations", "voc_2012_60/detections"),
+        ("maptr-av2/gt.json", "maptr-av2/pred.json"),
+        ("openlane-av2/gt.json", "openlane-av2/pred.json"),
+    ],
+)
+def test_every_benchmarks_failures_have_one_cause(shared, labels, predictions):
+    task = next(iter(load(shared / labels, shared / predictions).run().tasks.values()))
+    outcomes = task.score({"score": float(np.quantile(task.predictions.score, 0.2))})
+    check_consistency(outcomes, step=1 + len(task.predictions) // 150)
+    assert object_table(outcomes)["cause"].count() == diagnose(outcomes).counts().sum(axis=None)

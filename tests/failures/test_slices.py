@@ -75,3 +75,8 @@ def test_the_slices_of_a_grid_are_its_subsets(demo, name):
     for scene in filter(None, task.frames.scenes):
         alone = task.score({}, Subset(scenes=(scene,))).headline_figures()
         assert grid_slice_table(result, "scene").loc[scene, "mIoU"] == pytest.approx(alone["mIoU"])
+
+
+def test_a_placeholder_in_the_predictions_is_no_bin():
+    outcomes = outcomes_of([car(occluded=0), car(x=20, occluded=2)], [car(occluded=-1), car(x=40, occluded=-1)])
+    assert slice_table(outcomes, "occluded")["recall"].to_dict() == {"0": 1, "2": 0}
