@@ -60,6 +60,18 @@ def weakest_slices(outcomes: Outcomes, most: int = 5) -> pd.DataFrame:
     return pd.DataFrame([row[1:] for row in sorted(found, reverse=True)[:most]], columns=columns)
 
 
+def class_recall_within(outcomes: Outcomes, metres: float) -> pd.DataFrame:
+    """Labels and recall for each class that has labels this near, the commonest first. Image boxes are all near."""
+    task, outcome = outcomes.task, outcomes.of_labels()
+    near = ranges[1] < metres if (ranges := range_m(task)) else True
+    found, missed = (
+        np.bincount(task.labels.cls[near & (outcome == kind.value)], minlength=len(task.classes))
+        for kind in (Outcome.TP, Outcome.FN)
+    )
+    table = pd.DataFrame({"labels": found + missed, "recall": ratio(found, found + missed)}, list(task.classes))
+    return table[table["labels"] > 0].sort_values("labels", ascending=False, kind="stable")
+
+
 def _weak_bins(table: pd.DataFrame, overall: dict[str, Floats]) -> Iterator[tuple[Any, ...]]:
     for metric, wrong in (("recall", "fn"), ("precision", "fp")):
         value, count = table[metric].to_numpy(), (table["tp"] + table[wrong]).to_numpy()
