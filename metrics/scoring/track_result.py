@@ -47,6 +47,7 @@ class TrackResult:
         return table.iloc[: len(self.task.classes)][self.subset.keeps_classes(self.task.classes)]
 
     def scenes(self) -> pd.DataFrame:
+        """A row for each scene or sequence that holds anything."""
         table = pd.DataFrame(self._figures(1), pd.Index(self.task.frames.scenes, name="scene"))
         return table.loc[table[["tp", "fp", "fn"]].sum(axis=1) > 0]
 
