@@ -151,7 +151,7 @@ class Comparison:
 
     def _figures(self, run: str) -> dict[str, float]:
         result = self.results[run]
-        return self._memo.get(("figures", run), getattr(result, "headline_figures", result.summary))
+        return dict(self._memo.get(("figures", run), getattr(result, "headline_figures", result.summary)))
 
 
 def compare(
@@ -191,6 +191,8 @@ def compare_task(
 ) -> Comparison:
     """Frames that a run lacks count as all missed, unless it is scored as a split: those are left out for all."""
     runs = {name: study.run(name) for name in options_by_run}
+    for run in runs.values():
+        check_subset(run, Subset(scenes=subset.scenes))
     labelled = study.labels[task if task in study.labels else "boxes"].frames
     labelled = labelled[subset.keeps_frames(labelled)]
     scored = np.array([run.tasks[task].frames.locate(labelled) >= 0 for run in runs.values()])

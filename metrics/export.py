@@ -44,14 +44,15 @@ def exported_toml(
     folder = target.parent if target else None
 
     def edit(document: Any) -> None:
-        _update(document, _top_keys(study, run), ("run", "protocol"))
+        _update(document, _top_keys(study, run, document.get("title")), ("run", "protocol"))
         _write_side(_table(document, "labels"), project.labels, project.companions, project.labels.conventions, folder)
         for name, side in project.runs.items():
             declared = (conventions or {}).get(name, side.conventions)
             _write_side(_table(_table(document, "runs"), name), side, {}, declared, folder)
         _update(document, _pruned({**project.layouts, "gate": project.gate}))
-        thresholds = {**project.thresholds, **options_by_task}
-        _update(document, _pruned({"thresholds": thresholds, "subset": asdict(subset)}), ("thresholds", "subset"))
+        if thresholds := {**project.thresholds, **options_by_task}:
+            _update(_table(document, "thresholds"), _pruned(thresholds), list(thresholds))
+        _update(document, _pruned({"subset": asdict(subset)}), ["subset"])
 
     edit(values)
     before = text.replace("\r\n", "\n")
@@ -132,12 +133,12 @@ def _paths(sources: Mapping[str, Any]) -> dict[str, Path]:
     return {key: source.resolve() for key, source in sources.items()}
 
 
-def _top_keys(study: Study, run: str | None) -> dict[str, Any]:
+def _top_keys(study: Study, run: str | None, title: str | None) -> dict[str, Any]:
     project = study.project
     protocols = project.protocols
     chosen = study.run(run).name if len(study.runs) > 1 or project.file is None else project.run
     protocol = protocols[0] if len(protocols) == 1 else protocols
-    return _pruned({"format": FORMAT, "title": project.title, "run": chosen, "protocol": protocol})
+    return _pruned({"format": FORMAT, "title": title or project.title, "run": chosen, "protocol": protocol})
 
 
 def _write_side(table: Any, side: Side, companions: Mapping[str, Path], declared: Tables, folder: Path | None) -> None:

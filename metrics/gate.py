@@ -89,9 +89,8 @@ def _checks(comparison: Comparison, run: str, rules: TaskRules) -> Iterator[Chec
     def within(kind: str, figure: str, limits: Mapping[str, float], table: pd.DataFrame) -> Iterator[Check]:
         table = table.dropna(subset="baseline")
         for name, limit in _by_name(limits, list(table.index), f"{task} {kind}").items():
-            yield Check(
-                run, task, f"{kind} {name}", figure, *map(float, table.loc[name, ["baseline", "candidate"]]), limit
-            )
+            before, after = (float(table[side][name]) for side in ("baseline", "candidate"))
+            yield Check(run, task, f"{kind} {name}", figure, before, after, limit)
 
     if rules.max_drop is not None:
         figure, before = comparison.headline(baseline)

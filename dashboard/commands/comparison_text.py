@@ -86,9 +86,10 @@ def _markdown(part: Block) -> str:
         return f"{'#' * part.level} {_literal(part.words)}"
     if isinstance(part, str):
         return _literal(part)
-    head = [_literal(name) for name in (part.index.name, *map(terms.title, part))]
+    keys = [str(key) for key in part.columns]
+    head = [_literal(name) for name in (part.index.name, *map(terms.title, keys))]
     rows = [
-        [_literal(name), *(_literal(terms.shown(key, value)) for key, value in zip(part, values, strict=True))]
+        [_literal(name), *(_literal(terms.shown(key, value)) for key, value in zip(keys, values, strict=True))]
         for name, *values in part.itertuples(name=None)
     ]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (head, ["---", *["---:"] * len(part.columns)], *rows))

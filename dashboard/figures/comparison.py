@@ -40,14 +40,16 @@ def run_colours(comparison: Comparison) -> dict[str, str]:
 def leaderboard(comparison: Comparison) -> pd.DataFrame:
     """With the run facts titled and written out, ready for `markup.table`."""
     table = comparison.leaderboard()
-    facts = {
-        key: [f"{value:g}" if value == value else None for value in table[key]] for key in table if key in _FACT_TITLES
-    }
-    return table.assign(**facts).rename(columns=_FACT_TITLES)
+    for key in table.columns.intersection(list(_FACT_TITLES)):
+        table[key] = table[key].map("{:g}".format, na_action="ignore")
+    return table.rename(columns=_FACT_TITLES)
 
 
 def signed(value: float, whole: bool = False) -> str:
-    return "–" if np.isnan(value) else (f"{value:+z,.0f}" if whole else f"{value:+z.3f}").replace("-", "−")
+    if np.isnan(value):
+        return "–"
+    sign = "" if round(value, 0 if whole else 3) == 0 else "+" if value > 0 else "−"
+    return f"{sign}{abs(value):,.{0 if whole else 3}f}"
 
 
 def interval(row: Any, whole: bool = False) -> str:
@@ -87,6 +89,10 @@ def verdict_card(comparison: Comparison, candidate: str) -> str:
         tiles.append(markup.Tile(title, signed(row["difference"]), about, f"difference.{key}"))
         if not place and not np.isnan(row["low"]):
             tiles.append(markup.Tile("95% interval", interval(row), comparison.note, "difference.interval"))
+    if comparison.task in comparison.runs[candidate].protocols:
+        (name, before), (_, after) = comparison.headline(comparison.baseline), comparison.headline(candidate)
+        about = f"From {before:.3f} to {after:.3f}. No threshold moves it, and the gate judges by it."
+        tiles[-1] = markup.Tile(name, signed(after - before), about, "difference.official", pinned=True)
     note = f"{candidate} less {comparison.baseline}"
     return markup.card(_standing(overall.iloc[0]), note, markup.tiles(tiles) + markup.remark(_levels(overall)))
 
@@ -101,7 +107,7 @@ def worse_card(comparison: Comparison, candidate: str, most: int = 3) -> str:
             if can_tell
             else "There are no intervals to tell by."
         )
-        return markup.card("No weak spot found", "", markup.remark(words))
+        return markup.card("No weak spot found" if can_tell else "Weak spots", "", markup.remark(words))
     lines = "".join(
         f'<p class="statement"><b>{escape(row["title"])}: {escape(row["bin"])}</b> · {terms.title(row["figure"])} '
         f"{row['baseline']:.3f} → {row['candidate']:.3f} <small>({interval(row)})</small></p>"
@@ -167,11 +173,11 @@ def difference_chart(table: pd.DataFrame, title: str, *, whole: bool = False) ->
         "tickvals": places,
         "ticktext": [escaped(_short(str(name).replace("_", " ") if whole else str(name))) for name in table.index],
     }
-    zero = {"zeroline": True, "zerolinecolor": INK, "rangemode": "tozero", "tickangle": 0, "nticks": 6}
+    zero: dict[str, Any] = {"zeroline": True, "zerolinecolor": INK, "rangemode": "tozero", "tickangle": 0, "nticks": 6}
     return figure(
         traces,
-        xaxis=axis(escaped(title), **zero),
-        yaxis=axis(**names, range=[max(len(table), 1) - 0.5, -0.5], ticklabelstandoff=4),
+        xaxis=axis(escaped(title), **zero, tickformat="~s" if whole else "~f"),
+        yaxis=axis("", **names, range=[max(len(table), 1) - 0.5, -0.5], ticklabelstandoff=4),
     )
 
 
@@ -184,8 +190,8 @@ def overlaid_pr_curves(comparison: Comparison, class_name: str | None = None) ->
             cls = result.task.classes.index(class_name) if class_name in result.task.classes else None
             curve = result.matches.pooled_curve if cls is None else result.matches.curves[cls]
             now = rates(*(count.sum() if cls is None else count[cls] for count in result.counts))
-        elif curve := getattr(result, "curve", None):
-            now = result.headline_figures()
+        elif getattr(result, "curve", None):
+            curve, now = result.curve, result.headline_figures()
         else:
             return None
         traces.append(curve_trace(curve, name, colour))

@@ -30,7 +30,7 @@ RATE_COLOURS = {"precision": OUTCOME_COLOURS[Outcome.FP], "recall": OUTCOME_COLO
 _RATE_KEY = markup.legend({terms.title(key): colour for key, colour in RATE_COLOURS.items()})
 RATES_HEADING = f'<div class="keyed">{markup.heading("Rates")}{_RATE_KEY}</div>'
 SCORE = "Score threshold"
-_SHARE = {"range": [-0.01, 1.03], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
+_SHARE: dict[str, Any] = {"range": [-0.01, 1.03], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
 _F1_SCALE = [[0, "#f7f9fd"], [0.5, "#bcd0f0"], [0.8, "#5b8adb"], [1, "#16357a"]]
 
 

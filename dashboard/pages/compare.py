@@ -10,6 +10,7 @@ from bevlens.dashboard.components.chart import chart
 from bevlens.dashboard.components.tuner import ALL, Tuner, labelled_classes
 from bevlens.dashboard.figures import comparison as figures
 from bevlens.dashboard.figures import markup
+from bevlens.dashboard.figures.style import Figure
 from bevlens.dashboard.pages import compare_frames
 from bevlens.dashboard.view import View
 from bevlens.metrics.comparison import Comparison, compare_task
@@ -29,7 +30,8 @@ def show(view: View) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         task = widgets.task_choice(view.state, tasks)
-        st.space("stretch")
+        if len(tasks) > 1:
+            st.space("stretch")
         sections = {key: title for key, title in _SECTIONS.items() if key != "frames" or task != "tracks"}
         section = widgets.segments(view.state, "compare", "Section", sections)
         baseline, candidate = _pair(view, [name for name, run in runs.items() if task in run.tasks])
@@ -70,37 +72,45 @@ def _overview(view: View, comparison: Comparison, candidate: str) -> None:
         + markup.table(figures.leaderboard(comparison), colours)
     )
     height = f"clamp(200px, calc(100vh - {400 + 30 * len(colours)}px), 420px)"
-    left, right = st.columns(2, gap="medium")
-    with left, st.container(gap="xsmall"):
-        _curves(view, comparison, candidate, height)
-    with right, st.container(gap="xsmall"):
-        with st.container(height=40, border=False, vertical_alignment="center"):
-            st.html(markup.heading("Accuracy against speed", "up and to the right is better"))
-        if speed := figures.accuracy_against_speed(comparison):
+    curves, speed = figures.overlaid_pr_curves(comparison), figures.accuracy_against_speed(comparison)
+    columns = iter(st.columns(2 if curves or speed else 1, gap="medium"))
+    if curves:
+        with next(columns), st.container(gap="xsmall"):
+            _curves(view, comparison, candidate, curves, height)
+    if not (curves and speed):
+        with next(columns), st.container(gap="xsmall"):
+            _heading("By class", f"{candidate} less {comparison.baseline}")
+            chart(figures.class_chart(comparison.differences(candidate)), "by-class", height)
+    if speed:
+        with next(columns), st.container(gap="xsmall"):
+            _heading("Accuracy against speed", "up and to the right is better")
             chart(speed, "speed", height)
-        else:
-            st.html(markup.remark("Give two runs an fps or a latency_ms in bevlens.toml to see it here."))
-    st.html(markup.remark(comparison.note))
+    hint = "" if speed else " Give the runs an fps or a latency_ms in bevlens.toml to see accuracy against speed."
+    st.html(markup.remark(comparison.note + hint))
     with verdict:  # last, since on a large set the search takes seconds
         _verdict(comparison, candidate)
 
 
-def _curves(view: View, comparison: Comparison, candidate: str, height: str) -> None:
+def _curves(view: View, comparison: Comparison, candidate: str, pooled: Figure, height: str) -> None:
     result = comparison.results[candidate]
-    has_objects = isinstance(result, Outcomes)
-    curves = None if has_objects else figures.overlaid_pr_curves(comparison)
+    if not isinstance(result, Outcomes):
+        _heading("PR curves", "occupied against free")
+        chart(pooled, "overlaid", height)
+        return
     with st.container(horizontal=True, height=40, border=False, vertical_alignment="center"):
-        if has_objects:
-            st.html(markup.heading("PR curves", "a click sets every run's score"))
-            names = {ALL: "All classes, pooled"} | {name: name for name in labelled_classes(result)}
-            name = widgets.select(view.state, "curve", "Class", names, label_visibility="collapsed", width=180)
-        else:
-            st.html(markup.heading("PR curves" if curves else "By class", "" if curves else "candidate less baseline"))
-    if has_objects and (pooled := figures.overlaid_pr_curves(comparison, name)):
-        tuner = Tuner(view, result, name)
-        chart(pooled, "overlaid", height, on_click=lambda click: tuner.set_score_on_curve(pooled, click))
-    else:
-        chart(curves or figures.class_chart(comparison.differences(candidate)), "overlaid", height)
+        st.html(markup.heading("PR curves", "a click sets every run's score"))
+        names = {ALL: "All classes, pooled"} | {name: name for name in labelled_classes(result)}
+        name = widgets.select(view.state, "curve", "Class", names, label_visibility="collapsed", width=180)
+    curves = (figures.overlaid_pr_curves(comparison, name) if name else None) or pooled
+    chart(
+        curves, "overlaid", height, on_click=lambda click: Tuner(view, result, name).set_score_on_curve(curves, click)
+    )
+
+
+def _heading(title: str, note: str = "") -> None:
+    """As tall as a select box, so that charts in a row line up."""
+    with st.container(height=40, border=False, vertical_alignment="center"):
+        st.html(markup.heading(title, note))
 
 
 def _differences(view: View, comparison: Comparison, candidate: str) -> None:
@@ -108,12 +118,8 @@ def _differences(view: View, comparison: Comparison, candidate: str) -> None:
     differences, height = comparison.differences(candidate), "clamp(250px, calc(100vh - 385px), 480px)"
     columns = iter(st.columns(3 if differences.dimensions else 2, gap="medium"))
 
-    def heading(title: str, note: str = "") -> None:
-        with st.container(height=40, border=False, vertical_alignment="center"):
-            st.html(markup.heading(title, note))
-
     with next(columns), st.container(gap="xsmall"):
-        heading("By class")
+        _heading("By class")
         chart(figures.class_chart(differences), "by-class", height)
     if differences.dimensions:
         with next(columns), st.container(gap="xsmall"):
@@ -123,6 +129,6 @@ def _differences(view: View, comparison: Comparison, candidate: str) -> None:
             title = f"Change in {terms.title(differences.slice_figure(dimension))}"
             chart(figures.difference_chart(differences.slices(dimension), title), "by-slice", height)
     with next(columns), st.container(gap="xsmall"):
-        heading("By cause", "fewer is better")
+        _heading("By cause", "fewer is better")
         chart(figures.difference_chart(differences.causes, "Change in failures", whole=True), "by-cause", height)
     st.html(markup.legend(figures.DIFFERENCE_KEY) + markup.remark(comparison.note))

@@ -48,7 +48,7 @@ def _objects(view: View, comparison: Comparison, candidate: str, changes: Change
     with pair:
         sentence = describe(outcomes, "prediction" if kind.endswith("_fp") else "label", int(row[0])).sentence
         whose = comparison.baseline if outcomes is changes.baseline else candidate
-        st.html(markup.heading(table["frame"].iloc[place], f"{whose}: {sentence}"))
+        st.html(markup.heading(f"Frame {table['frame'].iloc[place]}", f"{whose}: {sentence}"))
         frame, halo = objects.frame[row[0]], Layers(under=drawing.highlight(outline))
         window = None if outcomes.task.positions is None else _around(outline[0])
         _side_by_side(view, comparison, candidate, _position(view, outcomes.task, frame), halo, window, (kind, *row))
@@ -70,7 +70,9 @@ def _frames(view: View, comparison: Comparison, candidate: str) -> None:
         ]
         place = _listed(view, names, markup.heading("Change in errors"))
     with pair:
-        st.html(markup.heading(table["frame"].iloc[place], "false and missed cells, at every height and range"))
+        st.html(
+            markup.heading(f"Frame {table['frame'].iloc[place]}", "false and missed cells, at every height and range")
+        )
         position = _position(view, after.task, table.index[place])
         _side_by_side(view, comparison, candidate, position, Layers(), None, position)
         _transport(view, place, len(names), len(names))

@@ -28,7 +28,8 @@ _FULL_HEIGHT = "clamp(260px, calc(100vh - 330px), 560px)"
 def show(view: View) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         name = widgets.task_choice(view.state, view.object_tasks)
-        st.space("stretch")
+        if len(view.object_tasks) > 1:
+            st.space("stretch")
         sections = {
             "curves": ("Curves", _curves),
             "solver": ("Solver", tune_solver.show),

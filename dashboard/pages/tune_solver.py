@@ -81,7 +81,7 @@ def _table(solution: Solution) -> pd.DataFrame:
         table = table.assign(**{f"{terms.title(key)}, left out": held[key] for key in ("recall", limited)})
         table["Thresholds, left out"] = [_spread(row) for row in held.to_dict("records")]
         if solution.goal.kind != "f_score":
-            table["Goal holds"] = held["holds"].map({True: "yes", False: "no"})
+            table["Goal holds"] = held["holds"].map({True: "yes", False: "no"}).mask(held["tp"] == 0, "finds nothing")
     return table
 
 
@@ -108,7 +108,8 @@ def _standing(goal: Goal, held: Any) -> str:
 
 
 def _spread(held: Any) -> str:
-    return "–" if pd.isna(held["lowest_score"]) else f"{held['lowest_score']:.3g} to {held['highest_score']:.3g}"
+    ends = dict.fromkeys(f"{held[end]:.3g}" for end in ("lowest_score", "highest_score"))
+    return "–" if pd.isna(held["lowest_score"]) else " to ".join(ends)
 
 
 def _how(solution: Solution) -> str:

@@ -79,7 +79,7 @@ def _frame(view: View, effect: SuppressionEffect) -> None:
     place = int(np.clip(view.state.get("thinned_frame", 0.0), 0, len(frames) - 1))
     frame, removed = frames[place], effect.removed_in(frames[place])
     note = f"loses {len(removed)}; the frames that lose most come first"
-    st.html(markup.heading(task.frames.names[frame], note))
+    st.html(markup.heading(f"Frame {task.frames.names[frame]}", note))
     halos = drawing.highlight(drawing.outlines(task.name, task.predictions, removed), _HALO)
     position = int(np.flatnonzero(view.study.frames_in(task) == frame)[0])
     figure = frame_figure(view.study, {task.name: effect.before}, position, Layers(under=halos))

@@ -89,7 +89,7 @@ def difference(baseline: Floats, candidate: Floats, units: int) -> Difference:
     if units > 1 and len(drawn) > 1:
         error = drawn.std(ddof=1) * np.sqrt(units / (units - 1))
         margin = error * stdtrit(units - 1, (1 + CONFIDENCE) / 2)
-        chance = 2 * stdtr(units - 1, -abs(ratio(change[0], error))) if change[0] else 1.0
+        chance = 2 * float(stdtr(units - 1, -abs(ratio(change[0], error)))) if change[0] else 1.0
     return Difference(
         *map(float, (baseline[0], candidate[0], change[0], change[0] - margin, change[0] + margin, chance))
     )

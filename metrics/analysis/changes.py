@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bevlens.metrics.data import progress
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.scoring.matching import Claim, Outcome, greedy_matches
 from bevlens.metrics.scoring.outcomes import Outcomes
@@ -77,6 +78,7 @@ class Changes:
     @cached_property
     def _false_positives(self) -> dict[str, Ints]:
         """Two false positives are the same one if they overlap at all, or lie within the distance threshold."""
+        progress.report("Pairing the runs' false positives")
         task, settings = self.candidate.task, self.candidate.matches.settings
         old, new = (np.flatnonzero(run.of_predictions() == Outcome.FP.value) for run in (self.baseline, self.candidate))
         positions = task.frames.locate(self.baseline.task.frames)
@@ -108,4 +110,4 @@ def frame_changes(baseline: Any, candidate: Any) -> pd.DataFrame:
     before = np.append(baseline.frame_counts()[:, 1:].sum(axis=1), 0)[found]
     after = candidate.frame_counts()[:, 1:].sum(axis=1)
     table = pd.DataFrame({"frame": frames.names, "baseline": before, "candidate": after, "difference": after - before})
-    return table[after != before].sort_values("difference", ascending=False, kind="stable")
+    return table[table["difference"] != 0].sort_values("difference", ascending=False, kind="stable")

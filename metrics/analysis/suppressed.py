@@ -37,7 +37,8 @@ class SuppressionEffect:
         return np.argsort(-lost, kind="stable")[: np.count_nonzero(lost)]
 
     def removed_in(self, frame: int) -> Ints:
-        return self.removed[self.before.task.predictions.frame[self.removed] == frame]
+        rows: Ints = self.removed[self.before.task.predictions.frame[self.removed] == frame]
+        return rows
 
 
 def suppression_effect(outcomes: Outcomes, overlap: float, across_classes: bool = False) -> SuppressionEffect:

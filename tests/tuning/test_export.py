@@ -87,6 +87,14 @@ def test_saving_keeps_other_keys_and_comments(folder, layout, newline):
     assert reloaded(path) == evaluate(folder / "labels.csv", folder / "old.csv").to_dict()["boxes"]["summary"]
 
 
+def test_saving_command_line_inputs_onto_their_project_file_keeps_its_title_and_other_tasks(folder):
+    path = folder / "bevlens.toml"
+    path.write_text(f'title = "May"\n{SOURCES}[thresholds.polylines]\nchamfer = 0.5\n')
+    save_toml(path, load(folder / "labels.csv", folder / "old.csv"), {"boxes": {"iou": 0.7}})
+    written = tomllib.loads(path.read_text())
+    assert (written["title"], written["thresholds"]) == ("May", {"polylines": {"chamfer": 0.5}, "boxes": {"iou": 0.7}})
+
+
 def test_protocol_and_conventions_are_written(folder):
     study = load(folder / "labels.csv", folder / "old.csv", protocol="nuscenes")
     written = tomllib.loads(exported_toml(study, {}, conventions={"old": {"boxes": {"yaw": "degrees"}}}))
