@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from bevlens.metrics.data.arrays import Floats, Index, Ints, Strings
 from bevlens.metrics.data.errors import InputError
 
-_WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0+)?")
+_WHOLE_NUMBER = re.compile(r"([0-9]++)(?:\.0+)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +111,7 @@ class Frames:
 
 def _plain_number(name: str) -> str:
     number = _WHOLE_NUMBER.fullmatch(name) if name[:1] == "0" or "." in name else None
-    return number[1] if number else name
+    return (number[1].lstrip("0") or "0") if number else name
 
 
 def _picked(column: NDArray[Any], index: Ints) -> NDArray[Any]:
