@@ -1,8 +1,10 @@
 """What boxes, polylines and image boxes have in common: a row per object, as columns that slice together."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -113,11 +115,24 @@ class Objects:
         )
 
 
+class Codes:
+    """Numbers names in order of first appearance, over any number of calls."""
+
+    def __init__(self) -> None:
+        self._codes: defaultdict[object, int] = defaultdict(count().__next__)
+
+    def of(self, names: Iterable[object]) -> Ints:
+        return np.fromiter(map(self._codes.__getitem__, names), np.int32)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(map(str, self._codes))
+
+
 def encode(names: Iterable[object]) -> tuple[Ints, tuple[str, ...]]:
     """Each name's code, and the distinct names in order of first appearance."""
-    codes: dict[object, int] = {}
-    coded = np.array([codes.setdefault(name, len(codes)) for name in names], np.int32)
-    return coded, tuple(str(name) for name in codes)
+    codes = Codes()
+    return codes.of(names), codes.names
 
 
 def rows_of(counts: Sequence[int] | Ints) -> tuple[Ints, Ints]:

@@ -12,16 +12,16 @@ from typing import Any, TypeAlias, TypeVar
 import msgspec
 import numpy as np
 
-from bevlens.metrics.data import progress
+from bevlens.metrics.data import limits, progress
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.errors import InputError
-from bevlens.metrics.readers.source import read_bytes
 
 Decoded = TypeVar("Decoded")
 Number: TypeAlias = float | None  # None stands for NaN
 
 # Python writes a bare NaN, which is not JSON.
 _BARE_NAN = re.compile(rb"NaN(?=\s*[,\]}])")
+_BATCH = 1000
 _PLACE = re.compile(r"(?P<problem>.*) - at `\$(?:\[(?P<row>\d+)\])?\.?(?P<field>.*)`", re.DOTALL)
 
 
@@ -33,7 +33,10 @@ class Key:
 
 
 def read_json(path: Path, kind: type[Decoded]) -> Decoded:
-    text = read_bytes(path).removeprefix(codecs.BOM_UTF8)
+    limits.FILE_BYTES.check(path.stat().st_size, path)
+    # numpy asks for huge pages, which makes this several times faster than reading into bytes.
+    text = np.fromfile(path, np.uint8).data
+    text = text[3:] if text[:3] == codecs.BOM_UTF8 else text
     try:
         return decode(text, kind, path)
     except InputError:
@@ -41,7 +44,12 @@ def read_json(path: Path, kind: type[Decoded]) -> Decoded:
 
 
 def decode(
-    text: bytes | msgspec.Raw, kind: type[Decoded], path: Path, *, frame: str | None = None, row: int | None = None
+    text: bytes | memoryview | msgspec.Raw,
+    kind: type[Decoded],
+    path: Path,
+    *,
+    frame: str | None = None,
+    row: int | None = None,
 ) -> Decoded:
     try:
         decoded: Decoded = _decoder(kind).decode(text)  # type: ignore[arg-type]
@@ -49,7 +57,7 @@ def decode(
         place = _PLACE.fullmatch(str(error))
         if not place:
             raise InputError(f"{error}.", path, frame=frame, row=row) from None
-        row = int(place["row"]) + 1 if place["row"] else row
+        row = int(place["row"]) + (row or 1) if place["row"] else row
         raise InputError(f"{place['problem']}.", path, frame=frame, row=row, field=place["field"] or None) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{error}. Is the file complete, and saved as UTF-8?", path, frame=frame) from None
@@ -59,11 +67,13 @@ def decode(
 
 
 def records(path: Path, kind: type[Decoded]) -> Iterator[Decoded]:
-    """The entries of a file that is one long list, decoded one at a time so that few need be kept."""
+    """The entries of a file that is one long list, decoded a batch at a time so that few need be kept."""
     progress.report(f"Reading {path.name}")
     entries = read_json(path, list[msgspec.Raw])
-    for row, entry in enumerate(progress.track(entries, len(entries), f"Reading {path.name}"), 1):
-        yield decode(entry, kind, path, row=row)
+    starts = range(0, len(entries), _BATCH)
+    for start in progress.track(starts, len(starts), f"Reading {path.name}"):
+        batch = b"[%b]" % b",".join(entries[start : start + _BATCH])
+        yield from decode(batch, list[kind], path, row=start + 1)  # type: ignore[valid-type]
 
 
 def vectors(entries: Sequence[Any], name: str, width: int) -> Floats:

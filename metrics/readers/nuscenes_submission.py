@@ -1,17 +1,20 @@
 """nuScenes predictions: a detection or tracking submission, in the world frame."""
 
 import re
+from collections.abc import Iterator
 from operator import attrgetter
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from msgspec import Raw, Struct, field
+from numpy.typing import NDArray
 
 from bevlens.metrics.data import progress
-from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.objects import encode, rows_of
+from bevlens.metrics.data.objects import Codes, rows_of
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import yaw_of
 from bevlens.metrics.readers.json_files import Key, Number, decode, read_json, vectors
@@ -52,32 +55,32 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Boxes:
-    samples = read_json(source.path, Submission).results
     is_tracking = b'"tracking_name"' in source.head and b'"detection_name"' not in source.head
-    kind = list[TrackedBox] if is_tracking else list[Detection]
-    parts: dict[str, list[Floats]] = {name: [np.empty((0, width))] for name, width in _VECTORS.items()}
-    scores, names, tags, counts = [np.empty(0)], [], [], []  # type: ignore[var-annotated]
-    # A sample at a time: all boxes as Python objects at once would take several times the file's size.
-    for sample, text in progress.track(samples.items(), len(samples), f"Reading {source.path.name}"):
-        boxes: list[Box] = decode(text, kind, source.path, frame=sample.name)
-        for name, width in _VECTORS.items():
-            parts[name].append(vectors(boxes, name, width))
-        scores.append(np.fromiter(map(attrgetter("score"), boxes), np.float64, len(boxes)))
-        names += map(attrgetter("name"), boxes)
-        tags += map(attrgetter("tag"), boxes)
-        counts.append(len(boxes))
-    frames = Frames.of(sample.name for sample in samples)
-    samples = text = None  # type: ignore[assignment]  # these keep the whole file in memory
+    classes, tags = Codes(), Codes()
 
-    center, size, rotation, velocity = (np.concatenate(parts.pop(name)) for name in _VECTORS)
-    (frame, row), (cls, classes) = rows_of(counts), encode(names)
+    def columns(boxes: list[Any]) -> tuple[NDArray[Any], ...]:
+        tagged = map(attrgetter("tag"), boxes)
+        return (
+            *(vectors(boxes, name, width) for name, width in _VECTORS.items()),
+            np.fromiter(map(attrgetter("score"), boxes), np.float64, len(boxes)),
+            classes.of(map(attrgetter("name"), boxes)),
+            tags.of(map(str, tagged) if is_tracking else tagged),
+        )
+
+    # A sample at a time: all boxes as Python objects at once would take several times the file's size.
+    samples = [
+        (token, columns(boxes)) for token, boxes in _samples(source.path, TrackedBox if is_tracking else Detection)
+    ]
+    by_column = zip(columns([]), *(arrays for _, arrays in samples), strict=True)
+    center, size, rotation, velocity, score, cls, tag = map(np.concatenate, by_column)
+    frame, row = rows_of([len(arrays[0]) for _, arrays in samples])
     return Boxes(
         origin=Origin(source.path, NAME, "boxes", field_names=FIELD_NAMES),
-        frames=frames,
-        classes=classes,
+        frames=Frames.of(token for token, _ in samples),
+        classes=classes.names,
         frame=frame,
         cls=cls,
-        score=np.concatenate(scores),
+        score=score,
         row=row,
         center=center,
         size=size.take([1, 0, 2], axis=1),
@@ -85,5 +88,11 @@ def read(source: Source) -> Boxes:
         quaternion=rotation,
         velocity=velocity,
         space="world",
-        extra={"track" if is_tracking else "attribute": pd.Categorical.from_codes(*encode(map(str, tags)))},
+        extra={"track" if is_tracking else "attribute": pd.Categorical.from_codes(tag, pd.Index(tags.names))},
     )
+
+
+def _samples(path: Path, kind: Any) -> Iterator[tuple[str, list[Any]]]:
+    samples = read_json(path, Submission).results
+    for sample, text in progress.track(samples.items(), len(samples), f"Reading {path.name}"):
+        yield sample.name, decode(text, list[kind], path, frame=sample.name)

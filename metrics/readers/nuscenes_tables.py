@@ -135,7 +135,7 @@ def read(source: Source) -> Boxes:
         velocity=_velocities(boxes, center, time_s[frame], path),
         space="world",
         extra={
-            "track": pd.Categorical([box.instance_token for box in boxes]),
+            "track": pd.Categorical.from_codes(*encode(box.instance_token for box in boxes)),
             "attribute": pd.Categorical(_follow(attributes, first_attributes, path, "attribute_tokens")),
             "visibility": pd.Categorical([_VISIBILITY.get(box.visibility_token) for box in boxes]),
             "lidar_points": np.array([box.num_lidar_pts for box in boxes]),
@@ -167,10 +167,12 @@ def _table(folder: Path, name: str, kind: type[Row]) -> dict[str, Row]:
 
 def _follow(table: Mapping[str, Value], tokens: Iterable[str], path: Path, field: str) -> list[Value]:
     found: list[Value] = []
-    for token in tokens:
-        if token not in table:
-            raise InputError(f"nothing in the tables has the token {token!r}.", path, row=len(found) + 1, field=field)
-        found.append(table[token])
+    try:
+        found.extend(map(table.__getitem__, tokens))
+    except KeyError as token:
+        raise InputError(
+            f"nothing in the tables has the token {token}.", path, row=len(found) + 1, field=field
+        ) from None
     return found
 
 
