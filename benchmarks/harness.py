@@ -1,5 +1,6 @@
 """Timing calls and processes, peers' environments, and the rows that a benchmark prints."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -13,6 +14,11 @@ from typing import NamedTuple
 
 WORK = Path(__file__).parent / ".work"  # generated inputs and peers' environments
 BEVLENS = Path(sys.executable).with_name("bevlens")
+
+
+# As installing a wheel does. The peers' packages have their bytecode too.
+for package in ("metrics", "dashboard"):
+    compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
 
 
 class Process(NamedTuple):
@@ -77,6 +83,10 @@ def faster(what: str, ours: float, peer: float, target: float) -> None:
 def within(what: str, ours: float, floor: float, target: float, unit: str = "s") -> None:
     """Print our multiple of a floor."""
     _row(what, ours, floor, unit, f"{ours / floor:,.2f}x", f"at most {target:g}x", ours / floor <= target)
+
+
+def at_least(what: str, ours: float, target: float, unit: str) -> None:
+    print(f"| {what} | {ours:.3g} {unit} | | | at least {target:g}{'' if ours >= target else ', MISSED'} |", flush=True)
 
 
 def note(what: str, value: str) -> None:

@@ -71,7 +71,7 @@ def _main_view(
 ) -> None:
     state, study = view.state, view.study
     cells = coloured_cells(study, results.get("occupancy") or results.get("masks"), frame, layers.cells)
-    cut = scene_layers.side_cut(view, cells) if projection == "above" else None
+    cut = scene_layers.side_cut(view, cells) if projection == "above" and not is_presenting else None
     taken = (
         _AROUND_VIEW_PX + 110 * bool(cut) - 50 * is_presenting + 22 * bool(view.subset) + 22 * bool(view.run.findings)
     )
