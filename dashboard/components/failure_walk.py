@@ -67,6 +67,7 @@ def show(view: View) -> None:
     def back() -> None:
         view.state.set("task", stop.task)
         view.state.set(PAGE, stop.position // PAGE_SIZE or None)
+        view.state.set("walk", None)
         view.go("Failures")
 
     with st.container(key="walk", gap="xxsmall"):

@@ -1,5 +1,8 @@
 """Recall, precision and the headline figure, bin by bin."""
 
+import re
+import textwrap
+
 import pandas as pd
 
 from bevlens.dashboard import terms
@@ -7,6 +10,7 @@ from bevlens.dashboard.figures.style import ACCENT, OUTCOME_COLOURS, Figure, axi
 from bevlens.metrics.scoring.matching import Outcome
 
 MOST_BINS = 16
+_NARROWEST = 10  # letters under a bin; with less room its name is slanted
 # Recall falls with misses and precision with false positives, so each has that outcome's colour.
 _COLOURS = {
     "recall": OUTCOME_COLOURS[Outcome.FN],
@@ -47,13 +51,21 @@ def slice_bars(table: pd.DataFrame) -> Figure:
         }
         for x, name in enumerate(table.index)
     ]
-    ticks = [f"{escaped(str(name)[:20])}<br>n = {count:,.0f}" for name, count in counted.items()]
+    width = 80 // max(len(table), 1)
+    ticks = [_tick(str(name), count, width) for name, count in counted.items()]
     return figure(
         bars,
         showlegend=True,
         hovermode=False,
         bargap=0.3,
-        xaxis=axis(tickvals=places, ticktext=ticks, showgrid=False),
+        xaxis=axis(tickvals=places, ticktext=ticks, showgrid=False, tickangle=0 if width >= _NARROWEST else -35),
         yaxis=axis(range=[0, 1.08]),
         meta={"targets": targets},
     )
+
+
+def _tick(name: str, count: float, width: int) -> str:
+    if width < _NARROWEST:
+        return f"{escaped(name[:20])} ({count:,.0f})"
+    lines = textwrap.wrap(re.sub(r"(?<=[a-z])[._](?=[a-z])", " ", name), width, max_lines=3, placeholder="…")
+    return "<br>".join([*map(escaped, lines), f"n = {count:,.0f}"])

@@ -150,7 +150,7 @@ def _pager(view: View, count: int) -> int:
     for label, by, end in (("Previous page", -1, 0), ("Next page", 1, last)):
         icon = f":material/chevron_{'left' if by < 0 else 'right'}:"
         turn = partial(view.state.set, PAGE, page + by or None)
-        st.button("", key=f"page{by:+}", icon=icon, help=label, disabled=page == end, on_click=turn)
+        st.button("", key=label.lower().replace(" ", "-"), icon=icon, help=label, disabled=page == end, on_click=turn)
     return page * PAGE_SIZE
 
 

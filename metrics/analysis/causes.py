@@ -47,11 +47,7 @@ class Diagnosis:
 
     def counts(self) -> pd.DataFrame:
         """A row per cause, with the columns `fp` and `fn`."""
-        sides = {"fp": self.prediction_cause, "fn": self.label_cause}
-        counts = {
-            name: [np.count_nonzero(causes == code) for code in range(len(Cause))] for name, causes in sides.items()
-        }
-        return pd.DataFrame(counts, pd.Index(CAUSES, name="cause"))
+        return self._counts.copy()
 
     def costs(self) -> "pd.Series[float]":
         """The mAP regained if the failures of one cause alone were repaired. Costs do not add up."""
@@ -83,6 +79,12 @@ class Diagnosis:
         limit = self.outcomes.score_cuts.take(task.predictions.cls[cut])
         shortfall[cut] = ratio(limit - task.predictions.score[cut], np.abs(limit))
         return shortfall
+
+    @cached_property
+    def _counts(self) -> pd.DataFrame:
+        sides = {"fp": self.prediction_cause, "fn": self.label_cause}
+        counts = {name: [np.count_nonzero(codes == cause.value) for cause in Cause] for name, codes in sides.items()}
+        return pd.DataFrame(counts, pd.Index(CAUSES, name="cause"))
 
     @cached_property
     def _costs(self) -> list[float]:

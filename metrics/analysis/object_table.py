@@ -45,19 +45,18 @@ def check_suffix(path: Path) -> None:
 
 def write_objects(tables: Iterable[pd.DataFrame], path: Path) -> None:
     check_suffix(path)
+    table = _stacked(list(tables))
     try:
-        path.write_bytes(table_bytes(tables, path.suffix.lower()))
+        with path.open("wb") as file:
+            _write(table, file, path.suffix.lower())
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror}.", path) from None
 
 
 def table_bytes(tables: Iterable[pd.DataFrame], suffix: str = ".csv") -> bytes:
     """The tables, one under the other, as the contents of a file."""
-    table, file = _stacked(list(tables)), io.BytesIO()
-    if suffix == ".parquet":
-        table.to_parquet(file, index=False)
-    else:
-        _write_csv(table, file)
+    file = io.BytesIO()
+    _write(_stacked(list(tables)), file, suffix)
     return file.getvalue()
 
 
@@ -134,7 +133,10 @@ def _nullable(column: "pd.Series[Any]") -> "pd.Series[Any]":
     return column if column.dtype.kind == "f" else column.convert_dtypes()
 
 
-def _write_csv(table: pd.DataFrame, file: BinaryIO) -> None:
+def _write(table: pd.DataFrame, file: BinaryIO, suffix: str) -> None:
+    if suffix == ".parquet":
+        table.to_parquet(file, index=False)
+        return
     for name in table.select_dtypes("category"):
         column = table[name].cat
         table[name] = _named(column.codes.to_numpy(), [_as_text(value) for value in column.categories])

@@ -120,7 +120,7 @@ class Failures:
             for part, codes in zip(np.split(passes, [first_label]), sides, strict=True):
                 part &= codes is not None and _among(codes, bins, wanted)
         if filters.hidden:
-            passes &= ~self.flags(self.entry[list(filters.hidden)]).take(self.entry)
+            passes &= _looked_up(~self.flags(self.entry[list(filters.hidden)]), self.entry)
         return passes
 
     def _in_cell(self, labelled: str, predicted: str) -> Bools:
@@ -148,7 +148,7 @@ class Selection:
     def __init__(self, failures: Failures, passes: Bools) -> None:
         self.failures, self.places = failures, np.flatnonzero(passes).astype(np.int32)
         self.false, self.missed = np.split(self.places, [np.searchsorted(self.places, failures.lineup.first_label)])
-        self._orders = Memo(2)
+        self._memo = Memo(3)
 
     def ranked(self, order: Order = "risk") -> Ints:
         """A place for each entry, the first in rank first."""
@@ -158,12 +158,12 @@ class Selection:
             keys.sort()
             return keys.astype(np.int32)  # the lower half is the place
 
-        return self._orders.get(order, rank)
+        return self._memo.get(order, rank)
 
     def entries(self, places: Iterable[int]) -> list[Entry]:
         failures, lineup, chosen = self.failures, self.failures.lineup, np.fromiter(places, np.int32)
         numbers = failures.entry[chosen]
-        members = self.places[failures.flags(numbers).take(failures.entry.take(self.places))]
+        members = _members(self.places, failures.entry, failures.flags(numbers))
         return [
             Entry(
                 *lineup.object_at(place),
@@ -191,9 +191,14 @@ class Selection:
         """False positives and misses in a square about the vehicle, each as counts indexed [x, y]."""
         positions = self.failures.task.positions
         assert positions is not None, "boxes in images have no place around the vehicle"
-        rows = self.false, self.missed - np.int32(self.failures.lineup.first_label)
-        false, missed = (_cell_counts(xy, each, reach_m, cells) for xy, each in zip(positions, rows, strict=True))
-        return false, missed
+
+        def counted() -> tuple[Ints, Ints]:
+            missed = self.missed - np.int32(self.failures.lineup.first_label)
+            return _cell_counts(positions[0], self.false, reach_m, cells), _cell_counts(
+                positions[1], missed, reach_m, cells
+            )
+
+        return self._memo.get((reach_m, cells), counted)
 
 
 def failures_of(outcomes: Outcomes) -> Failures:
@@ -211,6 +216,11 @@ def _looked_up(table: Bools, codes: Ints) -> Bools:
     for i in range(len(codes)):
         found[i] = table[codes[i]]
     return found
+
+
+@kernel
+def _members(places: Ints, entry: Ints, is_wanted: Bools) -> Ints:
+    return np.array([place for place in places if is_wanted[entry[place]]], np.int32)
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +37,8 @@ def likely_label_errors(outcomes: Outcomes, other_runs: Mapping[str, Outcomes]) 
     ghosts, runs = task.predictions[rows], {}
     for name, other in other_runs.items():
         theirs = other.task.predictions[_confident_ghosts(other)]
-        theirs = theirs.on_frames(task.frames, task.frames.locate(other.task.frames)).with_classes(ghosts.classes)
+        positions = task.memo.get(("frames of", other.task), partial(task.frames.locate, other.task.frames))
+        theirs = theirs.on_frames(task.frames, positions).with_classes(ghosts.classes)
         theirs = replace(theirs[theirs.cls < len(ghosts.classes)], classes=ghosts.classes)
         runs[name] = np.isin(np.arange(len(rows)), _coinciding(outcomes, ghosts, theirs)[0])
     frames = _persistence(outcomes, rows)
