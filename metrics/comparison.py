@@ -65,6 +65,11 @@ class Comparison:
         return self.resampling.note
 
     @property
+    def has_labels(self) -> bool:
+        figures = self._figures(self.baseline)
+        return figures["tp"] + figures["fn"] > 0
+
+    @property
     def warnings(self) -> list[str]:
         official = {name: run.official(self.task, self.subset) for name, run in self.runs.items()}
         found = [f"{name}: {text}" for name, each in official.items() if each for text in each.warnings]

@@ -94,10 +94,8 @@ def _checks(comparison: Comparison, run: str, rules: TaskRules) -> Iterator[Chec
 
     if rules.max_drop is not None:
         figure, before = comparison.headline(baseline)
-        if math.isnan(before):
-            raise InputError(
-                f"the gate cannot judge {task}: the baseline's {figure} is undefined. Are any labels scored?"
-            )
+        if math.isnan(before) or not comparison.has_labels:
+            raise InputError(f"the gate cannot judge {task}: no labels count towards the baseline's {figure}.")
         yield Check(run, task, "", figure, before, comparison.headline(run).value, rules.max_drop)
     if rules.classes:
         (figure, values), (_, later) = comparison.class_headlines(baseline), comparison.class_headlines(run)

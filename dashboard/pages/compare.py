@@ -36,6 +36,9 @@ def show(view: View) -> None:
         section = widgets.segments(view.state, "compare", "Section", sections)
         baseline, candidate = _pair(view, [name for name, run in runs.items() if task in run.tasks])
     comparison = _comparison(view, task, baseline)
+    if not comparison.has_labels:
+        st.info("No labels are scored, so there is nothing to compare. Widen the filters in the sidebar.")
+        return
     if comparison.coverage:
         fate = "Those that only some runs score are left out; others count as all missed."
         st.warning(widgets.literal(f"{comparison.coverage} {fate}"))

@@ -71,7 +71,9 @@ def _frames(view: View, comparison: Comparison, candidate: str) -> None:
         place = _listed(view, names, markup.heading("Change in errors"))
     with pair:
         st.html(
-            markup.heading(f"Frame {table['frame'].iloc[place]}", "false and missed cells, at every height and range")
+            markup.heading(
+                f"Frame {table['frame'].iloc[place]}", "errors are false and missed cells of the whole frame"
+            )
         )
         position = _position(view, after.task, table.index[place])
         _side_by_side(view, comparison, candidate, position, Layers(), None, position)

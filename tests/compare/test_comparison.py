@@ -122,6 +122,12 @@ def test_a_rule_that_names_nothing_is_refused(saved, message):
         failures(small([car()], [car()], [car()]), saved)
 
 
+def test_gate_does_not_pass_on_nothing_though_the_benchmark_scores_it_zero():
+    study = load(labelled(car()), predicted(car()), predicted(car()), protocol="nuscenes")
+    with pytest.raises(InputError, match="no labels count"):
+        failures(compare(study, subset=Subset(range_m=(20, 30))), {}, 0.01)
+
+
 def test_runs_on_different_frames_are_refused_unless_allowed():
     labels = [car(), car(frame="f2")]
     with pytest.raises(InputError, match=r"predictions 2 lacks 1 of 2 \(f2\)"):
