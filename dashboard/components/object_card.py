@@ -7,9 +7,11 @@ import streamlit as st
 
 from bevlens.dashboard.components import review
 from bevlens.dashboard.figures import drawing, markup
+from bevlens.dashboard.figures.causes import cause_title
 from bevlens.dashboard.figures.drawing import Drawing
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.causes import Description, describe
+from bevlens.metrics.scoring.matching import Outcome
 from bevlens.metrics.scoring.outcomes import Outcomes
 
 Side = Literal["label", "prediction"]
@@ -55,10 +57,6 @@ def show(view: View, selected: Selection) -> None:
         kind = f"prediction, score {others.score[about.partner]:.2f}" if selected.side == "label" else "label"
         partner = f"{others.classes[others.cls[about.partner]]} {kind}"
     rows.append(("Partner", partner))
-    rows += [
-        ("" if each.threshold is None else "✓ passes" if each.passes else "✗ fails", str(each))
-        for each in about.measurements
-    ]
     if task.positions:
         rows.append(("Range", f"{np.hypot(*task.positions[selected.side == 'label'][selected.row]):.1f} m"))
     columns = [(name, column[selected.row]) for name, column in own.extra.items()][:_MOST_COLUMNS]
@@ -68,9 +66,13 @@ def show(view: View, selected: Selection) -> None:
         if value == value != ""
     ]
     badges = markup.badge(about.outcome) + (
-        markup.badge(about.outcome, about.cause.replace("_", " ")) if about.cause else ""
+        markup.badge(about.outcome, cause_title(about.cause)) if about.cause else ""
     )
-    body = badges + markup.remark(about.sentence) + markup.facts(rows)
+    sentence = "" if about.outcome == Outcome.TP else markup.remark(about.sentence)
+    checks = "".join(
+        markup.check(str(each), None if each.threshold is None else each.passes) for each in about.measurements
+    )
+    body = badges + sentence + checks + markup.facts(rows)
     with st.container(key="object-card", gap="xsmall"):
         st.html(markup.card(about.class_name, f"{selected.side}, row {own.row[selected.row]} of its file", body))
         review.show_mark(task, selected.side, selected.row)

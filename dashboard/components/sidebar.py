@@ -80,7 +80,8 @@ def _task_sliders(view: View, name: str, task: Any, page: str) -> list[Slider]:
     if isinstance(task, ObjectTask):
         return _object_sliders(task, view.result(name).options)
     if isinstance(task, GridTask):
-        drawn = scene_layers.slice_sliders(view) if (name, page) == ("occupancy", "Scene") else []
+        is_sliced = (name, page) == ("occupancy", "Scene") and not view.state.get("present", False)
+        drawn = scene_layers.slice_sliders(view) if is_sliced else []
         return _grid_sliders(task, view.result(name).options) + drawn
     return []
 
@@ -206,7 +207,7 @@ def _occupancy_settings(view: View, task: GridTask) -> None:
     options, layout, group = view.result(task.name).options, task.layout, []
     if task.masks:
         masks = {name: f"Seen by {name}" for name in task.masks} | {"none": "Every cell"}
-        widgets.select(view.state, "occupancy.mask", "Occupancy: visibility mask", masks, options["mask"])
+        widgets.select(view.state, "occupancy.mask", "Visibility mask", masks, options["mask"])
     edges = (layout.origin[2] + layout.voxel_size[2] * np.arange(len(layout.centres(2)) + 1)).round(6).tolist()
     low, high = options.get("height") or (edges[0], edges[-1])
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from bevlens.dashboard.figures.drawing import Drawing
 from bevlens.dashboard.figures.rasters import Palette, paletted, placed
-from bevlens.dashboard.figures.style import OUTCOME_COLOURS, PAPER, Figure, axis, class_colour, faded, figure, rgb
+from bevlens.dashboard.figures.style import OUTCOME_COLOURS, PAPER, Figure, axis, class_palette, faded, figure, rgb
 from bevlens.metrics.data.grids import NO_CLASS, Ids
 from bevlens.metrics.data.memo import Memo
 from bevlens.metrics.scoring.grid_result import CellOutcome, GridResult
@@ -63,7 +63,7 @@ class ColouredCells:
             return _DIFFERENCE | {UNSCORED: ("not scored", OUTCOME_COLOURS[Outcome.IGNORED], 0.2)}
         task = self.result.task
         ids = zip(task.class_ids, task.classes, strict=True)
-        return {int(id_) + 2: (name, class_colour(place), 0.3) for place, (id_, name) in enumerate(ids)}
+        return {int(id_) + 2: (name, class_palette(task.classes)[name], 0.3) for id_, name in ids}
 
     @cached_property
     def legend(self) -> dict[str, str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bevlens.dashboard.figures.style import Figure, axis, class_colour, escaped, figure, path
+from bevlens.dashboard.figures.style import ACCENT, Figure, axis, class_palette, escaped, figure, path
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.scoring.counts import rates
 from bevlens.metrics.scoring.curves import Curve
@@ -55,24 +55,24 @@ def drawn_classes(outcomes: Outcomes) -> dict[str, int]:
 
 
 def class_colours(outcomes: Outcomes) -> dict[str, str]:
-    return {name: class_colour(cls) for name, cls in drawn_classes(outcomes).items()}
+    return {name: class_palette(outcomes.task.classes)[name] for name in drawn_classes(outcomes)}
 
 
 def pr_curves(outcomes: Outcomes, *, hover: bool = True) -> Figure:
     """A curve per class, with a dot at the operating point. Without `hover` it is all shapes, and redraws sooner."""
-    now, traces, shapes = rates(*outcomes.counts), [], []
+    now, colours, traces, shapes = rates(*outcomes.counts), class_palette(outcomes.task.classes), [], []
     for name, cls in drawn_classes(outcomes).items():
-        trace = curve_trace(outcomes.matches.curves[cls], name, class_colour(cls))
+        trace = curve_trace(outcomes.matches.curves[cls], name, colours[name])
         traces.append(trace)
         if not hover:
             shapes.append(_as_shape(trace))
-        shapes.append(operating_point(now["recall"][cls], now["precision"][cls], class_colour(cls)))
+        shapes.append(operating_point(now["recall"][cls], now["precision"][cls], colours[name]))
     return figure(traces if hover else [], shapes=shapes, **pr_layout())
 
 
 def single_pr_curve(curve: Curve, name: str, summary: Mapping[str, float]) -> Figure:
-    dot = operating_point(summary["recall"], summary["precision"], class_colour(0))
-    return figure([curve_trace(curve, name, class_colour(0))], shapes=[dot], **pr_layout())
+    dot = operating_point(summary["recall"], summary["precision"], ACCENT)
+    return figure([curve_trace(curve, name, ACCENT)], shapes=[dot], **pr_layout())
 
 
 def operating_point(recall: float, precision: float, colour: str) -> dict[str, Any]:

@@ -10,7 +10,11 @@ from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.scoring.outcomes import Outcomes
 from bevlens.metrics.study import Run
 
-_GRID_KEYS = ("mIoU", "occupied_IoU", "drivable_IoU", "global_accuracy", "mean_BF")
+_MAIN_FIGURES = {
+    "occupancy": ("occupied_IoU", "drivable_IoU", "AP"),
+    "masks": ("global_accuracy", "mean_accuracy", "mean_BF"),
+    "tracks": ("MOTA", "IDF1", "detection_rate", "false_rate"),
+}
 
 
 def pinned_tiles(run: Run, task: str, subset: Subset, most: int, on_request: Sequence[str] = ()) -> list[Tile]:
@@ -41,6 +45,6 @@ def task_card(run: Run, task: str, result: Any, subset: Subset, room: int, foote
         )
     else:
         summary = result.summary()
-        live = markup.live_tiles(task, summary, dict.fromkeys((run.tasks[task].headline, *_GRID_KEYS, "f1")))
+        live = markup.live_tiles(task, summary, dict.fromkeys((run.tasks[task].headline, *_MAIN_FIGURES[task])))
     note = terms.settings_text(run.tasks[task], result.options)
     return markup.card(terms.TASK_TITLES[task], note, markup.tiles(live[: room - len(pinned)] + pinned) + footer)

@@ -54,6 +54,12 @@ def remark(text: str) -> str:
     return f'<p class="remark">{escape(text)}</p>'
 
 
+def check(text: str, passes: bool | None) -> str:
+    """A measurement against its limit; None where it has none."""
+    sign, outcome = {True: ("✓", Outcome.TP), False: ("✗", Outcome.FP), None: ("·", Outcome.IGNORED)}[passes]
+    return f'<p class="check"><b style="color:{OUTCOME_COLOURS[outcome]}">{sign}</b>{escape(text)}</p>'
+
+
 def badge(outcome: Outcome, text: str = "") -> str:
     colour = OUTCOME_COLOURS.get(outcome, OUTCOME_COLOURS[Outcome.IGNORED])
     words = escape(text or OUTCOME_NAMES.get(outcome, "cut"))

@@ -8,7 +8,7 @@ import numpy as np
 from bevlens.dashboard.figures import drawing
 from bevlens.dashboard.figures.cells import UNSCORED, ColouredCells
 from bevlens.dashboard.figures.drawing import Drawing
-from bevlens.dashboard.figures.style import GRID, INK, OUTCOME_COLOURS, PAPER, Figure, escaped, faded, figure, path
+from bevlens.dashboard.figures.style import GRID, INK, OUTCOME_COLOURS, PAPER, Figure, escaped, figure, path, tinted
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.geometry import projection
 from bevlens.metrics.readers.sensors import Camera
@@ -36,7 +36,7 @@ def solid_figure(
     """`results` holds each object task's outcomes with the frame's position in that task."""
     traces = [] if cells is None else _voxels(cells)
     if lidar is not None:
-        traces.append(_points(lidar, faded(INK, 0.35), 1))
+        traces.append(_points(lidar, tinted(INK, 0.5), 1))
     for name, (outcomes, frame) in results.items():
         traces += [_wires(name, batch) for batch in drawing.batches(outcomes, frame, hidden) if len(batch.rows)]
     ego = projection.box_corners(np.array([[0, 0, 0.8]]), np.array([[4.5, 1.9, 1.6]]), np.zeros(1))[0, projection.EDGES]
@@ -47,7 +47,7 @@ def solid_figure(
         "zaxis": {"visible": False},
         "aspectmode": "data",
         "bgcolor": PAPER,
-        "camera": {"eye": {"x": -1.9, "y": -0.5, "z": 1.35}},
+        "camera": {"eye": {"x": -1.8, "y": -0.4, "z": 1.7}},
     }
     return figure(traces, scene=scene, margin=dict.fromkeys("lrtb", 0), dragmode="turntable")
 
@@ -64,7 +64,7 @@ def _wires(task: str, batch: drawing.Batch) -> dict[str, Any]:
     else:
         strokes, owners = [np.pad(batch.table.points(row), ((0, 0), (0, 1)))[:, :3] for row in batch.rows], batch.rows
     colour, is_label = OUTCOME_COLOURS[batch.outcome], batch.side == "label"
-    line = {"color": faded(colour, 0.55) if is_label else colour, "width": 6 if is_label else 3}
+    line = {"color": tinted(colour, 0.55) if is_label else colour, "width": 6 if is_label else 3}
     names = [escaped(drawing.target(task, batch, int(row), np.empty((0, 2)))["text"]) for row in owners]
     hover = np.repeat(names, [len(stroke) + 1 for stroke in strokes]).tolist()
     return _lines(strokes, line) | {"hovertext": hover, "hoverinfo": "text"}
@@ -88,5 +88,5 @@ def _voxels(cells: ColouredCells) -> list[dict[str, Any]]:
         where = np.argwhere(cells.codes == code)
         if code > UNSCORED and len(where):
             centres = np.column_stack([layout.centres(axis)[where[:, axis]] for axis in range(3)])
-            traces.append(_points(centres, faded(colour, 0.1 + 1.3 * opacity), 2.2))
+            traces.append(_points(centres, tinted(colour, 0.06 + 1.2 * opacity), 2.2))
     return traces

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bevlens.dashboard.figures.style import INK, Figure, axis, class_colour, escaped, figure
+from bevlens.dashboard.figures.style import INK, Figure, axis, class_palette, escaped, figure
 from bevlens.metrics.analysis.label_statistics import Anchors, Sizes
 
 MOST_POINTS = 2_500
@@ -19,7 +19,7 @@ def size_scatter(sizes: Sizes, anchors: Anchors) -> Figure:
             "name": escaped(sizes.classes[code]),
             "mode": "markers",
         }
-        | {"marker": {"color": class_colour(code), "size": 5, "opacity": 0.55}}
+        | {"marker": {"color": class_palette(sizes.classes)[sizes.classes[code]], "size": 5, "opacity": 0.55}}
         for code in np.unique(cls)
     ]
     across, upward = sizes.names[:2]

@@ -1,7 +1,9 @@
 """The colours, line styles and layout that every figure shares."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import cycle
 from typing import Any, TypeAlias
 
 import msgspec
@@ -21,12 +23,21 @@ CLASS_COLOURS = (
     *("#2f6fd0", "#e8a317", "#cc6677", "#33b5d9", "#882255", "#999933"),
     *("#332288", "#a0683c", "#e58fc6", "#4d5b6b", "#44aa99", "#b8a6e8"),
 )
+# These have the same colour in every task and data set, by their position in the list above.
+_FAMILIAR = {
+    **{"car": 0, "pedestrian": 1, "person": 1, "cyclist": 2, "bicycle": 2, "bus": 3, "truck": 4, "terrain": 5},
+    **{"barrier": 6, "building": 7, "manmade": 7, "road": 9, "driveable_surface": 9, "vegetation": 10},
+    **{"pavement": 11, "sidewalk": 11},
+}
 RUN_COLOURS = ("#7c8aa0", ACCENT, "#e8a317", "#882255", "#33b5d9", "#999933")
 
 
-def class_colour(position: int) -> str:
-    """By position in the task's classes, so that a class keeps its colour when others are filtered out."""
-    return CLASS_COLOURS[position % len(CLASS_COLOURS)]
+@lru_cache(64)
+def class_palette(classes: tuple[str, ...]) -> Mapping[str, str]:
+    """Give it all of a task's classes, so that each keeps its colour when others are filtered out."""
+    familiar = {name: CLASS_COLOURS[_FAMILIAR[name.lower()]] for name in classes if name.lower() in _FAMILIAR}
+    unused = cycle(sorted(CLASS_COLOURS, key=lambda colour: colour in familiar.values()))
+    return {name: familiar.get(name) or next(unused) for name in classes}
 
 
 def rgb(colour: str) -> tuple[int, ...]:
@@ -35,6 +46,11 @@ def rgb(colour: str) -> tuple[int, ...]:
 
 def faded(colour: str, opacity: float) -> str:
     return "rgba({},{},{},{})".format(*rgb(colour), opacity)
+
+
+def tinted(colour: str, strength: float) -> str:
+    """As `faded` on white, but opaque: WebGL scenes blend transparent colours wrongly."""
+    return "rgb({},{},{})".format(*(round(255 - strength * (255 - part)) for part in rgb(colour)))
 
 
 def escaped(text: object) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
 
-from bevlens.dashboard.figures.style import ACCENT, GRID, MUTED, Figure, axis, class_colour, figure
+from bevlens.dashboard.figures.style import ACCENT, CLASS_COLOURS, GRID, MUTED, Figure, axis, figure
 from bevlens.dashboard.figures.tracks import lines, strokes
 from bevlens.metrics.stmap.background import Modes
 from bevlens.metrics.stmap.layout import Extraction
@@ -100,7 +100,12 @@ def mode_plot(modes: Modes) -> Figure:
         shape = modes.shapes[:, j].real
         named[f"λ = {modes.eigenvalues[j]:.3f}".replace("j", "i")] = 0.2 * shape / (np.abs(shape).max() or 1)
     traces = [
-        {"y": shape.round(4), "name": name, "mode": "lines", "line": {"color": class_colour(place), "width": 1.5}}
+        {
+            "y": shape.round(4),
+            "name": name,
+            "mode": "lines",
+            "line": {"color": CLASS_COLOURS[place % len(CLASS_COLOURS)], "width": 1.5},
+        }
         for place, (name, shape) in enumerate(named.items())
     ]
     return figure(traces, showlegend=True, legend={}, xaxis=axis("Row of the map"), yaxis=axis("Grey"))

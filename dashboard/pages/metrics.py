@@ -9,7 +9,7 @@ from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import Click, chart
 from bevlens.dashboard.components.failure_list import list_failures
 from bevlens.dashboard.figures import counts, curves, headline, markup
-from bevlens.dashboard.figures.style import class_colour
+from bevlens.dashboard.figures.style import class_palette
 from bevlens.dashboard.pages import slices
 from bevlens.dashboard.view import View
 from bevlens.metrics.scoring.grid_result import GridResult
@@ -65,7 +65,7 @@ def _classes(view: View, name: str, result: Any) -> None:
     if table.empty:
         st.info("Nothing is labelled or predicted here. Widen the filters in the sidebar.")
         return
-    st.html(markup.table(table, {cls: class_colour(place) for place, cls in enumerate(task.classes)}))
+    st.html(markup.table(table, class_palette(task.classes)))
     if isinstance(result, Outcomes):
         _object_charts(view, result)
     elif isinstance(result, GridResult):

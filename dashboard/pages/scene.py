@@ -8,13 +8,14 @@ import streamlit as st
 from bevlens.dashboard import terms
 from bevlens.dashboard.components import failure_walk, object_card, scene_layers, sensor_views, widgets
 from bevlens.dashboard.components.chart import Click, chart
+from bevlens.dashboard.components.sensor_views import ABOVE, PICTURE
 from bevlens.dashboard.components.timeline import Playlist
 from bevlens.dashboard.figures import curves, drawing, headline, markup
 from bevlens.dashboard.figures.scene import GROUND_TASKS, PICTURE_TASKS, Layers, coloured_cells, frame_figure
 from bevlens.dashboard.view import View
 from bevlens.metrics.scoring.outcomes import Outcomes
 
-_AROUND_VIEW_PX = 342  # headline, tools, legend and timeline
+_AROUND_VIEW_PX = 346  # headline, tools, legend and timeline
 
 
 def show(view: View) -> None:
@@ -23,17 +24,18 @@ def show(view: View) -> None:
     _headline(view, tasks, playlist.frame, is_presenting)
     selected = object_card.selection(view, playlist.frame)
 
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        playlist.show_scene_choice()
+        projection = sensor_views.choose(view, playlist.frame, is_presenting)
+        in_view = [name for name in tasks if name in (PICTURE_TASKS if projection == PICTURE else GROUND_TASKS)]
+        shown, layers = scene_layers.choose(view, in_view, playlist.frame, is_presenting)
+        st.space("stretch")
+        widgets.toggle(view.state, "present", "Present")
+    results = {name: view.result(name) for name in shown}
+    layers = replace(layers, under=layers.under + (selected.halo() if selected else drawing.highlight([])))
+
     main, side = (st.container(), None) if is_presenting else st.columns([0.72, 0.28])
     with main, st.container(gap="xsmall"):
-        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-            playlist.show_scene_choice()
-            projection = sensor_views.choose(view, playlist.frame, is_presenting)
-            in_view = [name for name in tasks if name in (PICTURE_TASKS if projection == "picture" else GROUND_TASKS)]
-            shown, layers = scene_layers.choose(view, in_view, playlist.frame, is_presenting)
-            st.space("stretch")
-            widgets.toggle(view.state, "present", "Present")
-        results = {name: view.result(name) for name in shown}
-        layers = replace(layers, under=layers.under + (selected.halo() if selected else drawing.highlight([])))
         _main_view(view, results, playlist.frame, layers, projection, is_presenting)
         if not is_presenting:
             playlist.show_timeline([name for name in shown if name in view.object_tasks] or shown)
@@ -47,23 +49,19 @@ def show(view: View) -> None:
 
 
 def _headline(view: View, tasks: list[str], frame: int, is_presenting: bool) -> None:
-    cards = []
-    for name in tasks:
-        result, own = view.result(name), view.study.frames_in(view.run.tasks[name])[frame : frame + 1]
-        footer = ""
-        if not is_presenting:
-            counts = markup.count_badges(result.frame_counts(own)[0]) if own[0] >= 0 else "not scored"
-            footer = f'<div class="this-frame" data-frame="{name}">This frame{"" if name in view.object_tasks else ", cells"}: {counts}</div>'
-        room = {1: 9, 2: 5}.get(len(tasks), 4 if name in view.object_tasks else 3)
-        cards.append(
-            headline.task_card(
-                view.run, name, result, view.subset, min(room, 6 // len(tasks)) if is_presenting else room, footer
-            )
-        )
+    room = 6 // len(tasks) if is_presenting else {1: 9, 2: 5}.get(len(tasks), 4)
+    footers = {name: "" if is_presenting else _this_frame(view, name, frame) for name in tasks}
+    cards = [headline.task_card(view.run, name, view.result(name), view.subset, room, footers[name]) for name in tasks]
     notice = markup.remark(f"Only a subset is scored: {view.subset}.") if view.subset else ""
     if findings := view.run.findings:
         notice += markup.remark(f"⚠ {findings[0].message} See the Data page.")
     st.html(markup.cards(cards, "large" * is_presenting) + notice)
+
+
+def _this_frame(view: View, task: str, frame: int) -> str:
+    own = view.study.frames_in(view.run.tasks[task])[frame : frame + 1]
+    counts = markup.count_badges(view.result(task).frame_counts(own)[0]) if own[0] >= 0 else "not scored"
+    return f'<div class="this-frame">This frame{"" if task in view.object_tasks else ", cells"}: {counts}</div>'
 
 
 def _main_view(
@@ -71,7 +69,7 @@ def _main_view(
 ) -> None:
     state, study = view.state, view.study
     cells = coloured_cells(study, results.get("occupancy") or results.get("masks"), frame, layers.cells)
-    cut = scene_layers.side_cut(view, cells) if projection == "above" and not is_presenting else None
+    cut = scene_layers.side_cut(view, cells) if projection == ABOVE and not is_presenting else None
     taken = (
         _AROUND_VIEW_PX + 110 * bool(cut) - 50 * is_presenting + 22 * bool(view.subset) + 22 * bool(view.run.findings)
     )
@@ -80,7 +78,7 @@ def _main_view(
     def select(click: Click) -> None:
         state.set("object", click.target)
 
-    if projection in ("above", "picture"):
+    if projection in (ABOVE, PICTURE):
         chart(
             frame_figure(study, results, frame, layers),
             "scene",
@@ -103,7 +101,7 @@ def _main_view(
 def _curves(view: View, tasks: list[str], is_short: bool) -> None:
     results = {name: view.result(name) for name in reversed(GROUND_TASKS + PICTURE_TASKS) if name in tasks}
     curved = {name: result for name, result in results.items() if isinstance(result, Outcomes) or result.curve}
-    height = "180px" if is_short else f"clamp(130px, calc((100vh - 190px) / {max(len(curved), 1)} - 76px), 330px)"
+    height = "180px" if is_short else f"clamp(130px, calc((100vh - 232px) / {max(len(curved), 1)} - 74px), 330px)"
     for name, result in curved.items():
         is_objects = isinstance(result, Outcomes)
         note, explanation = (

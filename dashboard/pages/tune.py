@@ -12,7 +12,7 @@ from bevlens.dashboard.components.chart import Click, chart
 from bevlens.dashboard.components.sliders import Slider, sliders
 from bevlens.dashboard.components.tuner import Tuner, class_choice, labelled_classes
 from bevlens.dashboard.figures import curves, headline, markup, tuning
-from bevlens.dashboard.figures.style import ACCENT, GRID, MUTED, Figure, class_colour
+from bevlens.dashboard.figures.style import ACCENT, GRID, MUTED, Figure, class_palette
 from bevlens.dashboard.pages import tune_export, tune_solver, tune_suppression
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.operating_point import score_steps
@@ -102,7 +102,9 @@ def _curves(view: View, outcomes: Outcomes) -> None:
 
 
 def _colours(tuner: Tuner) -> dict[str, str]:
-    return curves.class_colours(tuner.outcomes) if tuner.cls is None else {tuner.class_name: class_colour(tuner.cls)}
+    if tuner.cls is None:
+        return curves.class_colours(tuner.outcomes)
+    return {tuner.class_name: class_palette(tuner.outcomes.task.classes)[tuner.class_name]}
 
 
 def _pr_curves(tuner: Tuner) -> Figure:
@@ -110,7 +112,9 @@ def _pr_curves(tuner: Tuner) -> Figure:
     if cls is None:
         return curves.pr_curves(outcomes)
     now = {name: float(values[cls]) for name, values in rates(*outcomes.counts).items()}
-    return tuning.class_pr_curve(outcomes.matches.curves[cls], tuner.class_name, class_colour(cls), now)
+    return tuning.class_pr_curve(
+        outcomes.matches.curves[cls], tuner.class_name, class_palette(outcomes.task.classes)[tuner.class_name], now
+    )
 
 
 def _classes(view: View, outcomes: Outcomes) -> None:
@@ -126,7 +130,7 @@ def _classes(view: View, outcomes: Outcomes) -> None:
         chart(figure, "class-rates", 260, on_click=lambda click: tuner.set_score(click.x))
     with left:
         note = "● marks a class's own; it holds on every page and in the export"
-        colours = {name: class_colour(cls) for cls, name in enumerate(outcomes.task.classes)}
+        colours = class_palette(outcomes.task.classes)
         st.html(markup.heading("Thresholds by class", note) + markup.table(_class_table(tuner), colours))
 
 

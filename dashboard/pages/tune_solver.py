@@ -10,7 +10,7 @@ from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import chart
 from bevlens.dashboard.components.tuner import Tuner
 from bevlens.dashboard.figures import markup, tuning
-from bevlens.dashboard.figures.style import class_colour
+from bevlens.dashboard.figures.style import class_palette
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.solver import Goal, Solution, solve
 from bevlens.metrics.analysis.tuning import against_score
@@ -52,7 +52,7 @@ def show(view: View, outcomes: Outcomes) -> None:
         more = f"; and {len(solution.unmet) - 6} more classes" * (len(solution.unmet) > 6)
         st.warning(widgets.literal(f"The goal cannot be met: {reasons}{more}."))
     if per_class:
-        colours = {name: class_colour(cls) for cls, name in enumerate(task.classes)}
+        colours = class_palette(task.classes)
         heading = markup.heading("Solved for each class", f"{solution.goal}, on {view.subset}")
         st.html(heading + markup.table(_table(solution), colours) + markup.remark(_how(solution)))
         return
