@@ -51,14 +51,20 @@ def slice_bars(table: pd.DataFrame) -> Figure:
         }
         for x, name in enumerate(table.index)
     ]
-    width = 80 // max(len(table), 1)
+    width = 90 // max(len(table), 1)
     ticks = [_tick(str(name), count, width) for name, count in counted.items()]
     return figure(
         bars,
         showlegend=True,
         hovermode=False,
         bargap=0.3,
-        xaxis=axis(tickvals=places, ticktext=ticks, showgrid=False, tickangle=0 if width >= _NARROWEST else -35),
+        xaxis=axis(
+            tickvals=places,
+            ticktext=ticks,
+            showgrid=False,
+            ticklabeloverflow="allow",
+            tickangle=0 if width >= _NARROWEST else -35,
+        ),
         yaxis=axis(range=[0, 1.08]),
         meta={"targets": targets},
     )
