@@ -37,6 +37,7 @@ _TERMS = {
     "heading_error_deg": ("Heading error", "The mean heading error of the matches."),
     "heading_error_cos": ("Heading 1−cos", "The mean of 1 − cos of the matches' heading errors."),
     "position_error_m": ("Position error", "The mean distance between the centres of the matches."),
+    "position_error_px": ("Position error", "The mean distance between the centres of the matches."),
     "size_error": ("Size error", "The mean of 1 − IoU of the matches' sizes, with centres and headings aligned."),
     "velocity_error_mps": ("Velocity error", "The mean velocity error of the matches that have a velocity."),
     "angle_error_deg": ("Angle error", "The mean angle between matched lines."),
@@ -69,14 +70,14 @@ _TERMS = {
     "HOTA": ("HOTA", "The geometric mean of detection and association accuracy, over overlap thresholds."),
 }
 _VIEWS = {"occupied_": "Free against occupied, whatever the class", "drivable_": "The drivable area, seen from above"}
-_UNITS = {"_deg": "{:.1f}°", "_m": "{:.2f} m", "_mps": "{:.2f} m/s"}
+_UNITS = {"_px": "{:.1f} px", "_deg": "{:.1f}°", "_m": "{:.2f} m", "_mps": "{:.2f} m/s"}
 
 
 def title(key: str) -> str:
     for prefix in _VIEWS:
         if key.startswith(prefix):
             rest = title(key.removeprefix(prefix))
-            return f"{prefix[:-1].capitalize()} {rest.lower() if rest[1:].islower() else rest}"
+            return f"{prefix[:-1].capitalize()} {rest[0].lower() + rest[1:] if rest[1:3].islower() else rest}"
     return _TERMS[key][0] if key in _TERMS else key.replace("_", " ")
 
 

@@ -4,11 +4,9 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from bevlens.dashboard import terms
@@ -20,7 +18,9 @@ if TYPE_CHECKING:
 
     from bevlens.metrics.readers.project import Project
 
-out = Console(width=None if sys.stdout.isatty() else 200, highlight=False)
+_GAP = "   "
+
+out = Console(width=None if sys.stdout.isatty() else 140, highlight=False)
 err = Console(stderr=True, soft_wrap=True, highlight=False)
 
 
@@ -50,38 +50,46 @@ def showing_progress() -> Iterator[None]:
 
 
 def print_figures(figures: Mapping[str, Any]) -> None:
-    # A figure stays on one line with its name.
-    shown = (f"{terms.title(key)} {terms.shown(key, value)}".replace(" ", "\xa0") for key, value in figures.items())
-    line = ""
-    for figure in shown:
-        if line and len(line) + len(figure) > min(out.width, 110):
-            out.print(text(line.rstrip().replace("\xa0", " ")))
-            line = ""
-        line += figure + "   "
-    out.print(text(line.rstrip().replace("\xa0", " ")))
+    shown = [text(f"{terms.title(key)} {terms.shown(key, value)}") for key, value in figures.items() if value == value]
+    for line in _fitting([[figure] for figure in shown], _width()):
+        out.print(Text(_GAP).join(column[0] for column in line))
 
 
 def print_table(rows: "pd.DataFrame") -> None:
-    """In as many parts as the terminal's width needs, so that no figure is cut short."""
-    names = [text(name) for name in rows.index]
-    parts: list[dict[str, list[str]]] = []
+    """In as many parts as the terminal's width needs, so that no figure is cut short. Empty columns are left out."""
+    rows = rows.dropna(axis=1, how="all")
+    names = _column(str(rows.index.name or ""), map(str, rows.index), "left")
+    columns = [_column(terms.title(str(k)), (terms.shown(str(k), v) for v in rows[k]), "right") for k in rows]
+    for part in _fitting(columns, _width() - names[0].cell_len - len(_GAP)):
+        lines = [Text(_GAP).join(cells) for cells in zip(names, *part, strict=True)]
+        out.print(Text("\n").join([Text(), *(line for line in lines if line.plain.strip())]), soft_wrap=True)
+
+
+def _column(title: str, cells: Iterable[str], align: Literal["left", "right"]) -> list[Text]:
+    """Two lines of title, then the cells, all of one width."""
+    words = title.split(" ")
+    half = len(words) // 2 if len(title) > 9 else 0
+    lines = [*(text(" ".join(part), "bold") for part in (words[:half], words[half:])), *map(text, cells)]
+    width = max(line.cell_len for line in lines)
+    for line in lines:
+        line.align(align, width)
+    return lines
+
+
+def _fitting(columns: list[list[Text]], width: int) -> list[list[list[Text]]]:
+    parts: list[list[list[Text]]] = []
     room = 0
-    for key in map(str, rows):
-        cells = [terms.shown(key, value) for value in rows[key]]
-        width = 3 + max(map(len, [*cells, *terms.title(key).split()]))
-        if width > room:
-            parts.append({})
-            room = out.width - 3 - max((name.cell_len for name in names), default=5)
-        parts[-1][terms.title(key)] = cells
-        room -= width
-    for part in parts:
-        table = Table(str(rows.index.name or ""), box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for title in part:
-            table.add_column(text(title.replace(" ", "\n", 1) if len(title) > 9 else title), justify="right")
-        for name, *cells in zip(names, *part.values(), strict=True):
-            table.add_row(name, *map(text, cells))
-        out.print()
-        out.print(table)
+    for column in columns:
+        if column[0].cell_len > room:
+            parts.append([])
+            room = width
+        parts[-1].append(column)
+        room -= column[0].cell_len + len(_GAP)
+    return parts
+
+
+def _width() -> int:
+    return min(out.width, 140)
 
 
 def check_output(path: Path | None, project: "Project") -> None:

@@ -101,7 +101,7 @@ def _object_sliders(task: ObjectTask[Any], options: dict[str, Any]) -> list[Slid
             threshold,
             *((0.01, 1, 0.01) if measure.is_overlap else (0.05, max(REACH_M, threshold), 0.05)),
             text=f"{sign} {threshold:.2f}{measure.unit}",
-            help="How close a prediction must be to a label to match it. Classes with a threshold of their own keep it.",
+            help="How close a prediction must be to a label to match it. A class with its own threshold keeps it.",
         )
     ]
     if "angle" in options:

@@ -15,7 +15,7 @@ from bevlens.dashboard.view import View
 from bevlens.metrics.scoring.grid_result import GridResult
 from bevlens.metrics.scoring.outcomes import Outcomes
 
-_UNITS = {"_deg": " (°)", "_m": " (m)", "_mps": " (m/s)"}
+_UNITS = {"_px": " (px)", "_deg": " (°)", "_m": " (m)", "_mps": " (m/s)"}
 _COSTLY = {"rayiou": "RayIoU", "fscore": "F-score"}
 
 
