@@ -77,8 +77,10 @@ class Boxes(Objects):
             self.require(side > 0, side, name, "above 0")
 
     def _poses_to(self, space: Space) -> Floats:
-        poses: Floats = inverted(self._ego_from(space)) @ self._ego_from(self.space)
-        return poses
+        known, step = self.frames.transforms, (self.space, space)
+        if step not in known:
+            known[step] = inverted(self._ego_from(space)) @ self._ego_from(self.space)
+        return known[step]
 
     def _ego_from(self, space: Space) -> Floats:
         identity = np.tile(np.eye(4), (len(self.frames), 1, 1))

@@ -54,6 +54,11 @@ class Frames:
         position = {name: index for index, name in enumerate(self.scenes)}
         return np.array([position[name] for name in self.scene], np.int32)
 
+    @cached_property
+    def transforms(self) -> dict[tuple[str, str], Floats]:
+        """Each frame's pose from one space to another, kept by the tables that work them out."""
+        return {}
+
     @property
     def has_scenes(self) -> bool:
         return any(self.scenes)

@@ -35,7 +35,11 @@ class Key:
 def read_json(path: Path, kind: type[Decoded]) -> Decoded:
     limits.FILE_BYTES.check(path.stat().st_size, path)
     # numpy asks for huge pages, which makes this several times faster than reading into bytes.
-    text = np.fromfile(path, np.uint8).data
+    return decode_document(np.fromfile(path, np.uint8).data, kind, path)
+
+
+def decode_document(text: bytes | memoryview, kind: type[Decoded], path: Path) -> Decoded:
+    """As files are really saved: with a byte-order mark, or with bare NaNs."""
     text = text[3:] if text[:3] == codecs.BOM_UTF8 else text
     try:
         return decode(text, kind, path)

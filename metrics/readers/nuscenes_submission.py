@@ -2,33 +2,41 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 from msgspec import Raw, Struct, field
 from numpy.typing import NDArray
 
-from bevlens.metrics.data import progress
+from bevlens.metrics.data import limits, progress
 from bevlens.metrics.data.boxes import Boxes
+from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.objects import Codes, rows_of
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import yaw_of
-from bevlens.metrics.readers.json_files import Key, Number, decode, read_json, vectors
+from bevlens.metrics.readers.json_files import Key, Number, decode, decode_document, read_json, vectors
 from bevlens.metrics.readers.nuscenes_tables import FIELD_NAMES
 from bevlens.metrics.readers.source import Source
 
 NAME = "nuScenes submission"
 IS_CACHED = True
 _SAMPLES_HOLD_LISTS = re.compile(rb'"results"\s*:\s*\{\s*(\}|"[^"]*"\s*:\s*\[)')
+_BETWEEN_SAMPLES = re.compile(
+    rb'\]\s*,(?=\s*"[^"]*"\s*:\s*\[\s*\{\s*"(sample_token|translation|size|rotation|attribute_name|detection_|tracking_))'
+)
+_BLOCK_BYTES = 2**17  # its boxes then fit the processor's cache
 _VECTORS = {"translation": 3, "size": 3, "rotation": 4, "velocity": 2}
 
+Listed = TypeVar("Listed")
 
-class Submission(Struct):
-    results: dict[Key, Raw]
+
+class Submission(Struct, Generic[Listed]):
+    results: dict[Key, Listed]
 
 
 class Box(Struct, gc=False, kw_only=True):
@@ -67,16 +75,19 @@ def read(source: Source) -> Boxes:
             tags.of(map(str, tagged) if is_tracking else tagged),
         )
 
-    # A sample at a time: all boxes as Python objects at once would take several times the file's size.
-    samples = [
-        (token, columns(boxes)) for token, boxes in _samples(source.path, TrackedBox if is_tracking else Detection)
-    ]
-    by_column = zip(columns([]), *(arrays for _, arrays in samples), strict=True)
-    center, size, rotation, velocity, score, cls, tag = map(np.concatenate, by_column)
-    frame, row = rows_of([len(arrays[0]) for _, arrays in samples])
+    tokens: list[str] = []
+    counts: list[int] = []
+    parts = [columns([])]
+    for block in _blocks(source.path):
+        samples = _samples(block, TrackedBox if is_tracking else Detection, source.path)
+        tokens += (token.name for token in samples)
+        counts += map(len, samples.values())
+        parts.append(columns(list(chain.from_iterable(samples.values()))))
+    center, size, rotation, velocity, score, cls, tag = map(np.concatenate, zip(*parts, strict=True))
+    frame, row = rows_of(counts)
     return Boxes(
         origin=Origin(source.path, NAME, "boxes", field_names=FIELD_NAMES),
-        frames=Frames.of(token for token, _ in samples),
+        frames=Frames.of(tokens),
         classes=classes.names,
         frame=frame,
         cls=cls,
@@ -92,7 +103,27 @@ def read(source: Source) -> Boxes:
     )
 
 
-def _samples(path: Path, kind: Any) -> Iterator[tuple[str, list[Any]]]:
-    samples = read_json(path, Submission).results
-    for sample, text in progress.track(samples.items(), len(samples), f"Reading {path.name}"):
-        yield sample.name, decode(text, list[kind], path, frame=sample.name)
+def _blocks(path: Path) -> Iterator[bytes]:
+    """The file as many small submissions. Decoded whole, it would take several times its own size in memory."""
+    size = path.stat().st_size
+    limits.FILE_BYTES.check(size, path)
+    with path.open("rb") as file:
+        pending = [file.read(_BLOCK_BYTES)]
+        further = iter(lambda: file.read(_BLOCK_BYTES), b"")
+        for text in progress.track(further, size // _BLOCK_BYTES + 1, f"Reading {path.name}"):
+            if cut := _BETWEEN_SAMPLES.search(text):
+                yield b"".join([*pending, text[: cut.start()], b"]}}"])
+                pending = [b'{"results": {', text[cut.end() :]]
+            else:
+                pending.append(text)
+    yield b"".join(pending)
+
+
+def _samples(block: bytes, box: Any, path: Path) -> dict[Key, list[Any]]:
+    try:
+        return decode_document(block, Submission[list[box]], path).results
+    except InputError:
+        # Again, a sample at a time, for a message that names it and counts bytes from the start of the file.
+        for token, text in read_json(path, Submission[Raw]).results.items():
+            decode(text, list[box], path, frame=token.name)
+        raise

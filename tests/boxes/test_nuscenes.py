@@ -92,3 +92,13 @@ def test_a_sample_given_twice_is_named(shared, tmp_path):
     (tmp_path / "twice.json").write_text(f'{{"results": {{"{token}": [], "{token}": []}}}}')
     with pytest.raises(InputError, match=f"twice: {token}"):
         evaluate(shared / "nuscenes_synthetic", tmp_path / "twice.json")
+
+
+@pytest.mark.parametrize("layout", [{}, {"indent": 2, "sort_keys": True}, {"separators": (",", ":")}])
+def test_a_submission_is_the_same_however_it_is_cut_into_blocks(shared, tmp_path, monkeypatch, layout):
+    folder = shared / "nuscenes_synthetic"
+    submission = json.loads((folder / "results.json").read_text())
+    (tmp_path / "results.json").write_text(json.dumps({"results": submission["results"], "meta": {}}, **layout))
+    whole = evaluate(folder, tmp_path / "results.json").to_dict()
+    monkeypatch.setattr("bevlens.metrics.readers.nuscenes_submission._BLOCK_BYTES", 3000)
+    assert evaluate(folder, tmp_path / "results.json").to_dict() == whole
