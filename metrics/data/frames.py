@@ -123,6 +123,8 @@ def _picked(column: NDArray[Any], index: Ints) -> NDArray[Any]:
     """`column[index]`, with a missing value where the index is -1."""
     if (index >= 0).all():
         return column[index]
+    if not len(column):
+        return np.full(len(index), np.nan)
     return np.where(index >= 0, column[index], np.nan if column.dtype.kind in "iuf" else np.array(None))
 
 

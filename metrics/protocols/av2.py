@@ -16,7 +16,7 @@ from bevlens.metrics.scoring.curves import interpolated, pr_curve
 from bevlens.metrics.scoring.matches import Matches
 from bevlens.metrics.scoring.matching import Claim, Outcome
 from bevlens.metrics.scoring.object_task import ObjectTask
-from bevlens.metrics.scoring.pairs import class_groups
+from bevlens.metrics.scoring.pairs import numbered_groups
 from bevlens.metrics.scoring.roles import Roles
 from bevlens.metrics.scoring.rules import Rules
 
@@ -46,8 +46,8 @@ def _label_roles(labels: Boxes) -> Roles:
 
 
 def _prediction_roles(predictions: Boxes, labels: Boxes) -> Roles:
-    roles, groups = _in_range(predictions), len(predictions.frames) * len(predictions.classes)
-    return roles.dropped(_beyond(MOST_PER_CLASS, class_groups(predictions), groups, roles.plays), OVER_CAP)
+    roles, ([group], count) = _in_range(predictions), numbered_groups(predictions)
+    return roles.dropped(_beyond(MOST_PER_CLASS, group, count, roles.plays), OVER_CAP)
 
 
 @kernel

@@ -89,13 +89,23 @@ def _table(path: Path, required: Mapping[str, Any], optional: Mapping[str, Any])
     limits.FILE_BYTES.check(path.stat().st_size, path)
     try:
         with pa.OSFile(str(path)) as file:
-            table = pa.ipc.open_file(file).read_all()
+            table = _unpacked(pa.ipc.open_file(file), path)
         table.validate(full=True)
-    except (pa.ArrowException, OSError) as error:
+        names = table.column_names
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(f"is not a complete Feather file ({error}).", path) from None
-    present = {name: kind for name, kind in optional.items() if table.column_names.count(name) == 1}
+    present = {name: kind for name, kind in optional.items() if names.count(name) == 1}
     whole = {name: kind for name, kind in present.items() if not table[name].null_count}
     return pa.table({name: _column(table, name, kind, path) for name, kind in {**whole, **required}.items()})
+
+
+def _unpacked(reader: Any, path: Path) -> Any:
+    """Feather does not declare its unpacked size, so that is counted batch by batch."""
+    batches, size = [], 0
+    for number in range(reader.num_record_batches):
+        batches.append(reader.get_batch(number))
+        limits.UNPACKED_BYTES.check(size := size + batches[-1].get_total_buffer_size(), path)
+    return pa.Table.from_batches(batches, reader.schema)
 
 
 def _column(table: Any, name: str, kind: Any, path: Path) -> Any:

@@ -163,7 +163,7 @@ def _check_widths(rows: Rows, label_width: int, is_labels: bool) -> None:
     if not valid.all():
         bad = int(valid.argmin())
         wanted = f"label has {label_width}" if is_labels else f"prediction has {label_width + 1}"
-        hint = " Is the score missing?" if widths[bad] == label_width else ""
+        hint = " Is the score missing? Labels come first." if widths[bad] == label_width else ""
         raise rows.error(bad, f"found {widths[bad]} fields separated by spaces; a KITTI {wanted}.{hint}")
 
 

@@ -1,15 +1,19 @@
 """A sheet's column of lines: WKT, WKB, lists of points, or such lists as JSON text."""
 
+import struct
+
 import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bevlens.metrics.data.arrays import Floats, Ints
+from bevlens.metrics.data import limits
+from bevlens.metrics.data.arrays import Bools, Floats, Ints
 from bevlens.metrics.readers.sheet_files import json_table
 from bevlens.metrics.readers.sheets import Sheet
 
 _POINTS = pa.list_(pa.list_(pa.float64()))
+_WKB_HEADER_BYTES, _WKB_HAS_SRID, _WKB_LINE_AND_POLYGON = 9, 0x20000000, (2, 3)
 _WANTED = "it must be one WKT line or polygon, or a list of [x, y] points."
 
 
@@ -71,13 +75,33 @@ def _from_lists(sheet: Sheet, name: str, column: pa.ChunkedArray) -> tuple[Float
     return values[(np.cumsum(widths) - widths)[:, None] + [0, 1]], counts
 
 
+def _may_nest_deeply(column: pa.ChunkedArray, is_text: bool) -> Bools:
+    """GEOS parses by recursion, and would crash on these cells."""
+    if is_text:
+        return np.asarray(pc.count_substring(column, "(").to_numpy() > limits.NESTING.most)
+    longest = limits.NESTING.most * _WKB_HEADER_BYTES
+    return np.array([len(cell or b"") > longest and not _is_one_line(cell) for cell in column.to_numpy()])
+
+
+def _is_one_line(wkb: bytes, may_be_wrapped: bool = True) -> bool:
+    """A line or polygon, alone or as the only part of a collection."""
+    if wkb[0] > 1:
+        return False
+    kind, first, second = struct.unpack_from("<III" if wkb[0] else ">III", wkb, 1)
+    if (kind & 0xFFFF) % 1000 in _WKB_LINE_AND_POLYGON:
+        return True
+    parts, start = (second, _WKB_HEADER_BYTES + 4) if kind & _WKB_HAS_SRID else (first, _WKB_HEADER_BYTES)
+    return may_be_wrapped and parts == 1 and _is_one_line(wkb[start:], False)
+
+
 def _from_geometries(sheet: Sheet, name: str, column: pa.ChunkedArray, is_text: bool) -> tuple[Floats, Ints]:
     import shapely
 
     kinds = shapely.GeometryType
+    cells = np.where(_may_nest_deeply(column, is_text), None, column.to_numpy())
     with np.errstate(invalid="ignore", over="ignore"):
         try:
-            whole = (shapely.from_wkt if is_text else shapely.from_wkb)(column.to_numpy(), on_invalid="fix")
+            whole = (shapely.from_wkt if is_text else shapely.from_wkb)(cells, on_invalid="fix")
         except NotImplementedError:
             raise sheet.error(0, name, f"the column holds curved geometry; {_WANTED}") from None
     several = shapely.get_type_id(whole) >= kinds.MULTIPOINT

@@ -1,5 +1,6 @@
 """What to load: the paths on a command line, or a `bevlens.toml` that names them."""
 
+import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -49,9 +50,7 @@ class Project:
     @classmethod
     def of(cls, labels: Input, predictions: Sequence[Input] = ()) -> Self:
         """From labels and predictions, or from one bevlens.toml or its folder."""
-        first, *runs = [
-            each if isinstance(each, pd.DataFrame) else Path(each).expanduser() for each in (labels, *predictions)
-        ]
+        first, *runs = [each if isinstance(each, pd.DataFrame) else _expanded(each) for each in (labels, *predictions)]
         if isinstance(first, Path) and not runs:
             return cls.read(first / FILE_NAME if first.is_dir() else first)
         if not runs:
@@ -72,7 +71,7 @@ class Project:
             raise InputError(f"found no {FILE_NAME} here. Give one, or both labels and predictions.", path)
         try:
             document = tomllib.loads(read_bytes(path).decode("utf-8-sig"))
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError, OSError) as error:
+        except (ValueError, RecursionError, OSError) as error:
             raise InputError(f"cannot be read as TOML in UTF-8: {error}.", path) from None
         top = _Table(document, path, "")
         if top.get("format", int, FORMAT) > FORMAT:
@@ -120,7 +119,7 @@ class _Table:
 
     def paths(self, keys: Sequence[str]) -> dict[str, Path]:
         named = {key: self.get(key, str, "").replace("\\", "/") for key in keys}
-        return {key: self.path.parent / Path(name).expanduser() for key, name in named.items() if name}
+        return {key: self.path.parent / _expanded(name) for key, name in named.items() if name}
 
     def side(self) -> Side:
         if not (sources := self.paths(("path", *TASKS))):
@@ -128,6 +127,11 @@ class _Table:
             raise InputError(problem, self.path, field=self.prefix.rstrip("."))
         facts = {name: self.get(name, _Fact, None) for name in RUN_FACTS if name in self.values}
         return Side(sources, self.table("conventions").by_task(), facts)
+
+
+def _expanded(path: str | Path) -> Path:
+    """`Path.expanduser` would raise on a name such as ~$labels.csv."""
+    return Path(path if "\0" in str(path) else os.path.expanduser(path))  # noqa: PTH111
 
 
 def _run_names(runs: Sequence[Path | pd.DataFrame]) -> list[str]:

@@ -32,9 +32,10 @@ def read(source: Source) -> list[Any]:
     try:
         if not source.path.exists():
             raise InputError("there is no such file or folder.", source.path)
-        found = [(reader, source)] if (reader := _reader_of(source)) else _readable_children(source)
-        if not found:
-            side = "labels" if source.is_labels else "predictions"
+        if not (found := _readable(source)):
+            side, other = ("labels", "predictions") if source.is_labels else ("predictions", "labels")
+            if _readable(replace(source, is_labels=not source.is_labels)):
+                raise InputError(f"found no {side} here, only {other}. Labels come first.", source.path)
             raise InputError(
                 f"found no {side} in a format that bevlens reads; docs/formats.md lists them.", source.path
             )
@@ -57,7 +58,10 @@ def _reader_of(source: Source) -> ModuleType | None:
     return next((reader for reader in readers if reader.recognises(source)), None)
 
 
-def _readable_children(source: Source) -> list[tuple[ModuleType, Source]]:
+def _readable(source: Source) -> list[tuple[ModuleType, Source]]:
+    """The source itself, or else its children."""
+    if reader := _reader_of(source):
+        return [(reader, source)]
     paths = sorted(source.path.glob("[!.]*")) if source.path.is_dir() else []
     children = [replace(source, path=path, is_guess=True) for path in paths] if len(paths) <= _MOST_CHILDREN else []
     return [(reader, child) for child in children if (reader := _reader_of(child))]

@@ -44,7 +44,10 @@ def lidar_points(labels: Any, companions: Companions, frame_id: str) -> Floats |
     if frame is None or (sweep := _sweep(labels, companions, frame)) is None:
         return None
     path, ego_from_lidar = sweep
-    points: Floats = _read_points(path) @ ego_from_lidar[:3, :3].T + ego_from_lidar[:3, 3]
+    try:
+        points: Floats = _read_points(path) @ ego_from_lidar[:3, :3].T + ego_from_lidar[:3, 3]
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}.", path) from None
     return points
 
 

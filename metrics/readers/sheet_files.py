@@ -39,7 +39,7 @@ def known_columns(path: Path, head: bytes, vocabulary: Vocabulary) -> set[str]:
             first_line = head.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")[0].decode(errors="replace")
             return vocabulary.known(re.findall(r'"([^"]*)"\s*:', first_line))
         return vocabulary.known(_header(head, vocabulary).cells)
-    except (pa.ArrowException, OSError):
+    except (pa.ArrowException, OSError, UnicodeDecodeError):
         return set()
 
 
@@ -53,7 +53,7 @@ def read_sheet(path: Path, vocabulary: Vocabulary) -> Sheet:
         if _is_parquet(head):
             return _read_parquet(path, vocabulary)
         return _read_json_lines(path, vocabulary) if _is_json(head) else _read_csv(path, head, vocabulary)
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(f"cannot be read as a table: {getattr(error, 'strerror', None) or error}", path) from None
 
 
@@ -89,6 +89,8 @@ def _parquet_file(path: Path) -> Any:
 def _read_parquet(path: Path, vocabulary: Vocabulary) -> Sheet:
     file = _parquet_file(path)
     limits.UNPACKED_BYTES.check(8 * file.metadata.num_rows * file.metadata.num_columns, path)
+    groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+    limits.UNPACKED_BYTES.check(sum(group.total_byte_size for group in groups), path)
     return Sheet.of(file.read(), path, vocabulary)
 
 
@@ -112,6 +114,7 @@ def _read_csv(path: Path, head: bytes, vocabulary: Vocabulary) -> Sheet:
     try:
         table = _csv_table(path, header, vocabulary, None)
     except pa.ArrowInvalid:
+        _require_utf8(path, header)
         table = _csv_table(path, header, vocabulary, odd_rows)
     for row in odd_rows:
         if row.text.strip(_SEPARATORS) and not row.text.startswith("#"):
@@ -123,6 +126,16 @@ def _read_csv(path: Path, head: bytes, vocabulary: Vocabulary) -> Sheet:
     rows = np.delete(rows, [row.number - header.line - 1 for row in odd_rows])
     columns = [_decoded(column, name, rows, path) for name, column in zip(header.cells, table.columns, strict=True)]
     return Sheet.of(pa.table(columns, header.cells), path, vocabulary, rows, header.separator != ",")
+
+
+def _require_utf8(path: Path, header: _Header) -> None:
+    """Arrow prints a traceback when it cannot decode a row that it sets aside."""
+    body = b"\n".join(read_bytes(path).splitlines()[header.line :])
+    try:
+        body.decode()
+    except UnicodeDecodeError as error:
+        row = header.line + 1 + body.count(b"\n", 0, error.start)
+        raise InputError(f"this {_NOT_UTF8}", path, row=row) from None
 
 
 def _csv_table(path: Path, header: _Header, vocabulary: Vocabulary, odd_rows: list[Any] | None) -> pa.Table:
@@ -164,7 +177,11 @@ def _decoded(column: pa.ChunkedArray, header: str, rows: Any, path: Path) -> pa.
 
 def _read_json_lines(path: Path, vocabulary: Vocabulary) -> Sheet:
     text = read_bytes(path).removeprefix(codecs.BOM_UTF8)
-    rows = np.flatnonzero([bool(line.strip()) for line in text.split(b"\n")]) + 1
+    lines = text.split(b"\n")
+    rows = np.flatnonzero([bool(line.strip()) for line in lines]) + 1
+    for row, line in enumerate(lines, 1):
+        if len(line) > limits.NESTING.most and _nesting_at_most(line) > limits.NESTING.most:
+            _json_object(line, path, row)  # Python refuses a depth that would crash Arrow
     first = _json_object(text[: text.find(b"\n", text.find(b"{")) + 1 or None], path, rows[0])
     try:
         # Left to itself, Arrow would turn ids that look like dates into dates.
@@ -173,11 +190,14 @@ def _read_json_lines(path: Path, vocabulary: Vocabulary) -> Sheet:
     except pa.ArrowException:
         table = None
     if table is None or len(table) != len(rows):  # a column of mixed types, or a broken line to name
-        lines = text.split(b"\n")
         table = _arrow_table(
             pd.DataFrame([_json_object(lines[row - 1], path, row) for row in rows.tolist()], dtype=object)
         )
     return Sheet.of(table, path, vocabulary, rows)
+
+
+def _nesting_at_most(line: bytes) -> int:
+    return line.count(b"[") + line.count(b"{") - line.count(b"],[") - line.count(b"], [")
 
 
 def _json_object(line: bytes, path: Path, row: int) -> dict[str, Any]:

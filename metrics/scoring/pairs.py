@@ -15,6 +15,7 @@ from bevlens.metrics.scoring.settings import Settings
 from bevlens.metrics.scoring.shape import Measure, Shape
 
 REACH_M = 5.0  # as far as any slider goes
+_MOST_GROUPS_PER_OBJECT = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +67,19 @@ def class_groups(objects: Objects) -> Ints:
     return objects.frame.astype(np.int64) * len(objects.classes) + objects.cls
 
 
+def numbered_groups(*sides: Objects) -> tuple[list[Ints], int]:
+    """Each side's `class_groups` and their count. Where most would be empty, only those in use get a number."""
+    groups, count = [class_groups(side) for side in sides], len(sides[0].frames) * len(sides[0].classes)
+    if count <= _MOST_GROUPS_PER_OBJECT * sum(map(len, sides)):
+        return groups, count
+    used = np.unique(np.concatenate(groups))
+    return [np.searchsorted(used, each) for each in groups], len(used)
+
+
 def same_class_neighbours(shape: Shape, predictions: Objects, labels: Objects, reach_m: float) -> tuple[Ints, Ints]:
-    groups = Groups(class_groups(labels), len(labels.frames) * len(labels.classes))
-    return touching(
-        shape.extents(predictions, reach_m), class_groups(predictions), shape.extents(labels, reach_m), groups
-    )
+    (labelled, predicted), count = numbered_groups(labels, predictions)
+    groups = Groups(labelled, count)
+    return touching(shape.extents(predictions, reach_m), predicted, shape.extents(labels, reach_m), groups)
 
 
 def all_neighbours(shape: Shape, objects: Objects, order: Ints, others: Objects, reach_m: float) -> tuple[Ints, Ints]:
@@ -82,9 +91,9 @@ def all_neighbours(shape: Shape, objects: Objects, order: Ints, others: Objects,
 
 def with_nearest(pairs: tuple[Ints, Ints], predictions: Boxes, labels: Boxes, playing: Bools) -> tuple[Ints, Ints]:
     """Add each prediction's nearest playing label, however far: under one claim rule it can use that label up."""
-    count = len(labels.frames) * len(labels.classes)
-    groups = Groups(np.where(playing, class_groups(labels), count), count + 1)
-    label = nearest(predictions.center, class_groups(predictions), labels.center, groups.order, groups.starts)
+    (labelled, predicted), count = numbered_groups(labels, predictions)
+    groups = Groups(np.where(playing, labelled, count), count + 1)
+    label = nearest(predictions.center, predicted, labels.center, groups.order, groups.starts)
     missing = label >= 0
     missing[pairs[0][label[pairs[0]] == pairs[1]]] = False
     added = np.flatnonzero(missing)

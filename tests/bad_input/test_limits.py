@@ -1,0 +1,39 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+EXPECTED = {
+    "objects": "20,001 objects in one frame; the limit is 20,000",
+    "classes": "5,001 classes; the limit is 5,000",
+    "pairs": "201,640,000 pairs",
+    "points": "20,000 points at most",
+    "long line": "6,000 m at most",
+    "grid": "8,589,934,592 cells",
+    "picture": "169,000,000 cells",
+    "frames": "the limit is 2,000,000",
+    "nested JSON": "nested too deeply",
+    "nested JSON Lines": "row 5: each line must be one whole JSON object",
+    "nested points": "it must be one WKT line",
+    "nested TOML": "cannot be read as TOML",
+    "nested XML": "scored",
+    "nested pickle": "this pickle holds no",
+    "nested WKT": "it must be one WKT line",
+    "nested WKB": "it must be one WKT line",
+    "classes x frames": "scored",
+}
+
+
+@pytest.fixture(scope="module")
+def outcomes():
+    command, environment = [sys.executable, HERE / "large_inputs.py"], os.environ | {"PYTHONPATH": str(HERE.parent)}
+    return json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, timeout=300, check=True).stdout)
+
+
+@pytest.mark.parametrize("case", EXPECTED)
+def test_a_demanding_file_is_refused_or_scored_in_little_memory(outcomes, case):
+    assert EXPECTED[case] in outcomes[case]

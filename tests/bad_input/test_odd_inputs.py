@@ -1,0 +1,91 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from small_sets import BOXES, CUT_SETS, GRID, OWN_SETS, PROJECT, npz, saved, written
+
+from bevlens.metrics.data.errors import InputError
+from bevlens.metrics.evaluation import evaluate
+from bevlens.metrics.readers.sensors import lidar_points
+from bevlens.metrics.study import load
+
+TABLE = pd.read_csv(io.StringIO(BOXES)).drop(columns="track")
+
+
+def counts(labels, predictions, task="boxes"):
+    evaluation = evaluate(labels, predictions)
+    evaluation.to_dict()
+    summary = {name.lower(): value for name, value in evaluation[task].summary.items()}
+    return summary["tp"], summary["fp"], summary["fn"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        TABLE[:1],
+        TABLE.assign(length=1e8, width=1e8),
+        TABLE.assign(length=1e-3, width=1e-3),
+        pd.concat([TABLE[:1]] * 200),
+        pd.concat([TABLE[:1]] * 2000).assign(frame=range(2000), **{"class": range(2000)}),
+    ],
+    ids=["one box", "huge", "tiny", "one spot", "a class per frame"],
+)
+def test_odd_boxes_match_themselves(table):
+    assert counts(table, table) == (len(table), 0, 0)
+
+
+def test_without_predictions_every_label_is_missed():
+    assert counts(TABLE, TABLE[:0]) == (0, 0, 4)
+
+
+@pytest.mark.parametrize("wrap", [lambda line: line, lambda line: shapely.MultiLineString([line])])
+@pytest.mark.parametrize("options", [{}, {"byte_order": 0, "flavor": "iso"}, {"include_srid": True}])
+def test_a_long_line_in_wkb_is_not_taken_for_a_nested_one(wrap, options):
+    line = shapely.set_srid(wrap(shapely.LineString(np.linspace([0, 0, 0], [20, 5, 1], 1000))), 4326)
+    table = pd.DataFrame([{"frame": 1, "class": "divider", "geometry": shapely.to_wkb(line, **options), "score": 1}])
+    assert counts(table, table, "polylines") == (1, 0, 0)
+
+
+@pytest.mark.parametrize("name", ["maptr", "hdmap", "openlane", "coco", "voc", "yolo", "kitti", "nuscenes", "av2"])
+def test_sides_in_the_wrong_order_are_named_as_such(name, tmp_path, request):
+    files = OWN_SETS.get(name) or CUT_SETS[name](request.getfixturevalue("shared"))
+    with pytest.raises(InputError, match=r"(?i)labels (come )?first"):
+        evaluate(*reversed(saved(files, tmp_path)))
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "content", "message"),
+    [
+        ("csv", "labels.csv", BOXES.encode() + b"1,\xb0\n", "row 6: this is not UTF-8"),
+        ("json_lines", "labels.jsonl", OWN_SETS["json_lines"]["labels.jsonl"] + b'{"\xf8": 1}', "labels.jsonl"),
+        ("project", "bevlens.toml", PROJECT.replace("truth", "~$truth").encode(), "no such file"),
+        ("project", "bevlens.toml", PROJECT.replace("= 10", "= " + "9" * 5000).encode(), "cannot be read as TOML"),
+    ],
+    ids=["short row", "key", "tilde", "long number"],
+)
+def test_what_a_parser_trips_over_is_named(name, path, content, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        evaluate(*saved(OWN_SETS[name] | {path: content}, tmp_path))
+
+
+@pytest.mark.parametrize(("name", "path"), [("occ3d", "predictions/a.npz"), ("label_maps", "predictions/a.png")])
+@pytest.mark.parametrize("content", [None, b"", npz(arr_0=GRID)], ids=["gone", "emptied", "replaced"])
+def test_a_grid_that_changes_after_loading_gives_a_message(name, path, content, tmp_path):
+    study = load(*saved(OWN_SETS[name], tmp_path))
+    (tmp_path / path).unlink()
+    if content is not None:
+        (tmp_path / path).write_bytes(content)
+    task = next(iter(study.run().tasks.values()))
+    with pytest.raises(InputError, match=path):
+        evaluate(study).to_dict(), task.cells(0)
+
+
+def test_a_sweep_that_is_cut_after_loading_gives_a_message(tmp_path):
+    sweep = written(lambda file: np.save(file, np.ones((5, 3))))
+    labels = load(*saved(OWN_SETS["project"] | {"lidar/0.npy": sweep}, tmp_path)).labels["boxes"]
+    assert len(lidar_points(labels, {"lidar": tmp_path / "lidar"}, "0")) == 5
+    (tmp_path / "lidar/0.npy").write_bytes(sweep[:-8])
+    with pytest.raises(InputError, match=r"0\.npy: is damaged"):
+        lidar_points(labels, {"lidar": tmp_path / "lidar"}, "0")
