@@ -1,5 +1,6 @@
 """Segmentation masks: a folder of PNG label maps, or a single one. A pixel is a grey level, palette index or colour."""
 
+import io
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,7 +24,7 @@ from bevlens.metrics.readers.grid_layouts import (
     label_classes,
     predicted_classes,
 )
-from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.source import Source, read_bytes
 
 NAME = "PNG label maps"
 TASK = "masks"
@@ -73,7 +74,8 @@ def _with_background(layout: Layout, declared: Declared) -> Layout:
 def _label_map(path: Path, in_colour: bool) -> Grid:
     from PIL.PngImagePlugin import PngImageFile
 
-    with path.open("rb") as file:
+    # From memory: reading a file, Python would first allocate whatever length a damaged chunk claims.
+    with io.BytesIO(read_bytes(path)) as file:
         try:
             image = PngImageFile(file)
             limits.GRID_CELLS.check(image.width * image.height, path)

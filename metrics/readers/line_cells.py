@@ -113,4 +113,5 @@ def _from_geometries(sheet: Sheet, name: str, column: pa.ChunkedArray, is_text: 
     if not (usable := usable & (shapely.get_num_geometries(whole) == 1)).all():
         first = int(usable.argmin())
         raise sheet.error(first, name, f"found {str(column[first].as_py())[:40]!r}; {_WANTED}")
-    return shapely.get_coordinates(lines, include_z=shapely.has_z(lines).all()), shapely.get_num_coordinates(lines)
+    has_z = bool(shapely.has_z(lines).all())
+    return shapely.get_coordinates(lines, include_z=has_z), shapely.get_num_coordinates(lines)

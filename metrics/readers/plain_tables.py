@@ -11,6 +11,7 @@ import pandas as pd
 
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
+from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.pairing import check_unique
@@ -151,6 +152,9 @@ def _objects(
 ) -> dict[str, Any]:
     """The fields that boxes and polylines share."""
     required = ["frame", "class", *required, *["score"] * (not source.is_labels and len(sheet) > 0)]
+    if set(required) - sheet.columns.keys() == {"score"}:
+        problem = "this column is missing. Predictions need it; if these are the labels, give the labels first."
+        raise InputError(problem, sheet.path, field="score")
     sheet.require(required, f"{'Labelled' if source.is_labels else 'Predicted'} {task}")
     frame, frames = _frames(sheet)
     cls, classes = _classes(sheet)

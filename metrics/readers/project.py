@@ -52,7 +52,7 @@ class Project:
         """From labels and predictions, or from one bevlens.toml or its folder."""
         first, *runs = [each if isinstance(each, pd.DataFrame) else _expanded(each) for each in (labels, *predictions)]
         if isinstance(first, Path) and not runs:
-            return cls.read(first / FILE_NAME if first.is_dir() else first)
+            return cls.read(first / FILE_NAME if os.path.isdir(first) else first)  # noqa: PTH112 (never raises)
         if not runs:
             raise InputError("give predictions as well as labels.")
         sides = {name: Side({"path": run}) for name, run in zip(_run_names(runs), runs, strict=True)}
@@ -67,7 +67,7 @@ class Project:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        if path.suffix.lower() != ".toml" or not path.is_file():
+        if path.suffix.lower() != ".toml" or not os.path.isfile(path):  # noqa: PTH113 (never raises)
             raise InputError(f"found no {FILE_NAME} here. Give one, or both labels and predictions.", path)
         try:
             document = tomllib.loads(read_bytes(path).decode("utf-8-sig"))
@@ -131,7 +131,9 @@ class _Table:
 
 def _expanded(path: str | Path) -> Path:
     """`Path.expanduser` would raise on a name such as ~$labels.csv."""
-    return Path(path if "\0" in str(path) else os.path.expanduser(path))  # noqa: PTH111
+    if "\0" in str(path):
+        raise InputError(f"{str(path)!r} is not a path: it holds a NUL character.")
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def _run_names(runs: Sequence[Path | pd.DataFrame]) -> list[str]:

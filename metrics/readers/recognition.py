@@ -33,12 +33,7 @@ def read(source: Source) -> list[Any]:
         if not source.path.exists():
             raise InputError("there is no such file or folder.", source.path)
         if not (found := _readable(source)):
-            side, other = ("labels", "predictions") if source.is_labels else ("predictions", "labels")
-            if _readable(replace(source, is_labels=not source.is_labels)):
-                raise InputError(f"found no {side} here, only {other}. Labels come first.", source.path)
-            raise InputError(
-                f"found no {side} in a format that bevlens reads; docs/formats.md lists them.", source.path
-            )
+            raise InputError(_why_unreadable(source), source.path)
         tables = [_read_with(reader, each) for reader, each in found]
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror or error}.", error.filename or source.path) from None
@@ -65,6 +60,16 @@ def _readable(source: Source) -> list[tuple[ModuleType, Source]]:
     paths = sorted(source.path.glob("[!.]*")) if source.path.is_dir() else []
     children = [replace(source, path=path, is_guess=True) for path in paths] if len(paths) <= _MOST_CHILDREN else []
     return [(reader, child) for child in children if (reader := _reader_of(child))]
+
+
+def _why_unreadable(source: Source) -> str:
+    side, other = ("labels", "predictions") if source.is_labels else ("predictions", "labels")
+    if _readable(replace(source, is_labels=not source.is_labels)):
+        return f"found no {side} here, only {other}. Labels come first."
+    problem = f"found no {side} in a format that bevlens reads; docs/formats.md lists them."
+    if source.path.is_file() and (reader := _reader_of(replace(source, path=source.path.parent))):
+        return f"{problem} If you meant the {reader.NAME} files here, give their folder."
+    return problem
 
 
 def _read_with(reader: ModuleType, source: Source) -> Any:

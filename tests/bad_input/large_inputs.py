@@ -18,6 +18,7 @@ from bevlens.metrics.evaluation import evaluate
 
 MEMORY_BYTES = 2 * 2**30
 DEPTH = 100_000
+PNG = OWN_SETS["label_maps"]["labels/a.png"]
 
 
 def boxes(frames, classes, x=0.0):
@@ -45,10 +46,9 @@ def huge_grid():
 
 
 def huge_picture():
-    png = OWN_SETS["label_maps"]["labels/a.png"]
-    header = b"IHDR" + struct.pack(">II", 13_000, 13_000) + png[24:29]
+    header = b"IHDR" + struct.pack(">II", 13_000, 13_000) + PNG[24:29]
     return with_file(
-        "label_maps", "predictions/a.png", png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]
+        "label_maps", "predictions/a.png", PNG[:12] + header + struct.pack(">I", zlib.crc32(header)) + PNG[33:]
     )
 
 
@@ -66,6 +66,7 @@ CASES = {
     "long line": long_line,
     "grid": huge_grid,
     "picture": huge_picture,
+    "long chunk": lambda: with_file("label_maps", "labels/a.png", PNG[:33] + b"\xff" + PNG[34:]),
     "frames": lambda: with_file("kitti_tracking", "labels/0000.txt", f"999999999 1 {KITTI}\n".encode()),
     "nested JSON": lambda: with_file(
         "coco", "labels.json", OWN_SETS["coco"]["labels.json"][:-1] + b', "a": %b}' % NESTED

@@ -15,6 +15,7 @@ EXPECTED = {
     "long line": "6,000 m at most",
     "grid": "8,589,934,592 cells",
     "picture": "169,000,000 cells",
+    "long chunk": "scored",
     "frames": "the limit is 2,000,000",
     "nested JSON": "nested too deeply",
     "nested JSON Lines": "row 5: each line must be one whole JSON object",

@@ -89,3 +89,21 @@ def test_a_sweep_that_is_cut_after_loading_gives_a_message(tmp_path):
     (tmp_path / "lidar/0.npy").write_bytes(sweep[:-8])
     with pytest.raises(InputError, match=r"0\.npy: is damaged"):
         lidar_points(labels, {"lidar": tmp_path / "lidar"}, "0")
+
+
+def test_tables_in_the_wrong_order_are_named_as_such():
+    with pytest.raises(InputError, match=r"field score: .* labels first"):
+        evaluate(TABLE, TABLE.drop(columns="score"))
+
+
+@pytest.mark.parametrize("name", ["voc", "yolo", "grids"])
+def test_one_file_of_a_folder_points_to_the_folder(name, tmp_path):
+    labels, predictions = saved(OWN_SETS[name], tmp_path)
+    with pytest.raises(InputError, match="give their folder"):
+        evaluate(next(labels.iterdir()), predictions)
+
+
+@pytest.mark.parametrize("paths", [["a\0b", "c"], ["a" * 5000], ["a" * 5000, "c"]], ids=["NUL", "long", "long labels"])
+def test_an_impossible_path_gives_a_message(paths):
+    with pytest.raises(InputError):
+        evaluate(*paths)
