@@ -124,7 +124,7 @@ def _slider(viewer: Viewer, key: str, *watched: str, repeats: int = 15) -> float
 
 
 def _scene(viewer: Viewer, size: str, floor: float) -> None:
-    viewer.set("boxes.angle", 30)
+    viewer.set("boxes.angle", 14)
     for key in ("boxes.distance", "boxes.angle", "boxes.score", "polylines.chamfer"):
         seconds = _slider(viewer, key, f".st-key-chart-pr-{key.split('.')[0]} .chart", repeats=11)
         within(f"Scene, {size}: {key} slider to repaint (bare slider)", seconds, floor, 3.5)

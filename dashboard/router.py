@@ -1,5 +1,7 @@
 """What every page has around it: navigation, the sidebar, progress and errors."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -10,7 +12,6 @@ import streamlit as st
 from bevlens.dashboard import workspace
 from bevlens.dashboard.commands.flags import Flags
 from bevlens.dashboard.components import sidebar
-from bevlens.dashboard.components.sliders import mirror_address
 from bevlens.dashboard.components.widgets import literal
 from bevlens.dashboard.figures import markup
 from bevlens.dashboard.state import State
@@ -28,46 +29,66 @@ def show() -> None:
     st.logo(LOGO)
     st.html(f"<style>{STYLE}</style>")
     state = current_state()
-    status = st.container(key="status").empty()
-    with progress.listening(lambda step, done: status.html(markup.progress(step, done)) and None):
-        try:
-            _show_page(state)
-        except InputError as error:
-            st.error(literal(str(error)))
-            st.button("Reload the files", on_click=_reload)
-    status.empty()
-
-
-def _show_page(state: State) -> None:
     try:
-        loaded = current_data(state)
+        with _showing_progress("loading"):
+            view = _view(state)
     except InputError as error:
         from bevlens.dashboard.pages.opening import show_failure
 
         show_failure(state, error)
         return
-    flags = workspace.launch.flags if current_files(state) == workspace.launch.first_paths else Flags()
-    view = View(state, loaded.study, flags)
-    view.pages = {
-        name: st.Page(partial(_run_page, name, view), title=name, url_path=name.lower(), default=not position)
-        for position, name in enumerate(_page_names(view))
-    }
-    page = st.navigation(list(view.pages.values()), position="top")
-    if (wanted := st.session_state.pop("next_page", page.title)) != page.title and wanted in view.pages:
-        st.switch_page(view.pages[wanted])
+    pages: dict[str, Any] = {}
+    for position, name in enumerate(_page_names(view)):
+        pages[name] = st.Page(partial(_show_page, name, pages), title=name, url_path=name.lower(), default=not position)
+    st.navigation(list(pages.values()), position="top").run()
 
+
+@st.fragment
+def _show_page(name: str, pages: dict[str, Any]) -> None:
+    """A fragment, so that a slider's move does not send the theme and the navigation again."""
+    if (wanted := st.session_state.pop("next_page", name)) != name and wanted in pages:
+        st.switch_page(pages[wanted])
+    state = current_state()
+    try:
+        with _showing_progress("working"):
+            view = _view(state)
+            _show_changes(state)
+            sidebar.show(view, name)
+            import_module(f"bevlens.dashboard.pages.{name.lower()}").show(view)
+    except InputError as error:
+        st.error(literal(str(error)))
+        st.button("Reload the files", on_click=_reload)
+        return
+    for element in view.finally_shown:
+        element()
+
+
+@contextmanager
+def _showing_progress(key: str) -> Iterator[None]:
+    status = st.container(key=f"status-{key}").empty()
+
+    def show_step(step: str, done: float | None) -> None:
+        status.html(markup.progress(step, done))
+
+    try:
+        with progress.listening(show_step):
+            yield
+    finally:
+        status.empty()
+
+
+def _view(state: State) -> View:
+    flags = workspace.launch.flags if current_files(state) == workspace.launch.first_paths else Flags()
+    return View(state, current_data(state).study, flags)
+
+
+def _show_changes(state: State) -> None:
     notices = st.container(key="notices")
-    if changed := loaded.changed_files():
+    if changed := current_data(state).changed_files():
         notices.warning(
             literal(f"{changed[0]} has changed or gone since it was loaded. These are the earlier figures.")
         )
         notices.button("Reload the files", on_click=_reload, key="reload")
-    sidebar.show(view, page.title)
-    page.run()
-    for element in view.finally_shown:
-        element()
-    with st.sidebar:
-        mirror_address(state, page.title)
 
 
 def _page_names(view: View) -> list[str]:
@@ -82,10 +103,6 @@ def _page_names(view: View) -> list[str]:
     }
     names = [name for name, is_wanted in wanted.items() if is_wanted]
     return [*names, *["Tracks"] * (has_frames and "tracks" in view.run.tasks), "Data"]
-
-
-def _run_page(name: str, view: View) -> Any:
-    return import_module(f"bevlens.dashboard.pages.{name.lower()}").show(view)
 
 
 def _reload() -> None:

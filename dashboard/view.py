@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,6 @@ class View:
     state: State
     study: Study
     flags: Flags
-    pages: dict[str, Any] = field(default_factory=dict)
     finally_shown: list[Callable[[], None]] = field(default_factory=list)
     _results: dict[tuple[str, str], Any] = field(default_factory=dict)
 
@@ -41,11 +41,11 @@ class View:
         """The tasks of this run that match objects: boxes, polylines and image boxes."""
         return [name for name, task in self.run.tasks.items() if isinstance(task, ObjectTask)]
 
-    @property
+    @cached_property
     def opening_subset(self) -> Subset:
         return self.flags.narrowed(saved_subset(self.study))
 
-    @property
+    @cached_property
     def subset(self) -> Subset:
         subset, get = self.opening_subset, self.state.get
         try:
@@ -108,7 +108,7 @@ class View:
         st.session_state["jumps"] = st.session_state.get("jumps", 0) + 1
 
     def go(self, page: str) -> None:
-        """Switch page. Unlike `st.switch_page`, it works in a callback; elsewhere, follow it with `st.rerun()`."""
+        """Switch page, from a callback, where `st.switch_page` does not work."""
         st.session_state["next_page"] = page
 
 

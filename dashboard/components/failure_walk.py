@@ -41,7 +41,10 @@ def visit(view: View, task: str, unit: Unit, position: int) -> None:
     if unit == "frame":
         view.point_at(task, int(ranked[position]))
     else:
-        lineup = FailureList(view, task).failures.lineup
+        listed = FailureList(view, task)
+        lineup = listed.failures.lineup
+        if listed.kind == "switches":
+            view.state.set("trails", True)
         side, row = lineup.object_at(ranked[position])
         positions = lineup.task.positions
         view.point_at(task, lineup.frame[ranked[position]], (side, row), positions and positions[side == "label"][row])

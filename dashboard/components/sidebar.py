@@ -1,5 +1,6 @@
 """The thresholds and filters that every page shares. Rare ones are folded away."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,20 +42,24 @@ def show(view: View, page: str) -> None:
                 label_visibility="collapsed",
                 on_change=lambda _: _deselect(view),
             )
-        for name, task in view.run.tasks.items():
-            group = _task_sliders(view, name, task, page)
-            if group or name == unfolded:
-                st.html(markup.heading(terms.TASK_TITLES[name]))
-                sliders(view, name, group, terms.TASK_TITLES[name])
-            if name == unfolded and isinstance(task, GridTask):
-                _occupancy_settings(view, task)
+        thresholds = [
+            replace(slider, section=terms.TASK_TITLES[name])
+            for name, task in view.run.tasks.items()
+            for slider in _task_sliders(view, name, task, page)
+        ]
+        # One group for all: each further component adds to every slider's latency.
+        sliders(view, "thresholds", thresholds, mirrors=page)
+        if isinstance(task := view.run.tasks.get(unfolded or ""), GridTask):
+            if not any(slider.section == terms.TASK_TITLES[task.name] for slider in thresholds):
+                st.html(markup.heading(terms.TASK_TITLES[task.name]))
+            _occupancy_settings(view, task)
         if not is_presenting and len(view.study.frames):
             _filters(view)
             more = st.expander("More settings", key="more-settings", on_change="rerun")
             if more.open:
                 with more:
                     _more_settings(view, unfolded)
-        if not is_presenting:
+        if page != "Scene":
             download = {"file_name": "bevlens-report.html", "mime": "text/html", "icon": ":material/download:"}
             st.download_button("Report", lambda: _report(view), on_click="ignore", width="stretch", **download)
 

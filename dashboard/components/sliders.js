@@ -5,7 +5,7 @@ const PLAYBACK_MS = 100;
 
 export default function ({ data, parentElement, setStateValue }) {
   const spec = JSON.parse(new TextDecoder().decode(data));
-  if (spec.query !== undefined) return mirror(spec.query);
+  if (spec.page) mirror(spec.query);
 
   const root = parentElement.querySelector(".sliders");
   const panel = (root.panel ??= { rows: new Map(), moved: {}, awaited: null });
@@ -28,10 +28,12 @@ export default function ({ data, parentElement, setStateValue }) {
     panel.rows = new Map(spec.sliders.map((slider) => [slider.key, panel.rows.get(slider.key) ?? build(slider, panel)]));
     root.replaceChildren(...panel.rows.values());
   }
-  for (const slider of spec.sliders) {
-    const isCurrent = (answered || !panel.awaited) && !(slider.key in panel.moved);
-    update(panel.rows.get(slider.key), slider, isCurrent);
-  }
+  spec.sliders.forEach((slider, place) => {
+    const row = panel.rows.get(slider.key);
+    if (slider.section && slider.section !== spec.sliders[place - 1]?.section) row.dataset.section ??= slider.section;
+    else delete row.dataset.section;
+    update(row, slider, (answered || !panel.awaited) && !(slider.key in panel.moved));
+  });
   if (answered) requestAnimationFrame(panel.release);
 }
 
@@ -80,11 +82,14 @@ function addTransport(row, panel) {
   row.prepend(...buttons);
   const onKey = (event) => {
     if (!row.isConnected) return document.removeEventListener("keydown", onKey);
-    const action = { ArrowLeft: buttons[0], " ": buttons[1], ArrowRight: buttons[2] }[event.key];
+    const { min, max } = row.querySelector("input");
+    const action = event.shiftKey
+      ? { ArrowLeft: () => row.move(row.position > min ? +min : min - 1), ArrowRight: () => row.move(+max + 1) }[event.key]
+      : { ArrowLeft: buttons[0].onclick, " ": toggle, ArrowRight: buttons[2].onclick }[event.key];
     const isTaken = event.target.closest(event.key === " " ? "input:not([type=range]), textarea, button" : "input, textarea");
-    if (!action || isTaken || event.ctrlKey || event.metaKey || event.altKey || event.shiftKey) return;
+    if (!action || isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
-    action.click();
+    action();
   };
   document.addEventListener("keydown", onKey);
 }

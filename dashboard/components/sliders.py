@@ -35,14 +35,20 @@ class Slider:
     stops: Sequence[float] = ()  # uneven steps, in place of low, high and step
     on_move: Callable[[float], None] | None = None
     transport: bool = False  # with buttons and keys to step and play
+    section: str = ""  # a heading, shown where it changes
 
     def spec(self, group: str) -> dict[str, Any]:
         scale = {"min": self.low, "max": self.high, "step": self.step, "position": self.value}
         if len(self.stops):
             nearest = np.abs(np.asarray(self.stops) - self.value).argmin()
             scale = {"min": 0, "max": len(self.stops) - 1, "step": 1, "position": nearest}
-        words = {"label": self.label, "text": self.text or f"{self.value:g}", "help": self.help}
-        named = {"key": self.key, "name": f"{group} {self.label}".strip(), "transport": self.transport}
+        words = {
+            "label": self.label,
+            "text": self.text or f"{self.value:g}",
+            "help": self.help,
+            "section": self.section,
+        }
+        named = {"key": self.key, "name": f"{group or self.section} {self.label}".strip(), "transport": self.transport}
         return {name: float(value) for name, value in scale.items()} | words | named
 
     def take(self, position: float, state: State) -> None:
@@ -53,8 +59,11 @@ class Slider:
             state.set(self.key, value)
 
 
-def sliders(view: View, key: str, group: Sequence[Slider], name: str = "") -> None:
-    """Keep this place for a group of sliders. `name` goes before each label for screen readers."""
+def sliders(view: View, key: str, group: Sequence[Slider], name: str = "", *, mirrors: str = "") -> None:
+    """Keep this place for a group of sliders. `name` goes before each label for screen readers.
+
+    One group names the page that it `mirrors`, and writes the viewer's state into that page's address.
+    """
     place, key = st.container(), f"sliders-{key}"
 
     def moved() -> dict[str, Any]:
@@ -67,12 +76,9 @@ def sliders(view: View, key: str, group: Sequence[Slider], name: str = "") -> No
 
     def mount() -> None:
         data = {"sliders": [slider.spec(name) for slider in group], "seq": moved()["seq"]}
+        data |= {"query": view.state.query, "page": mirrors} if mirrors else {}
         with place:
             _component(key=key, data=msgspec.json.encode(data), on_moved_change=take)
 
     # Mounted last, so that the echo of a move tells the browser that its figures have been sent.
     view.finally_shown.append(mount)
-
-
-def mirror_address(state: State, page: str) -> None:
-    _component(key="address", data=msgspec.json.encode({"query": state.query, "page": page}))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import streamlit as st
 
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import Click, chart
@@ -30,9 +29,6 @@ class Playlist:
         self.view.state.set("frame", self.frames.names[self.order[int(place) % len(self.order)]])
         self.view.state.set("object", None)
 
-    def go_to_scene(self, scene: int) -> None:
-        self.go_to(self.starts[scene % len(self.scenes)])
-
     def show_scene_choice(self) -> None:
         if len(self.scenes) < 2:
             return
@@ -40,7 +36,7 @@ class Playlist:
 
         def choose(name: str) -> None:
             state.set("chosen_scene", None)  # the frame says it already
-            self.go_to_scene(names.index(name))
+            self.go_to(self.starts[names.index(name)])
 
         widgets.select(
             state,
@@ -52,9 +48,6 @@ class Playlist:
             label_visibility="collapsed",
             width=150,
         )
-        with st.container(key="scene-keys"):
-            for key, step in (("Shift+Left", -1), ("Shift+Right", 1)):
-                st.button(key, shortcut=key, on_click=self.go_to_scene, args=(self.scene + step,))
 
     def show_timeline(self, tasks: Sequence[str]) -> None:
         """Errors per frame, added up over these tasks."""
@@ -73,6 +66,6 @@ class Playlist:
     def show_transport(self) -> None:
         first, stop = self.starts[self.scene : self.scene + 2]
         text = f"{self.place - first + 1:,} / {stop - first:,} · {self.frames.ids[self.frame]}"
-        keys = "← and → step through frames, with Shift through scenes. Space plays."
+        keys = "← and → step through frames; with Shift, to this scene's start or the next scene. Space plays."
         frame = Slider("frame", "Frame", self.place, first, stop - 1, 1, text, keys, on_move=self.go_to, transport=True)
         sliders(self.view, "frame", [frame])

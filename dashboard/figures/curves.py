@@ -21,7 +21,7 @@ def thinned(curve: Curve) -> tuple[Floats, Floats, Floats]:
         return np.empty(0), np.empty(0), np.empty(0)
     steps = np.unique(np.linspace(0, len(curve.tp) - 1, POINTS).round().astype(int))
     kept = np.r_[0, steps, steps[-1]]
-    recall, precision = curve.recall[kept].round(4), curve.envelope[kept].round(4)
+    recall, precision = (curve.tp[kept] / curve.labels).round(4), curve.envelope[kept].round(4)
     # From the axis and back down to it, so that the area under the line is the AP.
     recall[0] = precision[-1] = 0
     return recall, precision, curve.score[kept]

@@ -89,7 +89,8 @@ def table(
         for name, *values in rows.itertuples(name=None)
     )
     corner = escape(str(rows.index.name or "").capitalize())
-    return f'<div class="table {kind}"><table><thead><tr><th>{corner}</th>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    head = f"<thead><tr><th>{corner}</th>{head}</tr></thead>"
+    return f'<div class="table {kind}"><table>{head}<tbody>{body}</tbody></table></div>'
 
 
 def facts(rows: Iterable[tuple[str, str]]) -> str:

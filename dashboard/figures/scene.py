@@ -11,6 +11,7 @@ from bevlens.dashboard.figures.bev import bev_figure, picture_figure
 from bevlens.dashboard.figures.cells import ColouredCells
 from bevlens.dashboard.figures.drawing import Drawing
 from bevlens.dashboard.figures.style import Figure
+from bevlens.metrics.analysis.causes import remembered
 from bevlens.metrics.data.image_boxes import image_sizes
 from bevlens.metrics.readers import sensors
 from bevlens.metrics.scoring.outcomes import Outcomes
@@ -87,7 +88,11 @@ def opening_window(study: Study) -> list[float]:
 
 
 def _objects(study: Study, outcomes: Outcomes, frame: int, layers: Layers) -> Drawing:
-    return drawing.objects(outcomes, int(study.frames_in(outcomes.task)[frame]), layers.hidden)
+    """Remembered, since a slider moves one task and leaves the others as they are."""
+    own = int(study.frames_in(outcomes.task)[frame])
+    return remembered(
+        outcomes, "drawings", lambda: drawing.objects(outcomes, own, layers.hidden), (own, *layers.hidden)
+    )
 
 
 def lidar_points(study: Study, frame: int) -> Any:

@@ -39,17 +39,12 @@ def show(view: View) -> None:
         note += f"; subset: {view.subset}" * bool(view.subset)
         st.html(markup.heading(terms.TASK_TITLES[task] * (len(tasks) == 1), note), width="stretch")
         if task in view.object_tasks:
-            has_tracks = task == "boxes" and getattr(view.run.tasks.get("tracks"), "is_from_boxes", False)
-            listings = _LISTINGS | ({"switches": "ID switches"} if has_tracks else {})
             listing = widgets.segments(
-                view.state, "listing", "View", listings, on_change=lambda _: view.state.set(PAGE, None)
+                view.state, "listing", "View", _LISTINGS, on_change=lambda _: view.state.set(PAGE, None)
             )
             _export(view, task)
     if task not in view.object_tasks:
         _frames_and_scenes(view, task)
-        return
-    if listing == "switches":
-        _switches(view)
         return
     listed = FailureList(view, task)
     side, main = st.columns([0.31, 0.69], gap="medium")
@@ -181,30 +176,6 @@ def _frames_and_scenes(view: View, task: str) -> None:
             st.html(markup.heading("Worst scenes", "mean per frame", "A click opens the scene's worst frame."))
         rows = _rows(scenes[:PAGE_SIZE], frames.scenes.__getitem__, 0)
         picker(failures.pick_table(("Scene", *head), rows), "scenes", open_scene)
-
-
-def _switches(view: View) -> None:
-    result = view.result("tracks")
-    switches = result.switches
-    if switches.empty:
-        st.info("No labelled track changes its partner here. The Tracks page has the thresholds for this.")
-        return
-
-    def open_switch(place: int) -> None:
-        for frame, label, x, y in switches[["frame", "label", "x", "y"]][place : place + 1].itertuples(False):
-            view.point_at("boxes", frame, ("label", label), (x, y))
-            view.state.set("trails", True)
-            view.go("Scene")
-
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        note = terms.threshold_text(result.task, result.options)
-        st.html(
-            markup.heading(f"{len(switches):,} identity switches", note, terms.explanation("IDSW")), width="stretch"
-        )
-        first = _pager(view, len(switches))
-    cells = switches[first : first + PAGE_SIZE][["frame", "class", "track", "old", "new"]].itertuples()
-    rows = {place: [result.task.frames.names[frame], *rest] for place, frame, *rest in cells}
-    picker(failures.pick_table(("Frame", "Class", "Label", "From", "To"), rows), "switches", open_switch)
 
 
 def _rows(table: pd.DataFrame, name: Callable[[int], str], first: int) -> dict[int, list[str]]:

@@ -13,6 +13,7 @@ from bevlens.dashboard.components.timeline import Playlist
 from bevlens.dashboard.figures import curves, drawing, headline, markup
 from bevlens.dashboard.figures.scene import GROUND_TASKS, PICTURE_TASKS, Layers, coloured_cells, frame_figure
 from bevlens.dashboard.view import View
+from bevlens.metrics.analysis.causes import remembered
 from bevlens.metrics.scoring.outcomes import Outcomes
 
 _AROUND_VIEW_PX = 346  # headline, tools, legend and timeline
@@ -100,26 +101,21 @@ def _main_view(
 
 def _curves(view: View, tasks: list[str], is_short: bool) -> None:
     results = {name: view.result(name) for name in reversed(GROUND_TASKS + PICTURE_TASKS) if name in tasks}
-    curved = {name: result for name, result in results.items() if isinstance(result, Outcomes) or result.curve}
-    height = "180px" if is_short else f"clamp(130px, calc((100vh - 232px) / {max(len(curved), 1)} - 74px), 330px)"
-    for name, result in curved.items():
-        is_objects = isinstance(result, Outcomes)
-        note, explanation = (
-            terms.threshold_text(result.task, result.options),
-            "Precision against recall over the whole set. A dot marks the score threshold.",
-        )
-        key = markup.legend(curves.class_colours(result)) if is_objects else ""
-        st.html(markup.heading(f"{terms.TASK_TITLES[name]}: PR curves", note, explanation) + key)
-        figure = (
-            curves.pr_curves(result, hover=False)
-            if is_objects
-            else curves.single_pr_curve(result.curve, "occupied", result.summary())
-        )
-        chart(figure, f"pr-{name}", height)
-    if not curved:
-        for name, result in results.items():
-            classes = result.classes()
-            st.html(
-                markup.heading(f"{terms.TASK_TITLES[name]} by class")
-                + markup.table(classes.loc[classes["IoU"].notna(), ["IoU", "recall"]])
-            )
+    curved = [result for result in results.values() if isinstance(result, Outcomes) or result.curve]
+    for result in curved:
+        _curve(result, "180px" if is_short else f"clamp(130px, calc((100vh - 232px) / {len(curved)} - 74px), 330px)")
+    for name, result in () if curved else results.items():
+        classes = result.classes()[["IoU", "recall"]].dropna(subset="IoU")
+        st.html(markup.heading(f"{terms.TASK_TITLES[name]} by class") + markup.table(classes))
+
+
+def _curve(result: Any, height: str) -> None:
+    name, threshold = result.task.name, terms.threshold_text(result.task, result.options)
+    explanation = "Precision against recall over the whole set. A dot marks the score threshold."
+    heading = markup.heading(f"{terms.TASK_TITLES[name]}: PR curves", threshold, explanation)
+    if isinstance(result, Outcomes):
+        st.html(heading + markup.legend(curves.class_colours(result)))
+        chart(remembered(result, "curves", lambda: curves.pr_curves(result, hover=False)), f"pr-{name}", height)
+    else:
+        st.html(heading)
+        chart(curves.single_pr_curve(result.curve, "occupied", result.headline_figures()), f"pr-{name}", height)

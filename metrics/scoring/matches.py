@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean
+from bevlens.metrics.data.parallel import kernel
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.scoring.curves import Curve, envelope_area, pr_curve
 from bevlens.metrics.scoring.matching import Outcome
@@ -16,6 +17,8 @@ from bevlens.metrics.scoring.settings import Settings
 
 if TYPE_CHECKING:
     from bevlens.metrics.scoring.object_task import ObjectTask
+
+_TP, _FP, _IGNORED = Outcome.TP.value, Outcome.FP.value, Outcome.IGNORED.value
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,26 +31,25 @@ class Matches:
     prediction_roles: Roles
     label_roles: Roles
 
-    @cached_property
+    @property
     def hits(self) -> Ints:
         """The positions in `pairs` of the true positives, by class and then falling score."""
-        return self.matched[self.label_roles.counts[self.pairs.label[self.matched]]]
+        return self._settled[0]
 
-    @cached_property
+    @property
     def outcome(self) -> Ints:
         """TP, FP or IGNORED for each prediction."""
-        # Arithmetic on int8 is several times faster than np.where, and this runs on every slider move.
-        outcome = np.int8(Outcome.IGNORED) - self.prediction_roles.counts * np.int8(Outcome.IGNORED - Outcome.FP)
-        outcome[self.pairs.prediction[self.matched]] = Outcome.IGNORED
-        outcome[self.pairs.prediction[self.hits]] = Outcome.TP
-        return outcome
+        return self._settled[1]
 
-    @cached_property
+    @property
     def label_partner(self) -> Ints:
         """The best-scored prediction that matched each label, or -1."""
-        partner = np.full(len(self.task.labels), -1, np.int32)
-        partner[self.pairs.label[self.matched[::-1]]] = self.pairs.prediction[self.matched[::-1]]
-        return partner
+        return self._settled[2]
+
+    @cached_property
+    def _settled(self) -> tuple[Ints, Ints, Ints]:
+        pairs, counted = self.pairs, (self.prediction_roles.counts, self.label_roles.counts)
+        return _settle(self.matched, pairs.prediction, pairs.label, *counted)
 
     @cached_property
     def prediction_partner(self) -> Ints:
@@ -100,3 +102,21 @@ class Matches:
         """The score threshold with the best overall F1; None if nothing matches."""
         curve = self.pooled_curve
         return float(curve.score[curve.f_score().argmax()]) if len(curve.score) else None
+
+
+@kernel
+def _settle(
+    matched: Ints, prediction: Ints, label: Ints, prediction_counts: Bools, label_counts: Bools
+) -> tuple[Ints, Ints, Ints]:
+    outcome = np.empty(len(prediction_counts), np.int8)
+    for i in range(len(outcome)):
+        outcome[i] = _FP if prediction_counts[i] else _IGNORED
+    hits, found, partner = np.empty(len(matched), np.int32), 0, np.full(len(label_counts), -1, np.int32)
+    for pair in matched:
+        is_hit = label_counts[label[pair]]
+        outcome[prediction[pair]] = _TP if is_hit else _IGNORED
+        hits[found] = pair
+        found += is_hit
+        if partner[label[pair]] < 0:
+            partner[label[pair]] = prediction[pair]
+    return hits[:found], outcome, partner

@@ -42,21 +42,28 @@ def greedy_matches(
 
     Pairs come prediction by prediction, the best score first. A pair of infinite cost is no candidate.
     """
+    # Most pairs fail, and unpredictably. They are set aside without a branch.
+    candidates, count = np.empty(len(prediction) + 1, np.uint32), 0
+    for pair in range(len(prediction)):
+        candidates[count] = pair
+        count += (passes[pair] | (claim != _BEST_FREE)) & (cost[pair] < np.inf)
+
     taken = np.zeros(len(label_role), np.bool_)
-    matches = np.empty(min(len(prediction), len(prediction_role)), np.int32)
-    found = pair = 0
-    while pair < len(prediction):
-        claimant = prediction[pair]
+    matches = np.empty(min(count, len(prediction_role)), np.int32)
+    found = place = 0
+    while place < count:
+        claimant = prediction[candidates[place]]
         best, best_cost, best_is_second_rate = -1, np.inf, True
-        while pair < len(prediction) and prediction[pair] == claimant:
-            if claim != _BEST_FREE or (passes[pair] and not taken[label[pair]]):
-                role = label_role[label[pair]]
-                second_rate = claim == _BEST_FREE and role != _COUNTED
-                closer = cost[pair] < best_cost or (later_label_wins and cost[pair] == best_cost < np.inf)
-                better = closer if second_rate == best_is_second_rate else best_is_second_rate
-                if better and role != _DROPPED and cost[pair] < np.inf:
-                    best, best_cost, best_is_second_rate = pair, cost[pair], second_rate
-            pair += 1
+        while place < count and prediction[candidates[place]] == claimant:
+            pair = candidates[place]
+            place += 1
+            role = label_role[label[pair]]
+            if role == _DROPPED or (claim == _BEST_FREE and taken[label[pair]]):
+                continue
+            second_rate = claim == _BEST_FREE and role != _COUNTED
+            closer = cost[pair] < best_cost or (later_label_wins and cost[pair] == best_cost)
+            if closer if second_rate == best_is_second_rate else best_is_second_rate:
+                best, best_cost, best_is_second_rate = pair, cost[pair], second_rate
         if best < 0 or prediction_role[claimant] == _DROPPED or taken[label[best]]:
             continue
         if passes[best] or claim == _NEAREST_FIRST:

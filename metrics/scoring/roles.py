@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -40,12 +41,12 @@ class Roles:
     def dropped(self, which: Bools, reason: str) -> "Roles":
         return self.demoted(which, Role.DROPPED, reason)
 
-    @property
+    @cached_property
     def counts(self) -> Bools:
         counts: Bools = self.role == Role.COUNTED.value
         return counts
 
-    @property
+    @cached_property
     def plays(self) -> Bools:
         plays: Bools = self.role != Role.DROPPED.value
         return plays

@@ -37,7 +37,7 @@ def test_the_map_is_extracted_again_as_its_controls_move_and_can_be_uploaded(vis
 
 
 def test_an_identity_switch_in_the_failures_opens_marked_on_the_scene(visit, demo_url):
-    viewer = visit(f"{demo_url}/failures?listing=switches")
+    viewer = visit(f"{demo_url}/failures?only.kind=switches")
     viewer.page.locator("[data-pick]").first.click()
     expect(viewer.chart("scene")).to_be_visible()
     viewer.settle()
