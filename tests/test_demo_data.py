@@ -59,6 +59,7 @@ def test_the_generator_reproduces_a_driving_frame(tmp_path, intersection):
         with np.load(path) as fresh, np.load(DRIVING / path.relative_to(tmp_path)) as stored:
             np.testing.assert_equal(dict(fresh), dict(stored))
     assert project(tmp_path) == project(DRIVING)
+    assert (tmp_path / "frames.csv").read_text().splitlines()[1] in (DRIVING / "frames.csv").read_text().splitlines()
 
 
 def test_the_generator_reproduces_a_picture(tmp_path, intersection):
@@ -117,6 +118,23 @@ def test_the_candidate_finds_more_except_in_rain(labels):
     gain = recall["candidate"] - recall["baseline"]
     assert gain["rain"] < -0.1
     assert gain.drop("rain").min() > 0.05
+
+
+@pytest.mark.parametrize(("name", "vehicles"), [("labels", 0), ("baseline", 4), ("candidate", 3)])
+def test_only_planted_faults_accelerate_impossibly(name, vehicles):
+    tracks = pd.read_csv(TRAFFIC / f"{name}.csv", index_col="Vehicle_ID")
+    acceleration_ftps2 = tracks["Local_Y"].groupby(level=0).diff().groupby(level=0).diff() / 0.1**2
+    impossible = acceleration_ftps2[acceleration_ftps2.abs() > 10]
+    assert (impossible.index.nunique(), len(impossible)) == (vehicles, 2 * vehicles)
+
+
+def test_the_ego_poses_give_each_label_its_own_speed(labels):
+    boxes = labels.merge(pd.read_csv(DRIVING / "frames.csv"), on="frame").sort_values(["track", "time"])
+    world = boxes["ego_x"] + 1j * boxes["ego_y"] + (boxes["x"] + 1j * boxes["y"]) * np.exp(1j * boxes["ego_yaw"])
+    speed_mps = np.abs(np.diff(world)) / 0.5
+    follows = (np.diff(boxes["track"]) == 0) & (np.diff(boxes["time"]) == 0.5)
+    error_mps = np.abs(speed_mps - np.hypot(boxes["vx"], boxes["vy"]).to_numpy()[1:])[follows]
+    assert np.quantile(error_mps, 0.95) < 0.15
 
 
 def test_strands_end_at_the_front_of_their_vehicle():

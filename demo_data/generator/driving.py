@@ -54,23 +54,39 @@ drivable = ["road"]
 
 
 def write(folder: Path, scenes: list[Scene], steps: Sequence[int] = range(FRAMES_PER_SCENE)) -> None:
-    frames, tables = [], defaultdict(list)
+    tables = defaultdict(list)
     for number, scene in enumerate(scenes):
         for step in steps:
             frame = scene.frame_id(step)
-            frames.append((frame, scene.name, step * FRAME_INTERVAL_S, scene.weather[step], scene.light))
             for name, table in _write_frame(folder, scene, step).items():
                 table.insert(0, "frame", frame)
                 if "track" in table:
                     table["track"] += 1 + number * TRACKS_PER_SCENE
                 tables[name].append(table)
-    columns = ["frame", "scene", "time", "weather", "light"]
-    pd.DataFrame(frames, columns=columns).to_csv(folder / "frames.csv", index=False, lineterminator="\n")
+    frames_table(scenes, steps).to_csv(folder / "frames.csv", index=False, lineterminator="\n")
     for name, parts in tables.items():
         table = pd.concat(parts).round({"yaw": 3, "score": 3, "vx": 1, "vy": 1})
         table = table.round(dict.fromkeys(["x", "y", "z", "length", "width", "height"], 2))
         table.to_parquet(folder / f"{name}.parquet", index=False, compression="zstd", compression_level=19)
     (folder / "bevlens.toml").write_text(PROJECT)
+
+
+def frames_table(scenes: list[Scene], steps: Sequence[int] = range(FRAMES_PER_SCENE)) -> pd.DataFrame:
+    def row(scene: Scene, step: int) -> dict[str, str | float]:
+        pose = scene.pose(step)
+        x, y = pose.position
+        return {
+            "frame": scene.frame_id(step),
+            "scene": scene.name,
+            "time": step * FRAME_INTERVAL_S,
+            "weather": scene.weather[step],
+            "light": scene.light,
+            "ego_x": round(x, 3),
+            "ego_y": round(y, 3),
+            "ego_yaw": round(pose.yaw_rad, 5),
+        }
+
+    return pd.DataFrame([row(scene, step) for scene in scenes for step in steps])
 
 
 def _write_frame(folder: Path, scene: Scene, step: int) -> dict[str, pd.DataFrame]:

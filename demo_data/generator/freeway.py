@@ -9,17 +9,19 @@ from scipy import ndimage
 
 from bevlens.demo_data.generator.models import MODELS, Model
 from bevlens.demo_data.generator.noise import Floats, drift, random_for
+from bevlens.metrics.data.tracks import FOOT_M
 
 FRAME_COUNT = 600
 FRAME_INTERVAL_S = 0.1
 SECTION_M = 80.0
 METRES_PER_ROW = 0.25
 LANE_WIDTH_M = 3.66
-FOOT_M = 0.3048
 
 _START_EPOCH_MS = 1_700_000_000_000
 _WARM_UP_FRAMES = 400
 _VEHICLES_PER_LANE = 60
+_HARDEST_BRAKING_MPS2 = 2.7
+_NOISE_FRAMES = 25  # over which a tracker's error is smooth
 
 PROJECT = f"""\
 format = 1
@@ -66,8 +68,8 @@ def _follow_the_leader(lane: int) -> pd.DataFrame:
         wanted_gap_m = 4 + np.maximum(speed_mps * (headway_s + closing_mps / 4.5), 0)
         acceleration = 2.2 * (1 - (speed_mps / 17) ** 4 - (wanted_gap_m / gap_m) ** 2)
         if (frame + 110 * lane) % 290 < 75:
-            acceleration = np.where(np.abs(front_m - SECTION_M - 5) < 17, np.minimum(acceleration, -3), acceleration)
-        acceleration = np.maximum(acceleration, -speed_mps / FRAME_INTERVAL_S)
+            acceleration = np.where(np.abs(front_m - SECTION_M - 5) < 17, -_HARDEST_BRAKING_MPS2, acceleration)
+        acceleration = np.maximum(acceleration, -np.minimum(speed_mps / FRAME_INTERVAL_S, _HARDEST_BRAKING_MPS2))
         speed_mps = speed_mps + acceleration * FRAME_INTERVAL_S
         front_m = front_m + speed_mps * FRAME_INTERVAL_S
         history.append((front_m, speed_mps, acceleration))
@@ -89,19 +91,23 @@ def _follow_the_leader(lane: int) -> pd.DataFrame:
 
 
 def _tracked(truth: pd.DataFrame, model: Model) -> pd.DataFrame:
-    """A tracker's output: noise, missed vehicles, broken tracks, an identity switch and a false track."""
+    """A tracker's output: drift, jumps, missed vehicles, broken tracks, an identity switch and a false track."""
     rng, error = random_for("freeway", model.name), model.dry_error
     last_id = int(truth["vehicle"].max())
     noise = drift(rng, FRAME_COUNT + 1, 2 * (last_id + 1), 0.99).reshape(FRAME_COUNT + 1, -1, 2)
-    along, across = noise[truth["frame"], truth["vehicle"]].T
+    along, across = ndimage.gaussian_filter1d(noise, _NOISE_FRAMES, axis=0)[truth["frame"], truth["vehicle"]].T
     tracks = truth.assign(front_m=truth["front_m"] + 0.7 * error * along, across_m=truth["across_m"] + 0.15 * across)
     vehicle, front_m = truth["vehicle"], truth["front_m"]
     whole = truth.groupby("vehicle")["frame"].agg(["min", "max"]).query(f"min > 1 and max < {FRAME_COUNT}")
     faults = round(2.4 * error)
     switched, copied, *others = rng.permutation(whole.index[:-4].to_numpy())
-    missed, broken = others[:faults], others[faults : 2 * faults]
-
     follower = vehicle[(vehicle > switched) & (truth["lane"] == truth["lane"][vehicle == switched].iloc[0])].min()
+    others = [each for each in others if each != follower]
+    missed, broken, jumping = np.reshape(others[: 3 * faults], (3, faults))
+
+    # The box slips from the bumper to the shadow ahead of it, which looks like an impossible acceleration.
+    tracks.loc[vehicle.isin(jumping) & (front_m > 0.7 * SECTION_M), "front_m"] += 0.15
+
     late = truth["frame"] > (whole.loc[switched, "max"] + truth["frame"][vehicle == follower].min()) / 2
     tracks["vehicle"] = vehicle.mask(late, vehicle.replace({switched: follower, follower: switched}))
     tracks.loc[vehicle.isin(broken) & (front_m > SECTION_M / 2), "vehicle"] += last_id
@@ -117,7 +123,8 @@ def _as_ngsim(tracks: pd.DataFrame) -> pd.DataFrame:
     queue, truck = tracks.groupby(["frame", "lane"]), tracks["length_m"] > 7
     headway_m = queue["front_m"].shift(-1) - tracks["front_m"]
     time_headway_s = (headway_m / tracks["speed_mps"]).clip(upper=9999.99).fillna(0)
-    x_ft, y_ft = _feet(tracks["across_m"]), _feet(tracks["front_m"])
+    # Three decimals, as in NGSIM: with fewer, rounding alone would look like acceleration.
+    x_ft, y_ft = _feet(tracks["across_m"]), _feet(tracks["front_m"], decimals=3)
     table = {
         "Vehicle_ID": tracks["vehicle"],
         "Frame_ID": tracks["frame"],
@@ -141,9 +148,9 @@ def _as_ngsim(tracks: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(table).sort_values(["Vehicle_ID", "Frame_ID"])
 
 
-def _feet(metres: "pd.Series[float]") -> Floats:
+def _feet(metres: "pd.Series[float]", decimals: int = 1) -> Floats:
     # Adding zero turns -0.0 into 0.0.
-    return np.round(metres.to_numpy() / FOOT_M, 1) + 0.0
+    return np.round(metres.to_numpy() / FOOT_M, decimals) + 0.0
 
 
 def _draw_stmap(lane: pd.DataFrame) -> Image.Image:

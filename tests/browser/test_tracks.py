@@ -17,7 +17,7 @@ def traffic_url(private_home):
 
 def test_a_click_shows_a_vehicle_and_the_slider_scores_again(visit, traffic_url):
     viewer = visit(traffic_url)
-    point = pd.read_csv(TRAFFIC / "labels.csv").query("Vehicle_ID == 12").iloc[-20]
+    point = pd.read_csv(TRAFFIC / "labels.csv").query("Vehicle_ID == 16").iloc[-20]
     viewer.click_at("tracks", point["Frame_ID"] / 10, point["Local_Y"] * 0.3048)
     expect(viewer.page.get_by_text("The closest is")).to_be_visible()
     viewer.set("tracks.mae", 9)  # the tenth step of 0.1 ft

@@ -126,5 +126,5 @@ def test_the_demo_map_gives_the_demo_labels():
     folder = SETS / "traffic"
     table = TrafficMap.read(folder / "stmap.png", Layout(metres_per_row=0.25)).ngsim_table(Extraction())
     summary = evaluate(pd.read_csv(folder / "labels.csv").query("Lane_ID == 1"), table)["tracks"].summary
-    assert (summary["tp"], summary["fp"], summary["fn"]) == (23, 0, 1)  # one vehicle shows for three frames only
+    assert (summary["tp"], summary["fp"], summary["fn"]) == (23, 0, 0)
     assert summary["mae_m"] < 0.5

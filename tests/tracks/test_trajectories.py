@@ -117,10 +117,8 @@ def test_the_traffic_demo_shows_its_planted_faults():
     study = load(SETS / "traffic")
     result = evaluate(study)["tracks"].result
     assert result.classes().loc["lane 3", ["tp", "fp"]].tolist() == [0, 1]
-    assert result.switches[["track", "old", "new"]].head(2).to_numpy().tolist() == [
-        ["12", "12", "14"],
-        ["14", "14", "12"],
-    ]
+    swapped = result.switches.query("track in ('16', '18')")
+    assert swapped[["track", "old", "new"]].to_numpy().tolist() == [["18", "18", "16"], ["16", "16", "18"]]
     assert result.headline_of(result.scene_counts().sum(axis=0)) == result.summary()["f1"]
     lane = evaluate(study, subset=Subset(classes=("lane 2",)))["tracks"]
     assert counts(lane) == tuple(result.classes().loc["lane 2", ["tp", "fp", "fn"]])
