@@ -6,17 +6,17 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean
+from bevlens.metrics.data.arrays import Floats, Ints, defined_mean
 from bevlens.metrics.data.boxes import Boxes
-from bevlens.metrics.data.parallel import kernel, thread_map
+from bevlens.metrics.data.parallel import thread_map
 from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.protocols.caps import cap_warning, capped
 from bevlens.metrics.protocols.protocol import Official, Protocol, require_heights, unlabelled_note
 from bevlens.metrics.scoring.boxes import BOXES, distance
 from bevlens.metrics.scoring.curves import interpolated, pr_curve
 from bevlens.metrics.scoring.matches import Matches
 from bevlens.metrics.scoring.matching import Claim, Outcome
 from bevlens.metrics.scoring.object_task import ObjectTask
-from bevlens.metrics.scoring.pairs import numbered_groups
 from bevlens.metrics.scoring.roles import Roles
 from bevlens.metrics.scoring.rules import Rules
 
@@ -31,7 +31,6 @@ MOST_PER_CLASS = 100  # in one frame
 DISTANCES_M = (0.5, 1.0, 2.0, 4.0)
 ERRORS_AT_M = 2.0
 WORST_ERRORS = {"ATE": ERRORS_AT_M, "ASE": 1.0, "AOE": np.pi}
-OVER_CAP = f"not among the {MOST_PER_CLASS} best of its class in its frame"
 NO_REGION_FILTER = (
     "The map's region-of-interest filter is not applied: these are av2's figures with eval_only_roi_instances=False."
 )
@@ -46,17 +45,7 @@ def _label_roles(labels: Boxes) -> Roles:
 
 
 def _prediction_roles(predictions: Boxes, labels: Boxes) -> Roles:
-    roles, ([group], count) = _in_range(predictions), numbered_groups(predictions)
-    return roles.dropped(_beyond(MOST_PER_CLASS, group, count, roles.plays), OVER_CAP)
-
-
-@kernel
-def _beyond(cap: int, group: Ints, groups: int, plays: Bools) -> Bools:
-    seen, beyond = np.zeros(groups, np.int32), np.zeros(len(group), np.bool_)
-    for i in range(len(group)):
-        seen[group[i]] += plays[i]
-        beyond[i] = seen[group[i]] > cap
-    return beyond
+    return capped(predictions, _in_range(predictions), MOST_PER_CLASS)
 
 
 def _by_log_and_time(predictions: Boxes) -> Ints:
@@ -82,7 +71,8 @@ def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     classes = pd.DataFrame(rows, pd.Index(CLASSES, name="class"))[matches.chosen_classes]
     means = {name: defined_mean(classes[name]) for name in ("AP", "CDS", *WORST_ERRORS)}
     summary = {name if name == "CDS" else f"m{name}": mean for name, mean in means.items()}
-    return Official(summary, classes, (NO_REGION_FILTER, *unlabelled_note(classes, "mAP")), _doubts(matches))
+    notes = (NO_REGION_FILTER, *unlabelled_note(classes, "mAP"))
+    return Official(summary, classes, notes, cap_warning(matches.prediction_roles, MOST_PER_CLASS, "Argoverse 2"))
 
 
 def _errors(matches: Matches) -> dict[str, Floats]:
@@ -107,14 +97,6 @@ def _class_figures(outcome: Ints, hits: Ints, errors: dict[str, Floats], labels:
     means = {name: float(values[close].mean()) for name, values in errors.items()} if close.any() else WORST_ERRORS
     quality = defined_mean([1 - means[name] / worst for name, worst in WORST_ERRORS.items()])
     return {"AP": ap, "CDS": ap * quality, **aps, **means, "labels": labels, "predictions": len(curve.tp)}
-
-
-def _doubts(matches: Matches) -> tuple[str, ...]:
-    roles = matches.prediction_roles
-    if OVER_CAP not in roles.reasons:
-        return ()
-    dropped = np.count_nonzero(roles.reason == roles.reasons.index(OVER_CAP))
-    return (f"Argoverse 2 keeps the {MOST_PER_CLASS} best predictions per class and frame; that dropped {dropped:,}.",)
 
 
 PROTOCOLS = (

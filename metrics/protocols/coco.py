@@ -11,6 +11,7 @@ from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.data.parallel import kernel, thread_map
 from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.protocols.caps import cap_warning, capped, ranks
 from bevlens.metrics.protocols.protocol import Official, Protocol
 from bevlens.metrics.scoring.curves import RECALL_LEVELS
 from bevlens.metrics.scoring.image_boxes import IMAGES, overlap
@@ -38,12 +39,11 @@ def _label_roles(labels: ImageBoxes) -> Roles:
 
 
 def _prediction_roles(predictions: ImageBoxes, labels: ImageBoxes) -> Roles:
-    surplus = _ranks(predictions.frame, predictions.cls, len(predictions.frames)) >= MOST_PER_IMAGE[-1]
-    return Roles.counted(len(predictions)).dropped(surplus, "not among the best 100 of its class in this image")
+    return capped(predictions, Roles.counted(len(predictions)), MOST_PER_IMAGE[-1])
 
 
 def _score(task: ObjectTask[ImageBoxes], subset: Subset) -> Official:
-    labels, label_roles = task.labels, task.roles(task.settings(), subset)[1]
+    labels, (prediction_roles, label_roles) = task.labels, task.roles(task.settings(), subset)
     in_range = partial(_in_range, task, subset, _candidates(task))
     ranges = {"": AREAS_PX[""]} if labels.is_relative else AREAS_PX
     columns = dict.fromkeys(FIGURES, np.full(len(task.classes), np.nan))
@@ -57,13 +57,14 @@ def _score(task: ObjectTask[ImageBoxes], subset: Subset) -> Official:
     counts = np.bincount(labels.cls[label_roles.counts], minlength=len(task.classes))
     classes = pd.DataFrame(columns | {"labels": counts}, pd.Index(task.classes, name="class"))
     summary = {name: defined_mean(values) for name, values in columns.items()}
-    return Official(summary, classes[subset.keeps_classes(task.classes)], _notes(labels))
+    warnings = cap_warning(prediction_roles, MOST_PER_IMAGE[-1], "COCO")
+    return Official(summary, classes[subset.keeps_classes(task.classes)], _notes(labels), warnings)
 
 
 def _candidates(task: ObjectTask[ImageBoxes]) -> list[_Candidates]:
     """For each threshold, the pairs that pass it."""
     predictions, pairs = task.predictions, task.pairs()
-    rank = _ranks(predictions.frame, predictions.cls, len(task.frames)).take(pairs.prediction)
+    rank = ranks(predictions, np.ones(len(predictions), bool)).take(pairs.prediction)
     each = [_Candidates(pairs.prediction, pairs.label, -pairs["iou"], rank)]
     for least in IOU_THRESHOLDS:
         passing = np.flatnonzero(each[-1].cost <= -least)
@@ -77,9 +78,9 @@ def _in_range(
     """(thresholds, classes, 4): AP and the recall at each cap, for objects of one size."""
     predictions, labels, rules = task.predictions, task.labels, task.rules
     prediction_roles, label_roles = task.roles(task.settings(), subset)
-    area = labels.extra.get("mask_area", labels.area)
-    label_roles = label_roles.demoted((area < bounds[0]) | (area > bounds[1]), Role.IGNORED, "of another size")
-    counted = prediction_roles.counts & (predictions.area >= bounds[0]) & (predictions.area <= bounds[1])
+    area, (least, most) = labels.extra.get("mask_area", labels.area), bounds
+    label_roles = label_roles.demoted((area < least) | (area > most), Role.IGNORED, "of another size")
+    counted = prediction_roles.counts & (predictions.area >= least) & (predictions.area <= most)
     wanted = np.bincount(labels.cls[label_roles.counts], minlength=len(task.classes))
     scene = (_counted_ahead(counted), task.class_starts, label_roles.counts, wanted)
     claiming = (prediction_roles.role, label_roles.role, rules.claim.value, rules.later_label_wins)
@@ -97,16 +98,6 @@ def _notes(labels: ImageBoxes) -> tuple[str, ...]:
     if difficult := np.count_nonzero(labels.flagged("difficult")):
         notes.append(f"COCO has no difficult flag, so the {difficult:,} difficult labels count like any other.")
     return tuple(notes)
-
-
-@kernel
-def _ranks(frame: Ints, cls: Ints, frames: int) -> Ints:
-    """Each prediction's place, from 0, among those of its class in its image. They come by class and falling score."""
-    ranks, seen, seen_of = np.empty(len(frame), np.int32), np.zeros(frames, np.int32), np.zeros(frames, np.int32)
-    for i in range(len(frame)):
-        ranks[i] = seen[frame[i]] if seen_of[frame[i]] == cls[i] else 0
-        seen[frame[i]], seen_of[frame[i]] = ranks[i] + 1, cls[i]
-    return ranks
 
 
 @kernel

@@ -8,13 +8,14 @@ import pandas as pd
 
 from bevlens.metrics.data.arrays import Bools, Floats, Groups, defined_mean
 from bevlens.metrics.data.boxes import Boxes
+from bevlens.metrics.data.image_boxes import EDGES
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.geometry.neighbours import touching
 from bevlens.metrics.geometry.rectangles import covered_share, rectangle_iou
 from bevlens.metrics.protocols.kitti_matching import STEPS, Candidates, precision_slots
 from bevlens.metrics.protocols.protocol import Official, Protocol, require_heights, unlabelled_note
 from bevlens.metrics.readers.kitti import TRACKING
-from bevlens.metrics.readers.kitti_columns import IMAGE_BOX, NO_ALPHA
+from bevlens.metrics.readers.kitti_columns import NO_ALPHA
 from bevlens.metrics.scoring.boxes import BOXES, overlap
 from bevlens.metrics.scoring.object_task import ObjectTask
 from bevlens.metrics.scoring.roles import Role, Roles
@@ -53,7 +54,7 @@ def _with_lookalikes(boxes: Boxes) -> Boxes:
 
 def _image_boxes(boxes: Boxes) -> Floats | None:
     """None if the file has none, or only placeholders."""
-    corners = np.column_stack([boxes.numbers(side, 0) for side in IMAGE_BOX])
+    corners = np.column_stack([boxes.numbers(side, 0) for side in EDGES])
     return corners if not len(boxes) or (np.abs(corners[:, 3] - corners[:, 1]) > 0).any() else None
 
 
@@ -80,6 +81,16 @@ def _prediction_roles(predictions: Boxes, labels: Boxes) -> Roles:
     return roles.demoted(_heights_px(predictions) < least, Role.IGNORED, f"under {least} px tall in the image")
 
 
+def dont_care_share(predictions: Boxes, corners: Floats, labels: Boxes) -> Floats:
+    """The greatest share of each predicted image box that lies in one of the labels' DontCare regions."""
+    share = np.zeros(len(predictions))
+    if "dont_care" in labels.context:
+        _, frame, regions = labels.context["dont_care"].on(labels.frames)
+        i, j = touching(corners, predictions.frame, regions, Groups(frame, len(labels.frames)))
+        np.maximum.at(share, i, covered_share(corners, regions, i, j))
+    return share
+
+
 class _Sides:
     """Labels and predictions in file order, on which KITTI's matching depends, and their overlaps of each kind."""
 
@@ -88,8 +99,8 @@ class _Sides:
         labels, predictions = self.labels, self.predictions
         self.label_counts = {name: _label_roles(labels, level).counts for name, level in DIFFICULTIES.items()}
         self.heights_px = _heights_px(predictions)
-        self.alphas = predictions.numbers("alpha", NO_ALPHA), labels.numbers("alpha", NO_ALPHA)
-        self.has_alpha = not (self.alphas[0] == NO_ALPHA).any() and not (self.alphas[1] == NO_ALPHA).all()
+        self.predicted_alpha, self.labelled_alpha = (side.numbers("alpha", NO_ALPHA) for side in (predictions, labels))
+        self.has_alpha = (self.predicted_alpha != NO_ALPHA).all() and (self.labelled_alpha != NO_ALPHA).any()
 
         # Pairs span classes: a small prediction of any class can use a label up.
         j, i = touching(BOXES.extents(labels, 0.0), labels.frame, BOXES.extents(predictions, 0.0), predictions.by_frame)
@@ -99,10 +110,7 @@ class _Sides:
         if labelled is not None and predicted is not None:
             j, i = touching(labelled, labels.frame, predicted, predictions.by_frame)
             self.overlaps["2D"] = (j, i, rectangle_iou(predicted, labelled, i, j))
-            if "dont_care" in labels.context:
-                _, frame, regions = labels.context["dont_care"].on(task.frames)
-                i, j = touching(predicted, predictions.frame, regions, Groups(frame, len(task.frames)))
-                np.maximum.at(self.in_dont_care, i, covered_share(predicted, regions, i, j))
+            self.in_dont_care = dont_care_share(predictions, predicted, labels)
 
     def counted_labels(self, cls: int, difficulty: str) -> Bools:
         counted: Bools = self.label_counts[difficulty] & (self.labels.cls == cls)
@@ -117,18 +125,21 @@ class _Sides:
         counts = (predictions.cls == cls) & ~predictions.extra["lookalike"] & ~is_small
         kept = (iou > least_iou) & (self.labels.cls[label] == cls) & (counts | is_small)[prediction]
         label, prediction = label[kept], prediction[kept]
-        similarity = (1 + np.cos(self.alphas[0][prediction] - self.alphas[1][label])) / 2
+        similarity = (1 + np.cos(self.predicted_alpha[prediction] - self.labelled_alpha[label])) / 2
         can_be_false = counts & (self.in_dont_care <= least_iou) if kind == "2D" else counts
         candidates = Candidates(label, prediction, iou[kept], similarity)
         slots = precision_slots(
             candidates, self.counted_labels(cls, difficulty), counts, can_be_false, predictions.score
         )
-        return slots if self.has_alpha else slots * [[1], [np.nan]]
+        if not self.has_alpha:
+            slots[1] = np.nan
+        return slots
 
 
 def _in_file_order(boxes: Boxes, subset: Subset) -> Boxes:
+    kept = subset.keeps_frames(boxes.frames)[boxes.frame] & subset.keeps_positions(boxes.ego_xy)
     order = np.lexsort((boxes.row, boxes.frame))
-    return boxes[order[(subset.keeps_frames(boxes.frames)[boxes.frame] & subset.keeps_positions(boxes.ego_xy))[order]]]
+    return boxes[order[kept[order]]]
 
 
 def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean, ratio
+from bevlens.metrics.data.arrays import Bools, Floats, Ints, Strings, defined_mean, ratio
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.poses import pose_matrices
 from bevlens.metrics.data.subset import Subset
@@ -15,6 +15,7 @@ from bevlens.metrics.protocols.protocol import Official, Protocol, unlabelled_no
 from bevlens.metrics.scoring.boxes import BOXES, heading_measures
 from bevlens.metrics.scoring.curves import Curve, interpolated, pr_curve
 from bevlens.metrics.scoring.matches import Matches
+from bevlens.metrics.scoring.matching import Outcome
 from bevlens.metrics.scoring.object_task import ObjectTask
 from bevlens.metrics.scoring.roles import Roles
 from bevlens.metrics.scoring.rules import Rules
@@ -41,12 +42,8 @@ def _prediction_roles(boxes: Boxes, labels: Boxes) -> Roles:
 
 
 def _label_roles(labels: Boxes) -> Roles:
-    roles = _prediction_roles(labels, labels)
-    if "lidar_points" not in labels.extra:
-        return roles
-    return roles.dropped(
-        labels.extra["lidar_points"] + labels.extra.get("radar_points", 0) == 0, "no lidar or radar points"
-    )
+    points = labels.numbers("lidar_points", np.nan) + np.nan_to_num(labels.numbers("radar_points", 0))
+    return _prediction_roles(labels, labels).dropped(points == 0, "no lidar or radar points")
 
 
 def _in_rack(boxes: Boxes, racks: Boxes) -> Bools:
@@ -86,10 +83,8 @@ def _class_figures(by_distance: dict[float, Matches], cls: int) -> dict[str, flo
     aps = {f"AP@{metres:g}": average_precision(curve) for metres, curve in curves.items()}
     matches, curve = by_distance[ERRORS_AT_M], curves[ERRORS_AT_M]
     hits = matches.hits_of_class(cls)
-    scores, level_scores = (
-        matches.task.predictions.score[matches.pairs.prediction[hits]],
-        interpolated(curve, curve.score),
-    )
+    scores = matches.task.predictions.score[matches.pairs.prediction[hits]]
+    level_scores = interpolated(curve, curve.score)
     errors = {name: _mean_error(values, scores, level_scores) for name, values in _errors(matches, hits).items()}
     errors |= dict.fromkeys(UNDEFINED_ERRORS.get(matches.task.classes[cls], ()), np.nan)
     return {
@@ -103,12 +98,8 @@ def _class_figures(by_distance: dict[float, Matches], cls: int) -> dict[str, flo
 
 def _errors(matches: Matches, hits: Ints) -> dict[str, Floats]:
     pairs, task = matches.pairs, matches.task
-    predicted, labelled = (
-        np.asarray(boxes.extra["attribute"][index], object)
-        if "attribute" in boxes.extra
-        else np.full(len(hits), "", object)
-        for boxes, index in ((task.predictions, pairs.prediction[hits]), (task.labels, pairs.label[hits]))
-    )
+    predicted = _attributes(task.predictions, pairs.prediction[hits])
+    labelled = _attributes(task.labels, pairs.label[hits])
     return {
         "ATE": pairs.measured("distance", hits),
         "ASE": pairs.measured("size", hits),
@@ -116,6 +107,14 @@ def _errors(matches: Matches, hits: Ints) -> dict[str, Floats]:
         "AVE": pairs.measured("velocity", hits),
         "AAE": np.where(labelled == "", np.nan, predicted != labelled),
     }
+
+
+def _attributes(boxes: Boxes, rows: Ints) -> Strings:
+    """Empty where a box has none: a submission says so with "", and a table with an empty cell."""
+    if "attribute" not in boxes.extra:
+        return np.full(len(rows), "", object)
+    attributes = np.asarray(boxes.extra["attribute"][rows], object)
+    return np.where(pd.isna(attributes), "", attributes)
 
 
 def _mean_error(values: Floats, scores: Floats, level_scores: Floats) -> float:
@@ -153,12 +152,12 @@ def _tie_swing(matches: Matches, cls: int) -> float:
     tied = score[1:] == score[:-1]
     if not (tied & (outcome[1:] != outcome[:-1])).any():
         return 0.0
-    tie = 8 * np.concatenate([[0], np.cumsum(~tied)])
-    orders = (np.argsort(tie + sign * outcome, kind="stable") for sign in (1, -1))
-    curves = (
-        pr_curve(outcome[order], score, int(matches.label_counts[cls]), every_prediction=True) for order in orders
+    tie, labels = len(Outcome) * np.concatenate([[0], np.cumsum(~tied)]), int(matches.label_counts[cls])
+    hits_first, hits_last = (
+        average_precision(pr_curve(outcome[np.argsort(key, kind="stable")], score, labels, every_prediction=True))
+        for key in (tie + outcome, tie - outcome)
     )
-    return average_precision(next(curves)) - average_precision(next(curves))
+    return hits_first - hits_last
 
 
 PROTOCOLS = (

@@ -3,12 +3,16 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.subset import Subset
+
+if TYPE_CHECKING:
+    from bevlens.metrics.data.boxes import Boxes
+    from bevlens.metrics.scoring.object_task import ObjectTask
 
 NO_PROTOCOL = "none"
 # Each protocol's module, which lists it in `PROTOCOLS`. A module is imported only when it is used.
@@ -55,7 +59,7 @@ def unlabelled_note(classes: pd.DataFrame, headline: str) -> tuple[str, ...]:
     return (f"Classes without labels ({names}) count as 0, so {headline} cannot exceed {most:.2f}.",) if absent else ()
 
 
-def require_heights(task: Any, title: str) -> None:
+def require_heights(task: "ObjectTask[Boxes]", title: str) -> None:
     """For benchmarks that measure boxes in three dimensions."""
     for boxes in (task.labels, task.predictions):
         if not boxes.has_height:

@@ -70,7 +70,7 @@ def ray_counts(cells: Cells, layout: Layout, origins: Floats, subset: Subset) ->
         hits, depths = first_hits(occupied, start, ends)
         rays = hits[:, 0] >= 0 if kept is None else (hits[:, 0] >= 0) & kept[hits[:, 0] // occupied.shape[2]]
         label, predicted = (
-            np.where(rays & (hit >= 0), g.take(hit), NO_CLASS) for g, hit in zip(grids, hits.T, strict=True)
+            np.where(rays & (hit >= 0), grid.take(hit), NO_CLASS) for grid, hit in zip(grids, hits.T, strict=True)
         )
         predicted[label == NO_CLASS] = NO_CLASS
         error_m = np.abs(depths[:, 1] * voxel_m[0] - depths[:, 0] * voxel_m[0])
@@ -100,9 +100,8 @@ def _origins(task: GridTask) -> tuple[Callable[[int], Floats], tuple[str, ...]]:
     """Where each frame's rays start, and what a reader should know about that."""
     frames, declared = task.labels.frames, task.layout.ray_origins
     if declared:
-        return lambda _: np.array(declared), (
-            f"RayIoU is cast from the ray_origins of bevlens.toml ({len(declared)}).",
-        )
+        note = f"RayIoU is cast from the ray_origins of bevlens.toml ({len(declared)})."
+        return lambda _: np.array(declared), (note,)
     if frames.world_from_ego is None or frames.ego_from_lidar is None:
         return lambda _: np.array([LIDAR_M]), (SINGLE_ORIGIN,)
     return lambda frame: origins_along_drive(frames, task.pairs.label_of[frame]), ()

@@ -5,12 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data.arrays import Groups
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.subset import Subset
-from bevlens.metrics.geometry.neighbours import touching
-from bevlens.metrics.geometry.rectangles import covered_share
+from bevlens.metrics.protocols.kitti import dont_care_share
 from bevlens.metrics.protocols.protocol import Official, Protocol, protocol_named
 from bevlens.metrics.scoring.box_tracks import has_image_boxes, image_corners
 from bevlens.metrics.scoring.roles import Role, Roles
@@ -52,7 +50,7 @@ def _mot_roles(predictions: Any, labels: Any) -> tuple[Roles, Roles]:
     return Roles.counted(len(predictions)), roles
 
 
-def _kitti_tables(predictions: Any, labels: Any) -> tuple[Boxes, Boxes, int]:
+def _kitti_tables(predictions: Boxes, labels: Boxes) -> tuple[Boxes, Boxes, int]:
     """Only the classes that a tracker gives are scored. As in detection, a van is a car marked as a lookalike."""
     for side in (predictions, labels):
         if not has_image_boxes(side):
@@ -71,10 +69,7 @@ def _kitti_roles(predictions: Boxes, labels: Boxes) -> tuple[Roles, Roles]:
     hard = labels.extra["lookalike"] | (occluded > KITTI_MOST_OCCLUSION) | (truncated > 0)
     corners = image_corners(predictions)
     unsure = corners[:, 3] - corners[:, 1] <= KITTI_LEAST_HEIGHT_PX + EPSILON
-    if "dont_care" in labels.context:
-        _, frame, regions = labels.context["dont_care"].on(labels.frames)
-        i, j = touching(corners, predictions.frame, regions, Groups(frame, len(labels.frames)))
-        unsure[i[covered_share(corners, regions, i, j) > 0.5 + EPSILON]] = True
+    unsure |= dont_care_share(predictions, corners, labels) > 0.5 + EPSILON
     predicted = Roles.counted(len(predictions)).dropped(predictions.extra["lookalike"], "not a class of this benchmark")
     return (
         predicted.demoted(unsure, Role.IGNORED, "small, or in an unlabelled region"),
@@ -87,13 +82,10 @@ def _score(task: TrackTask, subset: Subset) -> Official:
     assert matches is not None
     classes = pd.DataFrame(_figures(summed(matches.counts, 0)), pd.Index(task.labels.classes, name="class"))
     summary = {name: np.asarray(value).item() for name, value in _figures(summed(matches.counts, (0, 1))).items()}
-    notes = ("The summary pools the classes that the tracker gives; KITTI ranks each alone.",)
-    return Official(
-        summary,
-        classes.iloc[: len(task.classes)][subset.keeps_classes(task.classes)],
-        notes * (task.rules is _KITTI and len(task.classes) > 1),
-        _doubts(task),
-    )
+    is_pooled = task.rules is _KITTI and len(task.classes) > 1
+    notes = ("The summary pools the classes that the tracker gives; KITTI ranks each alone.",) if is_pooled else ()
+    scored = classes.iloc[: len(task.classes)][subset.keeps_classes(task.classes)]
+    return Official(summary, scored, notes, _doubts(task))
 
 
 def _figures(counts: Counts) -> dict[str, Any]:
@@ -108,7 +100,7 @@ def _doubts(task: TrackTask) -> tuple[str, ...]:
         return ()
     others = np.count_nonzero(~task.labels.extra["skipped"] & (task.labels.extra["kind"] != MOT_PEDESTRIAN))
     doubt = f"MOTChallenge scores class 1 alone and leaves out {others:,} labels here. The protocol none counts them."
-    return (doubt,) * bool(others)
+    return (doubt,) if others else ()
 
 
 _MOT = TrackRules(_mot_tables, _mot_roles, dropped_labels_compete=True, measure="iou")

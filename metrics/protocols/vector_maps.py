@@ -71,7 +71,9 @@ def _maptr_roles(lines: Polylines, labels: Polylines) -> Roles:
 
 
 def _figures(task: Task, subset: Subset, thresholds_m: tuple[float, ...], names: list[str]) -> Official:
-    by_threshold = {f"AP@{m:.1f}": task.match(task.settings({"chamfer": m}), subset) for m in thresholds_m}
+    by_threshold = {
+        f"AP@{metres:.1f}": task.match(task.settings({"chamfer": metres}), subset) for metres in thresholds_m
+    }
     aps = {name: np.nan_to_num(matches.ap) for name, matches in by_threshold.items()}
     matches = next(iter(by_threshold.values()))
     predicted = np.bincount(task.predictions.cls[matches.prediction_roles.counts], minlength=len(task.classes))

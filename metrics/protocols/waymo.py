@@ -34,6 +34,14 @@ class _Candidates(NamedTuple):
     weight: Floats
     gains: Floats  # (4, n): a match, its heading accuracy, a prediction no longer false, a level 1 label found
 
+    def where(self, kept: Bools) -> "_Candidates":
+        return _Candidates._make(column[..., kept] for column in self)
+
+
+class _Roles(NamedTuple):
+    predictions: Roles
+    labels: Roles
+
 
 def _label_roles(labels: Boxes) -> Roles:
     return Roles.counted(len(labels)).dropped(labels.numbers("lidar_points", np.inf) <= 0, "no lidar points")
@@ -54,7 +62,8 @@ def average_precision(precision: Floats, recall: Floats) -> float:
     best = {0.0: 1.0}
     for height, place in zip(precision.tolist(), recall.tolist(), strict=True):
         best[place] = max(best.get(place, 0.0), height)
-    recalls, heights, highest = [], [], 0.0  # type: ignore[var-annotated]
+    recalls: list[float] = []
+    heights, highest = [], 0.0
     for place in sorted(best, reverse=True):
         while recalls and recalls[-1] - place > RECALL_STEP + 1e-6:
             recalls.append(recalls[-1] - RECALL_STEP)
@@ -67,13 +76,16 @@ def average_precision(precision: Floats, recall: Floats) -> float:
 
 def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     require_heights(task, "Waymo")
-    roles = task.roles(task.settings(), subset)
+    roles = _Roles(*task.roles(task.settings(), subset))
     is_level_1 = _is_level_1(task.labels)
     candidates = _candidates(task, roles, is_level_1)
     parts = thread_map(lambda bands: _figures(task, roles, is_level_1, candidates, bands), ({"": np.inf}, RANGES_M))
     classes = pd.DataFrame({name: column for part in parts for name, column in part.items()}, pd.Index(list(IOU)))
     classes.insert(0, "AP", classes["AP L2"])
-    for name, boxes, side in (("labels", task.labels, roles[1]), ("predictions", task.predictions, roles[0])):
+    for name, boxes, side in (
+        ("labels", task.labels, roles.labels),
+        ("predictions", task.predictions, roles.predictions),
+    ):
         classes[name] = np.bincount(boxes.cls[side.plays], minlength=len(IOU))
     classes = classes.rename_axis("class")[subset.keeps_classes(list(IOU))]
     ranked = classes.drop("sign", errors="ignore") if len(classes) > 1 else classes
@@ -81,21 +93,21 @@ def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     return Official(summary, classes, unlabelled_note(ranked, "mAPH"), _doubts(task))
 
 
-def _candidates(task: ObjectTask[Boxes], roles: tuple[Roles, Roles], is_level_1: Bools) -> _Candidates:
+def _candidates(task: ObjectTask[Boxes], roles: _Roles, is_level_1: Bools) -> _Candidates:
     pairs = task.pairs()
     close = np.flatnonzero(pairs["iou3d"] >= min(IOU.values()))
     prediction, label, iou = pairs.prediction[close], pairs.label[close], pairs["iou3d"][close]
     kept = iou >= task.labels.per_class(IOU, np.inf)[label]
-    for boxes, index, side in ((task.predictions, prediction, roles[0]), (task.labels, label, roles[1])):
+    for boxes, index, side in ((task.predictions, prediction, roles.predictions), (task.labels, label, roles.labels)):
         kept &= (side.plays & ~(boxes.size <= THINNEST_M).any(axis=1))[index]
     prediction, label = prediction[kept], label[kept]
     accuracy = 1 - pairs.measured("heading", close[kept]) / 180
-    gains = np.array([np.ones(len(label)), accuracy, roles[0].counts[prediction], is_level_1[label]])
+    gains = np.array([np.ones(len(label)), accuracy, roles.predictions.counts[prediction], is_level_1[label]])
     return _Candidates(prediction, label, class_groups(task.labels)[label], np.round(1e6 * iou[kept]), gains)
 
 
 def _figures(
-    task: ObjectTask[Boxes], roles: tuple[Roles, Roles], is_level_1: Bools, pairs: _Candidates, bands: dict[str, float]
+    task: ObjectTask[Boxes], roles: _Roles, is_level_1: Bools, pairs: _Candidates, bands: dict[str, float]
 ) -> dict[str, list[float]]:
     """A column per figure and range band. Labels and predictions are split into the bands before matching."""
     groups = len(IOU) * len(bands)
@@ -106,18 +118,20 @@ def _figures(
     # In how many of the rising cut-offs each prediction takes part.
     reach = np.searchsorted(CUT_OFFS, task.predictions.score.astype(np.float32), side="right")
     same = predicted[pairs.prediction] == labelled[pairs.label]
-    pairs = _Candidates(*(column[..., same] for column in pairs))  # type: ignore[arg-type]
+    pairs = pairs.where(same)
     tp, heading, cleared, level_1_found = _matched_sums(pairs, labelled[pairs.label], groups, reach[pairs.prediction])
-    claimed = tp + _per_cut_off(predicted, groups, reach, roles[0].counts) - cleared
+    claimed = tp + _per_cut_off(predicted, groups, reach, roles.predictions.counts) - cleared
     level_1, level_2 = (
         np.bincount(labelled[which], minlength=groups)[:, None]
-        for which in (roles[1].plays & is_level_1, roles[1].plays)
+        for which in (roles.labels.plays & is_level_1, roles.labels.plays)
     )
     # A match counts at both levels, even to a label of level 2.
     recalls = {"L1": ratio(tp, np.maximum(tp + level_1 - level_1_found, 1)), "L2": ratio(tp, np.maximum(level_2, 1))}
     precisions = {"AP": ratio(tp, np.maximum(claimed, 1)), "APH": ratio(heading, np.maximum(claimed, 1))}
     return {
-        f"{name} {level}{band}": [average_precision(precision[g], recall[g]) for g in range(place, groups, len(bands))]
+        f"{name} {level}{band}": list(
+            map(average_precision, precision[place :: len(bands)], recall[place :: len(bands)])
+        )
         for place, band in enumerate(bands)
         for level, recall in recalls.items()
         for name, precision in precisions.items()

@@ -3,13 +3,14 @@
 import codecs
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
 from msgspec import Struct
 
-from bevlens.metrics.data.arrays import Floats
+from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import EDGES, ImageBoxes
@@ -96,18 +97,12 @@ def _labels(document: DataSet, source: Source) -> ImageBoxes:
     names = _class_names(document.categories)
     columns = _columns(document.annotations, names, source)
 
-    frame, cls = (
-        np.array([position.get(key, -1) for key in keys], np.int32)[codes]
-        for position, keys, codes in (
-            ({key: index for index, key in enumerate(frames.ids)}, columns.frames.ids, columns.frame),
-            ({key: index for index, key in enumerate(names)}, columns.class_keys, columns.cls),
-        )
-    )
+    frame = _positions(columns.frames.ids, frames.ids)[columns.frame]
+    cls = _positions(columns.class_keys, names)[columns.cls]
     listed = np.flatnonzero((frame >= 0) & (cls >= 0))
     unlisted = f"{len(frame) - len(listed):,} labels are left out: the file does not list their image or category."
-    origin = replace(
-        columns.origin, protocol="coco", lists_frames=True, warnings=(unlisted,) * (len(listed) < len(frame))
-    )
+    warnings = (unlisted,) if len(listed) < len(frame) else ()
+    origin = replace(columns.origin, protocol="coco", lists_frames=True, warnings=warnings)
     crowd = np.array([bool(box.iscrowd) for box in document.annotations], bool)
     extra = {"crowd": crowd, "mask_area": _numbers(document.annotations, "area")}
     context = {"files": {key: image.file_name for key, image in zip(frames.ids, images, strict=True)}}
@@ -115,6 +110,12 @@ def _labels(document: DataSet, source: Source) -> ImageBoxes:
     table = table_of(replace(columns, origin=origin, context=context)[listed], source)
     stated = table.extra["mask_area"]
     return replace(table, extra={**table.extra, "mask_area": np.where(np.isnan(stated), table.area, stated)})
+
+
+def _positions(keys: Iterable[str], listed: Iterable[str]) -> Ints:
+    """-1 for a key that is not listed."""
+    position = {key: index for index, key in enumerate(listed)}
+    return np.array([position.get(key, -1) for key in keys], np.int32)
 
 
 def _results(boxes: list[Detection] | list[Annotation], categories: list[Category], source: Source) -> ImageBoxes:

@@ -15,7 +15,8 @@ def some_children(folder: Path, most: int = 20) -> list[Path]:
     """A few entries, without listing a large folder. None if it is not a folder that can be read."""
     try:
         with os.scandir(folder) as entries:
-            return [folder / entry.name for entry in islice((e for e in entries if e.name[0] != "."), most)]
+            visible = (folder / entry.name for entry in entries if entry.name[0] != ".")
+            return list(islice(visible, most))
     except OSError:
         return []
 
@@ -37,6 +38,10 @@ def is_this_side(source: Source, task_word: str) -> bool:
 
 
 def frame_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """In the order a person would count them: 2 before 10."""
     names = [path.name for path in folder.iterdir() if path.suffix.lower() in suffixes and path.name[0] != "."]
-    return [folder / name for name in sorted(names, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(40), name))]
+    return [folder / name for name in sorted(names, key=counting_order)]
+
+
+def counting_order(name: str) -> str:
+    """Sorts names as a person would count them: 2 before 10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(40), name)

@@ -72,7 +72,8 @@ def label_classes(
         ignore = tuple(value for value in ignore if value not in values)
     unscored = sorted(found - set(values)) if declared.ignore is None else []
     warning = f"Cells labelled {some_of(unscored)} are not scored. To score them, set ignore = [] under [{task}]."
-    return Layout(classes=names, values=tuple(values), ignore=ignore, is_named=is_named), (warning,) * bool(unscored)
+    layout = Layout(classes=names, values=tuple(values), ignore=ignore, is_named=is_named)
+    return layout, (warning,) if unscored else ()
 
 
 def predicted_classes(labels: Layout, files: Sequence[Path], load: Callable[[Path], Grid]) -> Layout:
@@ -88,7 +89,8 @@ def predicted_classes(labels: Layout, files: Sequence[Path], load: Callable[[Pat
 
 
 def class_id(layout: Layout, given: str | int, field: str) -> int:
-    known: Sequence[str | int] = layout.values if isinstance(given, int) else [n.casefold() for n in layout.classes]
+    names = [name.casefold() for name in layout.classes]
+    known: Sequence[str | int] = layout.values if isinstance(given, int) else names
     key = given if isinstance(given, int) else given.casefold()
     if key not in known:
         raise InputError(f"{given!r} is none of the classes: {some_of(layout.classes, 20)}.", FILE_NAME, field=field)

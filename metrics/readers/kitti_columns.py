@@ -15,10 +15,10 @@ from bevlens.metrics.data.arrays import Bools, Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.image_boxes import EDGES
 from bevlens.metrics.data.origin import Origin
 
-IMAGE_BOX = ("left", "top", "right", "bottom")
-IMAGE_COLUMNS = ("truncated", "occluded", "alpha", *IMAGE_BOX)
+IMAGE_COLUMNS = ("truncated", "occluded", "alpha", *EDGES)
 COLUMNS = (*IMAGE_COLUMNS, "height", "width", "length", "x", "y", "z", "rotation_y", "score")
 FIELD_NAMES = {"x": "z", "y": "x", "z": "y", "yaw": "rotation_y"}
 NO_ALPHA = -10.0
@@ -74,7 +74,7 @@ def kitti_boxes(
     codes, names = types
     is_region = np.array([name.casefold() == "dontcare" for name in names], bool)
     column = dict(zip(COLUMNS, np.ascontiguousarray(values.T), strict=True))
-    corners = np.column_stack([column[side] for side in IMAGE_BOX])
+    corners = np.column_stack([column[side] for side in EDGES])
     classes = tuple(name for name, region in zip(names, is_region, strict=True) if not region)
     cls, regions = np.where(is_region, -1, np.cumsum(~is_region) - 1).astype(np.int32)[codes], is_region[codes]
     return Boxes(

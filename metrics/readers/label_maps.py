@@ -67,8 +67,10 @@ def _with_background(layout: Layout, declared: Declared) -> Layout:
     """The background is scored like any class. It only decides what the overlay calls false or missed."""
     if declared.background is not None:
         return replace(layout, free=class_id(layout, declared.background, f"{TASK}.background"))
+    if named := ids_named(layout, "background"):
+        return replace(layout, free=named[0])
     is_zero = layout.values[0] == 0 and (not declared.classes or len(layout.classes) == 2)
-    return replace(layout, free=(*ids_named(layout, "background"), 0 if is_zero else None)[0])
+    return replace(layout, free=0 if is_zero else None)
 
 
 def _label_map(path: Path, in_colour: bool) -> Grid:

@@ -60,6 +60,12 @@ def read(source: Source) -> Polylines:
 
 
 def _lines(source: Source) -> Polylines:
+    origin = Origin(source.path, NAME, "polylines", "maptr", lists_frames=True, field_names=_FIELD_NAMES)
+    return _gathered(source).table(origin, list(CLASSES.values())[:3])
+
+
+def _gathered(source: Source) -> LineLists:
+    """The samples keep the whole file in memory, so they end with this function, before the table is built."""
     path = source.path
     samples = read_json(path, Labels).GTs if source.is_labels else read_json(path, Predictions).results
     kind: Any = list[Label] if source.is_labels else list[Prediction]
@@ -73,9 +79,7 @@ def _lines(source: Source) -> Polylines:
             [CLASSES.get(vector.type) or f"type {vector.type}" for vector in vectors],
             [getattr(vector, "confidence_level", 1.0) for vector in vectors],
         )
-    samples = sample = None  # type: ignore[assignment]  # these keep the whole file in memory
-    origin = Origin(path, NAME, "polylines", "maptr", lists_frames=True, field_names=_FIELD_NAMES)
-    return lines.table(origin, list(CLASSES.values())[:3])
+    return lines
 
 
 def _is_long_in_y(labels: Polylines) -> bool:

@@ -100,9 +100,9 @@ def _new_infos(content: Mapping[str, Any], source: Source) -> Boxes:
     data_set = str(about.get("dataset", about.get("DATASET", ""))).lower()
     categories = about.get("categories")
     default = _KITTI_TYPES if data_set == "kitti" else CLASS_ORDER.get(data_set, ())
-    named = (
-        {str(n): str(name) for name, n in categories.items()} if isinstance(categories, dict) else _by_number(default)
-    )
+    named = _by_number(default)
+    if isinstance(categories, dict):
+        named = {str(number): str(name) for name, number in categories.items()}
     if data_set == "waymo":
         raise InputError("mmdet3d scores Waymo against gt.bin, not against its infos. Give that file.", source.path)
 
@@ -118,7 +118,7 @@ def _new_infos(content: Mapping[str, Any], source: Source) -> Boxes:
 
     entries = parsed(content.get("data_list"), entry, source)
     protocol = "kitti" if entries[0].calibration else "nuscenes" if data_set in ("nuscenes", "") else None
-    warnings = (NO_RACKS,) * (protocol == "nuscenes")
+    warnings = (NO_RACKS,) if protocol == "nuscenes" else ()
     origin = Origin(source.path, "mmdet3d infos", "boxes", protocol, lists_frames=True, warnings=warnings)
     return table_of(entries, origin, "world", class_names=named)
 

@@ -50,7 +50,8 @@ def read(source: Source) -> Tracks:
     frames, frame = numbered_frames(number, scene, list(files))
     left, top, width, height, confidence = (_column(sheets, name, 1.0) for name in _NAMES[2:7])
     # Ten columns are the layout of 2015, which has world coordinates where later ones have the class.
-    kind = np.concatenate([np.ones(len(s)) if "z" in s.columns else _column([s], "class", 1.0) for s in sheets])
+    kinds = [np.ones(len(sheet)) if "z" in sheet.columns else _column([sheet], "class", 1.0) for sheet in sheets]
+    kind = np.concatenate(kinds)
     first_name, first_file = next(iter(files.items()))
     path = source.path if len(files) > 1 else first_file
     pattern = first_file.relative_to(path).as_posix().replace("{", "{{").replace("}", "}}")
@@ -72,7 +73,7 @@ def read(source: Source) -> Tracks:
 
 
 def _is_mot(first: FirstRow | None) -> bool:
-    if first is None or not 6 + (first.separator == " ") <= len(first.cells) <= len(_NAMES):
+    if first is None or not (7 if first.separator == " " else 6) <= len(first.cells) <= len(_NAMES):
         return False
     is_header = len(first.above) >= 6 and len(first.above) >= len(first.cells)
     has_numbers = any(character.isdigit() for character in "".join(first.cells[2:6]))
@@ -109,7 +110,7 @@ def _sequences(source: Source) -> tuple[dict[str, Path], tuple[str, ...]]:
         )
         raise InputError(f"{problem}. Name one file, or call each SEQUENCE.txt.", source.path)
     others = [name for name in files if name not in known]
-    return known, (f"These sequences have no labels, and are not scored: {some_of(others)}.",) * bool(others)
+    return known, (f"These sequences have no labels, and are not scored: {some_of(others)}.",) if others else ()
 
 
 def _sequence_name(file: Path) -> str:
@@ -131,4 +132,5 @@ def _sheet(file: Path) -> Sheet:
 
 
 def _column(sheets: list[Sheet], name: str, default: float) -> Floats:
-    return np.concatenate([s.numbers(name) if name in s.columns else np.full(len(s), default) for s in sheets])
+    parts = [sheet.numbers(name) if name in sheet.columns else np.full(len(sheet), default) for sheet in sheets]
+    return np.concatenate(parts)

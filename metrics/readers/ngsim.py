@@ -107,14 +107,14 @@ def _footprints(sheet: Sheet, front_m: Floats) -> tuple[Floats | None, tuple[str
     if not (known := (length > 0) & (width > 0) & np.isfinite(across + length + width)).all():
         where = f"{sheet.path.name}, row {sheet.rows[known.argmin()]}"
         warning = f"{where} lacks Local_X, v_Length or v_Width, so only whole trajectories are scored."
-        return None, (warning,) * bool(known.any())
+        return None, (warning,) if known.any() else ()
     return np.column_stack([across - width / 2, front_m - length, across + width / 2, front_m]), ()
 
 
 def _main_lanes(track: Ints, lane: Ints | None) -> tuple[Ints, tuple[str, ...]]:
     """For each row, the lane in which its track spends most frames."""
     if lane is None or not len(lane):
-        return np.zeros(len(track), np.int32), ("any lane",)[: len(track)]
+        return np.zeros(len(track), np.int32), ("any lane",) if len(track) else ()
     visits = pd.DataFrame({"track": track, "lane": lane}).value_counts().reset_index()
     main = visits.sort_values(["count", "lane"], ascending=[False, True]).drop_duplicates("track")
     cls, lanes = pd.factorize(main["lane"], sort=True)

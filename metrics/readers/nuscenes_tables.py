@@ -114,8 +114,11 @@ def read(source: Source) -> Boxes:
     boxes = list(records(path, Annotation))
     frame_of = {token: index for index, token in enumerate(ids)}
     frame = np.array(_follow(frame_of, (box.sample_token for box in boxes), path, "sample_token"), np.int32)
-    instances = _follow(_table(folder, "instance", Instance), (b.instance_token for b in boxes), path, "instance_token")
-    categories = _follow(_table(folder, "category", Named), (i.category_token for i in instances), path, "category")
+    instance_tokens = [box.instance_token for box in boxes]
+    track, track_ids = encode(instance_tokens)
+    instances = _follow(_table(folder, "instance", Instance), instance_tokens, path, "instance_token")
+    category_tokens = (instance.category_token for instance in instances)
+    categories = _follow(_table(folder, "category", Named), category_tokens, path, "category")
     cls, classes = encode(CLASS_OF_CATEGORY.get(category.name, category.name) for category in categories)
     attributes = {token: row.name for token, row in _table(folder, "attribute", Named).items()} | {"": ""}
     first_attributes = (box.attribute_tokens[0] if box.attribute_tokens else "" for box in boxes)
@@ -135,7 +138,7 @@ def read(source: Source) -> Boxes:
         velocity=_velocities(boxes, center, time_s[frame], path),
         space="world",
         extra={
-            "track": pd.Categorical.from_codes(*encode(box.instance_token for box in boxes)),
+            "track": pd.Categorical.from_codes(track, pd.Index(track_ids)),
             "attribute": pd.Categorical(_follow(attributes, first_attributes, path, "attribute_tokens")),
             "visibility": pd.Categorical([_VISIBILITY.get(box.visibility_token) for box in boxes]),
             "lidar_points": np.array([box.num_lidar_pts for box in boxes]),
@@ -188,12 +191,12 @@ def _poses_and_captures(folder: Path, samples: list[str]) -> tuple[dict[str, Any
     world_from_ego, ego_from_sensor = (
         pose_matrices(vectors(poses, "translation", 3), vectors(poses, "rotation", 4)) for poses in (egos, mounts)
     )
-    usable = np.isfinite(world_from_ego).all(axis=(1, 2))
+    usable = np.asarray(np.isfinite(world_from_ego).all(axis=(1, 2)))
     lidar_row = {row.sample_token: i for i, row in enumerate(rows) if sensors[i].channel == _LIDAR and usable[i]}
     if missing := [sample for sample in samples if sample not in lidar_row]:
         raise InputError(f"no {_LIDAR} key frame with a valid ego pose for {some_of(missing)}.", path)
     lidar = [lidar_row[sample] for sample in samples]
-    intrinsics = [m.camera_intrinsic if len(m.camera_intrinsic) == 3 else [(0.0, 0.0, 0.0)] * 3 for m in mounts]
+    intrinsics = [mount.camera_intrinsic if len(mount.camera_intrinsic) == 3 else np.zeros((3, 3)) for mount in mounts]
     return {"world_from_ego": world_from_ego[lidar], "ego_from_lidar": ego_from_sensor[lidar]}, Captures(
         root=folder.parent,
         frame_id=np.array([row.sample_token for row in rows], object),

@@ -61,7 +61,7 @@ def _labels(infos: Any, source: Source) -> Boxes:
         protocol,
         lists_frames=True,
         holds_splits=protocol == "kitti",
-        warnings=(NO_RACKS,) * is_nuscenes,
+        warnings=(NO_RACKS,) if is_nuscenes else (),
     )
     return table_of(entries, origin, "world" if is_nuscenes else "ego")
 

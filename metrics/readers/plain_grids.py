@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +120,7 @@ def _volume(values: NDArray[Any], path: Path) -> NDArray[Any]:
     values = values[0] if values.ndim == 4 and len(values) == 1 else values
     if values.ndim not in (2, 3) or not values.size:
         problem = f"its array is {size_text(values.shape) or 'one number'}; a grid is indexed [x, y, z] or [x, y]."
-        raise InputError(problem + " Take the argmax of per-class scores." * (values.ndim == 4), path)
+        raise InputError(f"{problem} Take the argmax of per-class scores." if values.ndim == 4 else problem, path)
     return np.atleast_3d(values)
 
 
@@ -154,7 +155,7 @@ def _with_meanings(layout: Layout, declared: Declared, first: NDArray[Any]) -> L
 
 
 def _placed(layout: Layout, declared: Declared, shape: tuple[int, ...]) -> Layout:
-    x, y, z, *_ = listed(declared.voxel_size or DEFAULT_VOXEL_M) * 3
+    x, y, z = islice(cycle(listed(declared.voxel_size or DEFAULT_VOXEL_M)), 3)
     origin = centred(shape, (x, y, z))
     if declared.origin:
         origin = (declared.origin[0], declared.origin[1], (*declared.origin, origin[2])[2])

@@ -59,9 +59,8 @@ def recognises(source: Source) -> bool:
         return False
     suffix = source.path.suffix.lower()
     if not source.is_guess:  # a table that lacks a column is better told so than left unrecognised
-        return suffix in _SUFFIXES or len(known_columns(source.path, source.head, COLUMNS)) >= 3 + 2 * (
-            suffix == ".json"
-        )
+        fewest_known = 5 if suffix == ".json" else 3
+        return suffix in _SUFFIXES or len(known_columns(source.path, source.head, COLUMNS)) >= fewest_known
     known = known_columns(source.path, source.head, COLUMNS) if suffix in (*_SUFFIXES, ".txt") else set()
     has_shape = known >= {*_FOOTPRINT} or bool(known & {"geometry", "points"})
     return known >= {"frame", "class"} and has_shape and ("score" in known) != source.is_labels
@@ -94,7 +93,7 @@ def read_frames(path: Path) -> Frames:
 def _poses(sheet: Sheet) -> Floats | None:
     if not all(map(sheet.has, _POSE)):
         return None
-    names = (*_POSE, *["ego_z"] * sheet.has("ego_z"))
+    names = (*_POSE, "ego_z") if sheet.has("ego_z") else _POSE
     values = _stacked(sheet, names)
     for row, column in np.argwhere(~np.isfinite(values))[:1]:
         raise sheet.error(row, names[column], "found no valid value; it must be a number.")
@@ -127,7 +126,7 @@ def _boxes(sheet: Sheet, source: Source) -> Boxes:
     has_quaternion = "yaw" not in sheet.columns and bool(sheet.columns.keys() & {*_QUATERNION})
     required = [*_FOOTPRINT, *(_QUATERNION if has_quaternion else ["yaw"])]
     has_velocity = sheet.has("vx") and sheet.has("vy")
-    optional = ["z", "height", *["vx", "vy"] * has_velocity]
+    optional = ["z", "height", "vx", "vy"] if has_velocity else ["z", "height"]
     shared = _objects(
         sheet, source, "boxes", required, optional, {"yaw": ", ".join(_QUATERNION)} if has_quaternion else {}
     )
@@ -151,7 +150,9 @@ def _objects(
     sheet: Sheet, source: Source, task: str, required: list[str], optional: list[str], field_names: dict[str, str]
 ) -> dict[str, Any]:
     """The fields that boxes and polylines share."""
-    required = ["frame", "class", *required, *["score"] * (not source.is_labels and len(sheet) > 0)]
+    required = ["frame", "class", *required]
+    if not source.is_labels and len(sheet):
+        required.append("score")
     if set(required) - sheet.columns.keys() == {"score"}:
         problem = "this column is missing. Predictions need it; if these are the labels, give the labels first."
         raise InputError(problem, sheet.path, field="score")

@@ -69,7 +69,8 @@ def read(source: Source) -> Boxes:
     logs, codes = list(log.categories), log.codes
     if column["camera"].any():
         codes, keys = pd.factorize(codes.astype(np.int64) * 256 + column["camera"])
-        logs = [logs[key // 256] + f" camera {key % 256}" * bool(key % 256) for key in keys.tolist()]
+        views = (divmod(key, 256) for key in keys.tolist())
+        logs = [f"{logs[code]} camera {camera}" if camera else logs[code] for code, camera in views]
     frames, frame = logged_frames(codes, logs, column["time"], 1e-6)
     kinds = np.flatnonzero(np.bincount(column["type"], minlength=len(TYPES)))
     extra: dict[str, Any] = {
