@@ -18,9 +18,10 @@ from bevlens.dashboard.figures.slices import slice_bars
 from bevlens.dashboard.figures.style import Figure, as_json
 from bevlens.dashboard.server import plotly_js
 from bevlens.metrics.analysis.causes import diagnose
+from bevlens.metrics.analysis.dimensions import slice_dimensions
 from bevlens.metrics.analysis.grid_failures import grid_dimensions, grid_slice_table
 from bevlens.metrics.analysis.ranking import Filters, failures_of
-from bevlens.metrics.analysis.slices import slice_dimensions, slice_table, weakest_slices
+from bevlens.metrics.analysis.slices import slice_table, weakest_slices
 from bevlens.metrics.comparison import Comparison, compare_task
 from bevlens.metrics.data import progress
 from bevlens.metrics.data.subset import Subset

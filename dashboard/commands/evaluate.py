@@ -38,9 +38,9 @@ def command(
     terminal.check_output(json_path, project)
     terminal.check_output(objects, project)
     if objects:
-        from bevlens.metrics.analysis import object_table
+        from bevlens.metrics.analysis import object_table, table_files
 
-        object_table.check_suffix(objects)
+        table_files.check_suffix(objects)
     with terminal.showing_progress():
         study = load(project.with_only(run), protocol=flags.protocol)
         subset = flags.narrowed(saved_subset(study))
@@ -48,7 +48,7 @@ def command(
         document = evaluation.to_dict()
         if objects:
             results = (part.result for part in evaluation.tasks.values())
-            object_table.write_objects(object_table.object_tables(results), objects)
+            table_files.write_objects(object_table.object_tables(results), objects)
     if run is None and len(project.runs) > 1:
         terminal.err.print(text(f"Scoring {evaluation.run.name}. --run chooses among {', '.join(project.runs)}."))
     if str(json_path) != "-":

@@ -18,7 +18,8 @@ from bevlens.dashboard.figures.crops import crops
 from bevlens.dashboard.figures.style import OUTCOME_COLOURS
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.marks import MarkStore
-from bevlens.metrics.analysis.object_table import object_table, table_bytes
+from bevlens.metrics.analysis.object_table import object_table
+from bevlens.metrics.analysis.table_files import table_bytes
 from bevlens.metrics.analysis.worst import worst_frames, worst_scenes
 from bevlens.metrics.scoring.matching import Outcome
 

@@ -12,8 +12,9 @@ from bevlens.dashboard.figures import markup
 from bevlens.dashboard.figures.failures import pick_table
 from bevlens.dashboard.figures.slices import MOST_BINS, slice_bars
 from bevlens.dashboard.view import View
+from bevlens.metrics.analysis.dimensions import slice_dimensions
 from bevlens.metrics.analysis.grid_failures import grid_dimensions, grid_slice_table
-from bevlens.metrics.analysis.slices import FEWEST_OBJECTS, slice_dimensions, slice_table, weakest_slices
+from bevlens.metrics.analysis.slices import FEWEST_OBJECTS, slice_table, weakest_slices
 from bevlens.metrics.scoring.grid_result import GridResult
 from bevlens.metrics.scoring.outcomes import Outcomes
 

@@ -2,7 +2,7 @@
 
 import math
 from enum import IntEnum
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -32,25 +32,27 @@ class Cause(IntEnum):
     MISSED = 7
 
 
-_MISSED, _FOUND, _IGNORED, _DROPPED = range(4)
-# The explanations, best first: whether the label has the same class, whether it is close enough, and its state.
+_MISSED, _FOUND, _IGNORED, _DROPPED = range(4)  # the states of a label
+_CLOSE, _SAME_CLASS = np.int8(4), np.int8(8)  # a pair's case is its label's state, plus those of these that hold
+# The explanations, best first. Each gives the cause for some cases.
 _EXPLANATIONS = (
-    (
-        True,
-        True,
-        {_MISSED: Cause.DUPLICATE, _FOUND: Cause.DUPLICATE, _IGNORED: Cause.DUPLICATE, _DROPPED: Cause.BACKGROUND},
-    ),
-    (False, True, {_MISSED: Cause.CLASS}),
-    (True, False, {_MISSED: Cause.POSITION}),
-    (False, True, {_FOUND: Cause.CLASS}),
-    (True, False, {_FOUND: Cause.POSITION, _IGNORED: Cause.POSITION}),
-    (False, True, {_IGNORED: Cause.BACKGROUND, _DROPPED: Cause.BACKGROUND}),
+    {
+        _SAME_CLASS + _CLOSE + _MISSED: Cause.DUPLICATE,
+        _SAME_CLASS + _CLOSE + _FOUND: Cause.DUPLICATE,
+        _SAME_CLASS + _CLOSE + _IGNORED: Cause.DUPLICATE,
+        _SAME_CLASS + _CLOSE + _DROPPED: Cause.BACKGROUND,
+    },
+    {_CLOSE + _MISSED: Cause.CLASS},
+    {_SAME_CLASS + _MISSED: Cause.POSITION},
+    {_CLOSE + _FOUND: Cause.CLASS},
+    {_SAME_CLASS + _FOUND: Cause.POSITION, _SAME_CLASS + _IGNORED: Cause.POSITION},
+    {_CLOSE + _IGNORED: Cause.BACKGROUND, _CLOSE + _DROPPED: Cause.BACKGROUND},
 )
 _NO_RANK = len(_EXPLANATIONS)
-_RANKS, _CAUSES = np.full(16, _NO_RANK, np.int8), np.full(16, NO_CAUSE, np.int8)
-for _rank, (_same, _close, _by_state) in enumerate(_EXPLANATIONS):
-    for _state, _cause in _by_state.items():
-        _RANKS[8 * _same + 4 * _close + _state], _CAUSES[8 * _same + 4 * _close + _state] = _rank, _cause
+_RANKS, _CAUSES = np.full(16, _NO_RANK, np.int8), np.full(16, NO_CAUSE, np.int8)  # by case
+for _rank, _causes in enumerate(_EXPLANATIONS):
+    for _case, _cause in _causes.items():
+        _RANKS[_case], _CAUSES[_case] = _rank, _cause
 
 
 class Links(NamedTuple):
@@ -64,7 +66,7 @@ class Links(NamedTuple):
     gap: Floats  # less is closer
 
     def pick(self, which: Index) -> "Links":
-        return Links(*(column[which] for column in self))  # type: ignore[arg-type]
+        return Links._make(column[which] for column in self)
 
 
 def same_class_pairs(outcomes: Outcomes) -> Pairs:
@@ -81,7 +83,7 @@ def gaps(pairs: Pairs, settings: Settings) -> Floats:
         return np.where(cost <= np.array(settings.thresholds).take(pairs.label_class) + NEAR_M, cost, np.inf)
     if "distance" in pairs.measures:
         return np.minimum(cost, np.where(pairs["distance"] <= NEAR_M, pairs["distance"], np.inf))
-    return np.where(cost <= -min(NEAR_IOU, *settings.thresholds), cost, np.inf)
+    return np.where(cost <= -min([NEAR_IOU, *settings.thresholds]), cost, np.inf)
 
 
 def links_of(outcomes: Outcomes, pairs: Pairs, which: Ints, gap: Floats) -> Links:
@@ -89,7 +91,7 @@ def links_of(outcomes: Outcomes, pairs: Pairs, which: Ints, gap: Floats) -> Link
     task, settings = outcomes.task, outcomes.matches.settings
     prediction, label = pairs.prediction[which], pairs.label[which]
     same = task.predictions.cls[prediction] == task.labels.cls[label]
-    case = same * np.int8(8) + pairs.close_enough(settings)[which] * np.int8(4) + _states(outcomes, label)
+    case = same * _SAME_CLASS + pairs.close_enough(settings)[which] * _CLOSE + _states(outcomes, label)
     cause = _CAUSES.take(case)
     for gate, limit in settings.gates.items():
         fails = (cause == Cause.DUPLICATE.value) & ~pairs.measures[gate].passes(pairs[gate][which], limit)
@@ -112,11 +114,14 @@ def _states(outcomes: Outcomes, label: Ints) -> Ints:
     if len(label) > len(outcomes.task.labels):
         return _states(outcomes, np.arange(len(outcomes.task.labels))).take(label)
     outcome, role = outcomes.of_labels(label), outcomes.matches.label_roles.role[label]
-    return np.sum([outcome != Outcome.FN.value, role != Role.COUNTED.value, role == Role.DROPPED.value], 0, np.int8)  # type: ignore[no-any-return]
+    # Each of these holds from one state on, so their count is the state.
+    steps = [outcome != Outcome.FN.value, role != Role.COUNTED.value, role == Role.DROPPED.value]
+    state: Ints = np.sum(steps, axis=0, dtype=np.int8)
+    return state
 
 
 @kernel
-def _winners(slot: Ints, count: int, rank: Ints, tie_break: Floats) -> Any:
+def _winners(slot: Ints, count: int, rank: Ints, tie_break: Floats) -> Ints:
     best = np.full(count, -1, np.int32)
     for link in range(len(slot)):
         rival = best[slot[link]]

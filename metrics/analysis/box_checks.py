@@ -112,7 +112,8 @@ def _place_mistake(correction: Conventions) -> str:
 
 
 def _size_fit(trial: Trial) -> Floats:
-    return (size_error(trial.predictions, trial.labels, *trial.pairs[:2]) < 0.45).astype(float)
+    i, j, _ = trial.pairs
+    return (size_error(trial.predictions, trial.labels, i, j) < 0.45).astype(float)
 
 
 def _size_corrections(trial: Trial) -> list[Conventions]:
@@ -141,7 +142,7 @@ def _heading_corrections(trial: Trial) -> list[Conventions]:
         readings = [{"quaternion_order": order} for order in ("wxyz", "xyzw")]
     else:
         could_be_degrees = np.abs(trial.written.yaw).max() > np.pi
-        readings = [{"yaw_unit": unit} for unit in ("degrees", "radians")[not could_be_degrees :]]
+        readings = [{"yaw_unit": unit} for unit in (("degrees", "radians") if could_be_degrees else ("radians",))]
     return [
         _differing(trial, **reading, yaw_sign=sign, yaw_offset_deg=offset)
         for offset, sign, reading in product((0, -90, 90, 180), (1, -1), readings)

@@ -169,7 +169,7 @@ def _diagnosis(outcomes: Outcomes) -> Diagnosis:
 
     links = Links(*map(np.concatenate, zip(*thread_map(linked, (same, across)), strict=True)))
     links = blame.best_per_prediction(links, links.prediction, len(false))
-    prediction_cause = false * np.int8(Cause.BACKGROUND + 1) - np.int8(1)
+    prediction_cause = false * np.int8(Cause.BACKGROUND - NO_CAUSE) + np.int8(NO_CAUSE)  # quicker than np.where
     prediction_partner = matches.prediction_partner.copy()
     prediction_cause[links.prediction], prediction_partner[links.prediction] = links.cause, links.label
 

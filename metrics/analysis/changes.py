@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bevlens.metrics.data import progress
-from bevlens.metrics.data.arrays import Ints
+from bevlens.metrics.data.arrays import Floats, Ints
+from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.scoring.matching import Claim, Outcome, greedy_matches
 from bevlens.metrics.scoring.outcomes import Outcomes
 from bevlens.metrics.scoring.pairs import Pairs, same_class_neighbours
@@ -29,7 +30,7 @@ class Changes:
     def counts(self) -> dict[str, int]:
         return {kind: len(self.rows(kind)) for kind in KINDS}
 
-    def source(self, kind: str) -> tuple[Outcomes, Any]:
+    def source(self, kind: str) -> tuple[Outcomes, Objects]:
         """The run, and its table, that the rows of this kind point into."""
         outcomes = self.baseline if kind == "vanished_fp" else self.candidate
         return outcomes, outcomes.task.predictions if kind.endswith("_fp") else outcomes.task.labels
@@ -49,10 +50,11 @@ class Changes:
         columns = {
             "frame": task.frames.names[objects.frame[rows]],
             "class": np.array(objects.classes)[objects.cls[rows]],
+            "score": score[order],
         }
-        columns["score"] = score[order]
         if task.positions:
-            columns["range_m"] = np.hypot(*task.positions[objects is task.labels][rows].T)
+            predicted_xy, labelled_xy = task.positions
+            columns["range_m"] = np.hypot(*(labelled_xy if objects is task.labels else predicted_xy)[rows].T)
         return pd.DataFrame(columns, rows)
 
     @cached_property
@@ -68,7 +70,7 @@ class Changes:
         return {"broken": after[was & ~now], "fixed": after[now & ~was]}
 
     @cached_property
-    def _finding_scores(self) -> Any:
+    def _finding_scores(self) -> Floats:
         score = np.full(len(self.candidate.task.labels), np.nan)
         for run, rows in zip((self.baseline, self.candidate), self._same_labels, strict=True):
             found = run.of_labels(rows) == Outcome.TP
@@ -89,7 +91,9 @@ class Changes:
         # The shape's own measure, since a benchmark's may need columns that only labels have.
         measures = {**task.measures, **task.shape.measures}
         is_overlap = measures[settings.measure].is_overlap
-        near = same_class_neighbours(task.shape, after, before, 0.0 if is_overlap else max(settings.thresholds))
+        near = same_class_neighbours(
+            task.shape, after, before, 0.0 if is_overlap else max(settings.thresholds, default=0.0)
+        )
         pairs = Pairs(after, before, measures, *near)
         close = pairs[settings.measure] > 0 if is_overlap else pairs.close_enough(settings)
         roles = np.zeros(len(after), np.int8), np.zeros(len(before), np.int8)

@@ -5,8 +5,6 @@ from importlib import import_module
 from bevlens.metrics.analysis.findings import Finding
 from bevlens.metrics.scoring.task import Task
 
-__all__ = ["Finding", "find_mistakes"]
-
 _MODULES = {
     "boxes": "box_checks",
     "polylines": "line_checks",

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bevlens.metrics.analysis.appearance import size_of, size_scale
 from bevlens.metrics.data.arrays import Floats, Ints
@@ -22,7 +23,7 @@ SECTORS = ("front", "left", "rear", "right")
 RANGE_EDGES_M = (0, 10, 20, 30, 50)
 _SPEED_MPS = (0, 0.5, 2, 5, 10)
 _POINTS = (0, 1, 5, 20, 100, 500)
-NOT_CONDITIONS = ("track", "time")
+_NOT_CONDITIONS = ("track", "time")
 _KITTI_GEOMETRY = ("alpha", "left", "top", "right", "bottom", "lookalike")  # kept for its protocol alone
 
 
@@ -67,12 +68,15 @@ def slice_dimensions(task: ObjectTask[Any]) -> dict[str, Dimension]:
 
 def frame_dimensions(frames: Frames) -> dict[str, Dimension]:
     """The conditions of whole frames, for tasks without objects. Each frame's code stands in `labels`."""
-    columns = ({"scene": frames.scene} if frames.has_scenes else {}) | dict(frames.extra)
     return {
-        name: Dimension(name, title_of(name), partial(_by_value, [None, column], False))
-        for name, column in columns.items()
-        if name not in NOT_CONDITIONS
+        name: Dimension(name, title_of(name), partial(_by_value, [None, column], counts_points=False))
+        for name, column in frame_conditions(frames).items()
     }
+
+
+def frame_conditions(frames: Frames) -> dict[str, NDArray[Any]]:
+    columns = ({"scene": frames.scene} if frames.has_scenes else {}) | dict(frames.extra)
+    return {name: column for name, column in columns.items() if name not in _NOT_CONDITIONS}
 
 
 def range_m(task: ObjectTask[Any]) -> tuple[Floats, Floats] | None:
@@ -96,14 +100,16 @@ def _dimensions(task: ObjectTask[Any]) -> dict[str, Dimension]:
     for name in dict.fromkeys([*task.labels.extra, *task.predictions.extra]):
         if not (name in _KITTI_GEOMETRY and "lookalike" in task.labels.extra):
             found.append(Dimension(name, title_of(name), partial(_by_column, task, name)))
-    found += [Dimension(name, title_of(name), partial(_by_frame, task, c)) for name, c in task.frames.extra.items()]
+    found += [
+        Dimension(name, title_of(name), partial(_by_frame, task, column)) for name, column in task.frames.extra.items()
+    ]
 
     by_name: dict[str, Dimension] = {}
     for each in found:
         while each.name in by_name:
             each = Dimension(f"{each.name} (column)", f"{each.title} (column)", each._bin)
         by_name[each.name] = each
-    return {name: each for name, each in by_name.items() if name not in NOT_CONDITIONS}
+    return {name: each for name, each in by_name.items() if name not in _NOT_CONDITIONS}
 
 
 def title_of(name: str) -> str:
@@ -121,7 +127,7 @@ def _speed(boxes: Boxes) -> Floats | None:
 
 def binned(column: Any) -> tuple[tuple[str, ...], Ints]:
     """The bins of any one column, and each value's code."""
-    bins, _, codes = _by_value([None, column], False)
+    bins, _, codes = _by_value([None, column], counts_points=False)
     assert codes is not None
     return bins, codes
 
@@ -136,7 +142,7 @@ def _by_column(task: ObjectTask[Any], name: str) -> Binning:
     # A format may make predictions fill a label's column with one number, such as KITTI's occlusion of -1.
     if labelled is not None and _is_one_number(predicted) and not _is_one_number(labelled):
         predicted = None
-    return _by_value([predicted, labelled], name.endswith("_points"))
+    return _by_value([predicted, labelled], counts_points=name.endswith("_points"))
 
 
 def _is_one_number(column: Any) -> bool:
@@ -191,7 +197,8 @@ def _by_category(columns: Sequence[Any]) -> Binning:
         if len(names) > MOST_BINS:
             rare = set(np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[MOST_BINS:].tolist())
             names = [OTHER if index in rare else name for index, name in enumerate(names)]
-        names += [UNKNOWN] * bool((codes < 0).any())  # a missing value has the code -1
+        if (codes < 0).any():
+            names.append(UNKNOWN)  # last, since a missing value has the code -1
         return np.array([position.setdefault(name, len(position)) for name in names], np.int16)[codes]
 
     labels, predictions = (None if column is None else coded(column) for column in reversed(columns))

@@ -158,7 +158,8 @@ class GridEvidence:
             tally = self._tally(self._scored[of_frames[self._scored] == code])
             held = np.flatnonzero(tally.any(axis=(0, 1)))
             mean_iou.append(class_mean(_iou(tally[..., held] @ self.drawn.weights[held].astype(float))))
-            labels.append(tally[[0, 2]].sum(axis=(0, 1)))
+            tp, _, fn = tally
+            labels.append((tp + fn).sum(axis=0))
         return _samples(bins, np.array(mean_iou), np.array(labels))
 
     @cached_property
@@ -184,7 +185,8 @@ class GridEvidence:
         return tally.T
 
     def _whole(self, figures: Mapping[str, Floats]) -> Samples:
-        labels = int(self._totals[[0, 2], :, 0].sum())
+        tp, _, fn = self._totals[..., 0]
+        labels = int((tp + fn).sum())
         return {name: Sample(values, labels, self.drawn.units) for name, values in figures.items()}
 
 

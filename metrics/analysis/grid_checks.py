@@ -59,11 +59,8 @@ def _class_mistakes(task: GridTask) -> list[Finding]:
     declared = {name: task.predictions.renamed.get(name, name) for name in names}
     renamed = {name: moves.get(now, now) for name, now in declared.items() if moves.get(now, now) != name}
     examples = some_of([f"{names[old]} means {names[new]}" for old, new in meant.items() if matrix[new, old]], 3)
-    return [
-        Finding(
-            task.name, evidence(f"Class ids look permuted ({examples})", "mIoU", before, after), {"classes": renamed}
-        )
-    ]
+    message = evidence(f"Class ids look permuted ({examples})", "mIoU", before, after)
+    return [Finding(task.name, message, {"classes": renamed})]
 
 
 def _orientations(sample: Sequence[Cells]) -> Iterator[tuple[str, ...]]:
@@ -101,5 +98,7 @@ def _composed(declared: Sequence[str], further: Sequence[str]) -> list[str]:
 def _described(task: GridTask, axes: Sequence[str]) -> str:
     names = ("rows", "columns", "") if task.pairs.is_image else "xyz"
     mirrored = " and ".join(name for name, axis in zip(names, axes, strict=True) if axis[0] == "-")
-    parts = [f"{names[0]} and {names[1]} exchanged"] * (axes[0][-1] == "y") + [f"{mirrored} mirrored"] * bool(mirrored)
+    parts = [f"{names[0]} and {names[1]} exchanged"] if axes[0][-1] == "y" else []
+    if mirrored:
+        parts.append(f"{mirrored} mirrored")
     return f"The predictions seem to have {', with '.join(parts)}"

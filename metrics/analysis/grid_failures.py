@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.analysis.dimensions import NOT_CONDITIONS, RANGE_EDGES_M, binned, title_of
+from bevlens.metrics.analysis.dimensions import RANGE_EDGES_M, binned, frame_conditions, title_of
 from bevlens.metrics.data.limits import LARGEST_COORDINATE
 from bevlens.metrics.scoring.confusion import mean_iou
 from bevlens.metrics.scoring.counts import rates
@@ -23,8 +23,8 @@ def grid_errors_by_frame(result: GridResult) -> pd.DataFrame:
 
 def grid_dimensions(result: GridResult) -> dict[str, str]:
     """Titles by name."""
-    names = [*["range"] * (not result.task.pairs.is_image), *_frame_columns(result)]
-    return {name: title_of(name) for name in names}
+    own = [] if result.task.pairs.is_image else ["range"]
+    return {name: title_of(name) for name in (*own, *_frame_columns(result))}
 
 
 def grid_slice_table(result: GridResult, dimension: str) -> pd.DataFrame:
@@ -37,9 +37,7 @@ def grid_slice_table(result: GridResult, dimension: str) -> pd.DataFrame:
 
 
 def _frame_columns(result: GridResult) -> dict[str, Any]:
-    frames = result.task.frames
-    columns = {"scene": frames.scene} if frames.has_scenes else {}
-    return columns | {name: column for name, column in frames.extra.items() if name not in (*NOT_CONDITIONS, "range")}
+    return {name: column for name, column in frame_conditions(result.task.frames).items() if name != "range"}
 
 
 def _by_column(result: GridResult, name: str) -> dict[str, list[Any]]:

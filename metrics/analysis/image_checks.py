@@ -84,10 +84,10 @@ def _class_orders(outcomes: Outcomes, columns: Columns) -> Iterator[Conventions]
         return
     listed = list((task.labels.context.get("class_ids") or {}).values())
     if all(key.isdecimal() for key in columns.class_keys):
-        for names in filter(
-            None, (listed, sorted(listed or (task.classes[cls] for cls in np.unique(task.labels.cls))))
-        ):
-            yield from ({"classes": names}, {"classes": numbered(names, first=1)})
+        alphabetical = sorted(listed or (task.classes[cls] for cls in np.unique(task.labels.cls)))
+        for names in (listed, alphabetical):
+            if names:
+                yield from ({"classes": names}, {"classes": numbered(names, first=1)})
     moved = permuted_classes(outcomes.confusion().to_numpy()[:-1, :-1])
     meant = {task.classes[old].casefold(): task.classes[new] for old, new in moved.items()}
     names_now = {key: columns.reading.class_names.get(key, key) for key in columns.class_keys}

@@ -74,7 +74,7 @@ class Lineup:
             in_path = np.concatenate(
                 [(xy[:, 0] >= 0) & (np.abs(xy[:, 1]) <= PATH_HALF_WIDTH_M) for xy in task.positions]
             )
-            risk = (1 + 2 * in_path) / (1 + self.range_m / HALF_RISK_M)
+            risk = np.where(in_path, 3.0, 1.0) / (1 + self.range_m / HALF_RISK_M)
         if task.name != "polylines":  # a pedestrian crossing or a bike lane is no road user
             risk *= np.array([3.0 if _VULNERABLE.search(name) else 1.0 for name in task.labels.classes])[self.cls]
         risk[: self.first_label] *= task.predictions.score.clip(0, 1) / 2
@@ -84,9 +84,8 @@ class Lineup:
     def successor(self) -> Ints:
         """The place of the same track in the next frame of its scene, or -1."""
         of_labels = _successors(self.task.labels)
-        return np.concatenate(
-            [_successors(self.task.predictions), of_labels + self.first_label * (of_labels >= 0)], dtype=np.int32
-        )
+        of_labels[of_labels >= 0] += self.first_label
+        return np.concatenate([_successors(self.task.predictions), of_labels])
 
     @cached_property
     def _tracked_in_order(self) -> Ints:

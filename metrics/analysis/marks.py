@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 import platformdirs
@@ -36,6 +36,23 @@ class Mark(NamedTuple):
     note: str = ""
 
 
+class _Stored(NamedTuple):
+    identity: Identity
+    mark: Mark
+    file: str
+    row: int
+    marked_at: str
+
+    @classmethod
+    def of(cls, cells: tuple[Any, ...]) -> Self:
+        *identity, verdict, note, file, row, marked_at = cells
+        return cls(Identity(*identity), Mark(verdict, note), file, row, marked_at)
+
+    @property
+    def cells(self) -> tuple[str | int, ...]:
+        return (*self.identity, *self.mark, self.file, self.row, self.marked_at)
+
+
 _KEY = ", ".join(Identity._fields)
 _COLUMNS = (*Identity._fields, *Mark._fields, "file", "row", "marked_at")
 
@@ -59,39 +76,39 @@ class MarkStore:
         if mark.verdict and mark.verdict not in VERDICTS:
             raise InputError(f"a mark is one of {', '.join(VERDICTS)}, not {mark.verdict!r}.")
         objects, identity = _table(task, side), identity_of(task, side, index)
-        source = str(objects.origin.path.absolute()), int(objects.row[index])
         now = datetime.now(UTC).isoformat(timespec="seconds")
+        stored = _Stored(identity, mark, str(objects.origin.path.absolute()), int(objects.row[index]), now)
         with self._transaction(writes=True) as database:
             database.execute(f"DELETE FROM marks WHERE ({_KEY}) = (?, ?, ?, ?, ?, ?)", identity)
             if any(mark):
-                database.execute(
-                    f"INSERT INTO marks VALUES ({', '.join('?' * len(_COLUMNS))})", (*identity, *mark, *source, now)
-                )
+                database.execute(f"INSERT INTO marks VALUES ({', '.join('?' * len(_COLUMNS))})", stored.cells)
 
     def get(self, task: ObjectTask[Any], side: Side, index: int) -> Mark:
         rows = self._select(f"({_KEY}) = (?, ?, ?, ?, ?, ?)", identity_of(task, side, index))
-        return Mark(*rows[0][6:8]) if rows else Mark("")
+        return rows[0].mark if rows else Mark("")
 
     def of_task(self, task: ObjectTask[Any]) -> dict[tuple[Side, int], Mark]:
         """The marks on this task's objects, by side and row."""
         rows = self._select("task = ?", (task.name,))
-        return {found: Mark(*row[6:8]) for row in rows for found in _located(task, Identity(*row[:6]))}
+        return {found: row.mark for row in rows for found in _located(task, row.identity)}
 
     def table(self, tasks: list[ObjectTask[Any]]) -> pd.DataFrame:
         """For export: the marks on these tasks' objects, and those made on earlier contents of the same files."""
         files = {str(table.origin.path.absolute()) for task in tasks for table in (task.labels, task.predictions)}
         rows = [
-            row
+            row.cells
             for row in self._select("true", ())
-            if row[8] in files or any(task.name == row[0] and _located(task, Identity(*row[:6])) for task in tasks)
+            if row.file in files
+            or any(task.name == row.identity.task and _located(task, row.identity) for task in tasks)
         ]
         return pd.DataFrame(rows, columns=list(_COLUMNS)).rename(columns={"class_name": "class"})
 
-    def _select(self, condition: str, values: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+    def _select(self, condition: str, values: tuple[Any, ...]) -> list[_Stored]:
         if not self.path.exists():
             return []
         with self._transaction(writes=False) as database:
-            return database.execute(f"SELECT * FROM marks WHERE {condition} ORDER BY {_KEY}", values).fetchall()
+            rows = database.execute(f"SELECT * FROM marks WHERE {condition} ORDER BY {_KEY}", values)
+            return [_Stored.of(cells) for cells in rows]
 
     @contextmanager
     def _transaction(self, writes: bool) -> Iterator[sqlite3.Connection]:

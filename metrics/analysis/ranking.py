@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -136,7 +136,7 @@ class Failures:
         alone[slice(lineup.first_label, None) if labelled == BACKGROUND else slice(lineup.first_label)] = False
         return alone & _among(lineup.cls, classes, [labelled, predicted])
 
-    def flags(self, places: Any) -> Bools:
+    def flags(self, places: Ints | list[int]) -> Bools:
         flags = np.zeros(len(self.lineup), bool)
         flags[places] = True
         return flags
@@ -194,9 +194,9 @@ class Selection:
 
         def counted() -> tuple[Ints, Ints]:
             missed = self.missed - np.int32(self.failures.lineup.first_label)
-            return _cell_counts(positions[0], self.false, reach_m, cells), _cell_counts(
-                positions[1], missed, reach_m, cells
-            )
+            predicted_xy, labelled_xy = positions
+            false_map = _cell_counts(predicted_xy, self.false, reach_m, cells)
+            return false_map, _cell_counts(labelled_xy, missed, reach_m, cells)
 
         return self._memo.get((reach_m, cells), counted)
 

@@ -61,7 +61,9 @@ def failure_sentence(outcomes: Outcomes, side: Side, index: int, cause: Cause, p
         scored = f" scored {cut:.3g} or more" if cut > -np.inf else ""
         return f"No prediction{scored} accounts for it{seen}."
     prediction, label = (index, partner) if side == "prediction" else (partner, index)
-    predicted, labelled = (t.classes[t.cls[i]] for t, i in ((task.predictions, prediction), (task.labels, label)))
+    predicted, labelled = (
+        task.labels.classes[cls] for cls in (task.predictions.cls[prediction], task.labels.cls[label])
+    )
     measured = measurements(outcomes, prediction, label)
     closeness = _lowered(measured[0])
     match cause:
@@ -105,7 +107,7 @@ def _under_threshold(outcomes: Outcomes, prediction: int) -> str:
 
 def _told_apart(first: float, second: float) -> tuple[str, str]:
     """Both with enough decimals to differ, so that a narrow miss never reads "0.50, needs 0.50"."""
-    digits = next((d for d in range(2, 9) if f"{first:.{d}f}" != f"{second:.{d}f}"), 2)
+    digits = next((places for places in range(2, 9) if f"{first:.{places}f}" != f"{second:.{places}f}"), 2)
     return f"{first:.{digits}f}", f"{second:.{digits}f}"
 
 

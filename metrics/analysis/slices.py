@@ -15,8 +15,6 @@ from bevlens.metrics.scoring.matches import Matches
 from bevlens.metrics.scoring.matching import Outcome
 from bevlens.metrics.scoring.outcomes import Outcomes
 
-__all__ = ["Dimension", "prediction_bins", "slice_counts", "slice_dimensions", "slice_table", "weakest_slices"]
-
 FEWEST_OBJECTS = 30
 LEAST_GAP = 0.01
 _Z = 1.96  # of a 95% interval
@@ -96,12 +94,9 @@ def _counts(outcomes: Outcomes, dimension: Dimension, false: Ints, missed: Ints)
     def counted(codes: Ints | None, rows: Ints) -> Any:
         return np.full(len(bins), np.nan) if codes is None else _tally(codes, rows, len(bins))
 
-    found = (predictions, pairs.prediction) if labels is None else (labels, pairs.label)
-    tp, fp, fn = (
-        counted(found[0], found[1][outcomes.hits].astype(np.int64)),
-        counted(predictions, false),
-        counted(labels, missed),
-    )
+    codes, matched = (predictions, pairs.prediction) if labels is None else (labels, pairs.label)
+    tp = counted(codes, matched[outcomes.hits].astype(np.int64))
+    fp, fn = counted(predictions, false), counted(labels, missed)
     columns = {"labels": tp + fn, "tp": tp, "fp": fp, "fn": fn, **rates(tp, fp, fn)}
     return pd.DataFrame(columns, pd.Index(bins, name=dimension.name))
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,8 +27,9 @@ class Suspects(NamedTuple):
     def reason(self, index: int) -> str:
         place = int(np.searchsorted(self.prediction, index))
         agreeing = [name for name, agrees in self.runs.items() if agrees[place]]
-        reasons = [f"persists for {self.frames[place]} frames"] * bool(self.frames[place] >= FEWEST_FRAMES)
-        reasons += [f"is also predicted by {', '.join(agreeing)}"] * bool(agreeing)
+        reasons = [f"persists for {self.frames[place]} frames"] if self.frames[place] >= FEWEST_FRAMES else []
+        if agreeing:
+            reasons.append(f"is also predicted by {', '.join(agreeing)}")
         return f"Confident, has no label, and {' and '.join(reasons)}."
 
 
@@ -50,8 +51,9 @@ def _confident_ghosts(outcomes: Outcomes) -> Ints:
     diagnosis, matches, predictions = diagnose(outcomes), outcomes.matches, outcomes.task.predictions
     least = np.full(len(predictions.classes), np.inf)
     for cls in range(len(outcomes.task.classes)):
-        # A class that never matches is held to the standard of all classes.
-        if len(hits := own if len(own := matches.hits_of_class(cls)) else matches.hits):
+        own = matches.hits_of_class(cls)
+        hits = own if len(own) else matches.hits  # a class that never matches is held to the standard of all classes
+        if len(hits):
             least[cls] = np.quantile(predictions.score[matches.pairs.prediction[hits]], CONFIDENT_QUANTILE)
     ghosts = (diagnosis.prediction_cause == Cause.BACKGROUND.value) & (diagnosis.prediction_partner < 0)
     return np.flatnonzero(ghosts & (predictions.score >= least.take(predictions.cls)))
@@ -75,7 +77,7 @@ def _persistence(outcomes: Outcomes, rows: Ints) -> Ints:
     return np.bincount(frames_of_start)[start]
 
 
-def _coinciding(outcomes: Outcomes, objects: Objects, others: Any) -> tuple[Ints, Ints]:
+def _coinciding(outcomes: Outcomes, objects: Objects, others: Objects) -> tuple[Ints, Ints]:
     """The pairs that would be close enough to match."""
     task, settings = outcomes.task, outcomes.matches.settings
     pairs = Pairs(

@@ -86,7 +86,8 @@ class Frames:
         return Frames(
             np.concatenate([self.ids, others.ids]),
             np.concatenate([self.scene, others.scene]),
-            *(_padded(poses, len(others)) for poses in (self.world_from_ego, self.ego_from_lidar)),  # type: ignore[arg-type]
+            _padded(self.world_from_ego, len(others)),
+            _padded(self.ego_from_lidar, len(others)),
             extra={
                 name: _picked(column, np.r_[: len(self), [-1] * len(others)]) for name, column in self.extra.items()
             },

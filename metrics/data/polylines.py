@@ -33,7 +33,7 @@ class Polylines(Objects):
         usable = np.abs(self.vertices.xyz) <= limits.LARGEST_COORDINATE
         if not usable.all():
             line, place = rows_of(counts)
-            bad = np.flatnonzero(~usable.all(axis=1)[self.span[line, 0] + place - 1])
+            bad = np.flatnonzero(~usable[self.span[line, 0] + place - 1].all(axis=1))
             if len(bad):
                 raise self.error(line[bad[0]], "points", f"point {place[bad[0]]} must be numbers within ±1e9.")
 

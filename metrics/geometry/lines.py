@@ -29,7 +29,12 @@ def chamfer(
     first: Lines, second: Lines, i: Ints, j: Ints, sampling: Sampling = EVENLY, *, with_z: bool = False
 ) -> Floats:
     """The mean of the two directed mean distances between samples. Only `first` can keep its points."""
-    parts = in_chunks(lambda p: _chamfer(*first, *second, i[p], j[p], *sampling, with_z), len(i), PAIRS_PER_THREAD)
+    samples, step_m, keeps_points = sampling
+
+    def measured(part: slice) -> Floats:
+        return _chamfer(*first, *second, i[part], j[part], samples, step_m, keeps_points, with_z)
+
+    parts = in_chunks(measured, len(i), PAIRS_PER_THREAD)
     return np.concatenate(parts).round(_DIGITS)
 
 

@@ -23,6 +23,9 @@ def strips_touch(first: Lines, second: Lines, i: Ints, j: Ints, half_width: floa
     def samples(pairs: Ints) -> tuple[Floats, Floats]:
         return resampled(first[0], first[1][i[pairs]], keeps_points), resampled(second[0], second[1][j[pairs]], False)
 
+    def at_a_glance(pairs: Ints) -> Ints:
+        return _verdicts(*samples(pairs), half_width)
+
     def by_shapely(pairs: Ints) -> Bools:
         a, b = samples(pairs)
         _, distinct, position = np.unique(j[pairs], return_index=True, return_inverse=True)
@@ -30,7 +33,7 @@ def strips_touch(first: Lines, second: Lines, i: Ints, j: Ints, half_width: floa
 
     verdict = np.empty(len(i), np.int8)
     batches = _batches(np.arange(len(i)))
-    for pairs, found in zip(batches, thread_map(lambda p: _verdicts(*samples(p), half_width), batches), strict=True):
+    for pairs, found in zip(batches, thread_map(at_a_glance, batches), strict=True):
         verdict[pairs] = found
     doubtful = np.flatnonzero(verdict == _DOUBTFUL)
     batches = _batches(doubtful[np.argsort(j[doubtful])])

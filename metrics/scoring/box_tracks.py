@@ -7,23 +7,22 @@ import pandas as pd
 
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.boxes import Boxes
+from bevlens.metrics.data.image_boxes import EDGES
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.tracks import first_repeat
 from bevlens.metrics.scoring.object_task import ObjectTask
 from bevlens.metrics.scoring.track_task import Closeness, TrackRules, TrackTask, rectangles
 
-IMAGE_SIDES = ("left", "top", "right", "bottom")
-
 
 def has_image_boxes(objects: Objects) -> bool:
     """Trackers that work in 3D alone fill these columns with one placeholder."""
-    if not all(side in objects.extra and objects.extra[side].dtype.kind in "iuf" for side in IMAGE_SIDES):
+    if not all(side in objects.extra and objects.extra[side].dtype.kind in "iuf" for side in EDGES):
         return False
     return not len(objects) or bool((objects.extra["bottom"] > objects.extra["top"]).any())
 
 
 def image_corners(boxes: Boxes) -> Floats:
-    return np.column_stack([boxes.extra[side] for side in IMAGE_SIDES]).astype(float)
+    return np.column_stack([boxes.extra[side] for side in EDGES]).astype(float)
 
 
 def tracks_of(boxes: ObjectTask[Boxes], rules: TrackRules | None) -> TrackTask:

@@ -128,7 +128,10 @@ class Outcomes:
         # A sweep over IoU follows the choice between footprints and volumes.
         measure = settings.measure if task.measures[settings.measure].is_overlap else sweep.measure
         steps = tuple(settings.at(threshold, measure) for threshold in sweep.thresholds)
-        return task.memo.get((steps, subset), lambda: np.mean([task.rematch(step, subset).ap for step in steps], 0))
+        ap: Floats = task.memo.get(
+            (steps, subset), lambda: np.mean([task.rematch(step, subset).ap for step in steps], 0)
+        )
+        return ap
 
     def confused_pairs(self) -> tuple[Ints, Ints]:
         """False positives and the missed labels that they would have matched but for their class."""

@@ -52,4 +52,4 @@ class Roles:
         return plays
 
     def why(self, index: int) -> str:
-        return self.reasons[self.reason[index]]
+        return self.reasons[int(self.reason[index])]

@@ -78,7 +78,8 @@ def resolve(
     name = _chosen("measure", given.measure or _implied_measure(given, closeness, own), list(closeness), task)
     kind = closeness[name].kind
 
-    threshold, by_class = getattr(given, kind), {}
+    threshold = getattr(given, kind)
+    by_class: dict[str, dict[str, float]] = {}
     if threshold is None:
         like_benchmark = kind == closeness[own].kind and rules.threshold is not None
         threshold = rules.threshold if like_benchmark else DEFAULT_THRESHOLDS[kind]

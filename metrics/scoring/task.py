@@ -49,6 +49,8 @@ class Task(Protocol):
     @property
     def warnings(self) -> list[str]: ...
 
+    def __hash__(self) -> int: ...
+
     def takes(self, option: str, value: Any) -> bool:
         """Whether an option that was given for all tasks at once is meant for this one."""
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bevlens.metrics.data.arrays import Floats, Ints, ratio
+from bevlens.metrics.data.arrays import Bools, Floats, Ints, ratio
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.tracks import FOOT_M
 
@@ -36,6 +36,6 @@ def motion(track: Ints, time: Floats, position: Floats) -> tuple[Floats, Floats]
     return np.append(np.nan, speed), np.r_[np.nan, acceleration, np.nan][: len(track)]
 
 
-def is_impossible(acceleration_mps2: Any) -> Any:
+def is_impossible(acceleration_mps2: Floats) -> Bools:
     # Rounded, so that exactly 10 ft/s² stays possible after the change of unit.
     return np.abs(acceleration_mps2).round(6) > IMPOSSIBLE_MPS2

@@ -60,8 +60,10 @@ class TrackPoints:
         partner = self._partners(side, track, rows)
         offset = position[partner >= 0] - self._positions(others.objects[partner[partner >= 0]])
         error = np.full(len(rows), np.nan)
-        is_signed = self.result.task.is_road  # positive where the prediction runs ahead
-        error[partner >= 0] = offset[:, 0] * (1 - 2 * side) if is_signed else np.linalg.norm(offset, axis=1)
+        if self.result.task.is_road:  # positive where the prediction runs ahead
+            error[partner >= 0] = offset[:, 0] if side == PREDICTED else -offset[:, 0]
+        else:
+            error[partner >= 0] = np.linalg.norm(offset, axis=1)
         return table.assign(
             speed=speed,
             acceleration=acceleration,

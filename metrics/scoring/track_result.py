@@ -17,6 +17,8 @@ from bevlens.metrics.scoring.trajectories import TrajectoryMatches, pooled_error
 if TYPE_CHECKING:
     from bevlens.metrics.scoring.track_task import TrackTask
 
+_BY_CLASS, _BY_SCENE, _OVERALL = 0, 1, (0, 1)  # the axes of the counts to sum over
+
 
 @dataclass(frozen=True, eq=False)
 class TrackResult:
@@ -37,23 +39,23 @@ class TrackResult:
         return self.task.trajectory_matches(self.options, self.subset) if self.task.has_trajectories else None
 
     def summary(self) -> dict[str, float]:
-        figures = self._figures((0, 1))
+        figures = self._figures(_OVERALL)
         if self.task.is_road and self.by_frame:
-            figures |= frame_figures(summed(self.by_frame.counts, (0, 1)))
+            figures |= frame_figures(summed(self.by_frame.counts, _OVERALL))
         return {name: np.asarray(value).item() for name, value in figures.items()}
 
     def classes(self) -> pd.DataFrame:
-        table = pd.DataFrame(self._figures(0), pd.Index(self.task.labels.classes, name="class"))
+        table = pd.DataFrame(self._figures(_BY_CLASS), pd.Index(self.task.labels.classes, name="class"))
         return table.iloc[: len(self.task.classes)][self.subset.keeps_classes(self.task.classes)]
 
     def scenes(self) -> pd.DataFrame:
         """A row for each scene or sequence that holds anything."""
-        table = pd.DataFrame(self._figures(1), pd.Index(self.task.frames.scenes, name="scene"))
+        table = pd.DataFrame(self._figures(_BY_SCENE), pd.Index(self.task.frames.scenes, name="scene"))
         return table.loc[table[["tp", "fp", "fn"]].sum(axis=1) > 0]
 
     def scene_counts(self) -> Floats:
         """(scenes, k), a row for each of `task.frames.scenes`. `headline_of` any sum of rows is its headline."""
-        counts = summed(self._counts, 1)
+        counts = summed(self._counts, _BY_SCENE)
         if self.task.is_road:
             return np.column_stack([counts["tp"], counts["fp"], counts["fn"]]).astype(float)
         objects = 2 * counts["tp"] + counts["fp"] + counts["fn"]

@@ -13,6 +13,7 @@ from bevlens.metrics.data.arrays import Bools, Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.errors import InputError, some_of
 from bevlens.metrics.data.memo import Memo
+from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.pairing import pair_frames
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.data.tracks import Tracks
@@ -52,7 +53,7 @@ def rectangles(title: str, corners: Callable[[Any], Floats]) -> Closeness:
     return Closeness(measure, lambda objects, reach_m: corners(objects))
 
 
-def unskipped(predictions: Any, labels: Any) -> tuple[Roles, Roles]:
+def unskipped(predictions: Objects, labels: Objects) -> tuple[Roles, Roles]:
     skipped = labels.extra.get("skipped", np.zeros(len(labels), bool)) if isinstance(labels, Tracks) else False
     return Roles.counted(len(predictions)), Roles.counted(len(labels)).dropped(np.asarray(skipped), "marked to skip")
 
@@ -93,7 +94,8 @@ class TrackTask:
             return value in self.closeness
         if option in ("mae", "overlap"):
             return self.has_trajectories
-        return (option == "score" and not self.is_road) or option in {c.measure.kind for c in self.closeness.values()}
+        kinds = {each.measure.kind for each in self.closeness.values()}
+        return (option == "score" and not self.is_road) or option in kinds
 
     def score(self, options: Options = NO_OPTIONS, subset: Subset = EVERYTHING) -> TrackResult:
         given = checked(options, TrackOptions, self.name)
@@ -142,7 +144,8 @@ class TrackTask:
     def _implied_measure(self, given: TrackOptions) -> str:
         """Giving a threshold chooses its measure, the benchmark's own if that is of the same kind."""
         names = sorted(self.closeness, key=lambda name: name != self.rules.measure)
-        return next((n for n in names if getattr(given, self.closeness[n].measure.kind) is not None), names[0])
+        implied = [name for name in names if getattr(given, self.closeness[name].measure.kind) is not None]
+        return (implied or names)[0]
 
     def _places(self, objects: Any) -> tuple[Floats, Ints | None]:
         if not self.is_road:
@@ -161,7 +164,7 @@ class TrackTask:
     def _similar(self, name: str, distance_m: float) -> tuple[Ints, Ints, Floats]:
         """The (prediction, label, similarity) above 0. It falls from 1 to a half at the distance threshold."""
 
-        def measure() -> tuple[Ints, Ints, Floats]:
+        def find() -> tuple[Ints, Ints, Floats]:
             progress.report("Measuring tracks")
             predictions, labels, (measure, extents) = self.predictions, self.labels, self.closeness[name]
             reach_m = max(distance_m / HALF, 1e-9)
@@ -172,7 +175,7 @@ class TrackTask:
             similarity = values if measure.is_overlap else 1 - values / reach_m
             return i[similarity > 0], j[similarity > 0], similarity[similarity > 0]
 
-        return self._pairs.get((name, distance_m), measure)
+        return self._pairs.get((name, distance_m), find)
 
     def _counted(self, name: str, distance_m: float, score: float | None, subset: Subset) -> tuple[Bools, Bools]:
         predicted, labelled = self._roles
@@ -214,9 +217,10 @@ def _contest_key(options: Options, subset: Subset) -> tuple[str, float, float | 
     return options.get("measure", ""), options.get("distance", 0.0), options.get("score"), subset
 
 
-def _within(objects: Any, subset: Subset) -> Bools:
+def _within(objects: Objects, subset: Subset) -> Bools:
     kept: Bools = (
         subset.keeps_frames(objects.frames)[objects.frame] & subset.keeps_classes(objects.classes)[objects.cls]
     )
-    has_places = isinstance(objects, Boxes) and (subset.range_m or subset.sector_deg)
-    return kept & subset.keeps_positions(objects.ego_xy) if has_places else kept
+    if isinstance(objects, Boxes) and (subset.range_m or subset.sector_deg):
+        kept &= subset.keeps_positions(objects.ego_xy)
+    return kept

@@ -1,6 +1,5 @@
 """Making a map: a column of scanline pixels from each frame of a video or a folder, or a ready image."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -14,6 +13,7 @@ from bevlens.metrics.data import limits, progress
 from bevlens.metrics.data.arrays import Bools
 from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.parallel import thread_map
+from bevlens.metrics.readers.grid_folders import counting_order
 from bevlens.metrics.stmap.layout import MAP_ROWS, Layout
 
 Pixels: TypeAlias = NDArray[np.uint8]  # (rows, columns, 3)
@@ -63,9 +63,8 @@ def _opened(path: Path, content: IO[bytes] | None) -> Image.Image:
 
 
 def _frame_files(folder: Path) -> list[Path]:
-    """In the order of the numbers in their names, so that 10 follows 9."""
     files = [file for file in folder.glob("[!.]*") if file.suffix.lower() in IMAGE_FORMATS]
-    return sorted(files, key=lambda file: re.sub(r"[0-9]+", lambda number: number[0].zfill(24), file.name))
+    return sorted(files, key=lambda file: counting_order(file.name))
 
 
 def _scanned_video(path: Path, layout: Layout) -> tuple[Pixels, float | None]:

@@ -8,7 +8,8 @@ from scenes import car, labelled, predicted, scored
 
 from bevlens.demo_data import SETS
 from bevlens.metrics import InputError, evaluate
-from bevlens.metrics.analysis.object_table import object_table, table_bytes, write_objects
+from bevlens.metrics.analysis.object_table import object_table
+from bevlens.metrics.analysis.table_files import table_bytes, write_objects
 
 
 def table_of(labels, predictions, **options):

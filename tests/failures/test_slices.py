@@ -4,8 +4,9 @@ from scenes import car, scored
 
 from bevlens.demo_data import SETS
 from bevlens.metrics import Subset, load
+from bevlens.metrics.analysis.dimensions import slice_dimensions
 from bevlens.metrics.analysis.grid_failures import grid_dimensions, grid_slice_table
-from bevlens.metrics.analysis.slices import slice_dimensions, slice_table, weakest_slices
+from bevlens.metrics.analysis.slices import slice_table, weakest_slices
 
 
 def outcomes_of(labels, predictions, **options):
