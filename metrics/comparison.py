@@ -18,7 +18,7 @@ from bevlens.metrics.data.errors import InputError, some_of
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.memo import Memo
 from bevlens.metrics.data.subset import Subset
-from bevlens.metrics.evaluation import check_subset, options_by_task, plain, saved_subset
+from bevlens.metrics.evaluation import check_subset, options_by_task, plain, subset_to_score, subset_warning
 from bevlens.metrics.readers.project import RUN_FACTS, Tables
 from bevlens.metrics.scoring.outcomes import Outcomes
 from bevlens.metrics.study import Run, Study, frames_of_both
@@ -73,10 +73,7 @@ class Comparison:
     def warnings(self) -> list[str]:
         official = {name: run.official(self.task, self.subset) for name, run in self.runs.items()}
         found = [f"{name}: {text}" for name, each in official.items() if each for text in each.warnings]
-        if self.subset:
-            found.append(
-                f"Only a subset is scored: {self.subset}." + " No figure is the benchmark's." * any(official.values())
-            )
+        found += subset_warning(self.subset, has_benchmark=any(official.values()))
         return [self.coverage, *found] if self.coverage else found
 
     def headline(self, run: str) -> Headline:
@@ -174,8 +171,7 @@ def compare(
     chosen = [study.run(name) for name in dict.fromkeys(runs or study.runs)]
     if len(chosen) < 2:
         raise InputError("a comparison needs two runs. Give a baseline and a candidate, or list both in bevlens.toml.")
-    subset = saved_subset(study) if subset is None else subset
-    check_subset(chosen[0], subset)
+    subset = subset_to_score(study, chosen[0], subset)
     options = {run.name: options_by_task(study, run, thresholds or {}, shared) for run in chosen}
     comparisons = {}
     for task in chosen[0].tasks:
@@ -204,9 +200,9 @@ def compare_task(
     if (scored != scored[0]).any():
         if not scored.all(axis=0).any():
             raise InputError(f"the runs cover different frames of {task}, and have none in common.")
-        own = [run.tasks[task].frames for run in runs.values()]
-        shared = labelled[scored.all(axis=0)]
-        subset = replace(subset, frames=tuple(dict.fromkeys(n for f in own for n in f.names[f.locate(shared)])))
+        shared, own = labelled[scored.all(axis=0)], [run.tasks[task].frames for run in runs.values()]
+        names = (name for frames in own for name in frames.names[frames.locate(shared)])
+        subset = replace(subset, frames=tuple(dict.fromkeys(names)))
     results = {name: run.tasks[task].score(options_by_run[name], subset) for name, run in runs.items()}
     return Comparison(task, runs, results, subset, _coverage(task, runs, labelled), draws, seed)
 

@@ -1,8 +1,8 @@
 """Scoring a run at given thresholds, as tables and as JSON."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from bevlens.metrics.data import progress
 from bevlens.metrics.data.errors import InputError, some_of
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.protocols.protocol import Official, Protocol
-from bevlens.metrics.readers.project import Input, Tables
+from bevlens.metrics.readers.project import TASKS, Input, Tables
 from bevlens.metrics.scoring.settings import overlaid
 from bevlens.metrics.scoring.task import Options, Result, checked
 from bevlens.metrics.study import Run, Study, load
@@ -56,12 +56,8 @@ class Evaluation:
     @property
     def warnings(self) -> list[str]:
         official = [part.official for part in self.tasks.values() if part.official]
-        subset = f"Only a subset is scored: {self.subset}." + " No figure is the benchmark's." * bool(official)
-        return [
-            *self.run.warnings,
-            *(text for each in official for text in each.warnings),
-            *[subset] * bool(self.subset),
-        ]
+        doubts = [text for each in official for text in each.warnings]
+        return [*self.run.warnings, *doubts, *subset_warning(self.subset, has_benchmark=bool(official))]
 
     def to_dict(self) -> dict[str, Any]:
         """What `bevlens eval --json` writes."""
@@ -97,11 +93,12 @@ def evaluate(
     Thresholds such as `iou=0.7`, `angle=30` or `score=0.3` apply to every task that has them.
     `thresholds={"boxes": {...}}` applies to one. Both override the thresholds in bevlens.toml.
     """
+    if isinstance(labels, Study) and (predictions is not None or protocol):
+        raise InputError("a loaded study has its predictions and its protocol already. Give them to load().")
     given = [] if predictions is None else [predictions]
     study = labels if isinstance(labels, Study) else load(labels, *given, protocol=protocol)
     chosen = study.run(run)
-    subset = saved_subset(study) if subset is None else subset
-    check_subset(chosen, subset)
+    subset = subset_to_score(study, chosen, subset)
     offered = {name for each in chosen.protocols.values() for name in each.on_request}
     if unknown := [name for name in on_request if name not in offered]:
         raise InputError(f"no benchmark of these files has the figure {unknown[0]!r}.")
@@ -115,6 +112,8 @@ def evaluate(
 
 def options_by_task(study: Study, run: Run, thresholds: Tables, shared: Options) -> dict[str, dict[str, Any]]:
     """The thresholds of bevlens.toml, under those given for all tasks, under those given for one."""
+    if unknown := [name for name in thresholds if name not in TASKS]:
+        raise InputError(f"thresholds are given by task, and {unknown[0]!r} is none. Choose from {some_of(TASKS, 6)}.")
     shared = {name: value for name, value in shared.items() if value is not None}
     own = {
         name: {key: value for key, value in shared.items() if task.takes(key, value)}
@@ -131,6 +130,21 @@ def saved_subset(study: Study) -> Subset:
     return checked(study.project.subset, Subset, "the subset")
 
 
+def subset_to_score(study: Study, run: Run, given: Subset | None) -> Subset:
+    """The given one, or else that of bevlens.toml. Results are remembered by subset, so its lists become tuples."""
+    subset = saved_subset(study) if given is None else given
+    subset = replace(subset, **{name: tuple(value) for name, value in vars(subset).items() if isinstance(value, list)})
+    check_subset(run, subset)
+    return subset
+
+
+def subset_warning(subset: Subset, has_benchmark: bool) -> list[str]:
+    if not subset:
+        return []
+    warning = f"Only a subset is scored: {subset}."
+    return [f"{warning} No figure is the benchmark's." if has_benchmark else warning]
+
+
 def plain(value: Any) -> Any:
     """As JSON can hold it: tables become objects by row, and an undefined figure becomes null."""
     if isinstance(value, pd.DataFrame):
@@ -145,17 +159,13 @@ def plain(value: Any) -> Any:
 
 def check_subset(run: Run, subset: Subset) -> None:
     tasks = run.tasks.values()
-    for kind, wanted, known in (
-        ("scene", subset.scenes, lambda: [scene for task in tasks for scene in task.frames.scenes if scene]),
-        ("frame", subset.frames, lambda: [name for task in tasks for name in (*task.frames.names, *task.frames.ids)]),
-        (
-            "class",
-            [name.casefold() for name in subset.classes],
-            lambda: [c.casefold() for t in tasks for c in t.classes],
-        ),
-    ):
-        names = dict.fromkeys(known()) if wanted else {}
-        if unknown := [name for name in wanted if name not in names]:
-            raise InputError(
-                f"there is no {kind} {unknown[0]!r}. These files have: {some_of(list(names), 10) or 'none'}."
-            )
+    _require("scene", subset.scenes, (scene for task in tasks for scene in task.frames.scenes if scene))
+    _require("frame", subset.frames, (name for task in tasks for name in (*task.frames.names, *task.frames.ids)))
+    classes = [name.casefold() for name in subset.classes]
+    _require("class", classes, (name.casefold() for task in tasks for name in task.classes))
+
+
+def _require(kind: str, wanted: Sequence[str], known: Iterable[str]) -> None:
+    names = dict.fromkeys(known) if wanted else {}
+    if unknown := [name for name in wanted if name not in names]:
+        raise InputError(f"there is no {kind} {unknown[0]!r}. These files have: {some_of(list(names), 10) or 'none'}.")

@@ -42,7 +42,9 @@ class Check(NamedTuple):
         return self.drop <= self.max_drop + _ROUNDING
 
     def __str__(self) -> str:
-        what = f"{self.run}: {self.task} {self.figure}" + f" for {self.scope}" * bool(self.scope)
+        what = f"{self.run}: {self.task} {self.figure}"
+        if self.scope:
+            what += f" for {self.scope}"
         if math.isnan(self.candidate):
             return f"{what} was {self.baseline:.4f} and is now undefined."
         fell = f"fell by {self.drop:.4f}, from {self.baseline:.4f} to {self.candidate:.4f}"

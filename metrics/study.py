@@ -1,6 +1,6 @@
 """Loading a project: its labels once, and each run measured against them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from pathlib import Path
@@ -8,7 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from bevlens.metrics.analysis.checks import Finding, find_mistakes
+from bevlens.metrics.analysis.checks import find_mistakes
+from bevlens.metrics.analysis.findings import Finding
 from bevlens.metrics.data import progress
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.data.errors import InputError, some_of
@@ -44,7 +45,7 @@ class Run:
             return None
         scorers = [protocol.score, *(protocol.on_request[name] for name in on_request if name in protocol.on_request)]
 
-        def scored(score: Any) -> Official:
+        def scored(score: Callable[[Task, Subset], Official]) -> Official:
             return self._official.get((task, subset, score), lambda: score(self.tasks[task], subset))
 
         parts = [scored(score) for score in scorers]
@@ -134,12 +135,11 @@ def _described(tables: dict[str, Any], project: Project) -> dict[str, Any]:
         from bevlens.metrics.readers.plain_tables import read_frames
 
         known.insert(0, read_frames(project.companions["frames"]))
-    return {
-        task: replace(
-            table, frames=reduce(Frames.described_by, (k for k in known if k is not table.frames), table.frames)
-        )
-        for task, table in tables.items()
-    }
+
+    def described(frames: Frames) -> Frames:
+        return reduce(Frames.described_by, (others for others in known if others is not frames), frames)
+
+    return {task: replace(table, frames=described(table.frames)) for task, table in tables.items()}
 
 
 def _protocols(labels: Mapping[str, Any], chosen: list[Protocol], implied: bool) -> dict[str, Protocol]:

@@ -26,9 +26,10 @@ def build_task(labels: Any, predictions: Any, protocol: Protocol | None) -> Task
 
 def implied_protocols(labels: Any) -> list[Protocol]:
     """The benchmarks that these labels come from. KITTI's tracking labels serve two."""
-    origin = labels.origin
-    names = [origin.protocol, *["kitti_tracking"] * (origin.protocol == "kitti" and "track" in labels.extra)]
-    return [protocol_named(name) for name in names if name]
+    name = labels.origin.protocol
+    if name == "kitti" and "track" in labels.extra:
+        return [protocol_named(name), protocol_named("kitti_tracking")]
+    return [protocol_named(name)] if name else []
 
 
 def derived_tracks(boxes: Any, protocol: Protocol | None) -> tuple[Task | None, list[str]]:
