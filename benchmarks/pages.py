@@ -113,7 +113,7 @@ def _latency(page: Page, watched: list[str], act: Callable[[int], object], repea
         page.evaluate(STOPWATCH, watched)
         act(lap)
         laps.append(page.evaluate("window.lap") / 1000)
-        page.wait_for_timeout(300)
+        page.wait_for_timeout(700)
     return statistics.median(laps[1:])
 
 
@@ -170,7 +170,7 @@ def _viewers(browser: Browser, viewer: Viewer, server: subprocess.Popen) -> None
         for lap in range(times):
             viewer.slider("boxes.distance").fill(f"{0.5 + lap % 80 / 20:g}")
             viewer.page.wait_for_function(
-                "() => [...document.querySelectorAll('.sliders')].every((s) => !s.panel?.awaited)"
+                "() => [...document.querySelectorAll('.sliders')].every((s) => !s.panel?.awaited && !s.panel?.isLive)"
             )
 
     viewer.go("Scene")

@@ -33,12 +33,14 @@ def _about_objects(outcomes: Outcomes) -> Iterator[str]:
     yield f"Over the whole set it finds {_of_100(figures['recall'])} labelled {_things(task.name)}."
     if figures["tp"] + figures["fp"]:
         per_frame = figures["fp"] / outcomes.matches.subset.keeps_frames(task.frames).sum()
-        yield f"{_of_100(figures['precision'])} that it reports are right, which leaves {per_frame:,.1f} false ones a frame."
+        right = _of_100(figures["precision"])
+        yield f"{right} that it reports are right, which leaves {per_frame:,.1f} false ones a frame."
     costs = diagnose(outcomes).costs().dropna()
     if len(costs) and costs.max() >= 0.005:
         cause = str(costs.idxmax())
         meaning = MEANINGS[cause][0].lower() + MEANINGS[cause][1:].rstrip(".")
-        yield f"Its costliest kind of mistake is “{cause.replace('_', ' ')}” ({meaning}): repairing it would add {costs.max():.2f} to mAP."
+        gain = f"repairing it would add {costs.max():.2f} to mAP"
+        yield f"Its costliest kind of mistake is “{cause.replace('_', ' ')}” ({meaning}): {gain}."
     for row in weakest_slices(outcomes, 1).to_dict("records"):
         standing = f"{row['metric']} is {row['value']:.0%} there, against {row['overall']:.0%} overall"
         yield f"It is weakest where {row['title'].lower()} is {row['bin']}: {standing}."

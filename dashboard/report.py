@@ -195,9 +195,8 @@ def _reproduction(study: Study, run: Run, results: Mapping[str, Any], subset: Su
     formats = [(f"{terms.TASK_TITLES[task]}, labels", table.origin.format) for task, table in study.labels.items()]
     formats += [(f"{terms.TASK_TITLES[task]}, {run.name}", origin.format) for task, origin in run.origins.items()]
     yield "<h2>Settings and inputs</h2>" + markup.facts(formats)
-    yield markup.remark(
-        f"Saved as bevlens.toml, this gives {run.name}'s figures again with “bevlens eval bevlens.toml” in bevlens {version('bevlens')}."
-    )
+    command = f"“bevlens eval bevlens.toml” in bevlens {version('bevlens')}"
+    yield markup.remark(f"Saved as bevlens.toml, this gives {run.name}'s figures again with {command}.")
     yield f'<pre id="settings">{escape(settings)}</pre>'
 
 

@@ -14,6 +14,7 @@ from bevlens.dashboard.commands.flags import Flags
 from bevlens.dashboard.components import sidebar
 from bevlens.dashboard.components.widgets import literal
 from bevlens.dashboard.figures import markup
+from bevlens.dashboard.live import Channel
 from bevlens.dashboard.state import State
 from bevlens.dashboard.view import View, current_data, current_files, current_state
 from bevlens.metrics.data import progress
@@ -61,6 +62,7 @@ def _show_page(name: str, pages: dict[str, Any]) -> None:
         return
     for element in view.finally_shown:
         element()
+    view.channel.view = view
 
 
 @contextmanager
@@ -79,7 +81,9 @@ def _showing_progress(key: str) -> Iterator[None]:
 
 def _view(state: State) -> View:
     flags = workspace.launch.flags if current_files(state) == workspace.launch.first_paths else Flags()
-    return View(state, current_data(state).study, flags)
+    if "channel" not in st.session_state:
+        st.session_state["channel"] = Channel()
+    return View(state, current_data(state).study, flags, st.session_state["channel"])
 
 
 def _show_changes(state: State) -> None:

@@ -53,6 +53,8 @@ def serve(host: str, port: int | None, open_browser: bool) -> None:
     from streamlit import net_util
     from streamlit.runtime.pages_manager import PagesManager
 
+    from bevlens.dashboard import live
+
     # The data gets ready while the server starts and the browser loads. Any sooner, and Plotly, which Streamlit
     # imports, could meet a half-imported pandas.
     threading.Thread(target=workspace.warm_up, daemon=True).start()
@@ -74,7 +76,10 @@ def serve(host: str, port: int | None, open_browser: bool) -> None:
         yield
 
     hosts = list({"127.0.0.1", "localhost", host}) if is_loopback(host) else []
-    routes = [Route("/vendor/plotly.min.js", lambda request: FileResponse(plotly_js()))]
+    routes = [
+        Route("/vendor/plotly.min.js", lambda request: FileResponse(plotly_js())),
+        Route("/live/{token}", live.route, methods=["POST"]),
+    ]
     config = CONFIG | {"server.address": host, "server.port": port, "server.allowedHosts": hosts}
     st.App(HERE / "app.py", routes=routes, lifespan=announce).run(config=config)
 

@@ -31,14 +31,15 @@ class State:
             self._values[key] = msgspec.to_builtins(value, enc_hook=lambda number: number.item())
 
     def under(self, prefix: str) -> dict[str, Any]:
-        return {key.removeprefix(prefix): value for key, value in self._values.items() if key.startswith(prefix)}
+        # A copy, because a live move may set a key meanwhile.
+        return {key.removeprefix(prefix): value for key, value in self._values.copy().items() if key.startswith(prefix)}
 
     def clear(self, prefix: str = "") -> None:
         self._values = {key: value for key, value in self._values.items() if not key.startswith(prefix)}
 
     @property
     def query(self) -> str:
-        return urlencode({key: _encoded(value) for key, value in self._values.items()}, safe=",:/[]")
+        return urlencode({key: _encoded(value) for key, value in self.under("").items()}, safe=",:/[]")
 
 
 def _decoded(text: str) -> Any:

@@ -10,9 +10,11 @@ import streamlit as st
 
 from bevlens.dashboard import workspace
 from bevlens.dashboard.commands.flags import Flags
+from bevlens.dashboard.live import Channel, Move, Part
 from bevlens.dashboard.state import State
 from bevlens.metrics.analysis.operating_point import opening_score
 from bevlens.metrics.data.errors import InputError
+from bevlens.metrics.data.memo import Memo
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.evaluation import options_by_task, saved_subset
 from bevlens.metrics.scoring.object_task import ObjectTask
@@ -29,8 +31,15 @@ class View:
     state: State
     study: Study
     flags: Flags
-    finally_shown: list[Callable[[], None]] = field(default_factory=list)
-    _results: dict[tuple[str, str], Any] = field(default_factory=dict)
+    channel: Channel
+    finally_shown: list[Callable[[], None]] = field(default_factory=list, init=False)
+    live_parts: dict[str, Part] = field(default_factory=dict, init=False)  # by the CSS selector of each one's node
+    live_moves: dict[str, Move] = field(default_factory=dict, init=False)  # by the key of a group of sliders
+    memo: Memo = field(default_factory=lambda: Memo(64), init=False)
+
+    def afresh(self) -> "View":
+        """For the state as it is now."""
+        return replace(self)
 
     @property
     def run(self) -> Run:
@@ -75,16 +84,17 @@ class View:
     def result(self, task: str, run: Run | None = None) -> Any:
         """The task scored at the viewer's settings: `Outcomes`, a `GridResult` or a result for tracks."""
         run = run or self.run
-        if (run.name, task) not in self._results:
+
+        def scored() -> Any:
             try:
-                result = run.tasks[task].score(self.options(task, run), self.subset)
+                return run.tasks[task].score(self.options(task, run), self.subset)
             except InputError:
                 if not self.state.under(f"{task}."):
                     raise
                 self.state.clear(f"{task}.")  # an address made for other files, or edited
-                return self.result(task, run)
-            self._results[run.name, task] = result
-        return self._results[run.name, task]
+                return scored()
+
+        return self.memo.get((run.name, task), scored)
 
     def set_options(self, task: str, **options: Any) -> None:
         """Move the sliders. Call it from a callback, so that the whole page sees the new values."""

@@ -15,11 +15,15 @@ window.bevlensPlotly ??= new Promise((onload) =>
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const node = parentElement.querySelector(".chart");
-  const text = new TextDecoder().decode(data);
+  const { figure, moves, ...options } = JSON.parse(new TextDecoder().decode(data));
   node.report = setTriggerValue;
-  if (text === node.text) return;
-  node.text = text;
-  window.Plotly ? draw(node) : window.bevlensPlotly.then(() => draw(node));
+  node.patch = (figure) => {
+    const text = JSON.stringify({ figure, ...options });
+    if (text === node.text) return;
+    node.text = text;
+    window.Plotly ? draw(node) : window.bevlensPlotly.then(() => draw(node));
+  };
+  node.patch(figure);
 }
 
 function draw(node) {

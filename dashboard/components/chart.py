@@ -33,10 +33,12 @@ def chart(
     zoom: Sequence[float] | None = None,
     on_zoom: Callable[[list[float] | None], None] | None = None,
     link: str = "",
+    moves: int = 0,
 ) -> None:
     """`height` is pixels or CSS. Charts with the same `link` zoom together, and a double click zooms out.
 
     The viewer's zoom lasts until `view` changes. The chart then opens at `zoom` (left, right, bottom, top), if given.
+    `moves` counts the live moves so far, which Streamlit does not know of.
     """
     key = f"chart-{key}"
 
@@ -55,6 +57,6 @@ def chart(
         "reportsClicks": bool(on_click),
         "reportsZoom": bool(on_zoom),
     }
-    data = {"figure": figure, "height": f"{height}px" if isinstance(height, int) else height, **options}
+    data = {"figure": figure, "height": f"{height}px" if isinstance(height, int) else height, "moves": moves, **options}
     # As bytes, which Streamlit passes on untouched.
     _component(key=key, data=as_json(data), on_clicked_change=clicked, on_zoomed_change=zoomed)

@@ -3,9 +3,7 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
-import streamlit as st
 
-from bevlens.dashboard.components import review
 from bevlens.dashboard.figures import drawing, markup
 from bevlens.dashboard.figures.causes import cause_title
 from bevlens.dashboard.figures.drawing import Drawing
@@ -48,7 +46,9 @@ def selection(view: View, frame: int) -> Selection | None:
     return Selection(outcomes, side, row, describe(outcomes, side, row))  # type: ignore[arg-type]
 
 
-def show(view: View, selected: Selection) -> None:
+def card(selected: Selection | None) -> str:
+    if selected is None:
+        return ""
     about, task = selected.description, selected.outcomes.task
     own, others = (task.labels, task.predictions) if selected.side == "label" else (task.predictions, task.labels)
     rows = [] if about.score is None else [("Score", f"{about.score:.3f}")]
@@ -73,6 +73,4 @@ def show(view: View, selected: Selection) -> None:
         markup.check(str(each), None if each.threshold is None else each.passes) for each in about.measurements
     )
     body = badges + sentence + checks + markup.facts(rows)
-    with st.container(key="object-card", gap="xsmall"):
-        st.html(markup.card(about.class_name, f"{selected.side}, row {own.row[selected.row]} of its file", body))
-        review.show_mark(task, selected.side, selected.row)
+    return markup.card(about.class_name, f"{selected.side}, row {own.row[selected.row]} of its file", body)

@@ -1,13 +1,14 @@
 """The thresholds and filters that every page shares. Rare ones are folded away."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import streamlit as st
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.components import scene_layers, widgets
+from bevlens.dashboard.components import stage_controls, widgets
 from bevlens.dashboard.components.sliders import Slider, sliders
 from bevlens.dashboard.components.track_controls import track_sliders
 from bevlens.dashboard.figures import markup
@@ -42,15 +43,10 @@ def show(view: View, page: str) -> None:
                 label_visibility="collapsed",
                 on_change=lambda _: _deselect(view),
             )
-        thresholds = [
-            replace(slider, section=terms.TASK_TITLES[name])
-            for name, task in view.run.tasks.items()
-            for slider in _task_sliders(view, name, task, page)
-        ]
         # One group for all: each further component adds to every slider's latency.
-        sliders(view, "thresholds", thresholds, mirrors=page)
+        sliders(view, "thresholds", partial(_thresholds, page), mirrors=page)
         if isinstance(task := view.run.tasks.get(unfolded or ""), GridTask):
-            if not any(slider.section == terms.TASK_TITLES[task.name] for slider in thresholds):
+            if not any(slider.section == terms.TASK_TITLES[task.name] for slider in _thresholds(page, view)):
                 st.html(markup.heading(terms.TASK_TITLES[task.name]))
             _occupancy_settings(view, task)
         if not is_presenting and len(view.study.frames):
@@ -76,6 +72,14 @@ def _deselect(view: View) -> None:
     view.state.set("object", None)
 
 
+def _thresholds(page: str, view: View) -> list[Slider]:
+    return [
+        replace(slider, section=terms.TASK_TITLES[name])
+        for name, task in view.run.tasks.items()
+        for slider in _task_sliders(view, name, task, page)
+    ]
+
+
 def _task_sliders(view: View, name: str, task: Any, page: str) -> list[Slider]:
     if isinstance(task, TrackTask):
         chosen = view.state.get("task", next(iter(view.run.tasks))) == name and page in ("Metrics", "Compare")
@@ -86,7 +90,7 @@ def _task_sliders(view: View, name: str, task: Any, page: str) -> list[Slider]:
         return _object_sliders(task, view.result(name).options)
     if isinstance(task, GridTask):
         is_sliced = (name, page) == ("occupancy", "Scene") and not view.state.get("present", False)
-        drawn = scene_layers.slice_sliders(view) if is_sliced else []
+        drawn = stage_controls.slice_sliders(view) if is_sliced else []
         return _grid_sliders(task, view.result(name).options) + drawn
     return []
 

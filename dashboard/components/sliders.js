@@ -1,40 +1,111 @@
 // Range inputs that report during a drag. One request is in flight at a time and the latest value wins:
 // sending every input event would starve the page of repaints.
 const LOST_ECHO_MS = 1500;
+const REST_MS = 350;
 const PLAYBACK_MS = 100;
 
 export default function ({ data, parentElement, setStateValue }) {
-  const spec = JSON.parse(new TextDecoder().decode(data));
-  if (spec.page) mirror(spec.query);
-
   const root = parentElement.querySelector(".sliders");
-  const panel = (root.panel ??= { rows: new Map(), moved: {}, awaited: null });
-  panel.send = () => {
-    if (panel.awaited || !Object.keys(panel.moved).length) return;
-    panel.awaited = Date.now() + Math.random();
-    panel.timeout = setTimeout(panel.release, LOST_ECHO_MS);
-    setStateValue("moved", { values: panel.moved, seq: panel.awaited });
-    panel.moved = {};
-  };
-  panel.release = () => {
-    clearTimeout(panel.timeout);
-    panel.awaited = null;
-    panel.send();
-  };
+  const panel = (root.panel ??= new Panel(root));
+  root.patch = (spec) => panel.show(spec, !panel.asking);
+  panel.report = setStateValue;
+  panel.receive(JSON.parse(new TextDecoder().decode(data)));
+}
 
-  const answered = spec.seq === panel.awaited;
-  const keys = spec.sliders.map((slider) => slider.key);
-  if (keys.join() !== [...panel.rows.keys()].join()) {
-    panel.rows = new Map(spec.sliders.map((slider) => [slider.key, panel.rows.get(slider.key) ?? build(slider, panel)]));
-    root.replaceChildren(...panel.rows.values());
+class Panel {
+  rows = new Map();
+  moved = {}; // positions not yet sent
+  awaited = null; // the run of the script whose echo is still to come
+  resting = null; // the timer for the run that follows live moves
+
+  constructor(root) {
+    this.root = root;
   }
-  spec.sliders.forEach((slider, place) => {
-    const row = panel.rows.get(slider.key);
-    if (slider.section && slider.section !== spec.sliders[place - 1]?.section) row.dataset.section ??= slider.section;
-    else delete row.dataset.section;
-    update(row, slider, (answered || !panel.awaited) && !(slider.key in panel.moved));
-  });
-  if (answered) requestAnimationFrame(panel.release);
+
+  get busy() {
+    return Boolean(this.awaited || this.isLive || this.resting);
+  }
+
+  move(key, position) {
+    this.moved[key] = position;
+    if (this.spec.live) this.isLive || this.followLive();
+    else this.awaited || this.runScript();
+  }
+
+  receive(spec) {
+    const answered = spec.seq === this.awaited;
+    // While live moves go on, a run of the script brings older positions than those on screen.
+    if (!this.isLive && !this.resting) this.show(spec, answered || !this.awaited);
+    this.spec = spec;
+    if (answered) requestAnimationFrame(() => this.release());
+  }
+
+  runScript() {
+    this.awaited = Date.now() + Math.random();
+    this.timeout = setTimeout(() => this.release(), LOST_ECHO_MS);
+    this.report("moved", { values: this.take() ?? {}, seq: this.awaited });
+  }
+
+  release() {
+    clearTimeout(this.timeout);
+    this.awaited = null;
+    if (Object.keys(this.moved).length && !this.isLive) this.runScript();
+  }
+
+  take() {
+    const values = this.moved;
+    this.moved = {};
+    return Object.keys(values).length ? values : null;
+  }
+
+  // The server works on the next position while the browser draws this one.
+  async followLive() {
+    this.isLive = true;
+    this.resting = clearTimeout(this.resting);
+    for (let reply = this.ask(); reply; reply ??= this.ask()) {
+      const parts = await reply;
+      if (!parts) break;
+      reply = this.ask();
+      for (const [selector, value] of Object.entries(parts)) patch(document.querySelector(selector), value);
+      await new Promise(requestAnimationFrame);
+    }
+    this.isLive = false;
+    const rest = () => {
+      const isHeld = [...this.rows.values()].some((row) => row.held) && !Object.keys(this.moved).length;
+      this.resting = isHeld ? setTimeout(rest, REST_MS) : this.runScript();
+    };
+    this.resting = setTimeout(rest, REST_MS);
+  }
+
+  ask() {
+    const values = (this.asking = this.take());
+    if (!values) return null;
+    return fetch(this.spec.live, { method: "POST", body: JSON.stringify({ group: this.spec.group, values }) })
+      .then((response) => (response.ok ? response.json() : Promise.reject()))
+      .catch(() => void (this.moved = { ...values, ...this.moved }));
+  }
+
+  show({ sliders, query }, isCurrent) {
+    if (query !== undefined) mirror(query);
+    if (sliders.map((slider) => slider.key).join() !== [...this.rows.keys()].join()) {
+      this.rows = new Map(sliders.map((slider) => [slider.key, this.rows.get(slider.key) ?? build(slider, this)]));
+      this.root.replaceChildren(...this.rows.values());
+    }
+    sliders.forEach((slider, place) => {
+      const row = this.rows.get(slider.key);
+      if (slider.section && slider.section !== sliders[place - 1]?.section) row.dataset.section ??= slider.section;
+      else delete row.dataset.section;
+      // Playback never rests, so a new scene is announced at once.
+      if (row.playing && +row.querySelector("input").min !== slider.min) this.runScript();
+      update(row, slider, isCurrent && !(slider.key in this.moved));
+    });
+  }
+}
+
+function patch(node, value) {
+  if (!node || value === null) return;
+  if (typeof value !== "string") node.patch?.(value);
+  else if (value !== node.html) node.innerHTML = node.html = value;
 }
 
 function build(slider, panel) {
@@ -43,21 +114,17 @@ function build(slider, panel) {
   row.dataset.key = slider.key;
   row.innerHTML = "<span></span><output></output><input type='range'>";
   const input = row.querySelector("input");
-  row.move = (position) => {
-    row.position = position;
-    panel.moved[slider.key] = position;
-    panel.send();
-  };
+  row.move = (position) => panel.move(slider.key, (input.value = row.position = position));
   input.oninput = () => row.move(+input.value);
   input.onpointerdown = () => (row.held = true);
   input.onpointerup = input.onpointercancel = input.onblur = () => (row.held = false);
-  if (slider.transport) addTransport(row, panel);
+  if (slider.transport) addTransport(row, () => slider.key in panel.moved);
   return row;
 }
 
 function update(row, slider, isCurrent) {
   const [label, output, input] = row.querySelectorAll("span, output, input");
-  const write = (node, name, value) => node[name] == value || (node[name] = value);
+  const write = (node, name, value) => node[name] === value || (node[name] = value);
   write(label, "textContent", slider.label);
   write(output, "textContent", slider.text);
   write(row, "title", slider.help);
@@ -68,34 +135,34 @@ function update(row, slider, isCurrent) {
 }
 
 // Stepping may pass either end of the slider: Python then moves on to the next scene.
-function addTransport(row, panel) {
+function addTransport(row, isBehind) {
   const step = (by) => row.move(row.position + by);
   const toggle = () => {
-    row.playing = clearInterval(row.playing) ?? (row.playing ? null : setInterval(tick, PLAYBACK_MS));
+    row.playing = row.playing ? clearInterval(row.playing) : setInterval(tick, PLAYBACK_MS);
     row.classList.toggle("playing", Boolean(row.playing));
   };
-  const tick = () => (row.isConnected ? panel.awaited || step(1) : toggle());
+  const tick = () => (row.isConnected ? isBehind() || step(1) : toggle());
   const actions = { "Previous frame": () => step(-1), "Play or pause": toggle, "Next frame": () => step(1) };
-  const buttons = Object.entries(actions).map(([name, onclick]) =>
-    Object.assign(document.createElement("button"), { ariaLabel: name, title: name, onclick }),
-  );
-  row.prepend(...buttons);
+  for (const [name, onclick] of Object.entries(actions).reverse()) {
+    row.prepend(Object.assign(document.createElement("button"), { ariaLabel: name, title: name, onclick }));
+  }
   const onKey = (event) => {
     if (!row.isConnected) return document.removeEventListener("keydown", onKey);
     const { min, max } = row.querySelector("input");
-    const action = event.shiftKey
-      ? { ArrowLeft: () => row.move(row.position > min ? +min : min - 1), ArrowRight: () => row.move(+max + 1) }[event.key]
-      : { ArrowLeft: buttons[0].onclick, " ": toggle, ArrowRight: buttons[2].onclick }[event.key];
-    const isTaken = event.target.closest(event.key === " " ? "input:not([type=range]), textarea, button" : "input, textarea");
-    if (!action || isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
+    const keys = event.shiftKey
+      ? { ArrowLeft: () => row.move(row.position > min ? +min : min - 1), ArrowRight: () => row.move(+max + 1) }
+      : { ArrowLeft: () => step(-1), " ": toggle, ArrowRight: () => step(1) };
+    const takers = event.key === " " ? "input:not([type=range]), textarea, button" : "input, textarea";
+    if (!keys[event.key] || event.target.closest(takers) || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
-    action();
+    keys[event.key]();
   };
   document.addEventListener("keydown", onKey);
 }
 
 // Streamlit's own query parameters would add a history entry for every move.
 function mirror(query) {
+  const write = () => history.replaceState(history.state, "", query ? `?${query}` : location.pathname);
   clearTimeout(window.bevlensMirror);
-  window.bevlensMirror = setTimeout(() => history.replaceState(history.state, "", query ? `?${query}` : location.pathname), 150);
+  window.bevlensMirror = setTimeout(write, 150);
 }

@@ -1,6 +1,6 @@
 """Sliders that report during a drag; `st.slider` reports only on release."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -59,26 +59,37 @@ class Slider:
             state.set(self.key, value)
 
 
-def sliders(view: View, key: str, group: Sequence[Slider], name: str = "", *, mirrors: str = "") -> None:
+Group = Sequence[Slider] | Callable[[View], Sequence[Slider]]
+
+
+def sliders(view: View, key: str, group: Group, name: str = "", *, mirrors: str = "") -> None:
     """Keep this place for a group of sliders. `name` goes before each label for screen readers.
 
+    A group that is a function of the view moves the page's live parts, if it has any, without a run of the script.
     One group names the page that it `mirrors`, and writes the viewer's state into that page's address.
     """
     place, key = st.container(), f"sliders-{key}"
+    listed = group if callable(group) else lambda _: group
+
+    def spec(now: View) -> dict[str, Any]:
+        address = {"query": now.state.query, "page": mirrors} if mirrors else {}
+        return {"sliders": [slider.spec(name) for slider in listed(now)], **address}
+
+    def move(now: View, positions: Mapping[str, float]) -> None:
+        for slider in listed(now):
+            if slider.key in positions:
+                slider.take(positions[slider.key], now.state)
 
     def moved() -> dict[str, Any]:
         return dict(st.session_state.get(key, {}).get("moved") or {"values": {}, "seq": 0})
 
-    def take() -> None:
-        for slider in group:
-            if (position := moved()["values"].get(slider.key)) is not None:
-                slider.take(position, view.state)
-
     def mount() -> None:
-        data = {"sliders": [slider.spec(name) for slider in group], "seq": moved()["seq"]}
-        data |= {"query": view.state.query, "page": mirrors} if mirrors else {}
+        data = spec(view) | {"seq": moved()["seq"], "moves": view.channel.moves}
+        if callable(group) and view.live_parts:
+            view.live_parts[f".st-key-{key} .sliders"], view.live_moves[key] = spec, move
+            data |= {"live": f"/live/{view.channel.token}", "group": key}
         with place:
-            _component(key=key, data=msgspec.json.encode(data), on_moved_change=take)
+            _component(key=key, data=msgspec.json.encode(data), on_moved_change=lambda: move(view, moved()["values"]))
 
     # Mounted last, so that the echo of a move tells the browser that its figures have been sent.
     view.finally_shown.append(mount)

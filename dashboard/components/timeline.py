@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from bevlens.dashboard.components import widgets
-from bevlens.dashboard.components.chart import Click, chart
-from bevlens.dashboard.components.sliders import Slider, sliders
+from bevlens.dashboard.components.sliders import Slider
 from bevlens.dashboard.figures.counts import timeline
+from bevlens.dashboard.figures.style import Figure
 from bevlens.dashboard.view import View
 
 
@@ -49,23 +49,17 @@ class Playlist:
             width=150,
         )
 
-    def show_timeline(self, tasks: Sequence[str]) -> None:
+    def timeline(self, tasks: Sequence[str]) -> Figure:
         """Errors per frame, added up over these tasks."""
         first, stop = self.starts[self.scene : self.scene + 2]
         frames, counts = self.order[first:stop], np.zeros((stop - first, 3), np.int64)
         for name in tasks:
             own = self.view.study.frames_in(self.view.run.tasks[name])[frames]
             counts[own >= 0] += self.view.result(name).frame_counts(own[own >= 0])
+        return timeline(counts, list(self.frames.names[frames]), first, self.place)
 
-        def jump(click: Click) -> None:
-            if click.target is not None:
-                self.go_to(first + click.target)
-
-        chart(timeline(counts, list(self.frames.names[frames]), self.place - first), "timeline", 44, on_click=jump)
-
-    def show_transport(self) -> None:
+    def transport(self) -> Slider:
         first, stop = self.starts[self.scene : self.scene + 2]
         text = f"{self.place - first + 1:,} / {stop - first:,} · {self.frames.ids[self.frame]}"
         keys = "← and → step through frames; with Shift, to this scene's start or the next scene. Space plays."
-        frame = Slider("frame", "Frame", self.place, first, stop - 1, 1, text, keys, on_move=self.go_to, transport=True)
-        sliders(self.view, "frame", [frame])
+        return Slider("frame", "Frame", self.place, first, stop - 1, 1, text, keys, on_move=self.go_to, transport=True)

@@ -57,8 +57,8 @@ def histogram(values: Floats, title: str, count_title: str = "Matches") -> Figur
     return figure([bars], bargap=0.08, xaxis=axis(title), yaxis=axis(count_title))
 
 
-def timeline(counts: Ints, names: Sequence[str], current: int) -> Figure:
-    """False positives and misses in each frame, stacked. x is the frame's position in `counts`."""
+def timeline(counts: Ints, names: Sequence[str], first: int, current: int) -> Figure:
+    """False positives and misses in each frame, stacked. Frames are numbered from `first`."""
     stride = -(-len(counts) // MOST_BARS)
     starts = np.arange(0, len(counts), stride)
     # Where frames outnumber pixels, a bar shows the worst frame of its stretch.
@@ -72,7 +72,7 @@ def timeline(counts: Ints, names: Sequence[str], current: int) -> Figure:
         corners = np.stack([[left, low], [left, high], [right, high], [right, low]]).transpose(2, 0, 1) / [1, tallest]
         return {"type": "path", "path": path(list(corners)), "fillcolor": faded(colour, 0.8), "line": {"width": 0}}
 
-    cursor = {"type": "rect", "x0": current - 0.5, "x1": current + 0.5, "y0": 0, "y1": 1}
+    cursor = {"type": "rect", "x0": current - first - 0.5, "x1": current - first + 0.5, "y0": 0, "y1": 1}
     shapes = [
         cursor | {"fillcolor": faded(INK, 0.1), "line": {"color": INK, "width": 1}},
         bars(0 * false, false, OUTCOME_COLOURS[Outcome.FP]),
@@ -80,7 +80,7 @@ def timeline(counts: Ints, names: Sequence[str], current: int) -> Figure:
     ]
     columns = [[[a, -1], [a, 2], [b, 2], [b, -1], [a, -1]] for a, b in zip(left, right, strict=True)]
     targets = [
-        {"id": frame, "text": f"{names[frame]}: {fp:,} FP, {fn:,} FN", "points": column, "solid": True}
+        {"id": first + frame, "text": f"{names[frame]}: {fp:,} FP, {fn:,} FN", "points": column, "solid": True}
         for frame, fp, fn, column in zip(worst, false, missed, columns, strict=True)
     ]
     hidden = {"visible": False, "fixedrange": True}
