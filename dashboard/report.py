@@ -10,13 +10,12 @@ from typing import Any
 
 import pandas as pd
 
-from bevlens.dashboard import plain_language, terms
+from bevlens.dashboard import plain_language, plotly_script, terms
 from bevlens.dashboard.figures import causes, comparison, counts, curves, failures, headline, markup
 from bevlens.dashboard.figures.crops import crops
 from bevlens.dashboard.figures.scene import frame_figure
 from bevlens.dashboard.figures.slices import slice_bars
 from bevlens.dashboard.figures.style import Figure, as_json
-from bevlens.dashboard.server import plotly_js
 from bevlens.metrics.analysis.causes import diagnose
 from bevlens.metrics.analysis.dimensions import slice_dimensions
 from bevlens.metrics.analysis.grid_failures import grid_dimensions, grid_slice_table
@@ -58,7 +57,7 @@ def report_html(study: Study, run: Run, options: Mapping[str, Tables], subset: S
         f'<!doctype html><html lang="en"><head><meta charset="utf-8">'
         f'<meta http-equiv="Content-Security-Policy" content="{_NOTHING_LEAVES}">'
         f"<title>{escape(run.name)}: bevlens report</title><style>{style}</style></head>"
-        f"<body>{''.join(body)}<script>{plotly_js().read_text('utf-8')}</script><script>{_DRAW}</script></body></html>"
+        f"<body>{''.join(body)}<script>{plotly_script.path().read_text('utf-8')}</script><script>{_DRAW}</script></body></html>"
     )
 
 

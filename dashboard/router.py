@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import streamlit as st
 
@@ -30,44 +29,40 @@ def show() -> None:
     st.logo(LOGO)
     st.html(f"<style>{STYLE}</style>")
     state = current_state()
-    try:
-        with _showing_progress("loading"):
+    with _showing_progress():
+        try:
             view = _view(state)
-    except InputError as error:
-        from bevlens.dashboard.pages.opening import show_failure
+        except InputError as error:
+            from bevlens.dashboard.pages.opening import show_failure
 
-        show_failure(state, error)
-        return
-    pages: dict[str, Any] = {}
-    for position, name in enumerate(_page_names(view)):
-        pages[name] = st.Page(partial(_show_page, name, pages), title=name, url_path=name.lower(), default=not position)
-    st.navigation(list(pages.values()), position="top").run()
+            show_failure(state, error)
+            return
+        pages = {
+            name: st.Page(partial(_show_page, name, view), title=name, url_path=name.lower(), default=not position)
+            for position, name in enumerate(_page_names(view))
+        }
+        page = st.navigation(list(pages.values()), position="top")
+        if (wanted := st.session_state.pop("next_page", page.title)) != page.title and wanted in pages:
+            st.switch_page(pages[wanted])
+        page.run()
 
 
-@st.fragment
-def _show_page(name: str, pages: dict[str, Any]) -> None:
-    """A fragment, so that a slider's move does not send the theme and the navigation again."""
-    if (wanted := st.session_state.pop("next_page", name)) != name and wanted in pages:
-        st.switch_page(pages[wanted])
-    state = current_state()
+def _show_page(name: str, view: View) -> None:
     try:
-        with _showing_progress("working"):
-            view = _view(state)
-            _show_changes(state)
-            sidebar.show(view, name)
-            import_module(f"bevlens.dashboard.pages.{name.lower()}").show(view)
+        _show_changes(view.state)
+        sidebar.show(view, name)
+        import_module(f"bevlens.dashboard.pages.{name.lower()}").show(view)
     except InputError as error:
         st.error(literal(str(error)))
         st.button("Reload the files", on_click=_reload)
-        return
     for element in view.finally_shown:
         element()
     view.channel.view = view
 
 
 @contextmanager
-def _showing_progress(key: str) -> Iterator[None]:
-    status = st.container(key=f"status-{key}").empty()
+def _showing_progress() -> Iterator[None]:
+    status = st.container(key="status").empty()
 
     def show_step(step: str, done: float | None) -> None:
         status.html(markup.progress(step, done))

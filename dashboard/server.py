@@ -1,12 +1,14 @@
 """Starting the web server, with settings that send nothing out."""
 
+import gc
 import ipaddress
+import os
 import socket
 import threading
+import time
 import webbrowser
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from bevlens.dashboard.commands import terminal
 from bevlens.metrics.data.errors import InputError
 
 HERE = Path(__file__).parent
+QUICK_LOAD_S = 2.0
 FIRST_PORT = 8501
 CONFIG = {
     "browser.gatherUsageStats": False,
@@ -33,10 +36,6 @@ CONFIG = {
 }
 
 
-def plotly_js() -> Path:
-    return Path(str(files("plotly") / "package_data" / "plotly.min.js"))
-
-
 def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
@@ -46,24 +45,32 @@ def is_loopback(host: str) -> bool:
 
 def serve(host: str, port: int | None, open_browser: bool) -> None:
     port = _free_port(host, port)
+    gc.disable()  # until the data is ready: starting up makes a great many objects and no garbage
 
     import streamlit as st
-    from starlette.responses import FileResponse
+    from starlette.middleware import Middleware
     from starlette.routing import Route
     from streamlit import net_util
     from streamlit.runtime.pages_manager import PagesManager
 
-    from bevlens.dashboard import live
+    from bevlens.dashboard import live, plotly_script
 
     # The data gets ready while the server starts and the browser loads. Any sooner, and Plotly, which Streamlit
     # imports, could meet a half-imported pandas.
-    threading.Thread(target=workspace.warm_up, daemon=True).start()
+    loader = threading.Thread(target=_load_first, daemon=True)
+    loader.start()
     # Else a first visit by a link to a page would run the file in pages/ as a script, and show nothing.
     PagesManager.uses_pages_directory = False
     # Streamlit would ask a public service for this machine's address when a foreign page connects.
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None
     shown_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{shown_host}]:{port}" if ":" in shown_host else f"http://{shown_host}:{port}"
+
+    def browse() -> None:
+        time.sleep(0.2)  # the server listens just after it announces itself
+        if workspace.launch.paths:
+            loader.join(QUICK_LOAD_S)  # most bad input ends the command before a tab opens
+        webbrowser.open(url)
 
     @asynccontextmanager
     async def announce(app: Any) -> AsyncIterator[None]:
@@ -72,16 +79,29 @@ def serve(host: str, port: int | None, open_browser: bool) -> None:
             reach = f"Anyone who can reach {host} on port {port} can see this data and upload files; there is no login."
             terminal.warn([f"{reach} The page opens no other path on this machine."])
         if open_browser:
-            threading.Timer(0.3, webbrowser.open, [url]).start()
+            threading.Thread(target=browse, daemon=True).start()
         yield
 
     hosts = list({"127.0.0.1", "localhost", host}) if is_loopback(host) else []
-    routes = [
-        Route("/vendor/plotly.min.js", lambda request: FileResponse(plotly_js())),
-        Route("/live/{token}", live.route, methods=["POST"]),
-    ]
+    routes = [Route(plotly_script.URL, plotly_script.route), Route("/live/{token}", live.route, methods=["POST"])]
     config = CONFIG | {"server.address": host, "server.port": port, "server.allowedHosts": hosts}
-    st.App(HERE / "app.py", routes=routes, lifespan=announce).run(config=config)
+    st.App(HERE / "app.py", routes=routes, middleware=[Middleware(plotly_script.InEveryPage)], lifespan=announce).run(
+        config=config
+    )
+
+
+def _load_first() -> None:
+    """Bad input on the command line ends the command, with its message."""
+    try:
+        with terminal.showing_progress():
+            warnings = workspace.check_launch()
+    except InputError as error:
+        terminal.complain(str(error))
+        os._exit(2)  # only the main thread can raise SystemExit, and it is serving
+    finally:
+        gc.freeze()  # what lives as long as the process need not be searched for garbage again
+        gc.enable()
+    terminal.warn(warnings)
 
 
 def _free_port(host: str, wanted: int | None) -> int:

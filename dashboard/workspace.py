@@ -1,10 +1,8 @@
 """The data that viewers share: each set of files is loaded once, however many look at it."""
 
-import gc
 import json
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Lock
@@ -13,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from bevlens.dashboard.commands.flags import Flags
 from bevlens.demo_data import DEMOS
-from bevlens.metrics.data.errors import InputError
+from bevlens.metrics.data import progress
 from bevlens.metrics.data.memo import Memo
 
 if TYPE_CHECKING:
@@ -56,16 +54,26 @@ class Loaded:
 launch = Launch()
 _slots = Memo(4)
 _loading = Lock()
+_last_step: tuple[str, float | None] = ("Loading", None)  # for viewers who wait on another's load
 
 
 def opened(paths: tuple[str, ...], conventions: dict[str, Any] | None = None) -> Loaded:
     """The files as they are now. `conventions` are declared by run and then by task, on top of any in bevlens.toml."""
-    with _loading:
+    while not _loading.acquire(timeout=0.2):
+        progress.report(*_last_step)
+    try:
         slot: list[Loaded] = _slots.get((paths, json.dumps(conventions or {}, sort_keys=True)), list)
         if not slot or slot[0].changed_files(now=True):
-            slot[:] = [Loaded(_load(paths, conventions or {}))]
-            gc.collect()
+            with progress.listening(_note_step):
+                slot[:] = [Loaded(_load(paths, conventions or {}))]
         return slot[0]
+    finally:
+        _loading.release()
+
+
+def _note_step(step: str, done: float | None) -> None:
+    global _last_step
+    _last_step = (step, done)
 
 
 def check_launch() -> list[str]:
@@ -74,13 +82,10 @@ def check_launch() -> list[str]:
 
     study = opened(launch.first_paths).study
     subset = launch.flags.narrowed(saved_subset(study))
+    if not launch.paths and launch.flags == Flags():
+        return []  # the demo as it comes
     each = (evaluate(study, run=name, subset=subset, **launch.flags.thresholds) for name in study.runs)
     return list(dict.fromkeys(warning for evaluation in each for warning in evaluation.warnings))
-
-
-def warm_up() -> None:
-    with suppress(InputError):  # the page meets the same error, and shows it
-        opened(launch.first_paths)
 
 
 def _load(paths: tuple[str, ...], conventions: dict[str, Any]) -> "Study":

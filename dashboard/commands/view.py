@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from bevlens.dashboard.commands import terminal
 from bevlens.dashboard.commands.flags import Flags, with_flags
 
 
@@ -27,11 +26,6 @@ def command(
     """Open the dashboard, on a synthetic demo if no files are given."""
     from bevlens.dashboard import server, workspace
 
-    launch = workspace.Launch(tuple(str(path.absolute()) for path in paths or ()), flags, server.is_loopback(host))
-    workspace.launch = launch
-    if paths:
-        # Before serving, so that bad input ends the command with its message.
-        with terminal.showing_progress():
-            warnings = workspace.check_launch()
-        terminal.warn(warnings)
+    named = tuple(str(path.absolute()) for path in paths or ())
+    workspace.launch = workspace.Launch(named, flags, server.is_loopback(host))
     server.serve(host, port, browser)

@@ -9,10 +9,6 @@ const CONFIG = {
   toImageButtonOptions: { filename: "bevlens", scale: 2 },
 };
 
-window.bevlensPlotly ??= new Promise((onload) =>
-  document.head.append(Object.assign(document.createElement("script"), { src: "/vendor/plotly.min.js", onload })),
-);
-
 export default function ({ data, parentElement, setTriggerValue }) {
   const node = parentElement.querySelector(".chart");
   const { figure, moves, ...options } = JSON.parse(new TextDecoder().decode(data));
@@ -21,7 +17,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
     const text = JSON.stringify({ figure, ...options });
     if (text === node.text) return;
     node.text = text;
-    window.Plotly ? draw(node) : window.bevlensPlotly.then(() => draw(node));
+    window.Plotly ? draw(node) : addEventListener("plotly", () => draw(node), { once: true });
   };
   node.patch(figure);
 }

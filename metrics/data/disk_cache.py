@@ -1,6 +1,7 @@
 """What took long to work out from large files, kept in the user's cache folder. Nothing depends on it being there."""
 
 import hashlib
+import io
 import os
 import pickle
 import tempfile
@@ -31,14 +32,17 @@ def folder() -> Path:
     return platformdirs.user_cache_path("bevlens")
 
 
-def remembered(what: object, files: Sequence[Path], compute: Callable[[], Value]) -> Value:
-    """`compute()`, which must depend on nothing but `repr(what)` and the content of `files`."""
+def remembered(what: object, files: Sequence[Path], compute: Callable[[], Value], packing: int = 1) -> Value:
+    """`compute()`, which must depend on nothing but `repr(what)` and the content of `files`.
+
+    `packing` is how many times their size the files hold, if they are compressed.
+    """
     stamps = _stamps(files)
-    if sum(stamp[1] for stamp in stamps) < LEAST_BYTES or os.environ.get("BEVLENS_NO_CACHE"):
+    if packing * sum(stamp[1] for stamp in stamps) < LEAST_BYTES or os.environ.get("BEVLENS_NO_CACHE"):
         return compute()
     entry = folder() / hashlib.sha256(repr((_version(), what, stamps)).encode()).hexdigest()
-    with suppress(Exception), entry.open("rb") as file:  # absent or damaged: work it out again
-        value = _Unpickler(file).load()
+    with suppress(Exception):  # absent or damaged: work it out again
+        value = _fetch(entry)
         with suppress(OSError):
             os.utime(entry)
         return cast(Value, value)
@@ -75,10 +79,21 @@ def _version() -> str:
 
 def _store(entry: Path, value: object) -> None:
     """Under another name until it is whole, so that neither a kill nor a second process meets half an entry."""
+    outline, arrays = io.BytesIO(), list[pickle.PickleBuffer]()
+    _Pickler(outline, protocol=5, buffer_callback=arrays.append).dump(value)
     entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=entry.parent, suffix=".part", delete=False) as file:
-        _Pickler(file, protocol=5).dump(value)
+        pickle.dump((outline.getvalue(), [array.raw().nbytes for array in arrays]), file)
+        file.writelines(array.raw() for array in arrays)
     Path(file.name).replace(entry)
+
+
+def _fetch(entry: Path) -> object:
+    with entry.open("rb") as file:
+        outline, sizes = _Unpickler(file).load()
+        # Arrays lie outside the pickle, because numpy reads them into huge pages, several times faster.
+        arrays = [np.fromfile(file, np.uint8, size).reshape(size) for size in sizes]
+    return _Unpickler(io.BytesIO(outline), buffers=arrays).load()
 
 
 def _trim() -> None:

@@ -2,10 +2,17 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from threading import Lock
+from dataclasses import dataclass, field
+from threading import Lock, RLock
 from typing import Any, TypeVar, cast
 
 Value = TypeVar("Value")
+
+
+@dataclass
+class _Slot:
+    lock: Any = field(default_factory=RLock)
+    answers: list[Any] = field(default_factory=list)  # empty until it is worked out
 
 
 class Memo:
@@ -13,17 +20,16 @@ class Memo:
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._answers: OrderedDict[Hashable, Any] = OrderedDict()
+        self._slots: OrderedDict[Hashable, _Slot] = OrderedDict()
         self._lock = Lock()
 
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """A thread that asks while another works out the same answer waits for it."""
         with self._lock:
-            if key in self._answers:
-                self._answers.move_to_end(key)
-                return cast(Value, self._answers[key])
-        answer = compute()
-        with self._lock:
-            self._answers[key] = answer
-            if len(self._answers) > self._size:
-                self._answers.popitem(last=False)
-        return answer
+            slot = self._slots[key] = self._slots.pop(key, None) or _Slot()
+            if len(self._slots) > self._size:
+                self._slots.popitem(last=False)
+        with slot.lock:
+            if not slot.answers:
+                slot.answers.append(compute())
+            return cast(Value, slot.answers[0])

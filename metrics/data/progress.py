@@ -9,21 +9,21 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Listener = Callable[[str, float | None], None]
 
-_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
 
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    """Send this thread's progress to `listener(text, fraction done or None)`."""
-    token = _listener.set(listener)
+    """Send this thread's progress to `listener(text, fraction done or None)`, as well as to any earlier one."""
+    token = _listeners.set((*_listeners.get(), listener))
     try:
         yield
     finally:
-        _listener.reset(token)
+        _listeners.reset(token)
 
 
 def report(text: str, fraction: float | None = None) -> None:
-    if listener := _listener.get():
+    for listener in _listeners.get():
         listener(text, fraction)
 
 

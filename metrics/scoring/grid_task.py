@@ -55,6 +55,7 @@ class GridTask:
             (meaning, pairs.label_of.tolist(), pairs.prediction_of.tolist()),
             [*labels.files, *labels.side_files, *predictions.files],
             lambda: tally(pairs, Region(), np.arange(len(self.frames))),
+            packing=30,
         )
         self.warnings = [*pairs.warnings, *self._unclassed_warning()]
 

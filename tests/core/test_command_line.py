@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from driving import BEVLENS, free_port
 from scenes import car, labelled, predicted
 
 from bevlens.dashboard.cli import main
@@ -77,9 +78,10 @@ def test_an_input_is_never_overwritten(bevlens, files):
     assert files[1].read_bytes() == before
 
 
-def test_view_refuses_bad_input_before_it_serves(bevlens, files):
-    code, _, err = bevlens("view", files[0], files[0].with_name("absent.csv"), "--no-browser")
-    assert code == 2 and "absent.csv" in err
+def test_view_ends_with_the_message_for_bad_input(files):
+    command = [BEVLENS, "view", files[0], files[0].with_name("absent.csv"), "--no-browser", "--port", str(free_port())]
+    finished = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert finished.returncode == 2 and "absent.csv" in finished.stderr
 
 
 @pytest.mark.parametrize(("arguments", "unwanted"), [(["--help"], "numpy"), (["eval"], "streamlit")])
