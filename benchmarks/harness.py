@@ -15,6 +15,13 @@ from typing import NamedTuple
 WORK = Path(__file__).parent / ".work"  # generated inputs and peers' environments
 BEVLENS = Path(sys.executable).with_name("bevlens")
 
+# A small process in between, because a child starts with its parent's peak memory.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(f"\\n{time.perf_counter() - start} {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss}")
+"""
 
 # As installing a wheel does. The peers' packages have their bytecode too.
 for package in ("metrics", "dashboard"):
@@ -38,18 +45,24 @@ def timed(call: Callable[[], object], repeats: int = 5) -> float:
     return statistics.median(seconds)
 
 
-def timed_process(*command: object, cache: Path | None = None) -> Process:
-    """Wall time and peak memory of a whole process. Without a `cache` folder it is a first load."""
-    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as output:
-        environment = os.environ | {"XDG_CACHE_HOME": str(cache or empty)}
-        start = time.perf_counter()
-        process = subprocess.Popen([str(part) for part in command], stdout=output, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        if code := os.waitstatus_to_exitcode(status):
-            raise subprocess.CalledProcessError(code, process.args)
-        output.seek(0)
-        return Process(seconds, usage.ru_maxrss / 1024, output.read())
+def timed_process(*command: object) -> Process:
+    """Wall time and peak memory of a whole process, as a first load of inputs that the system has in memory."""
+    preload(*command)
+    with tempfile.TemporaryDirectory() as empty:
+        measured = [sys.executable, "-c", _MEASURE, *map(str, command)]
+        environment = os.environ | {"XDG_CACHE_HOME": empty}
+        output, _, cost = subprocess.check_output(measured, env=environment, text=True).rstrip().rpartition("\n")
+    seconds, peak_kb = map(float, cost.split())
+    return Process(seconds, peak_kb / 1024, output)
+
+
+def preload(*arguments: object) -> None:
+    """Read the inputs among these arguments, so that whoever runs first does not wait for the disk."""
+    for path in (each for each in arguments if isinstance(each, Path) and each.is_relative_to(WORK / "inputs")):
+        for file in filter(Path.is_file, (path, *path.rglob("*"))):
+            with file.open("rb") as opened:
+                while opened.read(2**22):
+                    pass
 
 
 def peer_python(name: str, *installs: list[str]) -> Path:

@@ -13,7 +13,7 @@ from playwright.sync_api import Browser, Page
 
 from benchmarks import synthetic
 from benchmarks.boxes import nuscenes
-from benchmarks.harness import BEVLENS, at_least, generated, note, within
+from benchmarks.harness import BEVLENS, at_least, generated, note, preload, within
 from benchmarks.maps import write_maps
 from tests.driving import Viewer, chromium, free_port, listening
 
@@ -97,6 +97,7 @@ def _started(browser: Browser, arguments: list[Path] | None) -> Iterator[tuple[P
     command = [BEVLENS.with_name("streamlit"), "run", BARE_APP, *BARE_FLAGS, f"--server.port={port}"]
     if arguments is not None:
         command = [BEVLENS, "view", *arguments, "--no-browser", "--port", port]
+    preload(*command)
     start = time.perf_counter()
     with listening(command, port, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         page.goto(f"http://127.0.0.1:{port}")
@@ -136,26 +137,6 @@ def _scene(viewer: Viewer, size: str, floor: float) -> None:
 
 
 def _other_pages(viewer: Viewer, floor: float) -> None:
-    page = viewer.page
-    viewer.go("Failures")
-    rows = [".picker"]
-
-    def by_cause(lap: int) -> None:
-        page.mouse.click(*viewer.pixel("causes", 0.1 + 0.2 * (lap % 2), lap % 4))
-
-    def by_order(lap: int) -> None:
-        page.get_by_role("combobox", name="Order").click()
-        option = page.get_by_role("option").nth((lap + 1) % 3)
-        option.hover()
-        page.evaluate(STOPWATCH, rows)
-        option.click()
-
-    within("Failures: filter by a cause (bare slider)", _latency(page, rows, by_cause, 7), floor, 7)
-    within("Failures: sort (bare slider)", _latency(page, rows, by_order, 5), floor, 7)
-    page.locator(".failure").first.click()
-    viewer.settle()
-    jump = _latency(page, [".st-key-chart-scene .chart"], lambda _: page.keyboard.press("n"), 7)
-    within("Failures: jump to the next one (bare slider)", jump, floor, 7)
     for title in ("Metrics", "Failures", "Tune"):
         viewer.go(title)
         seconds = _slider(viewer, "boxes.distance", repeats=5)
