@@ -29,7 +29,8 @@ runs.baseline = {{ boxes = "{boxes}/results.json", polylines = "map_predictions.
 BARE_TEXT, SCENE = "[data-testid=stText]", ".st-key-chart-scene .main-svg"
 # From a key press or click to the frame after the one in which every watched node has changed.
 STOPWATCH = """(selectors) => {
-  const read = () => selectors.map((each) => { const node = document.querySelector(each); return node?.text ?? node?.innerHTML; });
+  const content = (node) => node?.text ?? node?.innerHTML;
+  const read = () => selectors.map((each) => content(document.querySelector(each)));
   const before = read();
   window.lap = new Promise((done) => {
     const start = (event) => {
@@ -42,7 +43,8 @@ STOPWATCH = """(selectors) => {
   });
 }"""
 DRAG = """async (key) => {
-  const input = document.querySelector(`.slider[data-key="${key}"] input`), chart = document.querySelector(".st-key-chart-pr-boxes .chart");
+  const input = document.querySelector(`.slider[data-key="${key}"] input`);
+  const chart = document.querySelector(".st-key-chart-pr-boxes .chart");
   let [repaints, shown] = [0, chart.text];
   for (const start = performance.now(); performance.now() - start < 3000; await new Promise(requestAnimationFrame)) {
     input.value = input.max * (0.1 + 0.8 * (performance.now() - start) / 3000);
