@@ -57,7 +57,8 @@ def _about_cells(result: GridResult) -> Iterator[str]:
     if figures.get("drivable_IoU", 0) > 0:
         yield f"Its drivable area and the labelled one overlap by {figures['drivable_IoU']:.0%}."
     if len(classes) > 1:
-        best, worst = (f"{name} (IoU {classes[name]:.2f})" for name in (classes.idxmax(), classes.idxmin()))
+        best = f"{classes.idxmax()} (IoU {classes.max():.2f})"
+        worst = f"{classes.idxmin()} (IoU {classes.min():.2f})"
         yield f"It does best on {best} and worst on {worst}."
 
 
@@ -73,7 +74,8 @@ def _of_100(share: Any) -> str:
     """Never 100 or 0 by rounding alone: "every one" and "none" are claims."""
     if share != share:
         return "none of the"
-    return f"{min(max(round(100 * share), share > 0), 99 + (share == 1)):d} of every 100"
+    count = round(100 * share)
+    return f"{min(max(count, 1), 99) if 0 < share < 1 else count} of every 100"
 
 
 def _things(task: str) -> str:

@@ -91,17 +91,19 @@ def _show_changes(state: State) -> None:
 
 
 def _page_names(view: View) -> list[str]:
-    has_frames, has_objects = len(view.study.frames) > 0, bool(view.object_tasks)
+    """Those that the chosen run has something for. The first one opens."""
+    if list(view.run.tasks) == ["tracks"]:
+        return ["Tracks", "Metrics", "Compare", "Data"]
     wanted = {
-        "Scene": has_frames,
-        "Tracks": not has_frames,
+        "Scene": len(view.study.frames) > 0,
         "Metrics": True,
-        "Failures": has_frames,
-        "Tune": has_objects,
+        "Failures": len(view.study.frames) > 0,
+        "Tune": bool(view.object_tasks),
         "Compare": True,
+        "Tracks": "tracks" in view.run.tasks,
+        "Data": True,
     }
-    names = [name for name, is_wanted in wanted.items() if is_wanted]
-    return [*names, *["Tracks"] * (has_frames and "tracks" in view.run.tasks), "Data"]
+    return [name for name, is_wanted in wanted.items() if is_wanted]
 
 
 def _reload() -> None:

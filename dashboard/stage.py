@@ -57,7 +57,7 @@ class Stage:
         seen = PICTURE_TASKS if self.projection == PICTURE else GROUND_TASKS
         self.tasks_in_view = [name for name in self.tasks if name in seen]
         # Stored as what is switched off, so that a layer which only some frames have comes back with them.
-        self.off = self.state.get("off", [], list[str])
+        self.off: list[str] = self.state.get("off", [], list[str])
         self.results = {name: view.result(name) for name in self.tasks_in_view if name not in self.off}
 
     @cached_property
@@ -73,7 +73,7 @@ class Stage:
 
     @property
     def has_trails(self) -> bool:
-        return "boxes" in self.results and getattr(self.view.run.tasks.get("tracks"), "is_from_boxes", False)
+        return "boxes" in self.results and self.view.has_tracked_boxes
 
     @cached_property
     def layers(self) -> Layers:

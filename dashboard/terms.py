@@ -2,7 +2,11 @@
 
 from collections.abc import Mapping
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bevlens.metrics.data.subset import Subset
+    from bevlens.metrics.scoring.shape import Measure
 
 TASK_TITLES = {
     "boxes": "Boxes",
@@ -99,6 +103,28 @@ def shown(key: str, value: object) -> str:
     return next((form for unit, form in _UNITS.items() if key.endswith(unit)), "{:.3f}").format(value)
 
 
+def compact(count: int) -> str:
+    if count < 10_000:
+        return f"{count:,}"
+    return f"{count / 1e3:.0f}k" if count < 999_500 else f"{count / 1e6:.1f}M"
+
+
+def shortened(name: str, letters: int) -> str:
+    return name if len(name) <= letters else f"{name[: letters - 1]}…"
+
+
+def sign_of(measure: "Measure") -> str:
+    """How a value must stand to its threshold."""
+    if measure.is_overlap:
+        return ">" if measure.strict else "≥"
+    return "<" if measure.strict else "≤"
+
+
+def subset_note(subset: "Subset") -> str:
+    """To follow a list of settings."""
+    return f"; subset: {subset}" if subset else ""
+
+
 def threshold_text(task: Any, options: Mapping[str, Any]) -> str:
     """The one setting that a task's figures depend on most, such as "BEV IoU ≥ 0.5"."""
     return settings_text(task, options).split(", ")[0]
@@ -108,12 +134,10 @@ def settings_text(task: Any, options: Mapping[str, Any]) -> str:
     """Every threshold in force, with its unit."""
     parts, given = [], {name: value for name, value in options.items() if value is not None}
     if measure := getattr(task, "measures", {}).get(given.get("measure")):
-        sign = ("≥>" if measure.is_overlap else "≤<")[measure.strict]
         own = {name: each[measure.kind] for name, each in given.get("classes", {}).items() if measure.kind in each}
         exceptions = "; ".join(f"{name} {value:g}" for name, value in own.items()) if len(own) < 3 else "or by class"
-        parts.append(
-            f"{measure.title} {sign} {given.pop(measure.kind):g}{measure.unit}" + f" ({exceptions})" * bool(own)
-        )
+        shared = f"{measure.title} {sign_of(measure)} {given.pop(measure.kind):g}{measure.unit}"
+        parts.append(f"{shared} ({exceptions})" if own else shared)
     if given.get("angle", 180) < 180:
         parts.append(f"{task.measures[given['angle_method']].title.lower()} ≤ {given['angle']:g}°")
     if "mask" in given:
@@ -129,5 +153,6 @@ def settings_text(task: Any, options: Mapping[str, Any]) -> str:
         "score": "score ≥ {:g}",
     }
     parts += [form.format(given[name]) for name, form in forms.items() if name in given]
-    parts += ["score by class"] * any("score" in each for each in given.get("classes", {}).values())
+    if any("score" in each for each in given.get("classes", {}).values()):
+        parts.append("score by class")
     return ", ".join(parts) or "every cell"

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 import streamlit as st
 
@@ -19,9 +20,13 @@ from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.evaluation import options_by_task, saved_subset
 from bevlens.metrics.scoring.object_task import ObjectTask
 from bevlens.metrics.scoring.settings import overlaid
+from bevlens.metrics.scoring.task import Task
 from bevlens.metrics.study import Run, Study
 
 FOCUS_M = 14.0
+Declared = dict[str, dict[str, dict[str, Any]]]  # conventions, by run and then by task
+_Edge = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+_Span = tuple[_Edge, _Edge] | bool  # False lifts a limit that bevlens.toml or a flag has set
 
 
 @dataclass(eq=False)
@@ -50,6 +55,11 @@ class View:
         """The tasks of this run that match objects: boxes, polylines and image boxes."""
         return [name for name, task in self.run.tasks.items() if isinstance(task, ObjectTask)]
 
+    @property
+    def has_tracked_boxes(self) -> bool:
+        """Whether this run's tracks are made of its boxes."""
+        return getattr(self.run.tasks.get("tracks"), "is_from_boxes", False)
+
     @cached_property
     def opening_subset(self) -> Subset:
         return self.flags.narrowed(saved_subset(self.study))
@@ -62,8 +72,8 @@ class View:
                 subset,
                 classes=get("classes", subset.classes, tuple[str, ...]),
                 scenes=get("scenes", subset.scenes, tuple[str, ...]),
-                range_m=get("range", subset.range_m, tuple[float, float] | bool) or None,
-                sector_deg=get("sector", subset.sector_deg, tuple[float, float] | bool) or None,
+                range_m=get("range", subset.range_m, _Span) or None,
+                sector_deg=get("sector", subset.sector_deg, _Span) or None,
             )
         except (InputError, TypeError):
             return subset
@@ -107,9 +117,13 @@ class View:
         found = np.flatnonzero(self.study.frames.names == self.state.get("frame", ""))
         return int(found[0]) if len(found) else 0
 
+    def position_of(self, task: Task, frame: int) -> int:
+        """Where one of a task's own frames is in `study.frames`."""
+        return int(np.flatnonzero(self.study.frames_in(task) == frame)[0])
+
     def point_at(self, task: str, frame: int, selected: tuple[str, int] | None = None, xy: Any = None) -> None:
         """Set the Scene page to one of the task's frames; with `selected`, a side and a row, and zoomed on ego `xy`."""
-        position = np.flatnonzero(self.study.frames_in(self.run.tasks[task]) == frame)[0]
+        position = self.position_of(self.run.tasks[task], frame)
         self.state.set("frame", self.study.frames.names[position])
         self.state.set("object", selected and (task, *selected))
         window = None if xy is None else [-xy[1] - FOCUS_M, -xy[1] + FOCUS_M, xy[0] - FOCUS_M, xy[0] + FOCUS_M]
@@ -136,9 +150,13 @@ def current_files(state: State) -> tuple[str, ...]:
     return named if named and allowed else workspace.launch.first_paths
 
 
+def declared_conventions(state: State) -> Declared:
+    return state.get("conventions", {}, Declared)
+
+
 def current_data(state: State) -> workspace.Loaded:
     """The viewer keeps the data that they opened, even if the files change, until they reload it."""
-    wanted = current_files(state), state.get("conventions", {}, dict[str, dict[str, dict[str, Any]]])
+    wanted = current_files(state), declared_conventions(state)
     if st.session_state.get("opened") != wanted:
         st.session_state["loaded"] = workspace.opened(*wanted)
         st.session_state["opened"] = wanted

@@ -7,14 +7,14 @@ from typing import Annotated
 import typer
 
 from bevlens.dashboard.commands import terminal
-from bevlens.dashboard.commands.flags import Flags, with_flags
+from bevlens.dashboard.commands.flags import Flags, JsonPath, Labels, with_flags
 from bevlens.metrics.data.errors import InputError
 
 
 @with_flags
 def command(
     flags: Flags,
-    labels: Annotated[Path, typer.Argument(help="Labels, or a bevlens.toml or its folder.", show_default=False)],
+    labels: Labels,
     predictions: Annotated[
         list[Path] | None, typer.Argument(help="The baseline, then one or more candidates.", show_default=False)
     ] = None,
@@ -24,7 +24,7 @@ def command(
     runs: Annotated[
         list[str] | None, typer.Option("--run", help="A run of a bevlens.toml; the baseline first.", metavar="NAME")
     ] = None,
-    json_path: Annotated[Path | None, typer.Option("--json", help="Write JSON here; - is standard output.")] = None,
+    json_path: JsonPath = None,
     markdown_path: Annotated[
         Path | None, typer.Option("--markdown", help="Write Markdown here; - is standard output.")
     ] = None,

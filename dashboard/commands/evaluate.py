@@ -8,7 +8,7 @@ import typer
 
 from bevlens.dashboard import terms
 from bevlens.dashboard.commands import terminal
-from bevlens.dashboard.commands.flags import Flags, with_flags
+from bevlens.dashboard.commands.flags import Flags, JsonPath, Labels, with_flags
 from bevlens.dashboard.commands.terminal import out, text
 
 if TYPE_CHECKING:
@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 @with_flags
 def command(
     flags: Flags,
-    labels: Annotated[Path, typer.Argument(help="Labels, or a bevlens.toml or its folder.", show_default=False)],
+    labels: Labels,
     predictions: Annotated[Path | None, typer.Argument(help="Predictions.", show_default=False)] = None,
     run: Annotated[str | None, typer.Option(help="The run of a bevlens.toml; else its first.", metavar="NAME")] = None,
-    json_path: Annotated[Path | None, typer.Option("--json", help="Write JSON here; - is standard output.")] = None,
+    json_path: JsonPath = None,
     objects: Annotated[
         Path | None, typer.Option(help="Write a row per object, with outcome and cause, to a .csv or .parquet file.")
     ] = None,

@@ -1,9 +1,10 @@
-"""The threshold and subset flags that the commands share."""
+"""The arguments, thresholds and subset flags that the commands share."""
 
 import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,6 +13,10 @@ from bevlens.metrics.data.errors import InputError
 
 if TYPE_CHECKING:
     from bevlens.metrics.data.subset import Subset
+
+
+Labels = Annotated[Path, typer.Argument(help="Labels, or a bevlens.toml or its folder.", show_default=False)]
+JsonPath = Annotated[Path | None, typer.Option("--json", help="Write JSON here; - is standard output.")]
 
 
 def _threshold(text: str, **more: Any) -> Any:

@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from bevlens.dashboard.commands import terminal
-from bevlens.dashboard.commands.flags import Flags, with_flags
+from bevlens.dashboard.commands.flags import Flags, Labels, with_flags
 
 
 @with_flags
 def command(
     flags: Flags,
-    labels: Annotated[Path, typer.Argument(help="Labels, or a bevlens.toml or its folder.", show_default=False)],
+    labels: Labels,
     predictions: Annotated[
         list[Path] | None, typer.Argument(help="One run, or a baseline and then its candidates.", show_default=False)
     ] = None,
@@ -35,8 +35,15 @@ def command(
         warnings = evaluate(study, run=subject.name, subset=subset, **flags.thresholds).warnings
         options = {name: options_by_task(study, each, {}, flags.thresholds) for name, each in study.runs.items()}
         html = report_html(study, subject, options, subset)
-    names = (Path(f"bevlens-report{f'-{number}' * (number > 1)}.html") for number in range(1, 10**6))
-    output = output or next(name for name in names if not name.exists())
+    output = output or _free_name()
     terminal.warn(warnings)
     terminal.write_output(output, html)
     terminal.err.print(terminal.text(f"Wrote {output}"))
+
+
+def _free_name() -> Path:
+    path, number = Path("bevlens-report.html"), 1
+    while path.exists():
+        number += 1
+        path = Path(f"bevlens-report-{number}.html")
+    return path

@@ -40,16 +40,13 @@ def list_failures(view: View, task: str, **filters: Any) -> None:
     view.go("Failures")
 
 
-def _has_switches(view: View, task: str) -> bool:
-    return task == "boxes" and getattr(view.run.tasks.get("tracks"), "is_from_boxes", False)
-
-
 class FailureList:
     def __init__(self, view: View, task: str) -> None:
         self.view, self.outcomes = view, cast(Outcomes, view.result(task))
         self.task, self.failures = self.outcomes.task, failures_of(self.outcomes)
         self.dimensions = slice_dimensions(self.task)
-        self.kinds = {key: title for key, title in _KINDS.items() if key != "switches" or _has_switches(view, task)}
+        has_switches = task == "boxes" and view.has_tracked_boxes
+        self.kinds = {key: title for key, title in _KINDS.items() if key != "switches" or has_switches}
         self.kind = next(key for key in (self._get("kind", ""), "all") if key in self.kinds)
         self.order = cast(Order, next(key for key in (view.state.get("order", ""), "risk") if key in ORDERS))
         marks, self.marks_problem = review.marks_of(self.task)

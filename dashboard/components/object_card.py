@@ -1,6 +1,6 @@
 """The selected object: what it is, who its partner is, and each measure against its threshold."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,11 +8,12 @@ from bevlens.dashboard.figures import drawing, markup
 from bevlens.dashboard.figures.causes import cause_title
 from bevlens.dashboard.figures.drawing import Drawing
 from bevlens.dashboard.view import View
+from bevlens.metrics.analysis.blame import Side
 from bevlens.metrics.analysis.causes import Description, describe
+from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.scoring.matching import Outcome
 from bevlens.metrics.scoring.outcomes import Outcomes
 
-Side = Literal["label", "prediction"]
 _MOST_COLUMNS = 5
 
 
@@ -22,9 +23,10 @@ class Selection(NamedTuple):
     row: int
     description: Description
 
-    def table(self, partner: bool = False) -> object:
+    def table(self, partner: bool = False) -> Objects:
         task = self.outcomes.task
-        return task.labels if (self.side == "label") != partner else task.predictions
+        table: Objects = task.labels if (self.side == "label") != partner else task.predictions
+        return table
 
     def halo(self) -> Drawing:
         name, rows = self.outcomes.task.name, {False: self.row, True: self.description.partner}
@@ -36,14 +38,15 @@ class Selection(NamedTuple):
 
 def selection(view: View, frame: int) -> Selection | None:
     """The object that the viewer clicked, if it is on this frame."""
-    task, side, row = view.state.get("object", ("", "label", 0), tuple[str, Side, int])
+    nothing: tuple[str, Side, int] = ("", "label", 0)
+    task, side, row = view.state.get("object", nothing, tuple[str, Side, int])
     if task not in view.object_tasks:
         return None
     outcomes: Outcomes = view.result(task)
     table = outcomes.task.labels if side == "label" else outcomes.task.predictions
     if not 0 <= row < len(table) or table.frame[row] != view.study.frames_in(outcomes.task)[frame]:
         return None
-    return Selection(outcomes, side, row, describe(outcomes, side, row))  # type: ignore[arg-type]
+    return Selection(outcomes, side, row, describe(outcomes, side, row))
 
 
 def card(selected: Selection | None) -> str:
@@ -65,9 +68,9 @@ def card(selected: Selection | None) -> str:
         for name, value in columns
         if value == value != ""
     ]
-    badges = markup.badge(about.outcome) + (
-        markup.badge(about.outcome, cause_title(about.cause)) if about.cause else ""
-    )
+    badges = markup.badge(about.outcome)
+    if about.cause:
+        badges += markup.badge(about.outcome, cause_title(about.cause))
     sentence = "" if about.outcome == Outcome.TP else markup.remark(about.sentence)
     checks = "".join(
         markup.check(str(each), None if each.threshold is None else each.passes) for each in about.measurements

@@ -11,6 +11,8 @@ import streamlit as st
 
 from bevlens.dashboard.state import State
 from bevlens.dashboard.view import View
+from bevlens.metrics.scoring.pairs import REACH_M
+from bevlens.metrics.scoring.shape import Measure
 
 _component = st.components.v2.component(
     "bevlens_sliders",
@@ -57,6 +59,11 @@ class Slider:
             self.on_move(value)
         else:
             state.set(self.key, value)
+
+
+def closeness_scale(measure: Measure, threshold: float) -> tuple[float, float, float]:
+    """Lowest, highest and step of a slider for a match threshold."""
+    return (0.01, 1.0, 0.01) if measure.is_overlap else (0.05, max(REACH_M, threshold), 0.05)
 
 
 Group = Sequence[Slider] | Callable[[View], Sequence[Slider]]

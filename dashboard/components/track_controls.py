@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from bevlens.dashboard.components.sliders import Slider, sliders
+from bevlens.dashboard.components.sliders import Slider, closeness_scale, sliders
 from bevlens.dashboard.view import View
 from bevlens.metrics.data.tracks import FOOT_M
-from bevlens.metrics.scoring.pairs import REACH_M
 from bevlens.metrics.scoring.track_task import TrackTask
 
 # Most of a good tracker's errors lie below 5 ft, so the steps are finest there.
@@ -26,11 +25,11 @@ def track_sliders(task: TrackTask, options: dict[str, Any]) -> list[Slider]:
     if task.closeness:
         measure = task.closeness[options["measure"]].measure
         threshold = options[measure.kind]
-        scale = (0.01, 1.0, 0.01) if measure.is_overlap else (0.05, max(REACH_M, threshold), 0.05)
+        scale = closeness_scale(measure, threshold)
         text = f"{'≥' if measure.is_overlap else '≤'} {threshold:.2f}{measure.unit}"
         explanation = "How close two boxes must be in a frame, for MOTA, IDF1 and the identity switches."
         per_frame = Slider(f"tracks.{measure.kind}", measure.title, threshold, *scale, text=text, help=explanation)
-        group.insert(len(group) * task.is_road, per_frame)
+        group.insert(len(group) if task.is_road else 0, per_frame)
     return group
 
 

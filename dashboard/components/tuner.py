@@ -7,11 +7,11 @@ import numpy as np
 
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import Click
+from bevlens.dashboard.components.sliders import closeness_scale
 from bevlens.dashboard.figures.style import Figure
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.operating_point import score_steps
 from bevlens.metrics.scoring.outcomes import Outcomes
-from bevlens.metrics.scoring.pairs import REACH_M
 from bevlens.metrics.scoring.settings import NO_ANGLE_LIMIT
 from bevlens.metrics.scoring.shape import Measure
 
@@ -42,8 +42,7 @@ class Tuner:
 
     @property
     def threshold_scale(self) -> tuple[float, float, float]:
-        """Lowest, highest and step, as in the sidebar."""
-        return (0.01, 1.0, 0.01) if self.measure.is_overlap else (0.05, max(REACH_M, self.threshold), 0.05)
+        return closeness_scale(self.measure, self.threshold)
 
     def set_score(self, near: float) -> None:
         steps = score_steps(self.outcomes.task)
@@ -68,7 +67,9 @@ class Tuner:
         task = self.outcomes.task
         spelled = {name.casefold(): name for name in task.classes}
         classes: dict[str, dict[str, Any]] = {self.class_name: {}} if self.class_name else {}
-        for name, own in self.view.options(task.name).get("classes", {}).items():
+        # On the Compare page, the run in the sidebar may lack this task.
+        run = next(run for run in self.view.study.runs.values() if run.tasks.get(task.name) is task)
+        for name, own in self.view.options(task.name, run).get("classes", {}).items():
             classes.setdefault(spelled.get(name.casefold(), name), {}).update(own)
         for name in [self.class_name] if self.class_name else classes:
             changed = classes[name] | (values if self.class_name else dict.fromkeys(values))

@@ -69,7 +69,8 @@ def task_choice(state: State, tasks: Sequence[str]) -> str:
 
 
 def _one_of(state: State, key: str, options: Options, default: str | None) -> str:
-    return next(value for value in (state.get(key, None, str), default, *options) if value in options)
+    wishes = (state.get(key, None, str), default, *options)
+    return next(value for value in wishes if value is not None and value in options)
 
 
 def _titles(options: Options) -> Callable[[str], str]:

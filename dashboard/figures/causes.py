@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from bevlens.dashboard import terms
 from bevlens.dashboard.figures.bev import bev_figure
 from bevlens.dashboard.figures.drawing import Drawing
 from bevlens.dashboard.figures.style import ACCENT, MUTED, OUTCOME_COLOURS, Figure, axis, faded, figure
@@ -33,7 +34,7 @@ def cause_bars(counts: pd.DataFrame, costs: "pd.Series[float]", chosen: Sequence
     fp, fn, cost = (table[name].to_numpy() for name in ("fp", "fn", "cost"))
     data = [
         bars(fp * per_count, 0, OUTCOME_COLOURS[Outcome.FP], []),
-        bars(fn * per_count, fp * per_count, OUTCOME_COLOURS[Outcome.FN], [_compact(count) for count in total]),
+        bars(fn * per_count, fp * per_count, OUTCOME_COLOURS[Outcome.FN], [terms.compact(count) for count in total]),
         bars(cost * per_cost, 1.08, ACCENT, [f"+{each:.3f}" for each in cost.clip(0)]),
     ]
     targets = [
@@ -77,12 +78,10 @@ def heat_map(counts: Ints, reach_m: float, outcome: Outcome) -> Figure:
         **dict.fromkeys(("x0", "y0"), cell_m / 2 - reach_m),
         **dict.fromkeys(("dx", "dy"), cell_m),
         "colorscale": [[0, faded(colour, 0)], [1, faded(colour, 1)]],
-        **{"zmin": 0, "zmax": max(float(counts.max()), 1) ** 0.5, "showscale": False},
+        "zmin": 0,
+        "zmax": max(float(counts.max()), 1) ** 0.5,
+        "showscale": False,
         "hovertemplate": "%{customdata:,}<extra></extra>",
     }
     layout = bev_figure(Drawing(), [-reach_m, reach_m] * 2)["layout"]
     return {"data": [cells], "layout": layout | {"hovermode": "closest", "dragmode": False}}
-
-
-def _compact(count: int) -> str:
-    return f"{count:,}" if count < 10_000 else f"{count / 1e3:.0f}k" if count < 1e6 else f"{count / 1e6:.1f}M"

@@ -48,9 +48,8 @@ class ColouredCells:
         if self.mode != "difference":
             return by_id.take(labels if self.mode == "labels" else predictions)
         codes = outcome + np.uint8(2)
-        codes[(outcome == CellOutcome.TP.value) & np.isin(np.arange(256), layout.drivable).take(labels)] = (
-            _RIGHT_DRIVABLE
-        )
+        is_drivable = np.isin(np.arange(256), layout.drivable).take(labels)
+        codes[(outcome == CellOutcome.TP.value) & is_drivable] = _RIGHT_DRIVABLE
         codes[outcome == CellOutcome.FREE.value] = EMPTY
         ignored = outcome == CellOutcome.IGNORED.value
         codes[ignored] = (labels[ignored] != layout.free).astype(np.uint8) * UNSCORED
@@ -88,7 +87,7 @@ class ColouredCells:
     def side_cut(self, along: int, index: int) -> Figure:
         """Height against x (`along` 0) or y (1), at one index of the other axis."""
         layout = self.result.task.layout
-        plane = self.codes.take(index, axis=1 - along).T[::-1]
+        plane = (self.codes[:, index] if along == 0 else self.codes[index]).T[::-1]
         (low, high), (bottom, top) = self.bounds[along], self.bounds[2]
         # Left is positive y, so a cut along y is drawn as seen from behind.
         left, right, plane = (low, high, plane) if along == 0 else (high, low, plane[:, ::-1])

@@ -26,6 +26,7 @@ CHANGE_TITLES = {
     "vanished_fp": "Vanished false positives",
 }
 MOST_ROWS = 20
+_LONGEST_NAME = 24
 _FACT_TITLES = {"fps": "FPS", "latency_ms": "Latency, ms", "gflops": "GFLOPs", "parameters_m": "Parameters, M"}
 
 
@@ -78,7 +79,7 @@ def settings_note(comparison: Comparison) -> str:
     else:
         each = ", ".join(f"{score:g} for {name}" for name, score in scores.items())
         note = f"{terms.settings_text(task, options | {'score': None})}, score ≥ {each}"
-    return note + f"; subset: {comparison.subset}" * bool(comparison.subset)
+    return note + terms.subset_note(comparison.subset)
 
 
 def verdict_card(comparison: Comparison, candidate: str) -> str:
@@ -149,35 +150,33 @@ def difference_chart(table: pd.DataFrame, title: str, *, whole: bool = False) ->
     rises, falls = table["low"] > 0, table["high"] < 0
     better, worse = (falls, rises) if whole else (rises, falls)
     places, form = np.arange(len(table)), "{:,.0f}" if whole else "{:.3f}"
-    hovers = np.array(
-        [
-            f"{escaped(name)}<br>{form.format(row['baseline'])} → {form.format(row['candidate'])}, "
-            f"{signed(row['difference'], whole)}<br>95% interval {interval(row, whole)}"
-            + f"<br>{row['labels']:,.0f} labelled"
-            * (not whole)
-            for name, row in table.iterrows()
-        ],
-        object,
-    )
+
+    def hover(name: object, row: "pd.Series[float]") -> str:
+        change = f"{form.format(row['baseline'])} → {form.format(row['candidate'])}, {signed(row['difference'], whole)}"
+        text = f"{escaped(name)}<br>{change}<br>95% interval {interval(row, whole)}"
+        return text if whole else f"{text}<br>{row['labels']:,.0f} labelled"
+
+    hovers = np.array([hover(name, row) for name, row in table.iterrows()], object)
     groups = ((better, BETTER, "circle"), (worse, WORSE, "diamond"), (~better & ~worse, UNSURE, "circle-open"))
     traces = [
         {
-            **{"x": table["difference"][which].to_numpy(), "y": places[which], "text": hovers[which]},
-            **{"mode": "markers", "hovertemplate": "%{text}<extra></extra>"},
+            "x": table["difference"][which].to_numpy(),
+            "y": places[which],
+            "text": hovers[which],
+            "mode": "markers",
+            "hovertemplate": "%{text}<extra></extra>",
             "marker": {"color": colour, "size": 9, "symbol": symbol, "line": {"width": 1.5, "color": colour}},
             "error_x": {"array": (table["high"] - table["difference"])[which].to_numpy(), "color": colour, "width": 0},
         }
         for which, colour, symbol in groups
     ]
-    names = {
-        "tickvals": places,
-        "ticktext": [escaped(_short(str(name).replace("_", " ") if whole else str(name))) for name in table.index],
-    }
+    names = [str(name).replace("_", " ") if whole else str(name) for name in table.index]
+    ticks = [escaped(terms.shortened(name, _LONGEST_NAME)) for name in names]
     zero: dict[str, Any] = {"zeroline": True, "zerolinecolor": INK, "rangemode": "tozero", "tickangle": 0, "nticks": 6}
     return figure(
         traces,
         xaxis=axis(escaped(title), **zero, tickformat="~s" if whole else "~f"),
-        yaxis=axis("", **names, range=[max(len(table), 1) - 0.5, -0.5], ticklabelstandoff=4),
+        yaxis=axis(tickvals=places, ticktext=ticks, range=[max(len(table), 1) - 0.5, -0.5], ticklabelstandoff=4),
     )
 
 
@@ -204,13 +203,18 @@ def accuracy_against_speed(comparison: Comparison) -> Figure | None:
     speeds, colours = comparison.speeds(), run_colours(comparison)
     if len(speeds) < 2:
         return None
-    values, name = (
-        [comparison.headline(run).value for run in speeds],
-        escaped(comparison.headline(comparison.baseline).name),
-    )
+    values = [comparison.headline(run).value for run in speeds]
+    name = escaped(comparison.headline(comparison.baseline).name)
     dots = {
-        **{"x": list(speeds.values()), "y": values, "text": [escaped(_short(run)) for run in speeds]},
-        **{"mode": "markers+text", "textposition": "top center", "textfont": {"color": MUTED}, "cliponaxis": False},
+        **{
+            "x": list(speeds.values()),
+            "y": values,
+            "text": [escaped(terms.shortened(run, _LONGEST_NAME)) for run in speeds],
+        },
+        "mode": "markers+text",
+        "textposition": "top center",
+        "textfont": {"color": MUTED},
+        "cliponaxis": False,
         "marker": {"size": 13, "color": [colours[run] for run in speeds]},
         "hovertemplate": f"%{{text}}<br>{name} %{{y:.3f}} at %{{x:.3g}} FPS<extra></extra>",
     }
@@ -236,7 +240,3 @@ def _padded(values: Sequence[float], least: float) -> list[float]:
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     room = max((high - low) / 2, least)
     return [max(low - room, 0), high + room]
-
-
-def _short(name: str) -> str:
-    return name if len(name) <= 24 else f"{name[:23]}…"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from bevlens.dashboard import terms
 from bevlens.dashboard.figures.style import ACCENT, INK, OUTCOME_COLOURS, Figure, axis, escaped, faded, figure, path
 from bevlens.metrics.data.arrays import Floats, Ints, ratio
 from bevlens.metrics.scoring.matching import Outcome
@@ -20,13 +21,13 @@ def confusion_matrix(matrix: pd.DataFrame) -> Figure:
     counts, names = matrix.to_numpy()[np.ix_(shown, shown)], [str(name) for name in matrix.index[shown]]
     ticks = {
         "tickvals": list(range(len(names))),
-        "ticktext": [escaped(_short(name)) for name in names],
+        "ticktext": [escaped(terms.shortened(name, 16)) for name in names],
         "showgrid": False,
     }
     heatmap = {
         "type": "heatmap",
         "z": np.nan_to_num(ratio(counts, matrix.to_numpy()[shown].sum(axis=1, keepdims=True))).round(4),
-        "text": [[_compact(count) for count in row] for row in counts],
+        "text": [[terms.compact(count) if count else "" for count in row] for row in counts],
         "texttemplate": "%{text}" if len(names) <= 14 else "",
         "textfont": {"size": 11 if len(names) <= 9 else 9},
         "customdata": [[[label, predicted] for predicted in names] for label in names],
@@ -39,7 +40,11 @@ def confusion_matrix(matrix: pd.DataFrame) -> Figure:
         ],
         "hovertemplate": "%{hovertext} (%{z:.1%} of the row)<extra></extra>",
         "colorscale": [[0, "#f7f9fc"], [0.05, "#e1e9f8"], [1, ACCENT]],
-        **{"zmin": 0, "zmax": 1, "showscale": False, "xgap": 1, "ygap": 1},
+        "zmin": 0,
+        "zmax": 1,
+        "showscale": False,
+        "xgap": 1,
+        "ygap": 1,
     }
     return figure([heatmap], xaxis=axis("Predicted", **ticks), yaxis=axis("Labelled", autorange="reversed", **ticks))
 
@@ -92,13 +97,3 @@ def timeline(counts: Ints, names: Sequence[str], first: int, current: int) -> Fi
         margin=dict.fromkeys("lrtb", 1),
         meta={"targets": targets},
     )
-
-
-def _compact(count: int) -> str:
-    if count >= 10_000:
-        return f"{count / 1e6:.1f}M" if count >= 1e6 else f"{count / 1e3:.0f}k"
-    return str(count or "")
-
-
-def _short(name: str) -> str:
-    return name if len(name) <= 16 else name[:15] + "…"

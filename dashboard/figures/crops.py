@@ -48,7 +48,7 @@ def crops(study: Study, run: Run, outcomes: Outcomes, entries: Sequence[Entry]) 
 def _batches(outcomes: Outcomes, entry: Entry) -> Iterator[drawing.Batch]:
     positions = outcomes.task.positions if outcomes.task.name == "boxes" else None
     # Lines lie close together, so those that were found stay in the backdrop.
-    for batch in drawing.batches(outcomes, entry.frame, ["TP"] * (outcomes.task.name == "polylines")):
+    for batch in drawing.batches(outcomes, entry.frame, ["TP"] if outcomes.task.name == "polylines" else []):
         rows: Ints = batch.rows
         if positions:
             offsets = positions[batch.side == "label"][rows] - positions[entry.side == "label"][entry.index]

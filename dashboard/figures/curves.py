@@ -78,9 +78,17 @@ def single_pr_curve(curve: Curve, name: str, summary: Mapping[str, float]) -> Fi
 def operating_point(recall: float, precision: float, colour: str) -> dict[str, Any]:
     is_defined = bool(np.isfinite(recall + precision))
     return {
-        **{"type": "circle", "xsizemode": "pixel", "ysizemode": "pixel", "x0": -5, "x1": 5, "y0": -5, "y1": 5},
-        **{"xanchor": recall if is_defined else -1, "yanchor": precision if is_defined else -1},
-        **{"fillcolor": colour, "line": {"color": "white", "width": 1.5}},
+        "type": "circle",
+        "xsizemode": "pixel",
+        "ysizemode": "pixel",
+        "x0": -5,
+        "x1": 5,
+        "y0": -5,
+        "y1": 5,
+        "xanchor": recall if is_defined else -1,
+        "yanchor": precision if is_defined else -1,
+        "fillcolor": colour,
+        "line": {"color": "white", "width": 1.5},
     }
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bevlens.dashboard.figures.style import INK, OUTCOME_COLOURS, OUTCOME_DASHES, OUTCOME_NAMES, faded, path
+from bevlens.dashboard.figures.style import HALO, INK, OUTCOME_COLOURS, OUTCOME_DASHES, OUTCOME_NAMES, faded, path
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.geometry.boxes import footprints
 from bevlens.metrics.scoring.matching import Outcome
@@ -38,7 +38,8 @@ class Batch(NamedTuple):
 
 def on_screen(ego_xy: Floats) -> Floats:
     """Forward is up, so left is to the left."""
-    return ego_xy[..., [1, 0]] * np.array([-1.0, 1.0])
+    across_and_up: Floats = ego_xy[..., [1, 0]] * np.array([-1.0, 1.0])
+    return across_and_up
 
 
 def outlines(task: str, table: Any, rows: Ints) -> Sequence[Floats]:
@@ -86,15 +87,15 @@ def objects(outcomes: Outcomes, frame: int, hidden: Sequence[str] = ()) -> Drawi
 
 def target(task: str, batch: Batch, row: int, points: Floats) -> dict[str, Any]:
     side, outcome, table, _ = batch
-    score = f" {table.score[row]:.2f}" * (side == "prediction")
+    score = f" {table.score[row]:.2f}" if side == "prediction" else ""
     text = f"{table.classes[table.cls[row]]}{score} · {side} · {OUTCOME_NAMES[outcome]}"
     return {"id": [task, side, row], "text": text, "points": points.round(3), "solid": task != "polylines"}
 
 
-def highlight(strokes: Sequence[Floats], colour: str = "#ffc400") -> Drawing:
+def highlight(strokes: Sequence[Floats]) -> Drawing:
     """A halo, to be drawn under the objects that it marks."""
     return Drawing(
-        [{"type": "path", "path": path(strokes) or NOWHERE, "line": {"color": faded(colour, 0.75), "width": 9}}]
+        [{"type": "path", "path": path(strokes) or NOWHERE, "line": {"color": faded(HALO, 0.75), "width": 9}}]
     )
 
 

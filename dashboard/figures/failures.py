@@ -88,4 +88,5 @@ def _numbers(item: Item) -> list[str]:
 
 
 def _place(item: Item) -> str:
-    return f"{item.entry.frames:,} frames · " * (item.entry.frames > 1) + escape(item.frame_name)
+    name = escape(item.frame_name)
+    return f"{item.entry.frames:,} frames · {name}" if item.entry.frames > 1 else name

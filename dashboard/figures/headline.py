@@ -23,9 +23,10 @@ def pinned_tiles(run: Run, task: str, subset: Subset, most: int, on_request: Seq
         return []
     protocol = run.protocols[task]
     standing = "This is a subset, so it is not the benchmark's figure." if subset else "No threshold moves it."
+    suffix = ", subset" if subset else ""
     return [
         Tile(
-            f"{protocol.title} {key}{', subset' * bool(subset)}" if most < 3 else key.replace("_", " "),
+            f"{protocol.title} {key}{suffix}" if most < 3 else key.replace("_", " "),
             terms.shown("", official.summary[key]),
             f"{explanation} {standing}",
             f"{task}.official.{key}",

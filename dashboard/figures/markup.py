@@ -29,7 +29,8 @@ def live_tiles(task: str, figures: Mapping[str, Any], keys: Iterable[str]) -> li
 
 def tiles(row: Iterable[Tile]) -> str:
     cells = (
-        f'<div class="tile{" pinned" * tile.pinned}" title="{escape(tile.help)}" data-figure="{escape(tile.name)}">'
+        f'<div class="{"tile pinned" if tile.pinned else "tile"}" '
+        f'title="{escape(tile.help)}" data-figure="{escape(tile.name)}">'
         f"<b>{escape(tile.value)}</b><span>{escape(tile.title)}</span></div>"
         for tile in row
     )

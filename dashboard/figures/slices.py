@@ -72,6 +72,6 @@ def slice_bars(table: pd.DataFrame) -> Figure:
 
 def _tick(name: str, count: float, width: int) -> str:
     if width < _NARROWEST:
-        return f"{escaped(name[:20])} ({count:,.0f})"
+        return f"{escaped(terms.shortened(name, 20))} ({count:,.0f})"
     lines = textwrap.wrap(re.sub(r"(?<=[a-z])[._](?=[a-z])", " ", name), width, max_lines=3, placeholder="…")
     return "<br>".join([*map(escaped, lines), f"n = {count:,.0f}"])

@@ -14,6 +14,7 @@ from bevlens.metrics.scoring.matching import Outcome
 Figure: TypeAlias = dict[str, Any]  # {"data": [...], "layout": {...}}; numpy arrays may stand for lists
 
 INK, MUTED, GRID, PAPER, ACCENT = "#1c2433", "#667085", "#e6eaf0", "#fafbfc", "#2457c5"
+HALO = "#ffc400"  # under whatever is selected
 FONT = '"Source Sans", "Source Sans Pro", system-ui, sans-serif'
 # Colour-blind-safe, and each outcome has its own line style as well.
 OUTCOME_COLOURS = {Outcome.TP: "#009e73", Outcome.FP: "#d55e00", Outcome.FN: "#7a3ee0", Outcome.IGNORED: "#98a2b3"}

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bevlens.dashboard.figures.style import (
     ACCENT,
+    HALO,
     INK,
     MUTED,
     OUTCOME_COLOURS,
@@ -25,7 +26,7 @@ from bevlens.metrics.scoring.track_motion import IMPOSSIBLE_MPS2
 from bevlens.metrics.scoring.track_points import LABELLED, PREDICTED, TrackPoints
 
 SIDE_NAMES = {PREDICTED: "prediction", LABELLED: "label"}
-HALO_COLOUR, IMPOSSIBLE_COLOUR = "#ffc400", OUTCOME_COLOURS[Outcome.FP]
+IMPOSSIBLE_COLOUR = OUTCOME_COLOURS[Outcome.FP]
 MOST_POINTS = 6_000  # of each side; a browser draws more than that slowly
 TARGET_POINTS = 16
 
@@ -57,7 +58,7 @@ def time_distance(
     task, traces, targets = points.result.task, [], []
     if selected:
         chosen = shown[selected[0]].loc[lambda table: table["track"] == selected[1]]
-        traces.append(lines([run for _, run in strokes(chosen, "x")], color=faded(HALO_COLOUR, 0.8), width=11))
+        traces.append(lines([run for _, run in strokes(chosen, "x")], color=faded(HALO, 0.8), width=11))
     for side in (LABELLED, PREDICTED):
         table = shown[side]
         track, outcome = table["track"].to_numpy(), table["outcome"].to_numpy()
@@ -114,7 +115,8 @@ def track_history(points: TrackPoints, side: int, history: pd.DataFrame, partner
         panels[key].replace("y", "yaxis"): axis(title, domain=[0.69 - 0.345 * n, 1 - 0.345 * n], rangemode="tozero")
         for n, (key, title) in enumerate(titles.items())
     }
-    return figure(traces, xaxis=axis(time_title(points), anchor="y3"), shapes=[possible] * points.is_on_ground, **axes)
+    shapes = [possible] if points.is_on_ground else []
+    return figure(traces, xaxis=axis(time_title(points), anchor="y3"), shapes=shapes, **axes)
 
 
 def _series(table: pd.DataFrame, key: str, name: str, colour: str) -> dict[str, Any]:

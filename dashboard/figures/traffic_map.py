@@ -78,7 +78,9 @@ def eigenvalue_plot(modes: Modes) -> Figure:
     }
     traces = [
         {
-            **{"x": modes.eigenvalues[which].real, "y": modes.eigenvalues[which].imag, "mode": "markers"},
+            "x": modes.eigenvalues[which].real,
+            "y": modes.eigenvalues[which].imag,
+            "mode": "markers",
             "marker": {"color": colour, "size": size},
             "hovertemplate": f"{name}: %{{x:.5f}} %{{y:+.5f}}i<extra></extra>",
         }

@@ -70,7 +70,8 @@ def ap_against_threshold(
     """A line for each class in `colours`; with `mean`, they are thin and mAP is drawn over them."""
     ap = sweep.ap()
     traces = [_line(ap.index, ap[name], name, colour, width=1 if mean else 2) for name, colour in colours.items()]
-    traces += [_line(sweep.values, sweep.mean_ap(), "mAP", INK, width=2.5)] * mean
+    if mean:
+        traces.append(_line(sweep.values, sweep.mean_ap(), "mAP", INK, width=2.5))
     across = axis(
         _threshold_title(measure), range=[0, sweep.values[-1]], **({"dtick": 45} if measure.unit == "°" else {})
     )
@@ -82,7 +83,11 @@ def f1_heat_map(grid: pd.DataFrame, measure: Measure, score: float, threshold: f
     """`grid` comes from `ThresholdSweep.f1_grid`."""
     scores, values = grid.columns.to_numpy(float), grid.index.to_numpy(float)
     cells = {
-        **{"type": "heatmap", "x": scores, "y": values, "z": grid.to_numpy().round(3), "colorscale": _F1_SCALE},
+        "type": "heatmap",
+        "x": scores,
+        "y": values,
+        "z": grid.to_numpy().round(3),
+        "colorscale": _F1_SCALE,
         "colorbar": {"thickness": 8, "outlinewidth": 0, "xpad": 4, "ypad": 0, "tickfont": {"size": 11}},
         "hovertemplate": f"F1 %{{z:.3f}}<br>score ≥ %{{x}}, {measure.title} %{{y}}{measure.unit}<extra></extra>",
     }
@@ -96,13 +101,18 @@ def reliability_diagram(found: Reliability, score: float) -> Figure:
     """Precision against score. The pale bars are each band's share of the predictions."""
     bins = found.bins[found.bins["predictions"] > 0]
     shares = {
-        **{"type": "bar", "x": ((bins["low"] + bins["high"]) / 2).to_numpy(), "marker": {"color": GRID}},
-        **{"y": (bins["predictions"] / bins["predictions"].sum()).to_numpy(), "hoverinfo": "skip"},
+        "type": "bar",
+        "x": ((bins["low"] + bins["high"]) / 2).to_numpy(),
+        "marker": {"color": GRID},
+        "y": (bins["predictions"] / bins["predictions"].sum()).to_numpy(),
+        "hoverinfo": "skip",
         "width": 0.94 * (bins["high"] - bins["low"]).to_numpy(),
     }
     ideal = {"x": [0, 1], "y": [0, 1], "mode": "lines", "line": {"color": MUTED, "width": 1, "dash": "dash"}}
     observed = _line(bins["score"], bins["precision"], "", ACCENT) | {
-        **{"mode": "lines+markers", "marker": {"size": 8}, "customdata": bins["predictions"].to_numpy()},
+        "mode": "lines+markers",
+        "marker": {"size": 8},
+        "customdata": bins["predictions"].to_numpy(),
         "hovertemplate": "%{customdata:,} predictions<br>mean score %{x:.3f}, precision %{y:.3f}<extra></extra>",
     }
     return figure(
@@ -115,14 +125,20 @@ def reliability_diagram(found: Reliability, score: float) -> Figure:
 
 def _line(x: Any, y: Any, name: str, colour: str, form: str = ".3f", width: float = 2) -> dict[str, Any]:
     return {
-        **{"x": np.asarray(x, float), "y": np.asarray(y, float).round(6), "name": escaped(name), "mode": "lines"},
-        **{"line": {"color": colour, "width": width}, "hovertemplate": f"%{{y:{form}}}"},
+        "x": np.asarray(x, float),
+        "y": np.asarray(y, float).round(6),
+        "name": escaped(name),
+        "mode": "lines",
+        "line": {"color": colour, "width": width},
+        "hovertemplate": f"%{{y:{form}}}",
     }
 
 
 def _mark(x: float) -> list[dict[str, Any]]:
     line = {"color": faded(ACCENT, 0.55), "width": 2, "dash": "4px,3px"}
-    return [{"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "line": line}] * bool(np.isfinite(x))
+    return (
+        [{"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "line": line}] if np.isfinite(x) else []
+    )
 
 
 def _threshold_title(measure: Measure) -> str:

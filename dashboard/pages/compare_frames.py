@@ -1,7 +1,6 @@
 """What changed, object by object or frame by frame, with both runs side by side."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import streamlit as st
@@ -16,6 +15,7 @@ from bevlens.dashboard.view import FOCUS_M, View
 from bevlens.metrics.analysis.causes import describe
 from bevlens.metrics.analysis.changes import KINDS, Changes, frame_changes
 from bevlens.metrics.comparison import Comparison
+from bevlens.metrics.data.arrays import Floats
 
 MOST_LISTED = 1000
 PAGE = 14
@@ -51,7 +51,7 @@ def _objects(view: View, comparison: Comparison, candidate: str, changes: Change
         st.html(markup.heading(f"Frame {table['frame'].iloc[place]}", f"{whose}: {sentence}"))
         frame, halo = objects.frame[row[0]], Layers(under=drawing.highlight(outline))
         window = None if outcomes.task.positions is None else _around(outline[0])
-        _side_by_side(view, comparison, candidate, _position(view, outcomes.task, frame), halo, window, (kind, *row))
+        _side_by_side(view, comparison, candidate, view.position_of(outcomes.task, frame), halo, window, (kind, *row))
         _transport(view, place, len(names), changes.counts()[kind])
 
 
@@ -75,7 +75,7 @@ def _frames(view: View, comparison: Comparison, candidate: str) -> None:
                 f"Frame {table['frame'].iloc[place]}", "errors are false and missed cells of the whole frame"
             )
         )
-        position = _position(view, after.task, table.index[place])
+        position = view.position_of(after.task, table.index[place])
         _side_by_side(view, comparison, candidate, position, Layers(), None, position)
         _transport(view, place, len(names), len(names))
 
@@ -103,12 +103,18 @@ def _listed(view: View, names: Sequence[str], heading: str) -> int:
 
 
 def _transport(view: View, place: int, listed: int, total: int) -> None:
-    text = f"{place + 1:,} / {listed:,}" + f" surest of {total:,}" * (total > listed)
+    text = f"{place + 1:,} / {listed:,}" + (f" surest of {total:,}" if total > listed else "")
     sliders(view, "change", [Slider("change", "Change", place, 0, listed - 1, 1, text, transport=True)])
 
 
 def _side_by_side(
-    view: View, comparison: Comparison, candidate: str, frame: int, layers: Layers, zoom: Any, identity: object
+    view: View,
+    comparison: Comparison,
+    candidate: str,
+    frame: int,
+    layers: Layers,
+    zoom: list[float] | None,
+    identity: object,
 ) -> None:
     """`frame` is a position in the study's frames. The zoom lasts until `identity` changes."""
     task, runs = comparison.task, {"before": comparison.baseline, "after": candidate}
@@ -124,10 +130,6 @@ def _side_by_side(
     st.html(markup.legend(cells.legend) if cells else markup.outcome_legend())
 
 
-def _position(view: View, task: Any, frame: int) -> int:
-    return int(np.flatnonzero(view.study.frames_in(task) == frame)[0])
-
-
-def _around(outline: Any) -> list[float]:
+def _around(outline: Floats) -> list[float]:
     (left, bottom), (right, top) = outline.min(axis=0) - FOCUS_M / 2, outline.max(axis=0) + FOCUS_M / 2
     return [round(float(edge), 2) for edge in (left, right, bottom, top)]

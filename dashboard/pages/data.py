@@ -12,14 +12,12 @@ from bevlens.dashboard.components.sliders import Slider, sliders
 from bevlens.dashboard.figures import markup
 from bevlens.dashboard.figures.sizes import size_scatter
 from bevlens.dashboard.pages import opening
-from bevlens.dashboard.view import View
+from bevlens.dashboard.view import View, declared_conventions
 from bevlens.metrics.analysis.findings import Finding, toml_lines
 from bevlens.metrics.analysis.label_statistics import anchor_shapes, label_sizes, size_distributions
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.study import Run
-
-Declared = dict[str, dict[str, dict[str, Any]]]  # by run, then by task
 
 
 def show(view: View) -> None:
@@ -63,10 +61,10 @@ def _sources(view: View) -> pd.DataFrame:
 
 
 def _checks(view: View) -> None:
-    declared: Declared = view.state.get("conventions", {}, Declared)
+    declared = declared_conventions(view.state)
     is_clean = True
     for run in view.study.runs.values():
-        named = f"{run.name}: " * (len(view.study.runs) > 1)
+        named = f"{run.name}: " if len(view.study.runs) > 1 else ""
         for number, finding in enumerate(run.findings):
             st.warning(widgets.literal(named + finding.message), icon=":material/warning:")
             if finding.conventions:
@@ -82,7 +80,8 @@ def _checks(view: View) -> None:
             st.info("  \n".join(widgets.literal(named + text) for text in remarks))
         is_clean &= not (run.findings or remarks)
         if run.name in declared:
-            lines = [line for task, own in declared[run.name].items() for line in toml_lines(Finding(task, "", own))]
+            by_task = {task: own for task, own in declared[run.name].items() if task in run.tasks}
+            lines = [line for task, own in by_task.items() for line in toml_lines(Finding(task, "", own))]
             st.html(
                 markup.remark(
                     f"Declared for {run.name} in this view. To keep it, add this to the run's table in bevlens.toml:"
@@ -100,7 +99,7 @@ def _checks(view: View) -> None:
 
 
 def _declare(view: View, run: Run, finding: Finding) -> None:
-    declared: Declared = view.state.get("conventions", {}, Declared)
+    declared = declared_conventions(view.state)
     already = view.study.project.runs[run.name].conventions.get(finding.task, {})
     declared.setdefault(run.name, {})[finding.task] = {**already, **finding.conventions}
     view.state.set("conventions", declared)

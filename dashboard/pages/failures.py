@@ -22,6 +22,7 @@ from bevlens.metrics.analysis.object_table import object_table
 from bevlens.metrics.analysis.table_files import table_bytes
 from bevlens.metrics.analysis.worst import worst_frames, worst_scenes
 from bevlens.metrics.scoring.matching import Outcome
+from bevlens.metrics.scoring.object_task import ObjectTask
 
 HEAT_CELLS = 24
 _LISTINGS = {"list": "List", "gallery": "Gallery", "frames": "Frames and scenes"}
@@ -37,8 +38,8 @@ def show(view: View) -> None:
         tasks = [name for name in view.run.tasks if name != "tracks"]
         task = widgets.task_choice(view.state, tasks)
         note = terms.settings_text(view.run.tasks[task], view.result(task).options)
-        note += f"; subset: {view.subset}" * bool(view.subset)
-        st.html(markup.heading(terms.TASK_TITLES[task] * (len(tasks) == 1), note), width="stretch")
+        note += terms.subset_note(view.subset)
+        st.html(markup.heading(terms.TASK_TITLES[task] if len(tasks) == 1 else "", note), width="stretch")
         if task in view.object_tasks:
             listing = widgets.segments(
                 view.state, "listing", "View", _LISTINGS, on_change=lambda _: view.state.set(PAGE, None)
@@ -86,10 +87,8 @@ def _heat_map(listed: FailureList) -> None:
     false, missed = listed.selection.heat_map(reach_m, HEAT_CELLS)
     heading = st.empty()
     kinds = {"missed": "Misses", "false": "False positives"}
-    is_missed = (
-        widgets.segments(listed.view.state, "heat", "Map", kinds, "missed" if missed.any() else "false") == "missed"
-    )
-    counts, outcome = (missed, Outcome.FN) if is_missed else (false, Outcome.FP)
+    kind = widgets.segments(listed.view.state, "heat", "Map", kinds, "missed" if missed.any() else "false")
+    counts, outcome = (missed, Outcome.FN) if kind == "missed" else (false, Outcome.FP)
     note = f"up to {counts.max():,} in a {2 * reach_m / HEAT_CELLS:g} m square" if counts.any() else "none in view"
     heading.html(
         markup.heading("Where", note, "The failures that pass the filters, around the vehicle. Forward is up.")
@@ -192,11 +191,11 @@ def _export(view: View, task: str) -> None:
     if not export.open:
         return
     outcomes, store = view.result(task), MarkStore()
-    tasks = [run.tasks[name] for run in view.study.runs.values() for name in view.object_tasks if name in run.tasks]
+    tasks = [each for run in view.study.runs.values() for each in run.tasks.values() if isinstance(each, ObjectTask)]
     files = {
         "Every object, CSV": (f"{task}.csv", lambda: table_bytes([object_table(outcomes)])),
         "Every object, Parquet": (f"{task}.parquet", lambda: table_bytes([object_table(outcomes)], ".parquet")),
-        "Review marks, CSV": ("marks.csv", lambda: table_bytes([store.table(tasks)])),  # type: ignore[arg-type]
+        "Review marks, CSV": ("marks.csv", lambda: table_bytes([store.table(tasks)])),
     }
     with export:
         for label, (name, make) in files.items():

@@ -43,10 +43,9 @@ def _headline(view: View, name: str, result: Any) -> None:
     if isinstance(result, GridResult):
         keys = [key for key in keys if not key.startswith(("occupied_", "drivable_")) and key not in ("tp", "fp", "fn")]
     note = terms.settings_text(task, result.options)
-    note += (
-        f"; mAP over {summary['classes_in_mAP']} of {len(task.classes)} classes" if "classes_in_mAP" in summary else ""
-    )
-    note += f"; subset: {view.subset}" if view.subset else ""
+    if "classes_in_mAP" in summary:
+        note += f"; mAP over {summary['classes_in_mAP']} of {len(task.classes)} classes"
+    note += terms.subset_note(view.subset)
     cards = [markup.card("Live", note, markup.tiles(markup.live_tiles(name, summary, dict.fromkeys(keys))))]
     if pinned := headline.pinned_tiles(view.run, name, view.subset, 7, _requested(view)):
         standing = (
@@ -145,9 +144,8 @@ def _official(view: View, name: str) -> None:
     figures = [(key, terms.shown("", value)) for key, value in official.summary.items()]
     remarks = "".join(markup.remark(text) for text in (*official.warnings, *official.notes))
     tiles = markup.tiles(markup.Tile(key, value, protocol.explanations.get(key, "")) for key, value in figures)
-    explained = {
-        key: protocol.explanations.get(key) or protocol.explanations.get(f"m{key}", "") for key in official.classes
-    }
+    about = protocol.explanations
+    explained = {key: about.get(key) or about.get(f"m{key}", "") for key in map(str, official.classes)}
     st.html(markup.table(official.classes, explanations=explained) + remarks)
     if len(figures) > 7:
         st.html(markup.card("Every figure", protocol.title, tiles))

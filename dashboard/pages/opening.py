@@ -4,9 +4,9 @@ import shutil
 import tempfile
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from bevlens.dashboard import workspace
 from bevlens.dashboard.components.widgets import literal
@@ -19,17 +19,18 @@ _MOST_ZIPPED_FILES = limits.Limit(200_000, "files in one archive")
 
 
 def show(state: State) -> None:
-    is_private = workspace.launch.is_private
-    *by_path, by_upload, demos = st.tabs([*["By path"] * is_private, "By upload", "Synthetic demos"])
+    titles = ["By upload", "Synthetic demos"]
+    *by_path, by_upload, demos = st.tabs(["By path", *titles] if workspace.launch.is_private else titles)
     try:
-        for tab in by_path:
-            with tab:
+        if by_path:
+            with by_path[0]:
                 _by_path(state)
         with by_upload:
             _by_upload(state)
         with demos, st.container(horizontal=True):
-            choices = {title: (str(folder),) for title, folder in DEMOS.items()}
-            choices |= {"Back to the command line's files": workspace.launch.paths} if workspace.launch.paths else {}
+            choices: dict[str, tuple[str, ...]] = {title: (str(folder),) for title, folder in DEMOS.items()}
+            if workspace.launch.paths:
+                choices["Back to the command line's files"] = workspace.launch.paths
             for title, paths in choices.items():
                 if st.button(title):
                     _open(state, paths)
@@ -76,7 +77,7 @@ def _by_upload(state: State) -> None:
                 raise InputError(str(error).replace(f"{folder.name}/", "upload ")) from None
 
 
-def _stored(upload: Any, folder: Path) -> Path:
+def _stored(upload: UploadedFile, folder: Path) -> Path:
     folder.mkdir()
     path = folder / Path(upload.name).name
     if path.suffix.lower() != ".zip":

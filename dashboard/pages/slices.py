@@ -54,7 +54,7 @@ def _objects(view: View, outcomes: Outcomes) -> None:
 def _weakest(view: View, outcomes: Outcomes) -> None:
     weakest = weakest_slices(outcomes, 8).to_dict("records")
     explanation = f"Bins of {FEWEST_OBJECTS} objects or more whose whole 95% interval lies under the overall figure."
-    st.html(markup.heading("Weakest slices", "click one to list its failures" * bool(weakest), explanation))
+    st.html(markup.heading("Weakest slices", "click one to list its failures" if weakest else "", explanation))
     rows = {
         place: (
             f"{row['title']}: {row['bin']}",
@@ -94,7 +94,9 @@ def _choose(view: View, titles: dict[str, str]) -> str:
 
 
 def _heading(title: str, table: pd.DataFrame, note: str) -> None:
-    st.html(markup.heading(f"By {title.lower()}", f"the weakest {MOST_BINS}; " * (len(table) > MOST_BINS) + note))
+    if len(table) > MOST_BINS:
+        note = f"the weakest {MOST_BINS}; {note}"
+    st.html(markup.heading(f"By {title.lower()}", note))
 
 
 def _has_rows(table: pd.DataFrame) -> bool:

@@ -48,7 +48,7 @@ def show(view: View) -> None:
             return
         first, last = times[frames].min(), times[frames].max()
         length = WINDOW_FRAMES * (last - first) / max(frames.sum() - 1, 1)
-        span = window(view, "from", first, last, length, "s" * (points.clock.unit == "s"))
+        span = window(view, "from", first, last, length, "s" if points.clock.unit == "s" else "")
     frames &= (times >= span[0]) & (times <= span[1])
     _diagram(view, points, [points.of_frames(side, frames).loc[is_of_kind] for side in (PREDICTED, LABELLED)], span)
     _tables(points)
@@ -57,9 +57,8 @@ def show(view: View) -> None:
 def scene_frames(view: View, points: TrackPoints) -> Bools:
     """The frames of the scene that the viewer chooses."""
     frames = points.result.task.frames
-    scenes = [name for name in frames.scenes if name in (view.subset.scenes or frames.scenes)] or [*frames.scenes, ""][
-        :1
-    ]
+    scenes = [name for name in frames.scenes if name in (view.subset.scenes or frames.scenes)]
+    scenes = scenes or list(frames.scenes[:1]) or [""]
     if len(scenes) > 1:
         scenes = [widgets.select(view.state, "recording", "Scene", scenes, label_visibility="collapsed", width=190)]
     chosen: Bools = frames.scene == scenes[0]

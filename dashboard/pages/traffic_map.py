@@ -1,11 +1,12 @@
 """The Tracks page's second view: trajectories over the spatial-temporal map that a camera saw."""
 
 import io
+from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import chart
@@ -27,7 +28,7 @@ WINDOW_FRAMES = 900
 _METHODS = {"median": "Row median", "dmd": "DMD"}
 
 
-def show(view: View, points: TrackPoints, bar: Any) -> None:
+def show(view: View, points: TrackPoints, bar: DeltaGenerator) -> None:
     with bar, st.popover("Upload a map"):
         uploaded = _uploaded(view)
     traffic = uploaded or _of_project(view)
@@ -84,10 +85,9 @@ def _uploaded(view: View) -> TrafficMap | None:
     return _remembered((image.file_id, mask and mask.file_id, layout), read)
 
 
-def _remembered(key: Any, read: Any) -> TrafficMap:
+def _remembered(key: Hashable, read: Callable[[], TrafficMap]) -> TrafficMap:
     maps: Memo = st.session_state.setdefault("traffic_maps", Memo(2))
-    traffic: TrafficMap = maps.get(key, read)
-    return traffic
+    return maps.get(key, read)
 
 
 def _settings(view: View) -> Extraction:
@@ -130,9 +130,8 @@ def _loaded(view: View, points: TrackPoints, traffic: TrafficMap) -> dict[str, p
     frames, layers = scene_frames(view, points) & (column >= 0) & (column < traffic.pixels.shape[1]), {}
     for name, side in (("labels", LABELLED), ("predictions", PREDICTED)):
         table, tracks = points.of_frames(side, frames), task.sides[side]
-        table = (
-            table if (task.predictions, task.labels)[side].lane is None else table[table["y"] == traffic.layout.lane]
-        )
+        if (task.predictions, task.labels)[side].lane is not None:
+            table = table[table["y"] == traffic.layout.lane]
         names = f"{name[:-1].capitalize()} " + tracks.ids
         row = traffic.row_at(table["x"].to_numpy())
         layers[name] = table.assign(frame=numbers[table["frame"]], row=row, name=names[table["track"]])

@@ -54,7 +54,7 @@ def _headline(view: View, outcomes: Outcomes) -> None:
     figures["fp_per_frame"] = float(ratio(figures["fp"], frames_scored(outcomes.matches)))
     keys = ("f1", "precision", "recall", "fp_per_frame", "mAP", "tp", "fp", "fn")
     row = markup.live_tiles(task.name, figures, keys) + headline.pinned_tiles(view.run, task.name, view.subset, 2)
-    note = terms.settings_text(task, outcomes.options) + f"; subset: {view.subset}" * bool(view.subset)
+    note = terms.settings_text(task, outcomes.options) + terms.subset_note(view.subset)
     st.html(markup.cards([markup.card(terms.TASK_TITLES[task.name], note, markup.tiles(row))]))
 
 
@@ -80,7 +80,7 @@ def _curves(view: View, outcomes: Outcomes) -> None:
         tuner.set_score(click.x)
         tuner.set_threshold(by_match.values[np.abs(by_match.values - click.y).argmin()].item())
 
-    pr, mean = _pr_curves(tuner), "mAP in black" * is_all
+    pr, mean = _pr_curves(tuner), "mAP in black" if is_all else ""
     draw("rates", tuning.RATES_HEADING, tuning.rates_against_score(table, tuner.score), set_score)
     figure = tuning.false_positives_against_score(table, tuner.score)
     draw("false", markup.heading("False positives per frame", "log scale"), figure, set_score)
@@ -153,7 +153,7 @@ def _class_table(tuner: Tuner) -> pd.DataFrame:
 
     def marked(option: str, texts: list[str]) -> list[str]:
         return [
-            "● " * (option in own.get(name, {})) + text
+            f"● {text}" if option in own.get(name, {}) else text
             for name, text in zip(outcomes.task.classes, texts, strict=False)
         ]
 

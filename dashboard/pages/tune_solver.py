@@ -49,7 +49,7 @@ def show(view: View, outcomes: Outcomes) -> None:
         )
     if solution.unmet:
         reasons = "; ".join(f"for {name}, {why}" for name, why in list(solution.unmet.items())[:6])
-        more = f"; and {len(solution.unmet) - 6} more classes" * (len(solution.unmet) > 6)
+        more = f"; and {len(solution.unmet) - 6} more classes" if len(solution.unmet) > 6 else ""
         st.warning(widgets.literal(f"The goal cannot be met: {reasons}{more}."))
     if per_class:
         colours = class_palette(task.classes)

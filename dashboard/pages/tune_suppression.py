@@ -11,12 +11,12 @@ from bevlens.dashboard.components.sliders import Slider, sliders
 from bevlens.dashboard.figures import drawing, markup
 from bevlens.dashboard.figures.comparison import signed
 from bevlens.dashboard.figures.scene import Layers, frame_figure
+from bevlens.dashboard.figures.style import HALO
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.suppressed import SuppressionEffect, suppression_effect
 from bevlens.metrics.scoring.outcomes import Outcomes
 
 OPENING_OVERLAP = 0.1
-_HALO = "#ffc400"
 
 
 def show(view: View, outcomes: Outcomes) -> None:
@@ -80,10 +80,9 @@ def _frame(view: View, effect: SuppressionEffect) -> None:
     frame, removed = frames[place], effect.removed_in(frames[place])
     note = f"loses {len(removed)}; the frames that lose most come first"
     st.html(markup.heading(f"Frame {task.frames.names[frame]}", note))
-    halos = drawing.highlight(drawing.outlines(task.name, task.predictions, removed), _HALO)
-    position = int(np.flatnonzero(view.study.frames_in(task) == frame)[0])
-    figure = frame_figure(view.study, {task.name: effect.before}, position, Layers(under=halos))
+    halos = drawing.highlight(drawing.outlines(task.name, task.predictions, removed))
+    figure = frame_figure(view.study, {task.name: effect.before}, view.position_of(task, frame), Layers(under=halos))
     chart(figure, "suppressed", "max(260px, calc(100vh - 325px))", view=frame)
-    st.html(markup.outcome_legend({"goes": _HALO}))
+    st.html(markup.outcome_legend({"goes": HALO}))
     text = f"{place + 1:,} / {len(frames):,} frames"
     sliders(view, "thinned", [Slider("thinned_frame", "Frame", place, 0, len(frames) - 1, 1, text, transport=True)])
