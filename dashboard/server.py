@@ -62,7 +62,7 @@ def serve(host: str, port: int | None, open_browser: bool) -> None:
     # Else a first visit by a link to a page would run the file in pages/ as a script, and show nothing.
     PagesManager.uses_pages_directory = False
     # Streamlit would ask a public service for this machine's address when a foreign page connects.
-    net_util.get_external_ip = net_util.get_internal_ip = lambda: None
+    net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
     shown_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{shown_host}]:{port}" if ":" in shown_host else f"http://{shown_host}:{port}"
 

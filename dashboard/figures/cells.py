@@ -76,13 +76,15 @@ class ColouredCells:
             palette[code] = (*rgb(colour), min(255, 255 * opacity * strength))
         return palette
 
-    def from_above(self, layer: int | None = None) -> Drawing:
+    def from_above(self, layer: int | None, strength: float) -> Drawing:
         """One layer, or in each column the highest cell that is scored."""
-        return self._pictures.get(layer, lambda: self._from_above(layer))
+        return self._pictures.get((layer, strength), lambda: self._from_above(layer, strength))
 
     def over_picture(self, width: float, height: float) -> Drawing:
-        picture = paletted(self.codes[..., 0], self.palette(1.6))
-        return self._pictures.get((width, height), lambda: placed(picture, 0, 0, width, height))
+        palette = self.palette(2.0)
+        if self.mode == "difference":
+            palette[CellOutcome.TP + 2, 3] //= 4  # nearly every pixel is right, and the picture should show through
+        return self._pictures.get("picture", lambda: placed(paletted(self.codes[..., 0], palette), 0, 0, width, height))
 
     def side_cut(self, along: int, index: int) -> Figure:
         """Height against x (`along` 0) or y (1), at one index of the other axis."""
@@ -112,7 +114,7 @@ class ColouredCells:
     def _pictures(self) -> Memo:
         return Memo(4)
 
-    def _from_above(self, layer: int | None) -> Drawing:
+    def _from_above(self, layer: int | None, strength: float) -> Drawing:
         if layer is None:
             plane = np.zeros(self.codes.shape[:2], np.uint8)
             for level in self.codes.transpose(2, 0, 1):
@@ -120,4 +122,4 @@ class ColouredCells:
         else:
             plane = self.codes[..., layer]
         (back, front), (right, left) = self.bounds[:2]
-        return placed(paletted(plane[::-1, ::-1], self.palette()), -left, front, left - right, front - back)
+        return placed(paletted(plane[::-1, ::-1], self.palette(strength)), -left, front, left - right, front - back)

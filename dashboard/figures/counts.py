@@ -46,7 +46,11 @@ def confusion_matrix(matrix: pd.DataFrame) -> Figure:
         "xgap": 1,
         "ygap": 1,
     }
-    return figure([heatmap], xaxis=axis("Predicted", **ticks), yaxis=axis("Labelled", autorange="reversed", **ticks))
+    return figure(
+        [heatmap],
+        xaxis=axis("Predicted", tickangle=0 if len(names) <= 6 else -35, **ticks),
+        yaxis=axis("Labelled", autorange="reversed", **ticks),
+    )
 
 
 def histogram(values: Floats, title: str, count_title: str = "Matches") -> Figure:

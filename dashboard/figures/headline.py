@@ -26,7 +26,7 @@ def pinned_tiles(run: Run, task: str, subset: Subset, most: int, on_request: Seq
     suffix = ", subset" if subset else ""
     return [
         Tile(
-            f"{protocol.title} {key}{suffix}" if most < 3 else key.replace("_", " "),
+            (f"{protocol.title} {key}{suffix}" if most < 3 else key).replace("_", " "),
             terms.shown("", official.summary[key]),
             f"{explanation} {standing}",
             f"{task}.official.{key}",

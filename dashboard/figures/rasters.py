@@ -42,7 +42,7 @@ def lidar(points: Floats, window: Sequence[float]) -> Drawing:
     codes = np.zeros((_LIDAR_PIXELS, _LIDAR_PIXELS), np.uint8)
     for code, chosen in enumerate((inside, inside & (points[:, 2] > ground + 0.4)), 1):
         codes[row[chosen].astype(int), column[chosen].astype(int)] = code
-    palette = np.array([(0, 0, 0, 0), (70, 85, 110, 120), (45, 55, 75, 230)], np.uint8)
+    palette = np.array([(0, 0, 0, 0), (70, 85, 110, 90), (60, 72, 96, 160)], np.uint8)
     return placed(paletted(codes, palette), -reach, reach, 2 * reach, 2 * reach)
 
 

@@ -39,7 +39,7 @@ def frame_figure(study: Study, results: Mapping[str, Any], frame: int, layers: L
 def ground_figure(study: Study, results: Mapping[str, Any], frame: int, layers: Layers) -> Figure:
     window, drawn = opening_window(study), Drawing()
     if cells := coloured_cells(study, results.get("occupancy"), frame, layers.cells):
-        drawn += cells.from_above(layers.layer)
+        drawn += cells.from_above(layers.layer, 1.0 if len(results) > 1 else 2.0)  # a backdrop, unless it is alone
     if layers.lidar:
         drawn += study.memo.get(("lidar", frame), lambda: _lidar(study, frame, window))
     drawn += layers.under

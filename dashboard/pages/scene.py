@@ -82,9 +82,7 @@ def _main_view(view: View, stage: Stage) -> None:
 def _legend(view: View) -> str:
     stage = stage_of(view)
     if stage.projection not in (ABOVE, PICTURE, SOLID):
-        return markup.outcome_legend() + (
-            "" if stage.photograph else markup.remark("This camera's image is not there.")
-        )
+        return markup.outcome_legend({} if stage.photograph else {"no image file for this camera": "transparent"})
     cells = stage.cells.legend if stage.cells else {}
     if stage.layers.cells == "difference":  # the other cells have the objects' colours
         cells = {f"{name} cell": colour for name, colour in cells.items() if name in ("wrong class", "not scored")}

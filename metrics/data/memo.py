@@ -26,7 +26,8 @@ class Memo:
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """A thread that asks while another works out the same answer waits for it."""
         with self._lock:
-            slot = self._slots[key] = self._slots.pop(key, None) or _Slot()
+            slot = self._slots.get(key) or self._slots.setdefault(key, _Slot())
+            self._slots.move_to_end(key)
             if len(self._slots) > self._size:
                 self._slots.popitem(last=False)
         with slot.lock:

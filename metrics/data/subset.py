@@ -54,7 +54,8 @@ class Subset:
         kept = np.ones(x.shape, bool)
         if self.range_m:
             squared = x * x + y * y
-            kept &= (squared >= self.range_m[0] ** 2) & (squared < self.range_m[1] ** 2)
+            near, far = self.range_m
+            kept &= (squared >= near * near) & (squared < far * far)
         if self.sector_deg:
             start, stop = self.sector_deg
             kept &= (np.degrees(np.arctan2(y, x)) - start) % 360 <= ((stop - start) % 360 or 360)

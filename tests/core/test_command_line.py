@@ -38,6 +38,7 @@ def bevlens(monkeypatch, capsys):
         (["--angle", "30", "--angle-method", "axis"], (2, 0, 1)),
         (["--score", "0.5"], (1, 0, 2)),
         (["--range", "30"], (2, 0, 0)),
+        (["--range", "1e200"], (2, 0, 1)),
         (["--sector", "-35:35", "--class", "Car"], (1, 0, 0)),
     ],
 )
