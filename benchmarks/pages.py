@@ -78,6 +78,14 @@ def run(frames: int = 6019, seed: int = 0) -> None:
             _viewers(browser, viewer, server)
 
 
+def slider_seconds(files: list[Path], key: str) -> float:
+    """How long one slider of the Scene page takes to repaint on these files."""
+    with chromium() as browser, tempfile.TemporaryDirectory() as home:
+        os.environ.update(XDG_CACHE_HOME=home, XDG_DATA_HOME=home)
+        with _started(browser, files) as (page, _, _):
+            return _slider(Viewer(browser, page.url), key, repeats=7)
+
+
 def _starts(browser: Browser, boxes: Path) -> None:
     def seconds(arguments: list[Path] | None, repeats: int = 3) -> float:
         laps = []

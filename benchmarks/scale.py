@@ -1,4 +1,4 @@
-"""The command line and Python on tiny, validation-size and tenfold inputs, on other shapes, and on trainval tables."""
+"""Every interface on tiny, validation-size and tenfold inputs, on other shapes, and on trainval tables."""
 
 import sys
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from benchmarks import synthetic
 from benchmarks.harness import BEVLENS, Process, generated, note, timed_process, within
 from benchmarks.maps import write_maps
+from benchmarks.pages import slider_seconds
 
 TRAINVAL_SAMPLES, SWEEPS = 34_149, 76
 IN_PYTHON = "import sys; from bevlens.metrics import evaluate; evaluate(*sys.argv[1:]).to_dict()"
@@ -24,6 +25,9 @@ def run(frames: int = 6000, seed: int = 0) -> None:
         )
         within(f"{name}, {10 * frames:,} frames, command line (a tenth of them)", tenfold.seconds, usual.seconds, 12)
         within("The same, peak memory", tenfold.peak_mb, usual.peak_mb, 12, "MB")
+    tiny_s, usual_s, tenfold_s = (slider_seconds([*_boxes(n, seed)], "boxes.iou") for n in (2, frames, 10 * frames))
+    note("Scene, 2 frames: IoU slider to repaint", f"{tiny_s:.2g} s")
+    within(f"Scene, {10 * frames:,} frames: IoU slider to repaint (a tenth of them)", tenfold_s, usual_s, 12)
     crowded = _boxes(max(frames // 10, 1), seed, labelled=350, predicted=3000)
     note(f"Boxes, {frames // 10:,} crowded frames of 350 labels and 3,000 predictions", _cost(_evaluated(crowded)))
     note(f"Boxes, {frames:,} frames with 100 classes", _cost(_evaluated(_boxes(frames, seed, classes=100))))
