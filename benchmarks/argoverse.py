@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import BEVLENS, Process, faster, generated, note, peer_python, timed_process
+from benchmarks.harness import BEVLENS, Process, faster, generated, median_process, note, peer_python, timed_process
 from bevlens.metrics.protocols.av2 import CLASSES
 
 FRAMES = {"av2": 23_547, "kitti": 3_769, "waymo": 39_987}
@@ -29,7 +29,7 @@ def run(frames: int = FRAMES["av2"], seed: int = 0) -> None:
     assert all(abs(ours[name] - value) < 1e-6 for name, value in theirs.items()), (ours, theirs)
     scaled = start_up.seconds + (peer.seconds - start_up.seconds) * (frames - 1) / max(part - 1, 1)
     what = f"Argoverse 2, {frames:,} frames, whole process (av2 with n_jobs=1, scaled from {part} frames)"
-    faster(what, _evaluated(whole).seconds, scaled, 10)
+    faster(what, median_process(BEVLENS, "eval", whole, whole, "--json", "-").seconds, scaled, 10)
 
     for name, title in (("kitti", "KITTI"), ("waymo", "Waymo")):
         count = max(1, FRAMES[name] * frames // FRAMES["av2"])

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from benchmarks import synthetic
-from benchmarks.harness import BEVLENS, faster, generated, peer_python, timed, timed_process, within
+from benchmarks.harness import BEVLENS, faster, generated, median_process, peer_python, timed, timed_process, within
 from bevlens.metrics import load
 from bevlens.metrics.geometry.boxes import box_iou, footprints
 
@@ -21,8 +21,8 @@ def nuscenes(frames: int, seed: int) -> Path:
 
 
 def run(frames: int = 6019, seed: int = 0) -> None:
-    folder, tiny = nuscenes(frames, seed), nuscenes(2, seed)
-    _, ours = (timed_process(BEVLENS, "eval", each, each / "results.json", "--json", "-") for each in (tiny, folder))
+    folder = nuscenes(frames, seed)
+    ours = median_process(BEVLENS, "eval", folder, folder / "results.json", "--json", "-")
     devkit = timed_process(peer_python("nuscenes", ["nuscenes-devkit==1.2.0"]), PEER, folder)
     official = json.loads(ours.output)["boxes"]["official"]["summary"]
     assert all(abs(official[name] - value) < 1e-6 for name, value in json.loads(devkit.output).items())

@@ -56,6 +56,11 @@ def timed_process(*command: object) -> Process:
     return Process(seconds, peak_kb / 1024, output)
 
 
+def median_process(*command: object) -> Process:
+    """The middle one of three runs, for processes short enough for chance to matter."""
+    return sorted(timed_process(*command) for _ in range(3))[1]
+
+
 def preload(*arguments: object) -> None:
     """Read the inputs among these arguments, so that whoever runs first does not wait for the disk."""
     for path in (each for each in arguments if isinstance(each, Path) and each.is_relative_to(WORK / "inputs")):
@@ -85,6 +90,7 @@ def generated(name: str, write: Callable[[Path], object]) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         write(folder)
         marker.touch()
+        os.sync()  # or the writing would go on during the first timing
     return folder
 
 

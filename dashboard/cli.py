@@ -1,5 +1,7 @@
 """The `bevlens` command. Commands import the numeric libraries only when they run, so that help is quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -22,6 +24,7 @@ def main() -> None:
     arguments = sys.argv[1:]
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
         arguments.insert(0, "view")
+    atexit.register(gc.freeze)  # Python would search every loaded module for garbage on its way out
     try:
         app(arguments, prog_name="bevlens")
     except InputError as error:

@@ -5,6 +5,7 @@ import io
 import os
 import pickle
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -21,6 +22,7 @@ Value = TypeVar("Value")
 
 LEAST_BYTES = 8 * 2**20  # smaller inputs are read as quickly as an entry is
 MOST_BYTES = 8 * 2**30
+WRITER = "bevlens cache"
 _ALLOWED = {
     *("numpy.dtype", "numpy.ndarray", "numpy._core.numeric._frombuffer"),
     *("numpy._core.multiarray._reconstruct", "numpy._core.multiarray.scalar"),
@@ -49,9 +51,10 @@ def remembered(what: object, files: Sequence[Path], compute: Callable[[], Value]
     is_settled = all(_is_settled(changed_ns) for *_, changed_ns in stamps)
     value = compute()
     if is_settled and _stamps(files) == stamps:
-        with suppress(OSError):
-            _store(entry, value)
-            _trim()
+        outline, arrays = io.BytesIO(), list[pickle.PickleBuffer]()
+        _Pickler(outline, protocol=5, buffer_callback=arrays.append).dump(value)
+        # Written while the caller goes on. Tables never change, and Python waits for this thread before it exits.
+        threading.Thread(target=_store, args=(entry, outline.getvalue(), arrays), name=WRITER, daemon=False).start()
     return value
 
 
@@ -77,15 +80,15 @@ def _version() -> str:
     return repr((_stamps(sources), np.__version__, pd.__version__))
 
 
-def _store(entry: Path, value: object) -> None:
+def _store(entry: Path, outline: bytes, arrays: list[pickle.PickleBuffer]) -> None:
     """Under another name until it is whole, so that neither a kill nor a second process meets half an entry."""
-    outline, arrays = io.BytesIO(), list[pickle.PickleBuffer]()
-    _Pickler(outline, protocol=5, buffer_callback=arrays.append).dump(value)
-    entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=entry.parent, suffix=".part", delete=False) as file:
-        pickle.dump((outline.getvalue(), [array.raw().nbytes for array in arrays]), file)
-        file.writelines(array.raw() for array in arrays)
-    Path(file.name).replace(entry)
+    with suppress(OSError):
+        entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=entry.parent, suffix=".part", delete=False) as file:
+            pickle.dump((outline, [array.raw().nbytes for array in arrays]), file)
+            file.writelines(array.raw() for array in arrays)
+        Path(file.name).replace(entry)
+        _trim(entry.parent)
 
 
 def _fetch(entry: Path) -> object:
@@ -96,10 +99,10 @@ def _fetch(entry: Path) -> object:
     return _Unpickler(io.BytesIO(outline), buffers=arrays).load()
 
 
-def _trim() -> None:
+def _trim(entries: Path) -> None:
     """Delete what was used longest ago, abandoned parts among it."""
     total = 0
-    for entry in sorted(folder().iterdir(), key=lambda path: -path.stat().st_mtime):
+    for entry in sorted(entries.iterdir(), key=lambda path: -path.stat().st_mtime):
         total += entry.stat().st_size
         if total > MOST_BYTES:
             entry.unlink(missing_ok=True)

@@ -15,6 +15,9 @@ from bevlens.metrics.data.arrays import Bools, Floats, Groups, Index, Ints, Stri
 from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.data.parallel import thread_map
+
+_MANY_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,10 +41,9 @@ class Objects:
 
     def __getitem__(self, index: Index) -> Self:
         rows = np.arange(len(self))[index] if isinstance(index, slice) or index.dtype == bool else index
-        columns = {each.name: getattr(self, each.name) for each in fields(self)}
-        taken: dict[str, Any] = {
-            name: column.take(rows, axis=0) for name, column in columns.items() if isinstance(column, np.ndarray)
-        }
+        names = [each.name for each in fields(self) if isinstance(getattr(self, each.name), np.ndarray)]
+        mapped: Any = thread_map if len(rows) > _MANY_ROWS else map
+        taken = dict(zip(names, mapped(lambda name: getattr(self, name).take(rows, axis=0), names), strict=True))
         return replace(self, **taken, extra={name: column[rows] for name, column in self.extra.items()})
 
     @cached_property

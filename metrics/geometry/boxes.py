@@ -16,9 +16,7 @@ def box_iou(first: BoxArrays, second: BoxArrays, i: Ints, j: Ints, *, volume: bo
 
 
 def center_distance(first: Floats, second: Floats, i: Ints, j: Ints, axes: int = 2) -> Floats:
-    offset = first.take(i, axis=0)[:, :axes] - second.take(j, axis=0)[:, :axes]
-    distance: Floats = np.sqrt(np.einsum("ij,ij->i", offset, offset))
-    return distance
+    return np.concatenate(in_chunks(lambda part: _distance(first, second, i[part], j[part], axes), len(i)))
 
 
 def aligned_iou(first: Floats, second: Floats) -> Floats:
@@ -42,6 +40,17 @@ def footprints(center: Floats, size: Floats, yaw: Floats) -> Floats:
         [along + across, across - along, -along - across, along - across], 1
     )
     return corners
+
+
+@kernel
+def _distance(first: Floats, second: Floats, i: Ints, j: Ints, axes: int) -> Floats:
+    distance = np.empty(len(i))
+    for pair in range(len(i)):
+        squared = 0.0
+        for axis in range(axes):
+            squared += (first[i[pair], axis] - second[j[pair], axis]) ** 2
+        distance[pair] = np.sqrt(squared)
+    return distance
 
 
 @kernel

@@ -36,16 +36,20 @@ def _scan(extents: Floats, group: Ints, grouped: Floats, starts: Ints, cursors: 
                 cursors[i] += 1
 
 
-@kernel
-def nearest(points: Floats, group: Ints, other_points: Floats, order: Ints, starts: Ints) -> Ints:
+def nearest(points: Floats, group: Ints, other_points: Floats, others: Groups) -> Ints:
     """For each 3D point, the nearest of the others in its group, however far; -1 if the group is empty."""
+    grouped = other_points.take(others.order, axis=0)
+    places = in_chunks(lambda part: _nearest(points[part], group[part], grouped, others.starts), len(group))
+    return np.append(others.order, np.int32(-1))[np.concatenate(places)]
+
+
+@kernel
+def _nearest(points: Floats, group: Ints, grouped: Floats, starts: Ints) -> Ints:
     best = np.full(len(points), -1, np.int32)
     for i in range(len(points)):
-        least = np.inf
-        for place in range(starts[group[i]], starts[group[i] + 1]):
-            squared = 0.0
-            for axis in range(3):
-                squared += (points[i, axis] - other_points[order[place], axis]) ** 2
+        x, y, z, least = points[i, 0], points[i, 1], points[i, 2], np.inf
+        for j in range(starts[group[i]], starts[group[i] + 1]):
+            squared = (x - grouped[j, 0]) ** 2 + (y - grouped[j, 1]) ** 2 + (z - grouped[j, 2]) ** 2
             if squared < least:
-                least, best[i] = squared, order[place]
+                least, best[i] = squared, j
     return best

@@ -27,7 +27,7 @@ NAME = "nuScenes submission"
 IS_CACHED = True
 _SAMPLES_HOLD_LISTS = re.compile(rb'"results"\s*:\s*\{\s*(\}|"[^"]*"\s*:\s*\[)')
 _BETWEEN_SAMPLES = re.compile(
-    rb'\]\s*,(?=\s*"[^"]*"\s*:\s*\[\s*\{\s*"(sample_token|translation|size|rotation|attribute_name|detection_|tracking_))'
+    rb'\}\s*\]\s*,(?=\s*"[^"]*"\s*:\s*\[\s*\{\s*"(sample_token|translation|size|rotation|attribute_name|detection_|tracking_))'
 )
 _BLOCK_BYTES = 2**17  # its boxes then fit the processor's cache
 _VECTORS = {"translation": 3, "size": 3, "rotation": 4, "velocity": 2}
@@ -112,7 +112,7 @@ def _blocks(path: Path) -> Iterator[bytes]:
         further = iter(lambda: file.read(_BLOCK_BYTES), b"")
         for text in progress.track(further, size // _BLOCK_BYTES + 1, f"Reading {path.name}"):
             if cut := _BETWEEN_SAMPLES.search(text):
-                yield b"".join([*pending, text[: cut.start()], b"]}}"])
+                yield b"".join([*pending, text[: cut.start()], b"}]}}"])
                 pending = [b'{"results": {', text[cut.end() :]]
             else:
                 pending.append(text)

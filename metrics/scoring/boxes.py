@@ -42,7 +42,7 @@ def heading_measures(class_periods: Mapping[str, float]) -> dict[str, Measure]:
 
 def size_error(predictions: Boxes, labels: Boxes, i: Ints, j: Ints) -> Floats:
     sides = 3 if predictions.has_height and labels.has_height else 2
-    return 1 - aligned_iou(predictions.size[i, :sides], labels.size[j, :sides])
+    return 1 - aligned_iou(predictions.size.take(i, axis=0)[:, :sides], labels.size.take(j, axis=0)[:, :sides])
 
 
 def velocity_error(predictions: Boxes, labels: Boxes, i: Ints, j: Ints) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bevlens.metrics.data.arrays import Bools, Floats, Index, Ints, defined_mean
+from bevlens.metrics.data.parallel import thread_map
 from bevlens.metrics.scoring.counts import overall, rates
 from bevlens.metrics.scoring.matches import Matches
 from bevlens.metrics.scoring.matching import Claim, Outcome, greedy_matches
@@ -118,7 +119,8 @@ class Outcomes:
         """Each error of the kept true positives, in the order of `hits`."""
         method = self.matches.settings.angle_method
         names = {key: method if name == "angle" and method else name for key, name in self.task.shape.errors.items()}
-        return {key: self.matches.pairs[name].take(self.hits) for key, name in names.items()}
+        columns = thread_map(self.matches.pairs.__getitem__, names.values())
+        return {key: column.take(self.hits) for key, column in zip(names, columns, strict=True)}
 
     @property
     def swept_ap(self) -> Floats:
@@ -129,7 +131,7 @@ class Outcomes:
         measure = settings.measure if task.measures[settings.measure].is_overlap else sweep.measure
         steps = tuple(settings.at(threshold, measure) for threshold in sweep.thresholds)
         ap: Floats = task.memo.get(
-            (steps, subset), lambda: np.mean([task.rematch(step, subset).ap for step in steps], 0)
+            (steps, subset), lambda: np.mean(list(thread_map(lambda step: task.rematch(step, subset).ap, steps)), 0)
         )
         return ap
 

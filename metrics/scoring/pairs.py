@@ -93,7 +93,7 @@ def with_nearest(pairs: tuple[Ints, Ints], predictions: Boxes, labels: Boxes, pl
     """Add each prediction's nearest playing label, however far: under one claim rule it can use that label up."""
     (labelled, predicted), count = numbered_groups(labels, predictions)
     groups = Groups(np.where(playing, labelled, count), count + 1)
-    label = nearest(predictions.center, predicted, labels.center, groups.order, groups.starts)
+    label = nearest(predictions.center, predicted, labels.center, groups)
     missing = label >= 0
     missing[pairs[0][label[pairs[0]] == pairs[1]]] = False
     added = np.flatnonzero(missing)

@@ -1,6 +1,7 @@
 import os
 import pickle
 import shutil
+import threading
 import time
 
 import pytest
@@ -17,6 +18,14 @@ from bevlens.metrics.scoring import grid_task
 def cache(tmp_path, monkeypatch):
     monkeypatch.setattr(disk_cache, "LEAST_BYTES", 1)
     monkeypatch.setattr(disk_cache, "folder", lambda: tmp_path / "cache")
+    start = threading.Thread.start
+
+    def start_and_wait_for_a_writer(thread):
+        start(thread)
+        if thread.name == disk_cache.WRITER:
+            thread.join()
+
+    monkeypatch.setattr(threading.Thread, "start", start_and_wait_for_a_writer)
     return tmp_path / "cache"
 
 
