@@ -40,7 +40,8 @@ def nearest(points: Floats, group: Ints, other_points: Floats, others: Groups) -
     """For each 3D point, the nearest of the others in its group, however far; -1 if the group is empty."""
     grouped = other_points.take(others.order, axis=0)
     places = in_chunks(lambda part: _nearest(points[part], group[part], grouped, others.starts), len(group))
-    return np.append(others.order, np.int32(-1))[np.concatenate(places)]
+    found: Ints = np.append(others.order, np.int32(-1))[np.concatenate(places)]
+    return found
 
 
 @kernel
