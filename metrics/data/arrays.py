@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bevlens.metrics.data.parallel import kernel
+
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
@@ -41,8 +43,17 @@ class Groups:
     """The positions that hold each key in 0..count-1, in their original order."""
 
     def __init__(self, keys: Ints, count: int) -> None:
-        self.order = np.argsort(keys, kind="stable").astype(np.int32)
         self.starts = np.concatenate([[0], np.cumsum(np.bincount(keys, minlength=count))])
+        self.order = _dealt(np.require(keys, np.int64, ("C", "W")), self.starts.copy())
 
     def __getitem__(self, key: int) -> Ints:
         return self.order[self.starts[key] : self.starts[key + 1]]
+
+
+@kernel
+def _dealt(keys: Ints, cursors: Ints) -> Ints:
+    order = np.empty(len(keys), np.int32)
+    for i in range(len(keys)):
+        order[cursors[keys[i]]] = i
+        cursors[keys[i]] += 1
+    return order

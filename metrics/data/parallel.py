@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from bevlens.metrics.data import progress
 
@@ -27,8 +29,17 @@ def kernel(function: Function) -> Function:
     """
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # neither the package's folder nor the home folder can be written
-        compiled.enable_caching()
+        compiled._cache = _MachineCode(function)
     return cast(Function, compiled)
+
+
+class _MachineCode(FunctionCache):  # type: ignore[misc]
+    """numba's cache, but for the half second in which it readies the compiler. Loading needs only the allocator."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 class _Compiling(event.Listener):  # type: ignore[misc]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bevlens.metrics.data.arrays import Floats, Ints
+from bevlens.metrics.data.arrays import Floats, Groups, Ints
 from bevlens.metrics.data.parallel import kernel
 
 
@@ -15,19 +15,20 @@ def best_assignment(row: Ints, column: Ints, weight: Floats) -> Ints:
     usable = np.flatnonzero(weight > 0)
     if not len(usable):
         return usable
-    usable = usable[np.argsort(row[usable], kind="stable")]
-    starts = np.concatenate([[0], np.cumsum(np.bincount(row[usable]))])
-    chosen = _assign(starts, column[usable].astype(np.int64), weight[usable].astype(np.float64))
+    by_row = Groups(row[usable], 0)
+    usable = usable[by_row.order]
+    column = column[usable].astype(np.int64)
+    chosen = _assign(by_row.starts, column, weight[usable].astype(np.float64), int(column.max()) + 1)
     return np.sort(usable[chosen[chosen >= 0]])
 
 
 @kernel
-def _assign(starts: Ints, column: Ints, weight: Floats) -> Ints:
+def _assign(starts: Ints, column: Ints, weight: Floats, columns: int) -> Ints:
     """Each row's pair, or -1: the Hungarian method on sparse pairs, adding one row at a time.
 
     Profits and prices keep `profit[row] + price[column] >= weight`, with equality for the chosen pairs.
     """
-    rows, columns = len(starts) - 1, column.max() + 1
+    rows = len(starts) - 1
     chosen, owner = np.full(rows, -1), np.full(columns, -1)
     profit, price = np.zeros(rows), np.zeros(columns)
     loss = np.full(columns, np.inf)  # of the cheapest chain of swaps that hands this column on

@@ -45,7 +45,8 @@ def pr_curve(outcome: Ints, score: Floats, labels: int, *, every_prediction: boo
     It has a step for each score that brings a true positive: equal scores are one step, and steps that only add
     false positives cannot be a best choice. Benchmarks that depend on the order of ties ask for `every_prediction`.
     """
-    return Curve(*_steps(outcome, score, every_prediction), labels)
+    most = len(outcome) if every_prediction else int(np.count_nonzero(outcome == _TP))
+    return Curve(*_steps(outcome, score, every_prediction, most), labels)
 
 
 def envelope_area(curve: Curve) -> float:
@@ -66,8 +67,7 @@ def interpolated(curve: Curve, values: Floats) -> Floats:
 
 
 @kernel
-def _steps(outcome: Ints, score: Floats, every_prediction: bool) -> tuple[Floats, Ints, Ints]:
-    most = len(outcome) if every_prediction else np.count_nonzero(outcome == _TP)
+def _steps(outcome: Ints, score: Floats, every_prediction: bool, most: int) -> tuple[Floats, Ints, Ints]:
     scores, tps, fps = np.empty(most), np.empty(most, np.int64), np.empty(most, np.int64)
     steps = tp = fp = recorded_tp = 0
     for i in range(len(outcome)):

@@ -165,7 +165,7 @@ class ObjectTask(Generic[Table]):
 
 def _ranking(predictions: Any, rules: Rules) -> Ints:
     order = np.arange(len(predictions)) if rules.tie_order is None else rules.tie_order(predictions)
-    by_class = Groups(predictions.cls.astype(np.int16)[order], len(predictions.classes))
+    by_class = Groups(predictions.cls[order], len(predictions.classes))
 
     def ranked(cls: int) -> Ints:
         members = order[by_class[cls]]
