@@ -1,5 +1,6 @@
 """Plotly's JavaScript, from its Python package. No page fetches it from anywhere else."""
 
+import re
 from importlib.resources import files
 from pathlib import Path
 
@@ -10,20 +11,27 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 URL = "/vendor/plotly.min.js"
 _TAG = f"""<script async src="{URL}" onload="dispatchEvent(new Event('plotly'))"></script>""".encode()
+# The bundle ends by building some fifty kinds of chart, which is half of its start-up: `.register([a(),b(),...])`.
+_REGISTRATION = re.compile(rb"\.register\(\[((?:[\w$]+\(\),){30,}[\w$]+\(\))\]\)")
 
 
 def path() -> Path:
     return Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 
 
+def deferring_chart_kinds() -> bytes:
+    """The script, with the functions that build each kind left in `Plotly.unbuilt` for chart.js to call."""
+    return _REGISTRATION.sub(lambda call: b".unbuilt=[%b]" % call[1].replace(b"()", b""), path().read_bytes())
+
+
 def route(request: Request) -> Response:
     # Compressing it takes longer than sending it.
     headers = {"Content-Encoding": "identity", "Cache-Control": "max-age=86400"}
-    return Response(path().read_bytes(), media_type="text/javascript", headers=headers)
+    return Response(deferring_chart_kinds(), media_type="text/javascript", headers=headers)
 
 
 class InEveryPage:
-    """Adds the script to Streamlit's own page. It takes a second to load, which is then spent while the data does."""
+    """Adds the script to Streamlit's own page. It then loads while the data does."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app

@@ -1,12 +1,14 @@
 """What every page has around it: navigation, the sidebar, progress and errors."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from bevlens.dashboard import workspace
 from bevlens.dashboard.commands.flags import Flags
@@ -14,6 +16,7 @@ from bevlens.dashboard.components import sidebar
 from bevlens.dashboard.components.widgets import literal
 from bevlens.dashboard.figures import markup
 from bevlens.dashboard.live import Channel
+from bevlens.dashboard.pages import scene
 from bevlens.dashboard.state import State
 from bevlens.dashboard.view import View, current_data, current_files, current_state
 from bevlens.metrics.data import progress
@@ -37,27 +40,46 @@ def show() -> None:
 
             show_failure(state, error)
             return
-        pages = {
-            name: st.Page(partial(_show_page, name, view), title=name, url_path=name.lower(), default=not position)
-            for position, name in enumerate(_page_names(view))
-        }
-        page = st.navigation(list(pages.values()), position="top")
-        if (wanted := st.session_state.pop("next_page", page.title)) != page.title and wanted in pages:
-            st.switch_page(pages[wanted])
-        page.run()
+        with _showing_errors():
+            page = _navigation(view)
+            _show_changes(state)
+            # Outside the page, so that the browser keeps the sidebar's widgets when the page changes.
+            sidebar.show(view, page.title)
+            page.run()
+        for element in view.finally_shown:
+            element()
+        view.channel.view = view
+
+
+def prepare() -> None:
+    """Work out the first view while the browser is still loading Streamlit."""
+    view = View(State({}), workspace.opened(workspace.launch.first_paths).study, workspace.launch.flags, Channel())
+    if _page_names(view)[0] == "Scene":
+        with suppress(InputError):  # the page will show it
+            scene.prepare(view)
+
+
+def _navigation(view: View) -> Any:
+    pages = {
+        name: st.Page(partial(_show_page, name, view), title=name, url_path=name.lower(), default=not position)
+        for position, name in enumerate(_page_names(view))
+    }
+    if (wanted := pages.get(st.session_state.pop("next_page", ""))) and (context := get_script_run_ctx()):
+        context.pages_manager.set_script_intent("", wanted.url_path)  # st.switch_page would run the script again
+    return st.navigation(list(pages.values()), position="top")
 
 
 def _show_page(name: str, view: View) -> None:
+    import_module(f"bevlens.dashboard.pages.{name.lower()}").show(view)
+
+
+@contextmanager
+def _showing_errors() -> Iterator[None]:
     try:
-        _show_changes(view.state)
-        sidebar.show(view, name)
-        import_module(f"bevlens.dashboard.pages.{name.lower()}").show(view)
+        yield
     except InputError as error:
         st.error(literal(str(error)))
         st.button("Reload the files", on_click=_reload)
-    for element in view.finally_shown:
-        element()
-    view.channel.view = view
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import gc
 import ipaddress
 import os
 import socket
+import sys
 import threading
 import time
 import webbrowser
@@ -47,6 +48,9 @@ def serve(host: str, port: int | None, open_browser: bool) -> None:
     port = _free_port(host, port)
     gc.disable()  # until the data is ready: starting up makes a great many objects and no garbage
 
+    # Serving a file takes the GIL many times, and would wait 5 ms for each while data loads or is scored.
+    sys.setswitchinterval(0.0002)
+
     import streamlit as st
     from starlette.middleware import Middleware
     from starlette.routing import Route
@@ -55,10 +59,7 @@ def serve(host: str, port: int | None, open_browser: bool) -> None:
 
     from bevlens.dashboard import live, plotly_script
 
-    # The data gets ready while the server starts and the browser loads. Any sooner, and Plotly, which Streamlit
-    # imports, could meet a half-imported pandas.
     loader = threading.Thread(target=_load_first, daemon=True)
-    loader.start()
     # Else a first visit by a link to a page would run the file in pages/ as a script, and show nothing.
     PagesManager.uses_pages_directory = False
     # Streamlit would ask a public service for this machine's address when a foreign page connects.
@@ -78,6 +79,7 @@ def serve(host: str, port: int | None, open_browser: bool) -> None:
         if not is_loopback(host):
             reach = f"Anyone who can reach {host} on port {port} can see this data and upload files; there is no login."
             terminal.warn([f"{reach} The page opens no other path on this machine."])
+        loader.start()  # the data gets ready while the browser loads
         if open_browser:
             threading.Thread(target=browse, daemon=True).start()
         yield
@@ -94,6 +96,9 @@ def _load_first() -> None:
     """Bad input on the command line ends the command, with its message."""
     try:
         with terminal.showing_progress():
+            from bevlens.dashboard import router
+
+            router.prepare()
             warnings = workspace.check_launch()
     except InputError as error:
         terminal.complain(str(error))

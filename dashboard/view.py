@@ -132,7 +132,7 @@ class View:
         st.session_state["jumps"] = st.session_state.get("jumps", 0) + 1
 
     def go(self, page: str) -> None:
-        """Switch page, from a callback, where `st.switch_page` does not work."""
+        """Switch page, from a callback."""
         st.session_state["next_page"] = page
 
 

@@ -1,5 +1,6 @@
 // A Plotly chart that keeps its node, and so its zoom; st.plotly_chart remounts whenever the figure changes.
 const NEAR_PX = 8;
+const builtKinds = (window.bevlensBuiltKinds ??= new Set(["scatter"])); // see plotly_script.py
 const CONFIG = {
   displaylogo: false,
   showSendToCloud: false,
@@ -35,6 +36,13 @@ function draw(node) {
     Object.assign((figure.layout.yaxis ??= {}), { range: node.zoom.slice(2), autorange: false });
   }
   if (node.camera && figure.layout.scene) figure.layout.scene.camera = node.camera;
+  for (const { type = "scatter" } of figure.data) {
+    while (!builtKinds.has(type) && Plotly.unbuilt?.length) {
+      const kind = Plotly.unbuilt.shift()();
+      Plotly.register(kind);
+      builtKinds.add(kind.name);
+    }
+  }
   const scrollZoom = figure.layout.dragmode === "pan" || Boolean(figure.layout.scene);
   Plotly.react(node, figure.data, figure.layout, { ...CONFIG, scrollZoom, displayModeBar: !(parseInt(options.height) < 80) && "hover" });
   if (isNew) listen(node);

@@ -37,6 +37,12 @@ def show(view: View) -> None:
             _curves(view, stage)
 
 
+def prepare(view: View) -> None:
+    """Work out the costly parts without showing them. The tasks remember their answers."""
+    for part in (_headline, _timeline, lambda now: stage_of(now).figure()):
+        part(view)
+
+
 def _headline(view: View) -> str:
     stage, run = stage_of(view), view.run
     room = 6 // len(stage.tasks) if stage.is_presenting else {1: 9, 2: 5}.get(len(stage.tasks), 4)
