@@ -1,8 +1,8 @@
 """Loading a project: its labels once, and each run measured against them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from bevlens.metrics.analysis.checks import find_mistakes
 from bevlens.metrics.analysis.findings import Finding
 from bevlens.metrics.data import progress
 from bevlens.metrics.data.arrays import Ints
+from bevlens.metrics.data.disk_cache import NOWHERE, Shelf
 from bevlens.metrics.data.errors import InputError, some_of
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.memo import Memo
@@ -35,7 +36,8 @@ class Run:
     origins: Mapping[str, Origin]
     facts: Mapping[str, float]
     notes: tuple[str, ...]
-    predicted_frames: Mapping[str, Frames] = field(default_factory=dict)  # as the predictions list them
+    predicted_frames: Mapping[str, Frames]  # as the predictions list them
+    shelves: Mapping[str, Shelf]  # in the disk cache
     _official: Memo = field(default_factory=lambda: Memo(32), init=False, repr=False)
 
     def official(self, task: str, subset: Subset = EVERYTHING, on_request: Sequence[str] = ()) -> Official | None:
@@ -43,12 +45,13 @@ class Run:
         protocol = self.protocols.get(task)
         if protocol is None:
             return None
-        scorers = [protocol.score, *(protocol.on_request[name] for name in on_request if name in protocol.on_request)]
+        scorers = {"": protocol.score} | {n: protocol.on_request[n] for n in on_request if n in protocol.on_request}
 
-        def scored(score: Callable[[Task, Subset], Official]) -> Official:
-            return self._official.get((task, subset, score), lambda: score(self.tasks[task], subset))
+        def scored(name: str) -> Official:
+            shelf, score = NOWHERE if subset else self.shelves[task], partial(scorers[name], self.tasks[task], subset)
+            return self._official.get((task, subset, name), lambda: shelf.get(("official", name), score))
 
-        parts = [scored(score) for score in scorers]
+        parts = [scored(name) for name in scorers]
         return Official(
             {name: value for part in parts for name, value in part.summary.items()},
             pd.concat([part.classes for part in parts], axis=1),
@@ -60,7 +63,8 @@ class Run:
     def findings(self) -> list[Finding]:
         """The usual mistakes whose correction would sharply improve the fit."""
         progress.report("Checking the inputs")
-        return [finding for task in self.tasks.values() for finding in find_mistakes(task)]
+        each = (self.shelves[name].get("findings", partial(find_mistakes, task)) for name, task in self.tasks.items())
+        return [finding for findings in each for finding in findings]
 
     @property
     def warnings(self) -> list[str]:
@@ -161,15 +165,30 @@ def _run(name: str, side: Side, project: Project, labels: Mapping[str, Any], pro
         raise InputError(f"holds {', '.join(predictions)}, but the labels hold {', '.join(labels)}.", path)
     notes = [text for task in shared for table in (labels[task], predictions[task]) for text in table.origin.warnings]
     notes += [f"There are no labels for the predicted {task}." for task in predictions if task not in labels]
-    tasks = {task: build_task(labels[task], predictions[task], protocols.get(task)) for task in shared}
+    settings = (
+        project.labels.conventions,
+        side.conventions,
+        project.layouts,
+        [protocol.name for protocol in protocols.values()],
+    )
+    shelves = {task: _shelf(labels[task], predictions[task]).under(settings) for task in shared}
+    tasks = {task: build_task(labels[task], predictions[task], protocols.get(task), shelves[task]) for task in shared}
     if "boxes" in tasks and "tracks" not in tasks:
         tracks, why_not = derived_tracks(tasks["boxes"], protocols.get("tracks"))
         notes += why_not
         if tracks:
             tasks["tracks"], predictions["tracks"] = tracks, predictions["boxes"]
+            shelves["tracks"] = shelves["boxes"].under("tracks")
     origins = {task: predictions[task].origin for task in tasks}
     own = {task: protocols[task] for task in tasks if task in protocols}
-    return Run(name, tasks, own, origins, side.facts, tuple(notes), {task: predictions[task].frames for task in tasks})
+    frames = {task: predictions[task].frames for task in tasks}
+    return Run(name, tasks, own, origins, side.facts, tuple(notes), frames, shelves)
+
+
+def _shelf(labels: Any, predictions: Any) -> Shelf:
+    """The labels' frames may have been described by other files, so they count by their content."""
+    shelf: Shelf = labels.origin.shelf + predictions.origin.shelf
+    return shelf.under(labels.frames.digest) if shelf.key else shelf
 
 
 def frames_of_both(frames: Frames, others: Frames) -> Frames:

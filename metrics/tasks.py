@@ -3,8 +3,10 @@
 from importlib import import_module
 from typing import Any
 
+from bevlens.metrics.data.disk_cache import NOWHERE, Shelf
 from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.protocols.protocol import Protocol, protocol_named
+from bevlens.metrics.scoring.object_task import ObjectTask
 from bevlens.metrics.scoring.task import Task
 
 # Each task's module in `scoring`, which has `build_task(labels, predictions, rules or None)`.
@@ -18,9 +20,11 @@ _MODULES = {
 }
 
 
-def build_task(labels: Any, predictions: Any, protocol: Protocol | None) -> Task:
+def build_task(labels: Any, predictions: Any, protocol: Protocol | None, shelf: Shelf = NOWHERE) -> Task:
     module = import_module(f"bevlens.metrics.scoring.{_MODULES[labels.origin.task]}")
     task: Task = module.build_task(labels, predictions, protocol.rules if protocol else None)
+    if isinstance(task, ObjectTask):
+        task.shelf = shelf
     return task
 
 

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import is_dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -26,7 +26,7 @@ WRITER = "bevlens cache"
 _ALLOWED = {
     *("numpy.dtype", "numpy.ndarray", "numpy._core.numeric._frombuffer"),
     *("numpy._core.multiarray._reconstruct", "numpy._core.multiarray.scalar"),
-    *(f"{__name__}._categorical", f"{__name__}._path"),
+    *(f"{__name__}._categorical", f"{__name__}._table", f"{__name__}._path"),
 }
 
 
@@ -34,28 +34,64 @@ def folder() -> Path:
     return platformdirs.user_cache_path("bevlens")
 
 
-def remembered(what: object, files: Sequence[Path], compute: Callable[[], Value], packing: int = 1) -> Value:
-    """`compute()`, which must depend on nothing but `repr(what)` and the content of `files`.
+@dataclass(frozen=True)
+class Shelf:
+    """The entries that follow from some files as they once were. One without a key keeps nothing."""
+
+    key: str = ""
+    weight: int = 0  # of the files, in bytes
+
+    def __add__(self, other: "Shelf") -> "Shelf":
+        return Shelf(self.key + other.key, self.weight + other.weight) if self.key and other.key else NOWHERE
+
+    def under(self, *settings: object) -> "Shelf":
+        """For what follows from these settings as well."""
+        return Shelf(self.key and _digest(self.key, settings), self.weight)
+
+    def get(self, name: object, compute: Callable[[], Value], may_keep: Callable[[], bool] = lambda: True) -> Value:
+        """`compute()`, which must depend on nothing but what the shelf stands for and `repr(name)`."""
+        if not self.key or self.weight < LEAST_BYTES or os.environ.get("BEVLENS_NO_CACHE"):
+            return compute()
+        entry = folder() / _digest(self.key, name)
+        with suppress(Exception):  # absent or damaged: work it out again
+            value = _fetch(entry)
+            with suppress(OSError):
+                os.utime(entry)
+            return cast(Value, value)
+        value = compute()
+        if may_keep():
+            outline, arrays = io.BytesIO(), list[pickle.PickleBuffer]()
+            _Pickler(outline, protocol=5, buffer_callback=arrays.append).dump(value)
+            # Written while the caller goes on. Tables never change, and Python waits for this thread before it exits.
+            threading.Thread(target=_store, args=(entry, outline.getvalue(), arrays), name=WRITER, daemon=False).start()
+        return cast(Value, value)
+
+
+NOWHERE = Shelf()
+
+
+def remembered(
+    what: object, files: Sequence[Path], compute: Callable[[], Value], packing: int = 1
+) -> tuple[Value, Shelf]:
+    """`compute()`, which must depend on nothing but `repr(what)` and `files`; and the shelf for what follows from it.
 
     `packing` is how many times their size the files hold, if they are compressed.
     """
     stamps = _stamps(files)
-    if packing * sum(stamp[1] for stamp in stamps) < LEAST_BYTES or os.environ.get("BEVLENS_NO_CACHE"):
-        return compute()
-    entry = folder() / hashlib.sha256(repr((_version(), what, stamps)).encode()).hexdigest()
-    with suppress(Exception):  # absent or damaged: work it out again
-        value = _fetch(entry)
-        with suppress(OSError):
-            os.utime(entry)
-        return cast(Value, value)
-    is_settled = all(_is_settled(changed_ns) for *_, changed_ns in stamps)
-    value = compute()
-    if is_settled and _stamps(files) == stamps:
-        outline, arrays = io.BytesIO(), list[pickle.PickleBuffer]()
-        _Pickler(outline, protocol=5, buffer_callback=arrays.append).dump(value)
-        # Written while the caller goes on. Tables never change, and Python waits for this thread before it exits.
-        threading.Thread(target=_store, args=(entry, outline.getvalue(), arrays), name=WRITER, daemon=False).start()
-    return value
+    shelf = Shelf(_digest(_version(), what, stamps), packing * sum(stamp[1] for stamp in stamps))
+    is_sound = bool(stamps) and all(_is_settled(changed_ns) for *_, changed_ns in stamps)
+
+    def checked() -> Value:
+        nonlocal is_sound
+        value = compute()
+        is_sound = is_sound and _stamps(files) == stamps
+        return value
+
+    return shelf.get("", checked, lambda: is_sound), shelf if is_sound else NOWHERE
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 def _stamps(files: Sequence[Path]) -> list[tuple[str, int, int, int, int]]:
@@ -112,6 +148,10 @@ def _categorical(codes: Any, names: list[Any]) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, pd.Index(names))
 
 
+def _table(columns: dict[str, Any], rows: list[Any], title: str | None) -> pd.DataFrame:
+    return pd.DataFrame(columns, pd.Index(rows, name=title))
+
+
 def _path(name: str) -> Path:
     return Path(name)
 
@@ -120,6 +160,8 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, pd.Categorical):
             return _categorical, (value.codes, value.categories.tolist())
+        if isinstance(value, pd.DataFrame):
+            return _table, ({name: value[name].to_numpy() for name in value}, value.index.tolist(), value.index.name)
         return (_path, (str(value),)) if isinstance(value, Path) else NotImplemented
 
 

@@ -1,5 +1,6 @@
 """The frames of a data set, in viewing order."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -58,6 +59,15 @@ class Frames:
     def transforms(self) -> dict[tuple[str, str], Floats]:
         """Each frame's pose from one space to another, kept by the tables that work them out."""
         return {}
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for frames that hold the same."""
+        columns = (self.ids, self.scene, self.world_from_ego, self.ego_from_lidar, *self.extra.values())
+        digest = hashlib.sha256(repr(list(self.extra)).encode())
+        for column in map(np.asarray, columns):
+            digest.update(repr(column.tolist()).encode() if column.dtype == object else column.tobytes())
+        return digest.hexdigest()
 
     @property
     def has_scenes(self) -> bool:

@@ -80,7 +80,8 @@ def _read_with(reader: ModuleType, source: Source) -> Any:
         files = reader.files_of(source) if hasattr(reader, "files_of") else [source.path]
         formats = {task: labels.origin.format for task, labels in source.labels.items()}
         what = (reader.NAME, source.is_labels, source.task, formats)
-        return finished(disk_cache.remembered(what, files, lambda: reader.read(source)), source)
+        table, shelf = disk_cache.remembered(what, files, lambda: reader.read(source))
+        return finished(replace(table, origin=replace(table.origin, shelf=shelf)), source)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Labels and predictions of one kind of object, measured once and matched at any thresholds."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar, cast
@@ -9,6 +10,7 @@ import numpy as np
 from bevlens.metrics.data import progress
 from bevlens.metrics.data.arrays import Floats, Groups, Ints, falling_order
 from bevlens.metrics.data.boxes import Boxes
+from bevlens.metrics.data.disk_cache import NOWHERE
 from bevlens.metrics.data.memo import Memo
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.pairing import pair_frames
@@ -29,12 +31,14 @@ Table = TypeVar("Table", bound=Objects)
 
 OUTSIDE_SUBSET = "outside the chosen subset"
 SUPPRESSED = "suppressed by a better-scored box"
+_ACROSS_CLASSES = "across classes"
 
 
 class ObjectTask(Generic[Table]):
     """Both tables share `frames` and their class list. Predictions are sorted by class and then falling score."""
 
     headline = "mAP"
+    shelf = NOWHERE  # set if the tables are just as they were read from files
 
     def __init__(self, shape: Shape, labels: Table, predictions: Table, rules: Rules = PLAIN) -> None:
         self.shape, self.rules, self.name = shape, rules, shape.task
@@ -96,27 +100,35 @@ class ObjectTask(Generic[Table]):
     def pairs(self, reach_m: float = REACH_M, subset: Subset = EVERYTHING) -> Pairs:
         """Pairs of the same class that overlap or lie within reach."""
         needs_nearest = self.rules.claim == Claim.NEAREST_FIRST
+        subset = subset if needs_nearest else EVERYTHING
 
-        def find() -> Pairs:
+        def find() -> tuple[Ints, Ints]:
             progress.report(f"Measuring {self.name}")
             found = same_class_neighbours(self.shape, self.predictions, self.labels, reach_m)
             if needs_nearest:
                 boxes = cast(tuple[Boxes, Boxes], (self.predictions, self.labels))
                 found = with_nearest(found, *boxes, self._subset_roles(subset)[1].plays)
-            return Pairs(self.predictions, self.labels, self.measures, *found)
+            return found
 
-        return self._pairs.get((reach_m, subset if needs_nearest else EVERYTHING), find)
+        return self._kept_pairs(reach_m, subset, find)
 
     def cross_class_pairs(self, reach_m: float = REACH_M) -> Pairs:
         """Pairs of different classes. They never match, but they explain failures."""
 
-        def find() -> Pairs:
+        def find() -> tuple[Ints, Ints]:
             progress.report(f"Measuring {self.name} across classes")
             prediction, label = all_neighbours(self.shape, self.predictions, self.by_score, self.labels, reach_m)
             differ = self.predictions.cls[prediction] != self.labels.cls[label]
-            return Pairs(self.predictions, self.labels, self.measures, prediction[differ], label[differ])
+            return prediction[differ], label[differ]
 
-        return self._pairs.get((reach_m, "across classes"), find)
+        return self._kept_pairs(reach_m, _ACROSS_CLASSES, find)
+
+    def _kept_pairs(self, reach_m: float, kind: Subset | str, find: Callable[[], tuple[Ints, Ints]]) -> Pairs:
+        def pairs() -> Pairs:
+            shelf = self.shelf.under(kind) if reach_m == REACH_M and kind in (EVERYTHING, _ACROSS_CLASSES) else NOWHERE
+            return Pairs(self.predictions, self.labels, self.measures, *shelf.get((), find), shelf)
+
+        return self._pairs.get((reach_m, kind), pairs)
 
     def roles(self, settings: Settings, subset: Subset) -> tuple[Roles, Roles]:
         """Of the predictions and of the labels."""

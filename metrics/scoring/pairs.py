@@ -8,6 +8,7 @@ import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Floats, Groups, Ints
 from bevlens.metrics.data.boxes import Boxes
+from bevlens.metrics.data.disk_cache import NOWHERE, Shelf
 from bevlens.metrics.data.memo import Memo
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.geometry.neighbours import nearest, touching
@@ -27,13 +28,14 @@ class Pairs:
     measures: Mapping[str, Measure]
     prediction: Ints
     label: Ints
+    shelf: Shelf = NOWHERE  # for the measures
     _columns: Memo = field(default_factory=lambda: Memo(32), init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.prediction)
 
     def __getitem__(self, measure: str) -> Floats:
-        return self._columns.get(measure, lambda: self.measured(measure, slice(None)))
+        return self._columns.get(measure, lambda: self.shelf.get(measure, lambda: self.measured(measure, slice(None))))
 
     def measured(self, measure: str, which: Ints | slice) -> Floats:
         """A measure of a few pairs, without taking it for all."""

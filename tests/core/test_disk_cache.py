@@ -10,8 +10,9 @@ from scenes import car, labelled, predicted
 from bevlens.demo_data import DEMOS
 from bevlens.metrics import evaluate
 from bevlens.metrics.data import disk_cache
+from bevlens.metrics.protocols import nuscenes
 from bevlens.metrics.readers import maptr, nuscenes_submission, nuscenes_tables, plain_tables
-from bevlens.metrics.scoring import grid_task
+from bevlens.metrics.scoring import grid_task, object_task, polylines
 
 
 @pytest.fixture(autouse=True)
@@ -51,21 +52,40 @@ def test_a_second_load_reads_nothing_and_gives_the_same_figures(shared, monkeypa
     for reader in (maptr, nuscenes_submission, nuscenes_tables, plain_tables):
         monkeypatch.delattr(reader, "read")
     monkeypatch.delattr(grid_task, "tally")
+    monkeypatch.delattr(object_task, "same_class_neighbours")
+    monkeypatch.delattr(polylines, "chamfer")
+    monkeypatch.delattr(nuscenes, "average_precision")
     assert [evaluate(*paths).to_dict() for paths in inputs] == first
 
 
 def test_a_change_that_keeps_size_and_modification_time_is_seen(files, cache):
-    assert found(files) == 1 and len(list(cache.iterdir())) == 2
+    assert found(files) == 1 and any(cache.iterdir())
     before = files[0].stat()
     labelled(car(x=30.0)).to_csv(files[0], index=False)
     os.utime(files[0], ns=(before.st_atime_ns, before.st_mtime_ns))
     assert files[0].stat().st_size == before.st_size and found(files) == 0
 
 
+def test_kept_measures_follow_conventions_and_protocols(files, tmp_path):
+    labelled(car(y=5.0)).to_csv(files[0], index=False)
+    predicted(car(y=-5.0)).to_csv(files[1], index=False)
+    project = tmp_path / "bevlens.toml"
+    time.sleep(0.1)
+
+    def found_with(lines):
+        project.write_text(f'labels.path = "labels.csv"\n[runs.model]\npath = "model.csv"\n{lines}')
+        return found([project])
+
+    assert [found_with(""), found_with('conventions.boxes.axes = "x,-y"'), found_with("")] == [0, 1, 0]
+    official = [evaluate(*files, protocol=name)["boxes"].official.summary for name in ("nuscenes", "av2")]
+    assert ["NDS" in summary for summary in official] == [True, False]
+
+
 def test_a_new_version_does_not_use_old_entries(files, cache, monkeypatch):
     found(files)
+    entries = len(list(cache.iterdir()))
     monkeypatch.setattr(disk_cache, "_version", lambda: "next")
-    assert found(files) == 1 and len(list(cache.iterdir())) == 4
+    assert found(files) == 1 and len(list(cache.iterdir())) == 2 * entries > 0
 
 
 def test_damaged_and_doctored_entries_are_passed_over(files, cache, tmp_path):
@@ -74,9 +94,8 @@ def test_damaged_and_doctored_entries_are_passed_over(files, cache, tmp_path):
             return os.mkdir, (str(tmp_path / "ran"),)
 
     found(files)
-    first, second = cache.iterdir()
-    first.write_bytes(first.read_bytes()[:100])
-    second.write_bytes(pickle.dumps(Doctored()))
+    for turn, entry in enumerate(cache.iterdir()):
+        entry.write_bytes(entry.read_bytes()[:-1] if turn % 2 else pickle.dumps(Doctored()))
     assert found(files) == 1 and not (tmp_path / "ran").exists()
 
 
@@ -85,7 +104,7 @@ def test_it_is_bounded_and_not_required(files, cache, monkeypatch):
     room = max(entry.stat().st_size for entry in cache.iterdir())
     shutil.rmtree(cache)
     monkeypatch.setattr(disk_cache, "MOST_BYTES", room)
-    assert found(files) == 1 and len(list(cache.iterdir())) == 1
+    assert found(files) == 1 and 0 < sum(entry.stat().st_size for entry in cache.iterdir()) <= room
     shutil.rmtree(cache)
     cache.write_text("not a folder")
     assert found(files) == 1
