@@ -2,35 +2,29 @@
 
 import json
 from itertools import cycle
-from pathlib import Path
 
 import numpy as np
 import shapely
 
-from benchmarks import synthetic
-from benchmarks.harness import BEVLENS, faster, generated, median_process, peer_python, timed, timed_process, within
+from benchmarks.harness import PEERS, evaluated, faster, official, peer_python, timed, timed_process, within
+from benchmarks.inputs.nuscenes import nuscenes_files
 from bevlens.metrics import load
 from bevlens.metrics.geometry.boxes import box_iou, footprints
 
-PEER = Path(__file__).parent / "peers" / "nuscenes_devkit.py"
 OVERLAPS = 200_000
 
 
-def nuscenes(frames: int, seed: int) -> Path:
-    return generated(f"nuscenes-{frames}-{seed}", lambda folder: synthetic.write_nuscenes(folder, frames, seed))
-
-
 def run(frames: int = 6019, seed: int = 0) -> None:
-    folder = nuscenes(frames, seed)
-    ours = median_process(BEVLENS, "eval", folder, folder / "results.json", "--json", "-")
-    devkit = timed_process(peer_python("nuscenes", ["nuscenes-devkit==1.2.0"]), PEER, folder)
-    official = json.loads(ours.output)["boxes"]["official"]["summary"]
-    assert all(abs(official[name] - value) < 1e-6 for name, value in json.loads(devkit.output).items())
-    size = f"{frames:,} frames, {(folder / 'results.json').stat().st_size / 1e6:,.0f} MB"
+    folder, results = nuscenes_files(frames, seed)
+    ours = evaluated((folder, results), repeats=3)
+    devkit = timed_process(peer_python("nuscenes", ["nuscenes-devkit==1.2.0"]), PEERS / "nuscenes_devkit.py", folder)
+    figures = official(ours, "boxes")
+    assert all(abs(figures[name] - value) < 1e-6 for name, value in json.loads(devkit.output).items())
+    size = f"{frames:,} frames, {results.stat().st_size / 1e6:,.0f} MB"
     faster(f"nuScenes, {size}, whole process (nuscenes-devkit)", ours.seconds, devkit.seconds, 30)
     within("nuScenes peak memory (nuscenes-devkit)", ours.peak_mb, devkit.peak_mb, 0.5, "MB")
 
-    task = load(folder, folder / "results.json").run().tasks["boxes"]
+    task = load(folder, results).run().tasks["boxes"]
     for option, low, high in (("distance", 0.5, 4), ("iou", 0.1, 0.7)):
         moves = cycle({option: value, "score": 0.3} for value in np.linspace(low, high, 40).tolist())
         seconds = timed(lambda moves=moves: task.score(next(moves)).headline_figures(), 40)

@@ -1,6 +1,7 @@
 """Timing calls and processes, peers' environments, and the rows that a benchmark prints."""
 
 import compileall
+import json
 import os
 import statistics
 import subprocess
@@ -8,12 +9,17 @@ import sys
 import tempfile
 import time
 import venv
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 WORK = Path(__file__).parent / ".work"  # generated inputs and peers' environments
+INPUTS = WORK / "inputs"
+PEERS = Path(__file__).parent / "peers"
 BEVLENS = Path(sys.executable).with_name("bevlens")
+Files = tuple[Path, Path]  # labels and predictions
 
 # A small process in between, because a child starts with its parent's peak memory.
 _MEASURE = """
@@ -33,6 +39,10 @@ class Process(NamedTuple):
     peak_mb: float
     output: str
 
+    @property
+    def cost(self) -> str:
+        return f"{self.seconds:.3g} s, {self.peak_mb:,.0f} MB"
+
 
 def timed(call: Callable[[], object], repeats: int = 5) -> float:
     """Median seconds, after one call that warms up."""
@@ -45,25 +55,41 @@ def timed(call: Callable[[], object], repeats: int = 5) -> float:
     return statistics.median(seconds)
 
 
-def timed_process(*command: object) -> Process:
-    """Wall time and peak memory of a whole process, as a first load of inputs that the system has in memory."""
-    preload(*command)
-    with tempfile.TemporaryDirectory() as empty:
-        measured = [sys.executable, "-c", _MEASURE, *map(str, command)]
-        environment = os.environ | {"XDG_CACHE_HOME": empty}
-        output, _, cost = subprocess.check_output(measured, env=environment, text=True).rstrip().rpartition("\n")
+@contextmanager
+def empty_cache() -> Iterator[Path]:
+    """Processes that start in the block share a new folder for their cache and their review marks."""
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, XDG_CACHE_HOME=folder, XDG_DATA_HOME=folder):
+        yield Path(folder)
+
+
+def measured(*command: object) -> Process:
+    """Wall time and peak memory of a whole process."""
+    printed = subprocess.check_output([sys.executable, "-c", _MEASURE, *map(str, command)], text=True)
+    output, _, cost = printed.rstrip().rpartition("\n")
     seconds, peak_kb = map(float, cost.split())
     return Process(seconds, peak_kb / 1024, output)
 
 
-def median_process(*command: object) -> Process:
-    """The middle one of three runs, for processes short enough for chance to matter."""
-    return sorted(timed_process(*command) for _ in range(3))[1]
+def timed_process(*command: object) -> Process:
+    """A whole process, as a first load of inputs that the system has in memory."""
+    preload(*command)
+    with empty_cache():
+        return measured(*command)
+
+
+def evaluated(files: Files, repeats: int = 1) -> Process:
+    """The median first load by `bevlens eval`."""
+    return sorted(timed_process(BEVLENS, "eval", *files, "--json", "-") for _ in range(repeats))[repeats // 2]
+
+
+def official(process: Process, task: str) -> dict[str, float]:
+    """The benchmark's own figures, as `bevlens eval` printed them."""
+    return json.loads(process.output)[task]["official"]["summary"]
 
 
 def preload(*arguments: object) -> None:
     """Read the inputs among these arguments, so that whoever runs first does not wait for the disk."""
-    for path in (each for each in arguments if isinstance(each, Path) and each.is_relative_to(WORK / "inputs")):
+    for path in (each for each in arguments if isinstance(each, Path) and each.is_relative_to(INPUTS)):
         for file in filter(Path.is_file, (path, *path.rglob("*"))):
             with file.open("rb") as opened:
                 while opened.read(2**22):
@@ -80,18 +106,6 @@ def peer_python(name: str, *installs: list[str]) -> Path:
             subprocess.run([python, "-m", "pip", "install", "--quiet", *arguments], check=True)
         (folder / "ready").touch()
     return python
-
-
-def generated(name: str, write: Callable[[Path], object]) -> Path:
-    """A folder of synthetic input, written on first use. Put its size and seed in the name."""
-    folder = WORK / "inputs" / name
-    marker = folder.with_name(f"{name}.ready")
-    if not marker.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        write(folder)
-        marker.touch()
-        os.sync()  # or the writing would go on during the first timing
-    return folder
 
 
 def faster(what: str, ours: float, peer: float, target: float) -> None:

@@ -1,66 +1,126 @@
-"""Every interface on tiny, validation-size and tenfold inputs, on other shapes, and on trainval tables."""
+"""Each task through the command line, Python and every page: on a tiny input, at validation size and at ten times that.
 
+The command line is a first load. Python and the browser then reopen the files with the cache that it left. The browser
+gets the predictions twice, so that Compare has two runs. Each step is timed once, and lasts in the browser until the
+page's last change. Grids and masks are hard links to a few distinct files, each of which is read anew.
+"""
+
+import json
 import sys
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
-from benchmarks import synthetic
-from benchmarks.harness import BEVLENS, Process, generated, note, timed_process, within
-from benchmarks.maps import write_maps
-from benchmarks.pages import slider_seconds
+from playwright.sync_api import Browser
 
-TRAINVAL_SAMPLES, SWEEPS = 34_149, 76
-IN_PYTHON = "import sys; from bevlens.metrics import evaluate; evaluate(*sys.argv[1:]).to_dict()"
+from benchmarks.browser import PATIENCE_MS, last_change_seconds, started
+from benchmarks.harness import BEVLENS, Files, empty_cache, evaluated, measured, note, preload, within
+from benchmarks.inputs.boxes import box_files
+from benchmarks.inputs.grids import DISTINCT_MASKS, SCENE_FRAMES, mask_files, occ3d_files
+from benchmarks.inputs.images import coco_files
+from benchmarks.inputs.maps import line_files
+from benchmarks.inputs.nuscenes import SWEEPS, trainval_files
+from benchmarks.inputs.tracks import SEQUENCES, track_files
+from tests.driving import Viewer, chromium
 
-
-def run(frames: int = 6000, seed: int = 0) -> None:
-    _evaluated(_boxes(2, seed))  # compiles the kernels
-    _evaluated(_maps(2, seed))
-    note("bevlens --help", _cost(timed_process(BEVLENS, "--help")))
-    for name, inputs in (("Boxes in Parquet", _boxes), ("Map lines in MapTR's JSON", _maps)):
-        tiny, usual, tenfold = (_evaluated(inputs(count, seed)) for count in (2, frames, 10 * frames))
-        note(f"{name}, 2 frames, command line", _cost(tiny))
-        note(
-            f"{name}, {frames:,} frames, Python",
-            _cost(timed_process(sys.executable, "-c", IN_PYTHON, *inputs(frames, seed))),
-        )
-        within(f"{name}, {10 * frames:,} frames, command line (a tenth of them)", tenfold.seconds, usual.seconds, 12)
-        within("The same, peak memory", tenfold.peak_mb, usual.peak_mb, 12, "MB")
-    tiny_s, usual_s, tenfold_s = (slider_seconds([*_boxes(n, seed)], "boxes.iou") for n in (2, frames, 10 * frames))
-    note("Scene, 2 frames: IoU slider to repaint", f"{tiny_s:.2g} s")
-    within(f"Scene, {10 * frames:,} frames: IoU slider to repaint (a tenth of them)", tenfold_s, usual_s, 12)
-    crowded = _boxes(max(frames // 10, 1), seed, labelled=350, predicted=3000)
-    note(f"Boxes, {frames // 10:,} crowded frames of 350 labels and 3,000 predictions", _cost(_evaluated(crowded)))
-    note(f"Boxes, {frames:,} frames with 100 classes", _cost(_evaluated(_boxes(frames, seed, classes=100))))
-
-    samples = TRAINVAL_SAMPLES * frames // 6000
-    folder = generated(
-        f"trainval-{samples}-{seed}",
-        lambda to: synthetic.write_nuscenes(to, samples, seed, scored=frames, sweeps=SWEEPS),
-    )
-    trainval = _evaluated((folder, folder / "results.json"))
-    what = f"nuScenes tables of {samples:,} samples and {samples * (1 + SWEEPS):,} poses, in {trainval.seconds:.0f} s"
-    within(f"{what}: peak memory (4 GB)", trainval.peak_mb, 4096, 1, "MB")
+VALIDATION_FRAMES, TRAINVAL_SAMPLES = 6000, 34_149
+MOST_GROWTH = 12
+IN_PYTHON = """
+import json, sys, time
+start = time.perf_counter()
+from bevlens.metrics import evaluate, load
+study = load(*sys.argv[2:])
+evaluate(study).to_dict()
+loaded = time.perf_counter()
+evaluate(study, **json.loads(sys.argv[1])).to_dict()
+print(loaded - start, time.perf_counter() - loaded)
+"""
+Step = tuple[str, float, str]  # what was measured, its value and its unit
 
 
-def _evaluated(files: tuple[Path, Path]) -> Process:
-    return timed_process(BEVLENS, "eval", *files, "--json", "-")
+class Case(NamedTuple):
+    title: str
+    files: Callable[[int, int], Files]  # from frames and a seed
+    slider: str
+    other_threshold: dict[str, object]
+    tiny_frames: int = 2
+    share: float | None = None  # another shape has one size: this share of the validation frames
 
 
-def _cost(process: Process) -> str:
-    return f"{process.seconds:.2g} s, {process.peak_mb:,.0f} MB"
+BOXES = Case("Boxes", box_files, "boxes.iou", {"iou": 0.6})
+LINES = Case("Polylines", line_files, "polylines.chamfer", {"chamfer": 0.8})
+CASES = {
+    "boxes": BOXES,
+    "polylines": LINES,
+    "occupancy": Case(f"Occupancy ({SCENE_FRAMES} distinct)", occ3d_files, "range", {"height": [0, 2]}, SCENE_FRAMES),
+    "images": Case("Image boxes", coco_files, "images.iou", {"iou": 0.6}),
+    "masks": Case(f"Masks ({DISTINCT_MASKS} distinct)", mask_files, "masks.tolerance", {"tolerance": 3}),
+    "tracks": Case("Tracks", track_files, "tracks.iou", {"iou": 0.6}, 2 * SEQUENCES),
+    "crowded": BOXES._replace(
+        title="3,000 boxes a frame", files=partial(box_files, labelled=350, predicted=3000), share=0.1
+    ),
+    "long-lines": LINES._replace(title="1,000-point lines", files=partial(line_files, points=1000), share=0.01),
+    "classes": BOXES._replace(title="Boxes of 100 classes", files=partial(box_files, classes=100), share=1),
+}
+PARTS = (*CASES, "trainval")
 
 
-def _boxes(frames: int, seed: int, **shape: int) -> tuple[Path, Path]:
-    names = ("labels.parquet", "predictions.parquet")
+def run(frames: int = VALIDATION_FRAMES, seed: int = 0, only: Sequence[str] = PARTS) -> None:
+    with chromium() as browser:
+        for case in (CASES[name] for name in only if name in CASES):
+            _sizes(browser, case, frames, seed)
+    if "trainval" in only:
+        samples = TRAINVAL_SAMPLES * frames // VALIDATION_FRAMES
+        process = evaluated(trainval_files(samples, frames, seed))
+        what = f"nuScenes tables of {samples:,} samples and {samples * (1 + SWEEPS):,} poses"
+        within(f"{what}, in {process.seconds:.0f} s: peak memory (4 GB)", process.peak_mb, 4096, 1, "MB")
 
-    def write(folder: Path) -> None:
-        for name, table in zip(names, synthetic.boxes(frames, seed, **shape), strict=True):
-            table.to_parquet(folder / name)
 
-    folder = generated("-".join(map(str, ("boxes", frames, *shape.values(), seed))), write)
-    return folder / names[0], folder / names[1]
+def _sizes(browser: Browser, case: Case, frames: int, seed: int) -> None:
+    def report(count: int, tenth: dict[str, float]) -> dict[str, float]:
+        values = {}
+        for step, value, unit in _steps(browser, case, case.files(count, seed)):
+            what, values[step] = f"{case.title}, {count:,} frames: {step}", value
+            if step in tenth:
+                within(f"{what} (a tenth of them)", value, tenth[step], MOST_GROWTH, unit)
+            else:
+                note(what, f"{value:.4g} {unit}")
+        return values
+
+    evaluated(case.files(case.tiny_frames, seed))  # compiles the kernels
+    if case.share:
+        report(max(round(frames * case.share), case.tiny_frames), {})
+    else:
+        report(case.tiny_frames, {})
+        report(10 * frames, report(frames, {}))
 
 
-def _maps(frames: int, seed: int) -> tuple[Path, Path]:
-    folder = generated(f"lines-{frames}-{seed}", lambda to: write_maps(to, synthetic.frame_ids(frames), seed))
-    return folder / "map_labels.json", folder / "map_predictions.json"
+def _steps(browser: Browser, case: Case, files: Files) -> Iterator[Step]:
+    preload(*files)
+    with empty_cache():
+        process = measured(BEVLENS, "eval", *files, "--json", "-")
+        yield "command line, first load", process.seconds, "s"
+        yield "command line, peak memory", process.peak_mb, "MB"
+        process = measured(sys.executable, "-c", IN_PYTHON, json.dumps(case.other_threshold), *files)
+        first, again = map(float, process.output.split())
+        yield "Python, reopen and evaluate", first, "s"
+        yield "Python, another threshold", again, "s"
+        yield "Python, peak memory", process.peak_mb, "MB"
+        with started(browser, [*files, files[1]]) as server:
+            yield "browser, reopen two runs to the first figure", server.start_seconds, "s"
+            viewer = Viewer(browser, server.url)
+            yield from _pages(viewer, case.slider)
+            viewer.close()
+            yield "browser, the server's peak memory", server.memory_mb(peak=True), "MB"
+
+
+def _pages(viewer: Viewer, key: str) -> Iterator[Step]:
+    """The first page is open already."""
+    viewer.page.set_default_timeout(PATIENCE_MS)
+    for place, link in enumerate(viewer.page.locator("header").get_by_role("link").all()):
+        title = link.inner_text()
+        if place:
+            yield f"{title}, first opening", last_change_seconds(viewer, link.click), "s"
+        if viewer.slider(key).count():
+            move = partial(viewer.slider(key).press, "ArrowLeft")
+            yield f"{title}, {key} slider", last_change_seconds(viewer, move), "s"

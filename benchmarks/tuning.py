@@ -5,7 +5,7 @@ from itertools import count
 import numpy as np
 
 from benchmarks.harness import note, timed, within
-from benchmarks.synthetic import boxes
+from benchmarks.inputs.boxes import boxes
 from bevlens.metrics import load
 from bevlens.metrics.analysis.bootstrap import class_mean, drawn_ap, resampling
 from bevlens.metrics.analysis.solver import Goal, solve

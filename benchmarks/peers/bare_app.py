@@ -1,5 +1,6 @@
-"""The floor for every page: a slider and a line of text."""
+"""The floor for every page: a slider, a button and a line of text."""
 
 import streamlit as st
 
-st.text(f"value {st.slider('value', 0, 100, 50)}")
+st.session_state.clicks = st.session_state.get("clicks", 0) + st.button("More")
+st.text(f"value {st.slider('value', 0, 100, 50)} after {st.session_state.clicks} clicks")
