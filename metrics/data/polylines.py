@@ -1,7 +1,7 @@
 """Map elements as polylines in the ego frame. A ring repeats its first point at the end."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +23,15 @@ class Polylines(Objects):
 
     def points(self, index: int) -> Floats:
         return self.vertices.xyz[self.span[index, 0] : self.span[index, 1]]
+
+    def packed(self) -> Self:
+        """Without the points of lines that were sliced away."""
+        counts = self.span[:, 1] - self.span[:, 0]
+        if counts.sum() == len(self.vertices.xyz):
+            return self
+        span = spans_of(counts)
+        points = np.repeat(self.span[:, 0] - span[:, 0], counts) + np.arange(counts.sum())
+        return replace(self, vertices=Vertices(self.vertices.xyz.take(points, axis=0)), span=span)
 
     def check(self) -> None:
         super().check()

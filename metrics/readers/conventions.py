@@ -12,8 +12,8 @@ import numpy as np
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.boxes import Boxes, Space
 from bevlens.metrics.data.errors import InputError
-from bevlens.metrics.data.objects import Objects, rows_of
-from bevlens.metrics.data.polylines import Polylines, Vertices, spans_of
+from bevlens.metrics.data.objects import Objects
+from bevlens.metrics.data.polylines import Polylines, Vertices
 from bevlens.metrics.data.poses import yaw_of
 
 Table = TypeVar("Table", bound=Objects)
@@ -78,7 +78,8 @@ def converted(table: Table, declared: Mapping[str, Any]) -> Table:
         result = _boxes_on_axes(_turned(_resized(table, conventions), conventions), conventions.axes)
         result = replace(result, space=conventions.frame or table.space)
     elif isinstance(table, Polylines) and "axes" in declared:
-        result = replace(table, vertices=Vertices(_on_axes(table.vertices.xyz, declared["axes"])))
+        lines = table.packed()
+        result = replace(lines, vertices=Vertices(_on_axes(lines.vertices.xyz, declared["axes"])))
     renamed: Table = result.with_classes((), class_names(declared)) if "classes" in declared else result
     return renamed
 
@@ -113,12 +114,7 @@ def _sample(table: Table) -> Table:
     chosen = np.zeros(len(table.frames), bool)
     chosen[np.flatnonzero(np.bincount(table.frame))[::step]] = True
     sample: Any = table[chosen[table.frame]]
-    if isinstance(sample, Polylines):
-        counts = sample.span[:, 1] - sample.span[:, 0]
-        line, place = rows_of(counts)
-        points = sample.vertices.xyz[sample.span[line, 0] + place - 1]
-        sample = replace(sample, vertices=Vertices(points), span=spans_of(counts))
-    result: Table = sample
+    result: Table = sample.packed() if isinstance(sample, Polylines) else sample
     return result
 
 

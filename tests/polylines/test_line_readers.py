@@ -92,3 +92,18 @@ def test_maptr_leaves_out_an_unknown_type_and_says_so(tmp_path):
 def test_a_broken_file_gets_a_message_naming_the_place(tmp_path, predictions, message):
     with pytest.raises(InputError, match=f"predictions.*{message}"):
         scored(tmp_path, LABELS, predictions)
+
+
+@pytest.mark.parametrize("count", [1, 15, 16, 1000])
+@pytest.mark.parametrize("width", [2, 3])
+def test_points_are_read_to_the_last_bit(tmp_path, count, width):
+    points = np.random.default_rng(count).normal(size=(count, width))
+    points[0, 0] = 3
+    written = [[3, *points[0, 1:]], *points[1:].tolist()]
+    labels = {"GTs": [{"sample_token": "a", "vectors": [{"pts": written, "type": 0}]}]}
+    np.testing.assert_array_equal(scored(tmp_path, labels, maptr()).run.tasks["polylines"].labels.points(0), points)
+
+
+def test_a_short_point_is_not_made_up_for_by_a_long_one(tmp_path):
+    with pytest.raises(InputError, match="point 2 has 1 numbers"):
+        scored(tmp_path, LABELS, maptr(pts=[[0.0, 0.0], [1.0], [2.0, 0.0, 0.0]]))
