@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bevlens.metrics.scoring.assignment import best_assignment
+
 LEAST_GAIN = 0.15
 
 
@@ -33,13 +35,17 @@ def permuted_classes(confusion: NDArray[Any]) -> dict[int, int]:
     `confusion` is square, with labels as rows, predictions as columns and no background.
     """
     own = np.diag(confusion)
-    if not (confusion > 2 * own).any():
+    if not (confusion > own + own[:, None]).any():
         return {}
-    from scipy.optimize import linear_sum_assignment
-
     # A class keeps its place unless another fits twice as well: a model may truly take most buses for trucks.
-    meant, predicted = linear_sum_assignment(confusion + np.diag(own + 1e-6), maximize=True)
-    return {int(old): int(new) for new, old in zip(meant, predicted, strict=True) if old != new}
+    weight = confusion + np.diag(own + 1e-6)
+    label, predicted = np.nonzero(weight)
+    chosen = best_assignment(label, predicted, weight[label, predicted])
+    # The classes that nothing speaks for take the places that are left.
+    meant, predicted = (
+        np.r_[side[chosen], np.delete(np.arange(len(own)), side[chosen])] for side in (label, predicted)
+    )
+    return {int(old): int(new) for new, old in sorted(zip(meant, predicted, strict=True)) if old != new}
 
 
 def toml_lines(finding: Finding) -> list[str]:

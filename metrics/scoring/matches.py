@@ -97,12 +97,6 @@ class Matches:
     def mean_ap(self) -> float:
         return defined_mean(self.ap)
 
-    @property
-    def best_score(self) -> float | None:
-        """The score threshold with the best overall F1; None if nothing matches."""
-        curve = self.pooled_curve
-        return float(curve.score[curve.f_score().argmax()]) if len(curve.score) else None
-
 
 @kernel
 def _settle(
