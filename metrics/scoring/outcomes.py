@@ -34,8 +34,16 @@ class Outcomes:
 
     def kept(self, which: Index = ALL) -> Bools:
         """Which of these predictions reach their score threshold."""
+        return self._kept[which]
+
+    @cached_property
+    def _kept(self) -> Bools:
         predictions = self.task.predictions
-        kept: Bools = predictions.score[which] >= self.score_cuts.take(predictions.cls[which])
+        starts = np.searchsorted(predictions.cls, np.arange(len(self.score_cuts) + 1, dtype=predictions.cls.dtype))
+        kept = np.zeros(len(predictions), bool)
+        for start, stop, cut in zip(starts, starts[1:], self.score_cuts, strict=False):
+            kept[start : stop - bisect_left(predictions.score[start:stop][::-1], cut)] = True
+        kept.flags.writeable = False
         return kept
 
     def of_predictions(self, which: Index = ALL) -> Ints:
@@ -62,8 +70,7 @@ class Outcomes:
         tp, fp = np.zeros((2, len(self.task.classes)), np.int64)
         for cls in range(len(tp)):
             part = self.matches.of_class(cls)
-            rising = self.task.predictions.score[part][::-1]
-            kept = self.matches.outcome[part][: len(rising) - bisect_left(rising, self.score_cuts[cls])]
+            kept = self.matches.outcome[part][: np.count_nonzero(self.kept(part))]
             tp[cls], fp[cls] = np.count_nonzero(kept == Outcome.TP.value), np.count_nonzero(kept == Outcome.FP.value)
         return tp, fp, self.matches.label_counts - tp
 
