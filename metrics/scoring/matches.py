@@ -1,12 +1,13 @@
 """Who matched whom at one set of thresholds, and the curves that follow. No score threshold applies yet."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean
+from bevlens.metrics.data.memo import Memo
 from bevlens.metrics.data.parallel import kernel
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.scoring.curves import Curve, envelope_area, pr_curve
@@ -30,6 +31,8 @@ class Matches:
     matched: Ints  # positions in `pairs`, those that an ignored label excuses included
     prediction_roles: Roles
     label_roles: Roles
+    # For what sweeps work out in threads: on Python 3.11, all instances share the lock of a `cached_property`.
+    _memo: Memo = field(default_factory=lambda: Memo(3), init=False, repr=False)
 
     @property
     def hits(self) -> Ints:
@@ -46,10 +49,10 @@ class Matches:
         """The best-scored prediction that matched each label, or -1."""
         return self._settled[2]
 
-    @cached_property
+    @property
     def _settled(self) -> tuple[Ints, Ints, Ints]:
         pairs, counted = self.pairs, (self.prediction_roles.counts, self.label_roles.counts)
-        return _settle(self.matched, pairs.prediction, pairs.label, *counted)
+        return self._memo.get("settled", lambda: _settle(self.matched, pairs.prediction, pairs.label, *counted))
 
     @cached_property
     def prediction_partner(self) -> Ints:
@@ -79,9 +82,9 @@ class Matches:
         score, labels = self.task.predictions.score[part], int(self.label_counts[cls])
         return pr_curve(self.outcome[part], score, labels, every_prediction=every_prediction)
 
-    @cached_property
+    @property
     def curves(self) -> list[Curve]:
-        return [self.curve(cls) for cls in range(len(self.task.classes))]
+        return self._memo.get("curves", lambda: [self.curve(cls) for cls in range(len(self.task.classes))])
 
     @cached_property
     def pooled_curve(self) -> Curve:
@@ -89,9 +92,9 @@ class Matches:
         order = self.task.by_score
         return pr_curve(self.outcome.take(order), self.task.predictions.score.take(order), int(self.label_counts.sum()))
 
-    @cached_property
+    @property
     def ap(self) -> Floats:
-        return np.array([envelope_area(curve) for curve in self.curves])
+        return self._memo.get("ap", lambda: np.array([envelope_area(curve) for curve in self.curves]))
 
     @property
     def mean_ap(self) -> float:
