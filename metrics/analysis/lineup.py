@@ -14,6 +14,7 @@ from bevlens.metrics.analysis.dimensions import range_m
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.parallel import kernel
+from bevlens.metrics.scoring.identities import time_ranks
 from bevlens.metrics.scoring.object_task import ObjectTask
 
 HALF_RISK_M = 10.0
@@ -81,16 +82,32 @@ class Lineup:
         return np.asarray(risk, np.float32)
 
     @cached_property
+    def next_frame(self) -> Ints:
+        """The frame that follows each in time within its scene, or -1."""
+        order = np.argsort(self._time)
+        follows = np.diff(self.task.frames.scene_index[order]) == 0
+        following = np.full(len(order), -1, np.int32)
+        following[order[:-1][follows]] = order[1:][follows]
+        return following
+
+    @cached_property
     def successor(self) -> Ints:
         """The place of the same track in the next frame of its scene, or -1."""
-        of_labels = _successors(self.task.labels)
+        task = self.task
+        of_predictions, of_labels = (
+            _successors(objects, self._time, self.next_frame) for objects in (task.predictions, task.labels)
+        )
         of_labels[of_labels >= 0] += self.first_label
-        return np.concatenate([_successors(self.task.predictions), of_labels])
+        return np.concatenate([of_predictions, of_labels])
+
+    @cached_property
+    def _time(self) -> Ints:
+        return time_ranks(self.task.frames)
 
     @cached_property
     def _tracked_in_order(self) -> Ints:
         tracked = np.flatnonzero(self.successor >= 0)
-        return tracked[np.argsort(self.frame[tracked], kind="stable")]
+        return tracked[np.argsort(self._time[self.frame[tracked]], kind="stable")]
 
     def streaks(self, among: Bools) -> Ints:
         """For each of these places, where its track's unbroken run of them starts. Any other place has itself."""
@@ -101,18 +118,22 @@ def lineup_of(task: ObjectTask[Any]) -> Lineup:
     return task.memo.get("lineup", lambda: Lineup(task))
 
 
-def _successors(objects: Objects) -> Ints:
+def _successors(objects: Objects, time: Ints, next_frame: Ints) -> Ints:
     successor = np.full(len(objects), -1, np.int32)
     if "track" not in objects.extra:
         return successor
-    track, ids = pd.factorize(objects.extra["track"])
+    code, ids = pd.factorize(objects.extra["track"])
     is_track = np.append(~pd.Index(ids).astype(str).isin(["", "-1", "-1.0"]), False)
-    rows = np.flatnonzero(is_track[track])
-    rows = rows[np.argsort(track[rows].astype(np.int64) * len(objects.frames) + objects.frame[rows], kind="stable")]
-    track, frame = track[rows], objects.frame[rows]
-    scene = objects.frames.scene_index[frame]
-    follows = (np.diff(track) == 0) & (np.diff(frame) == 1) & (np.diff(scene) == 0)
-    successor[rows[:-1][follows]] = rows[1:][follows]
+    tracked = np.flatnonzero(is_track[code])
+    # A track may change its class. But where a frame holds an id twice, each class has its own numbers.
+    for track in (code, code * len(objects.classes) + objects.cls):
+        key = track[tracked].astype(np.int64) * len(time) + time[objects.frame[tracked]]
+        order = np.argsort(key, kind="stable")
+        if np.diff(key[order]).all():
+            break
+    earlier, later = tracked[order[:-1]], tracked[order[1:]]
+    follows = (track[earlier] == track[later]) & (next_frame[objects.frame[earlier]] == objects.frame[later])
+    successor[earlier[follows]] = later[follows]
     return successor
 
 

@@ -15,6 +15,7 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.scoring.counts import rates
 from bevlens.metrics.scoring.curves import Curve, pr_curve
+from bevlens.metrics.scoring.identities import time_ranks
 from bevlens.metrics.scoring.matches import Matches
 from bevlens.metrics.scoring.matching import Outcome
 from bevlens.metrics.scoring.task import Options
@@ -146,6 +147,7 @@ def solve(matches: Matches, goal: Goal, *, per_class: bool = False) -> Solution:
 def _folds(frames: Frames, subset: Subset) -> tuple[Ints, bool]:
     """Each frame's fold, or -1. Neighbouring frames look alike, so they stay together."""
     kept = np.flatnonzero(subset.keeps_frames(frames))
+    kept = kept[np.argsort(time_ranks(frames)[kept])]
     scenes, scene = np.unique(frames.scene_index[kept], return_inverse=True)
     fold = np.full(len(frames), -1, np.int8)
     by_scene = len(scenes) > 1

@@ -67,9 +67,10 @@ def _persistence(outcomes: Outcomes, rows: Ints) -> Ints:
         among[rows] = True
         start = np.unique(lineup_of(task).streaks(among)[rows], return_inverse=True)[1]
     elif task.frames.has_scenes:
-        ghosts, scene = task.predictions[rows], task.frames.scene_index
-        continues = np.append(np.diff(scene) == 0, False)[ghosts.frame]
-        later, earlier = _coinciding(outcomes, ghosts, replace(ghosts[continues], frame=ghosts.frame[continues] + 1))
+        ghosts = task.predictions[rows]
+        next_frame = lineup_of(task).next_frame[ghosts.frame]
+        continues = next_frame >= 0
+        later, earlier = _coinciding(outcomes, ghosts, replace(ghosts[continues], frame=next_frame[continues]))
         start[later] = np.flatnonzero(continues)[earlier]
         while (start != start[start]).any():
             start = start[start]

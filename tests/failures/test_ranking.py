@@ -100,3 +100,26 @@ def test_scenes_are_ranked_by_their_mean_frame():
     by_frame = pd.DataFrame({"fn": [1, 1, 1, 0, 1], "risk": [2.0, 3.0, 2.0, 0.0, 4.0]})
     assert worst_frames(by_frame).index.tolist() == [4, 1, 0, 2]
     assert worst_scenes(by_frame, Frames.of("12345", "aaabc"))["risk"].to_dict() == {2: 4, 0: 7 / 3}
+
+
+@pytest.mark.parametrize("track", [{"track": 8}, {}])
+def test_a_ghost_persists_through_a_frame_without_labels(track):
+    hits = [car(scene="s", frame=i) for i in (0, 2, 3)]
+    ghosts = [car(scene="s", frame=i, y=20, **track) for i in (0, 1, 2)]
+    assert likely_label_errors(outcomes_of(hits, [*hits, *ghosts]), {}).frames.tolist() == [3, 3, 3]
+
+
+def test_a_track_that_is_absent_from_a_frame_without_labels_is_two_entries():
+    outcomes = outcomes_of([car(frame=i, track=7) for i in (0, 2, 3)], [car(frame=1, y=20)])
+    assert sorted(entry.frames for entry in listed(outcomes, side="label")) == [1, 2]
+
+
+def test_classes_that_number_their_tracks_alike_stay_apart():
+    labels = [car(frame=i, cls=cls, y=y, track=1) for i in range(3) for cls, y in (("car", 0), ("bus", 9))]
+    assert [(entry.class_name, entry.frames) for entry in listed(outcomes_of(labels, []))] == [("car", 3), ("bus", 3)]
+
+
+def test_a_track_that_changes_its_class_is_still_one_entry():
+    ghosts = [car(frame=i, cls=cls, y=20, track=1) for i, cls in enumerate(["bus", "truck", "bus"])]
+    outcomes = outcomes_of([car(frame=i) for i in range(3)], ghosts)
+    assert [entry.frames for entry in listed(outcomes, side="prediction")] == [3]

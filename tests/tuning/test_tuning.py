@@ -132,3 +132,11 @@ def test_suppression_names_the_boxes_that_go():
     assert outcomes.task.predictions.score[within.removed].tolist() == [0.8]
     assert within.figures().loc["fp"].tolist() == [1, 0]
     assert (len(across.removed), across.were_right, across.frames().tolist()) == (2, 1, [0])
+
+
+def test_a_frame_without_labels_is_held_out_with_its_neighbours():
+    """Frames 0 and 2 need a low threshold. With frame 1 between them, each is fitted on the other."""
+    labels = [car(frame=i) for i in range(10) if i != 1]
+    predictions = [car(frame=i, score=0.9 if i > 2 else 0.2) for i in range(10) if i != 1]
+    task = small(labels, [*predictions, car(frame=1, score=0.1)])
+    assert solve(task.score().matches, Goal()).held_out.loc[ALL_CLASSES, "tp"] == 9
