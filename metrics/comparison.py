@@ -72,7 +72,9 @@ class Comparison:
     @property
     def warnings(self) -> list[str]:
         official = {name: run.official(self.task, self.subset) for name, run in self.runs.items()}
-        found = [f"{name}: {text}" for name, each in official.items() if each for text in each.warnings]
+        further = {name: run.further_findings([self.results[name].options]) for name, run in self.runs.items()}
+        found = [f"{name}: {finding.message}" for name, each in further.items() for finding in each]
+        found += [f"{name}: {text}" for name, each in official.items() if each for text in each.warnings]
         found += subset_warning(self.subset, has_benchmark=any(official.values()))
         return [self.coverage, *found] if self.coverage else found
 
@@ -193,7 +195,7 @@ def compare_task(
     """Frames that a run lacks count as all missed, unless it is scored as a split: those are left out for all."""
     runs = {name: study.run(name) for name in options_by_run}
     for run in runs.values():
-        check_subset(run, Subset(scenes=subset.scenes))
+        check_subset(study, run, Subset(scenes=subset.scenes))
     labelled = study.labels[task if task in study.labels else "boxes"].frames
     labelled = labelled[subset.keeps_frames(labelled)]
     scored = np.array([run.tasks[task].frames.locate(labelled) >= 0 for run in runs.values()])

@@ -56,7 +56,8 @@ class Evaluation:
     @property
     def warnings(self) -> list[str]:
         official = [part.official for part in self.tasks.values() if part.official]
-        doubts = [text for each in official for text in each.warnings]
+        doubts = [each.message for each in self.run.further_findings(part.settings for part in self.tasks.values())]
+        doubts += [text for each in official for text in each.warnings]
         return [*self.run.warnings, *doubts, *subset_warning(self.subset, has_benchmark=bool(official))]
 
     def to_dict(self) -> dict[str, Any]:
@@ -134,7 +135,7 @@ def subset_to_score(study: Study, run: Run, given: Subset | None) -> Subset:
     """The given one, or else that of bevlens.toml. Results are remembered by subset, so its lists become tuples."""
     subset = saved_subset(study) if given is None else given
     subset = replace(subset, **{name: tuple(value) for name, value in vars(subset).items() if isinstance(value, list)})
-    check_subset(run, subset)
+    check_subset(study, run, subset)
     return subset
 
 
@@ -157,10 +158,12 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def check_subset(run: Run, subset: Subset) -> None:
-    tasks = run.tasks.values()
+def check_subset(study: Study, run: Run, subset: Subset) -> None:
+    """A subset serves all runs, so it may name what only a task that this run lacks has, or another run's class."""
+    tasks = [*run.tasks.values(), *(labels for name, labels in study.labels.items() if name not in run.tasks)]
     _require("scene", subset.scenes, (scene for task in tasks for scene in task.frames.scenes if scene))
     _require("frame", subset.frames, (name for task in tasks for name in (*task.frames.names, *task.frames.ids)))
+    tasks += [task for other in study.runs.values() for task in other.tasks.values()]
     classes = [name.casefold() for name in subset.classes]
     _require("class", classes, (name.casefold() for task in tasks for name in task.classes))
 

@@ -1,6 +1,6 @@
 """Loading a project: its labels once, and each run measured against them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from bevlens.metrics.analysis.checks import find_mistakes
+from bevlens.metrics.analysis.checks import find_mistakes, mistakes_in_3d
 from bevlens.metrics.analysis.findings import Finding
 from bevlens.metrics.data import progress
 from bevlens.metrics.data.arrays import Ints
@@ -22,7 +22,7 @@ from bevlens.metrics.protocols.protocol import NO_PROTOCOL, Official, Protocol, 
 from bevlens.metrics.readers import recognition
 from bevlens.metrics.readers.project import TASKS, Input, Project, Side
 from bevlens.metrics.readers.source import Source
-from bevlens.metrics.scoring.task import Task
+from bevlens.metrics.scoring.task import Options, Task
 from bevlens.metrics.tasks import build_task, derived_tracks, implied_protocols
 
 
@@ -65,6 +65,10 @@ class Run:
         progress.report("Checking the inputs")
         each = (self.shelves[name].get("findings", partial(find_mistakes, task)) for name, task in self.tasks.items())
         return [finding for findings in each for finding in findings]
+
+    def further_findings(self, options: Iterable[Options]) -> list[Finding]:
+        """Those that matter only under these options of its tasks."""
+        return [each for each in mistakes_in_3d(self.tasks.get("boxes"), options) if each not in self.findings]
 
     @property
     def warnings(self) -> list[str]:

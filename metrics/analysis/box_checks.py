@@ -37,16 +37,19 @@ _LARGEST_RADIANS = 20  # three turns
 _UPRIGHT = np.cos(np.radians(20))
 
 
-def find_mistakes(task: ObjectTask[Boxes]) -> list[Finding]:
+def find_mistakes(task: ObjectTask[Boxes], matches_volumes: bool = False) -> list[Finding]:
+    """Under a benchmark that matches centres as seen from above, z is tried only if the user `matches_volumes`."""
     start = Trial.of(task, _CLOSENESS)
     in_labels = [_for_labels(finding) for finding in _evident(task.labels)]
     findings: list[Finding] = []
     if len(start.labels):
+        is_blind = task.measures[task.settings().measure].compute is distance
+        tries_z = task.predictions.has_height and task.labels.has_height and (matches_volumes or not is_blind)
         # Against wrong headings in the labels, any correction of the predictions' would be wrong too.
-        checks = [_PLACE, CLASS_CHECK, _SIZE, *([] if in_labels else [_HEADING]), _HEIGHT]
+        checks = [_PLACE, CLASS_CHECK, _SIZE, *([] if in_labels else [_HEADING]), *([_HEIGHT] if tries_z else [])]
         figures = {name: options for name, options in _FIGURES.items() if options["measure"] in task.measures}
         trial, findings = corrected(start, checks, figures)
-        findings += far_apart(trial) + _floor_in_labels(trial)
+        findings += far_apart(trial) + (_floor_in_labels(trial) if tries_z else [])
     for evident in _evident(task.predictions):
         if findings and evident.conventions.keys() <= findings[0].conventions.keys():
             findings[0] = _adding(findings[0], evident.message)
@@ -161,10 +164,6 @@ def _heading_mistake(correction: Conventions) -> str:
 
 def _height_fit(trial: Trial, raised: float = 0.0) -> Floats:
     """Whether each prediction lies `raised` heights above its label."""
-    # No z changes the figures of a benchmark that matches centres as seen from above.
-    is_blind = trial.task.measures[trial.task.settings().measure].compute is distance
-    if is_blind or not (trial.predictions.has_height and trial.labels.has_height):
-        return np.empty(0)
     i, j, _ = trial.pairs
     above = (trial.predictions.center[i, 2] - trial.labels.center[j, 2]) / trial.labels.size[j, 2]
     fit: Floats = (np.abs(above - raised) < 0.2).astype(float)

@@ -51,10 +51,13 @@ def _score(task: ObjectTask[Polylines], subset: Subset) -> Official:
         f"AP@{metres:.1f}": task.match(task.settings({"chamfer": metres}), subset).curve(0, every_prediction=True)
         for metres in THRESHOLDS_M
     }
-    aps = {name: average_precision(curve) for name, curve in curves.items()}
-    mean, curve = defined_mean(list(aps.values())), next(iter(curves.values()))
+    curve = next(iter(curves.values()))
+    # The benchmark gives 1 for no labels and no predictions. An empty subset has not earned that.
+    is_void = bool(subset) and not curve.labels and not len(curve.tp)
+    aps = {name: np.nan if is_void else average_precision(each) for name, each in curves.items()}
+    mean = defined_mean(list(aps.values()))
     row = {"AP": mean, **aps, "labels": curve.labels, "predictions": len(curve.tp)}
-    classes = pd.DataFrame([row], pd.Index([CLASS], name="class"))
+    classes = pd.DataFrame([row], pd.Index([CLASS], name="class"))[subset.keeps_classes([CLASS])]
     return Official({"DET_l": mean, **aps}, classes, ("Topology and traffic elements are not scored.",), _doubts(task))
 
 

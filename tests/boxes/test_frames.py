@@ -87,3 +87,7 @@ def test_boxes_within_range_keep_their_own_ids_and_scores():
     result = scored(boxes, boxes, subset=Subset(range_m=(0, 50)))["boxes"].result
     kept = result.task.predictions[result.of_predictions() == Outcome.TP]
     assert sorted(zip(kept.extra["track"], kept.score, kept.center[:, 0], strict=True)) == [(8, 0.5, 10), (9, 0.7, 20)]
+
+
+def test_no_predictions_need_no_scene_column():
+    assert counts(scored([car(scene="a"), car(scene="b")], [])["boxes"]) == (0, 0, 2)

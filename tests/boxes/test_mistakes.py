@@ -179,6 +179,15 @@ def test_correct_files_raise_no_finding(shared, folder, labels, predictions):
 def test_a_real_floor_z_is_reported_only_where_z_can_count(shared):
     paths = shared / "nuscenes_mini", shared / "nuscenes_mini/results_lidar.json"
     assert [finding.conventions for finding in load(*paths, protocol="none").run().findings] == [{"z": "floor"}]
+    study = load(*paths)
+    for measure, count in (("distance", 0), ("iou", 0), ("iou3d", 1)):
+        assert sum("half a height low" in text for text in evaluate(study, measure=measure).warnings) == count
+    assert not load(paths[0], paths[0] / "results_fastbev.json").run().further_findings([{"measure": "iou3d"}])
+
+
+def test_a_floor_z_is_reported_once_under_3d_iou():
+    warnings = scored(ROW, [box | {"z": 0} for box in ROW], measure="iou3d").warnings
+    assert sum("half a height low" in text for text in warnings) == 1
 
 
 def test_a_real_kitti_mistake_is_mended_by_its_declaration(shared, tmp_path):

@@ -50,3 +50,13 @@ def test_a_file_saved_on_windows(project):
 def test_a_fault_is_named(project, text, message):
     with pytest.raises(InputError, match=message):
         project(text)
+
+
+def test_a_saved_subset_may_name_what_only_another_run_scores(project, tmp_path):
+    (tmp_path / "map.csv").write_text('frame,class,points,score\nf9,divider,"[[0, 0], [9, 0]]",1\n')
+    predicted(car(cls="tram")).to_csv(tmp_path / "other.csv")
+    text = LABELS + 'polylines = "map.csv"\n[runs.model]\nboxes = "model.csv"\n[runs.other]\nboxes = "other.csv"\n'
+    subset = '[subset]\nframes = ["f1", "f9"]\nclasses = ["car", "Divider", "tram"]\n'
+    assert counts(project(text + subset)["boxes"]) == (1, 0, 0)
+    with pytest.raises(InputError, match="there is no class 'dividr'"):
+        project(text + subset.replace("Divider", "dividr"))

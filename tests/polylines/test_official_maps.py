@@ -2,9 +2,10 @@
 
 import json
 
+import numpy as np
 import pytest
 
-from bevlens.metrics import evaluate, load
+from bevlens.metrics import Subset, evaluate, load
 
 PROTOCOLS = {"maptr": "maptr", "streammapnet": "streammapnet", "challenge2023": "hdmap"}
 PAIRS = {
@@ -101,3 +102,9 @@ def test_openlane_lane_detection(shared, names):
     summary = evaluate(*(shared / "openlane-av2" / name for name in names))["polylines"].official.summary
     aps = {f"AP@{threshold}": ap for threshold, ap in wanted["ap_by_threshold"].items()}
     assert summary == pytest.approx({"DET_l": wanted["DET_l"], **aps}, abs=1e-6)
+
+
+def test_openlane_gives_no_figure_for_an_empty_subset(shared):
+    run = load(shared / "openlane-av2/gt.pkl", shared / "openlane-av2/pred.pkl").run()
+    for subset in (Subset(classes=("car",)), Subset(range_m=(900, 1000))):
+        assert np.isnan(run.official("polylines", subset).summary["DET_l"])
