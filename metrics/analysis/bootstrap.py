@@ -5,7 +5,7 @@ A figure is an array whose last axis holds the data as they are, followed by eac
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,10 +47,10 @@ class Resampling:
         """The unit of each of a task's frames, or -1."""
         return np.append(self.unit_of_frame, -1)[self.frames.locate(frames)].astype(np.int32)
 
-    def tally(self, unit: Ints, group: Ints, groups: int, amounts: Any = None) -> Floats:
-        """(groups, units): how many things, or how much, each unit holds of each group."""
+    def tally(self, unit: Ints, group: Ints, groups: int) -> Floats:
+        """(groups, units): how many things each unit holds of each group."""
         cell = group.astype(np.int64) * self.units + unit
-        return np.bincount(cell, amounts, groups * self.units).reshape(groups, self.units).astype(np.float64)
+        return np.bincount(cell, minlength=groups * self.units).reshape(groups, self.units).astype(np.float64)
 
     def totals(self, tally: Floats) -> Floats:
         """(groups, 1 + draws)."""

@@ -114,7 +114,9 @@ def _sample(table: Table) -> Table:
     chosen = np.zeros(len(table.frames), bool)
     chosen[np.flatnonzero(np.bincount(table.frame))[::step]] = True
     sample: Any = table[chosen[table.frame]]
-    result: Table = sample.packed() if isinstance(sample, Polylines) else sample
+    if isinstance(sample, Polylines):
+        sample = sample.packed()
+    result: Table = sample
     return result
 
 

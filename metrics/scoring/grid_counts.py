@@ -5,7 +5,6 @@ probabilities the 101 levels from 0 to 1. The first mask is always "none".
 """
 
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -66,12 +65,12 @@ def bands_within(range_m: tuple[float, float] | None, furthest_m: float) -> slic
     return slice(int(near), int(far)) if near in edges and far in edges else None
 
 
-def tally(pairs: GridPairs, region: Region, frames: Ints, read: Callable[[int], Cells] | None = None) -> Tally:
+def tally(pairs: GridPairs, region: Region, frames: Ints) -> Tally:
     """Count these frames. The totals by frame are in their order."""
     counter = _Counter(pairs, region)
     by_frame = np.zeros((len(frames), len(counter.in_mask), 3, counter.columns), np.int32)
     wrongly_free = np.zeros(by_frame.shape[:2], np.int32)
-    counted = thread_map(lambda frame: counter.add((read or pairs.read)(frame)), frames)
+    counted = thread_map(lambda frame: counter.add(pairs.read(frame)), frames)
     for index, totals in enumerate(progress.track(counted, len(frames), "Counting cells")):
         by_frame[index], wrongly_free[index] = totals
     return Tally(*counter.totals(), by_frame, wrongly_free)

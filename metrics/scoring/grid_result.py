@@ -22,7 +22,7 @@ from bevlens.metrics.scoring.confusion import (
 )
 from bevlens.metrics.scoring.counts import rates
 from bevlens.metrics.scoring.curves import Curve, envelope_area
-from bevlens.metrics.scoring.grid_counts import DEFAULT_SCORE, LEVELS, Region, Tally, bands_within, level_of, tally
+from bevlens.metrics.scoring.grid_counts import DEFAULT_SCORE, LEVELS, Region, Tally, bands_within, level_of
 from bevlens.metrics.scoring.grid_pairs import NO_MASK
 from bevlens.metrics.scoring.matching import Outcome
 
@@ -77,14 +77,7 @@ class GridResult:
         return self._figures(*self._counted) | ({"AP": envelope_area(self.curve)} if self.curve else {})
 
     def summary(self) -> dict[str, float]:
-        return self.headline_figures() | self._boundary_figures(self.kept_frames)
-
-    def frame_summary(self, frame_index: int) -> dict[str, float]:
-        """One frame's figures, without AP. They follow every control but the choice of scenes and frames."""
-        region = Region(replace(self.subset, scenes=(), frames=()), None, self.settings.score)
-        frames = np.array([frame_index])
-        counted = tally(self.task.pairs, region, frames, self.task.cells)
-        return self._figures(counted, slice(None)) | self._boundary_figures(frames)
+        return self.headline_figures() | self._boundary_figures()
 
     def classes(self) -> pd.DataFrame:
         counts = class_counts(self._folded(self.matrix))
@@ -160,7 +153,8 @@ class GridResult:
             figures |= two_class_figures("drivable", counted.drivable[self._mask, bands].sum(axis=0))
         return figures
 
-    def _boundary_figures(self, frames: Ints) -> dict[str, float]:
+    def _boundary_figures(self) -> dict[str, float]:
+        frames = self.kept_frames
         if self.task.pairs.is_image:
             return {"mean_BF": float(_mean_by(_mean_by(boundary_f1(self, frames)[:, self.chosen], axis=1), axis=0))}
         if self.settings.tolerance is None:

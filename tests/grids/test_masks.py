@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from bevlens.metrics import evaluate
+from bevlens.metrics import Subset, evaluate
 from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.scoring.grid_result import CellOutcome
 from bevlens.metrics.study import load
@@ -49,8 +49,8 @@ def test_strand_masks_equal_the_reference_figures(shared):
     for ours in (*names, "global_accuracy", "mean_accuracy"):
         assert task.score().summary()[ours] == pytest.approx(pooled[names.get(ours, ours)], abs=1e-9)
     assert task.score({"tolerance": 2}).summary()["mean_BF"] == pytest.approx(pooled["mean_bf_2px"], abs=1e-9)
-    for index, name in enumerate(task.frames.ids[:3]):
-        assert task.score().frame_summary(index)["mean_BF"] == pytest.approx(
+    for name in task.frames.ids[:3]:
+        assert task.score({}, Subset(frames=(name,))).summary()["mean_BF"] == pytest.approx(
             np.mean(expected["tiles"][name]["bf_default"])
         )
 
