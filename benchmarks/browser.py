@@ -21,6 +21,7 @@ BARE_APP = [
     *("--browser.gatherUsageStats=false", "--runner.postScriptGC=false"),
 ]
 BARE_TEXT, FIGURE = "[data-testid=stText]", ".chart .main-svg"
+FAILURE = "[data-testid=stException], [data-testid=stAlertContentError]"
 CONTENT = ".heading, .card, .table, .picker, .chart, .slider output"
 # From a key press or click to the frame after each one in which what every selector shows has changed.
 STOPWATCH = """([selectors, patience]) => {
@@ -79,7 +80,10 @@ def last_change_seconds(viewer: Viewer, act: Callable[[], object]) -> float:
     viewer.page.evaluate(STOPWATCH, [[CONTENT], PATIENCE_MS])
     act()
     viewer.page.evaluate("stopwatch.first")
-    viewer.settle()
+    try:
+        viewer.settle()
+    finally:
+        _require_no_failure(viewer.page)
     return viewer.page.evaluate("stopwatch.abort() ?? stopwatch.last")
 
 
@@ -118,12 +122,16 @@ def _started(browser: Browser, command: list[object], drawn: str) -> Iterator[Se
         start = time.perf_counter()
         with listening([*command, port], port, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             page.goto(url)
-            failed = "[data-testid=stException], [data-testid=stAlertContentError]"
-            page.wait_for_function("(either) => document.querySelector(either)", arg=f"{drawn}, {failed}")
+            page.wait_for_function("(either) => document.querySelector(either)", arg=f"{drawn}, {FAILURE}")
             seconds = time.perf_counter() - start
-            assert not (problems := page.locator(failed).all_inner_texts()), problems
+            _require_no_failure(page)
             page.close()
             yield Server(url, process.pid, seconds)
+
+
+def _require_no_failure(page: Page) -> None:
+    if shown := page.locator(FAILURE).all_inner_texts():
+        raise RuntimeError(f"{page.url} shows: {shown[0]}")
 
 
 @contextmanager

@@ -7,6 +7,7 @@ page's last change. Grids and masks are hard links to a few distinct files, each
 
 import json
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -66,14 +67,22 @@ PARTS = (*CASES, "trainval")
 
 
 def run(frames: int = VALIDATION_FRAMES, seed: int = 0, only: Sequence[str] = PARTS) -> None:
+    failed = []
     with chromium() as browser:
         for case in (CASES[name] for name in only if name in CASES):
-            _sizes(browser, case, frames, seed)
+            try:
+                _sizes(browser, case, frames, seed)
+            except Exception:  # the other cases are still worth their time
+                traceback.print_exc()
+                note(case.title, "FAILED")
+                failed.append(case.title)
     if "trainval" in only:
         samples = TRAINVAL_SAMPLES * frames // VALIDATION_FRAMES
         process = evaluated(trainval_files(samples, frames, seed))
         what = f"nuScenes tables of {samples:,} samples and {samples * (1 + SWEEPS):,} poses"
         within(f"{what}, in {process.seconds:.0f} s: peak memory (4 GB)", process.peak_mb, 4096, 1, "MB")
+    if failed:
+        sys.exit(f"Failed: {', '.join(failed)}")
 
 
 def _sizes(browser: Browser, case: Case, frames: int, seed: int) -> None:
@@ -124,3 +133,5 @@ def _pages(viewer: Viewer, key: str) -> Iterator[Step]:
         if viewer.slider(key).count():
             move = partial(viewer.slider(key).press, "ArrowLeft")
             yield f"{title}, {key} slider", last_change_seconds(viewer, move), "s"
+            if key == "range":  # a filter would change what the next page opens on
+                last_change_seconds(viewer, partial(viewer.slider(key).press, "ArrowRight"))
