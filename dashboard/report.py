@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bevlens.dashboard import plain_language, plotly_script, terms
@@ -77,20 +78,33 @@ def _summary(
         yield f'<p class="warning">{escape(warning)}</p>'
     for name, result in results.items():
         said = plain_language.sentences(result)
-        for each in (each for each in comparisons if each.task == name and run.name in each.candidates):
-            said.append(f"Against {each.baseline}. {comparison.verdict(each, run.name)}")
-            worst = each.differences(run.name).worse.head(1).to_dict("records")
-            said += [f"It is significantly worse where {row['title'].lower()} is {row['bin']}." for row in worst]
+        said += [sentence for each in comparisons if each.task == name for sentence in _verdicts(each, run.name)]
         listed = "".join(f"<li>{escape(sentence)}</li>" for sentence in said)
-        yield headline.task_card(run, name, result, subset, 7, f"<ul>{listed}</ul>")
+        yield headline.task_card(run, name, result, subset, 6 if name in run.protocols else 7, f"<ul>{listed}</ul>")
     if len(study.frames):
-        frame = int(subset.keeps_frames(study.frames).argmax())
         drawn = {name: result for name, result in results.items() if name != "tracks"}
-        yield _titled(
-            "The first frame",
-            study.frames.names[frame],
-            _chart(frame_figure(study, drawn, frame), 440) + markup.outcome_legend(),
-        )
+        frame = _telling_frame(study, drawn, subset)
+        picture = _chart(frame_figure(study, drawn, frame), 440) + markup.outcome_legend()
+        yield _titled("An example frame", failures.frame_title(study.frames, frame), picture)
+
+
+def _verdicts(compared: Comparison, run: str) -> Iterator[str]:
+    """How this run stands to the baseline; for the baseline itself, how each candidate does."""
+    for name in [run] if run in compared.candidates else compared.candidates:
+        yield f"{name} against {compared.baseline}. {comparison.verdict(compared, name)}"
+        for row in compared.differences(name).worse.head(1).to_dict("records"):
+            yield f"{name} is significantly worse where {row['title'].lower()} is {row['bin']}."
+
+
+def _telling_frame(study: Study, results: Mapping[str, Any], subset: Subset) -> int:
+    """The one with most scored labels, as the first may have none. For grids alone, the first."""
+    kept = np.flatnonzero(subset.keeps_frames(study.frames))
+    labels = np.zeros(len(kept))
+    for outcomes in (result for result in results.values() if isinstance(result, Outcomes)):
+        own = study.frames_in(outcomes.task)[kept]
+        found, _, missed = outcomes.frame_counts(own[own >= 0]).T
+        labels[own >= 0] += found + missed
+    return int(kept[labels.argmax()]) if len(kept) else 0
 
 
 def _task(study: Study, run: Run, name: str, result: Any, subset: Subset) -> Iterator[str]:
@@ -98,12 +112,10 @@ def _task(study: Study, run: Run, name: str, result: Any, subset: Subset) -> Ite
     table = table[table[["tp", "fp", "fn"]].sum(axis=1) > 0] if "tp" in table else table
     yield _titled("By class", settings, markup.table(table.iloc[:, :MOST_COLUMNS]))
     if official := run.official(name, subset):
-        standing = "rule on a subset: not the benchmark's figures" if subset else "official figures"
         tiles = markup.tiles(headline.pinned_tiles(run, name, subset, 8))
         notes = "".join(map(markup.remark, official.notes))
-        yield _titled(
-            run.protocols[name].title, standing, tiles + markup.table(official.classes.iloc[:, :MOST_COLUMNS]) + notes
-        )
+        classes = markup.table(official.classes.iloc[:, :MOST_COLUMNS])
+        yield _titled(run.protocols[name].title, terms.standing(subset), tiles + classes + notes)
     if isinstance(result, Outcomes) and len(table):
         yield from _objects(study, run, result)
     elif isinstance(result, GridResult) and len(table):
@@ -139,7 +151,7 @@ def _objects(study: Study, run: Run, outcomes: Outcomes) -> Iterator[str]:
                 entry,
                 entry.cause,
                 diagnosis.sentence(entry.side, entry.index),
-                task.frames.names[entry.frame],
+                failures.frame_title(task.frames, entry.frame),
                 None,
             )
             for place, entry in enumerate(entries)
@@ -179,7 +191,7 @@ def _compared(compared: Comparison) -> Iterator[str]:
         terms.TASK_TITLES[compared.task], comparison.settings_note(compared), board + markup.remark(compared.coverage)
     )
     for name in compared.candidates:
-        yield _pair(comparison.verdict_card(compared, name), comparison.worse_card(compared, name))
+        yield comparison.verdict_card(compared, name) + comparison.worse_card(compared, name)
         charts = {"By class": comparison.class_chart(compared.differences(name))}
         if name == compared.candidates[0] and (overlaid := comparison.overlaid_pr_curves(compared)):
             charts["PR curves, all classes pooled"] = overlaid

@@ -113,6 +113,10 @@ def shortened(name: str, letters: int) -> str:
     return name if len(name) <= letters else f"{name[: letters - 1]}…"
 
 
+def cell_name(task: str) -> str:
+    return "pixel" if task == "masks" else "cell"
+
+
 def sign_of(measure: "Measure") -> str:
     """How a value must stand to its threshold."""
     if measure.is_overlap:
@@ -125,23 +129,28 @@ def subset_note(subset: "Subset") -> str:
     return f"; subset: {subset}" if subset else ""
 
 
+def standing(subset: "Subset") -> str:
+    """To follow a benchmark's name."""
+    return "rule on a subset, not the benchmark's figures" if subset else "official figures"
+
+
 def threshold_text(task: Any, options: Mapping[str, Any]) -> str:
     """The one setting that a task's figures depend on most, such as "BEV IoU ≥ 0.5"."""
     return settings_text(task, options).split(", ")[0]
 
 
-def settings_text(task: Any, options: Mapping[str, Any]) -> str:
+def settings_text(task: Any, options: Mapping[str, Any], *, with_score: bool = True) -> str:
     """Every threshold in force, with its unit."""
     parts, given = [], {name: value for name, value in options.items() if value is not None}
     if measure := getattr(task, "measures", {}).get(given.get("measure")):
-        own = {name: each[measure.kind] for name, each in given.get("classes", {}).items() if measure.kind in each}
-        exceptions = "; ".join(f"{name} {value:g}" for name, value in own.items()) if len(own) < 3 else "or by class"
-        shared = f"{measure.title} {sign_of(measure)} {given.pop(measure.kind):g}{measure.unit}"
-        parts.append(f"{shared} ({exceptions})" if own else shared)
+        shared = f"{sign_of(measure)} {given.pop(measure.kind):g}{measure.unit}"
+        parts.append(f"{measure.title} {_with_classes(task, given, measure.kind, shared)}")
     if given.get("angle", 180) < 180:
         parts.append(f"{task.measures[given['angle_method']].title.lower()} ≤ {given['angle']:g}°")
     if "mask" in given:
         parts.append("no mask" if given["mask"] == "none" else f"{given['mask']} mask")
+    if not given.get("overlap"):
+        given.pop("overlap", None)
     forms = {
         "mae": "mean error < {:g} m",
         "iou": "IoU ≥ {:g}",
@@ -150,9 +159,29 @@ def settings_text(task: Any, options: Mapping[str, Any]) -> str:
         "height": "height {0[0]:g} to {0[1]:g} m",
         "tolerance": "boundary tolerance {:g} " + ("px" if task.name == "masks" else "m"),
         "nms": "suppressed above IoU {:g}",
-        "score": "score ≥ {:g}",
     }
     parts += [form.format(given[name]) for name, form in forms.items() if name in given]
-    if any("score" in each for each in given.get("classes", {}).values()):
-        parts.append("score by class")
-    return ", ".join(parts) or "every cell"
+    if with_score and (score := score_text(task, given)):
+        parts.append(f"score {score}")
+    return ", ".join(parts) or f"every {cell_name(task.name)}"
+
+
+def score_text(task: Any, options: Mapping[str, Any]) -> str:
+    """To follow the word "score"; empty if nothing is cut."""
+    return _with_classes(task, options, "score", "" if options.get("score") is None else f"≥ {options['score']:g}")
+
+
+def own_values(options: Mapping[str, Any], option: str) -> dict[str, float]:
+    """The classes that have their own value of a threshold."""
+    return {name: own[option] for name, own in options.get("classes", {}).items() if option in own}
+
+
+def _with_classes(task: Any, options: Mapping[str, Any], option: str, shared: str) -> str:
+    """The shared threshold with its exceptions. It is left out if no class uses it."""
+    own = own_values(options, option)
+    if not own:
+        return shared
+    listed = "; ".join(f"{name} {value:g}" for name, value in own.items())
+    if not shared or len(own) >= len(task.classes):
+        return "by class" + (f" ({listed})" if len(own) < 3 else "")
+    return f"{shared} ({listed if len(own) < 3 else f'{len(own)} classes have their own'})"

@@ -23,7 +23,6 @@ from bevlens.metrics.scoring.settings import overlaid
 from bevlens.metrics.scoring.task import Task
 from bevlens.metrics.study import Run, Study
 
-FOCUS_M = 14.0
 Declared = dict[str, dict[str, dict[str, Any]]]  # conventions, by run and then by task
 _Edge = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 _Span = tuple[_Edge, _Edge] | bool  # False lifts a limit that bevlens.toml or a flag has set
@@ -121,13 +120,12 @@ class View:
         """Where one of a task's own frames is in `study.frames`."""
         return int(np.flatnonzero(self.study.frames_in(task) == frame)[0])
 
-    def point_at(self, task: str, frame: int, selected: tuple[str, int] | None = None, xy: Any = None) -> None:
-        """Set the Scene page to one of the task's frames; with `selected`, a side and a row, and zoomed on ego `xy`."""
+    def point_at(self, task: str, frame: int, selected: tuple[str, int] | None = None, zoom: Any = None) -> None:
+        """Set the Scene page to one of the task's frames. `selected` is a side and a row, and `zoom` a window."""
         position = self.position_of(self.run.tasks[task], frame)
         self.state.set("frame", self.study.frames.names[position])
         self.state.set("object", selected and (task, *selected))
-        window = None if xy is None else [-xy[1] - FOCUS_M, -xy[1] + FOCUS_M, xy[0] - FOCUS_M, xy[0] + FOCUS_M]
-        self.state.set("zoom", window and [round(float(edge), 2) for edge in window])
+        self.state.set("zoom", zoom)
         self.state.set("projection", None)
         st.session_state["jumps"] = st.session_state.get("jumps", 0) + 1
 

@@ -68,8 +68,7 @@ def _print(evaluation: "Evaluation") -> None:
         terminal.print_table(part.classes)
         out.print()
         if part.protocol and part.official:
-            standing = "rule on a subset, not the benchmark's figures" if evaluation.subset else "official figures"
-            out.print(text(f"{part.protocol.title} {standing}", "bold"))
+            out.print(text(f"{part.protocol.title} {terms.standing(evaluation.subset)}", "bold"))
             terminal.print_figures(part.official.summary)
             if not part.official.classes.empty:
                 terminal.print_table(part.official.classes)

@@ -2,11 +2,12 @@
 
 from typing import Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
 from bevlens.dashboard.components.failure_list import PAGE, FailureList
-from bevlens.dashboard.figures import markup
+from bevlens.dashboard.figures import drawing, markup
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.grid_failures import grid_errors_by_frame
 from bevlens.metrics.analysis.worst import worst_frames
@@ -46,8 +47,9 @@ def visit(view: View, task: str, unit: Unit, position: int) -> None:
         if listed.kind == "switches":
             view.state.set("trails", True)
         side, row = lineup.object_at(ranked[position])
-        positions = lineup.task.positions
-        view.point_at(task, lineup.frame[ranked[position]], (side, row), positions and positions[side == "label"][row])
+        table = lineup.task.labels if side == "label" else lineup.task.predictions
+        zoom = lineup.task.positions and drawing.window_around(drawing.outlines(task, table, np.array([row]))[0])
+        view.point_at(task, lineup.frame[ranked[position]], (side, row), zoom)
     hidden_layers: list[str] = view.state.get("off", [], list[str])
     view.state.set("off", [name for name in hidden_layers if name != task] or None)
     view.state.set("walk", Stop(task, unit, position, len(ranked), int(ranked[position])))

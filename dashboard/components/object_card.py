@@ -10,6 +10,7 @@ from bevlens.dashboard.figures.drawing import Drawing
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.blame import Side
 from bevlens.metrics.analysis.causes import Description, describe
+from bevlens.metrics.analysis.dimensions import slice_dimensions, title_of
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.scoring.matching import Outcome
 from bevlens.metrics.scoring.outcomes import Outcomes
@@ -53,21 +54,16 @@ def card(selected: Selection | None) -> str:
     if selected is None:
         return ""
     about, task = selected.description, selected.outcomes.task
-    own, others = (task.labels, task.predictions) if selected.side == "label" else (task.predictions, task.labels)
+    own, others = selected.table(), selected.table(partner=True)
     rows = [] if about.score is None else [("Score", f"{about.score:.3f}")]
     partner = "none"
     if about.partner >= 0:
-        kind = f"prediction, score {others.score[about.partner]:.2f}" if selected.side == "label" else "label"
-        partner = f"{others.classes[others.cls[about.partner]]} {kind}"
+        kind = f", score {others.score[about.partner]:.2f}" if selected.side == "label" else " label"
+        partner = others.classes[others.cls[about.partner]] + kind
     rows.append(("Partner", partner))
     if task.positions:
         rows.append(("Range", f"{np.hypot(*task.positions[selected.side == 'label'][selected.row]):.1f} m"))
-    columns = [(name, column[selected.row]) for name, column in own.extra.items()][:_MOST_COLUMNS]
-    rows += [
-        (name, f"{value:g}" if isinstance(value, float) else str(value))
-        for name, value in columns
-        if value == value != ""
-    ]
+    rows += _columns(selected)
     badges = markup.badge(about.outcome)
     if about.cause:
         badges += markup.badge(about.outcome, cause_title(about.cause))
@@ -77,3 +73,14 @@ def card(selected: Selection | None) -> str:
     )
     body = badges + sentence + checks + markup.facts(rows)
     return markup.card(about.class_name, f"{selected.side}, row {own.row[selected.row]} of its file", body)
+
+
+def _columns(selected: Selection) -> list[tuple[str, str]]:
+    """The file's further columns, but for those that only a protocol reads or that repeat the class."""
+    telling = {"track", "time", *slice_dimensions(selected.outcomes.task)}
+    values = {name: column[selected.row] for name, column in selected.table().extra.items() if name in telling}
+    return [
+        (title_of(name), f"{value:g}" if isinstance(value, float) else str(value))
+        for name, value in values.items()
+        if value == value and value not in ("", selected.description.class_name)
+    ][:_MOST_COLUMNS]

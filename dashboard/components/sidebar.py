@@ -8,7 +8,7 @@ from bevlens.dashboard import terms
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.sliders import Slider, sliders
 from bevlens.dashboard.components.task_settings import measure_choices, occupancy_settings
-from bevlens.dashboard.components.thresholds import threshold_sliders
+from bevlens.dashboard.components.thresholds import sole_task, threshold_sliders
 from bevlens.dashboard.figures import markup
 from bevlens.dashboard.view import View
 from bevlens.metrics.scoring.grid_task import GridTask
@@ -21,8 +21,7 @@ HALF_SECTORS_DEG = (*range(5, 180, 5), 180)
 
 def show(view: View, page: str) -> None:
     is_presenting = page == "Scene" and view.state.get("present", False)
-    is_about_occupancy = page != "Scene" and view.state.get("task", next(iter(view.run.tasks))) == "occupancy"
-    unfolded = "occupancy" if is_about_occupancy or list(view.run.tasks) == ["occupancy"] else None
+    unfolded = sole_task(page, view)
     with st.sidebar:
         if len(view.study.runs) > 1 and page != "Compare":
             names = {name: f"Run: {name}" for name in view.study.runs}

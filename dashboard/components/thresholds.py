@@ -15,6 +15,16 @@ from bevlens.metrics.scoring.settings import NO_ANGLE_LIMIT
 from bevlens.metrics.scoring.track_task import TrackTask
 
 
+def sole_task(page: str, view: View) -> str | None:
+    """Occupancy or tracks, if the page is about that alone. Their many settings then replace the other tasks'."""
+    tasks = list(view.run.tasks)
+    if page == "Tracks" or tasks in (["occupancy"], ["tracks"]):
+        return "tracks" if page == "Tracks" else tasks[0]
+    offered = {"Metrics": ("occupancy", "tracks"), "Compare": ("occupancy", "tracks"), "Failures": ("occupancy",)}
+    chosen = view.state.get("task", tasks[0])
+    return chosen if chosen in tasks and chosen in offered.get(page, ()) else None
+
+
 def threshold_sliders(page: str, view: View) -> list[Slider]:
     return [
         replace(slider, section=terms.TASK_TITLES[name])
@@ -24,18 +34,15 @@ def threshold_sliders(page: str, view: View) -> list[Slider]:
 
 
 def _task_sliders(view: View, name: str, task: Any, page: str) -> list[Slider]:
+    sole = sole_task(page, view)
+    if sole not in (None, name):  # of the other thresholds, only the boxes' score bears on tracks
+        return [_score_slider(task, view.result(name).options)] if (sole, name) == ("tracks", "boxes") else []
     if isinstance(task, TrackTask):
-        chosen = view.state.get("task", next(iter(view.run.tasks))) == name and page in ("Metrics", "Compare")
-        return track_sliders(task, view.result(name).options) if chosen or page == "Tracks" else []
-    if page == "Tracks":  # of the other thresholds, only the boxes' score bears on tracks
-        return [_score_slider(task, view.result(name).options)] if name == "boxes" else []
+        return track_sliders(task, view.result(name).options) if sole else []
     if isinstance(task, ObjectTask):
         return _object_sliders(task, view.result(name).options)
-    if isinstance(task, GridTask):
-        is_sliced = (name, page) == ("occupancy", "Scene") and not view.state.get("present", False)
-        drawn = stage_controls.slice_sliders(view) if is_sliced else []
-        return _grid_sliders(task, view.result(name).options) + drawn
-    return []
+    is_sliced = (name, page) == ("occupancy", "Scene") and not view.state.get("present", False)
+    return _grid_sliders(task, view.result(name).options) + (stage_controls.slice_sliders(view) if is_sliced else [])
 
 
 def _object_sliders(task: ObjectTask[Any], options: dict[str, Any]) -> list[Slider]:
@@ -65,13 +72,14 @@ def _score_slider(task: ObjectTask[Any], options: dict[str, Any]) -> Slider:
     scale = (steps[0], steps[-1], round(steps[1] - steps[0], 9))
     text = f"≥ {score:.2f}" if round(score, 2) == score else f"≥ {score:.4g}"
     explanation = (
-        "Predictions under this score are not drawn or counted. It opens at the best F1, and does not change AP."
+        "Predictions under this score are not drawn or counted. It opens at the best F1, and does not change AP. "
+        "A class with its own score, from the Tune page, keeps it."
     )
     return Slider(f"{task.name}.score", _noting_classes("Score", "score", options), score, *scale, text, explanation)
 
 
 def _noting_classes(label: str, option: str, options: dict[str, Any]) -> str:
-    own = sum(option in each for each in options.get("classes", {}).values())
+    own = len(terms.own_values(options, option))
     return f"{label} ({own} by class)" if own else label
 
 

@@ -60,6 +60,7 @@ class Playlist:
 
     def transport(self) -> Slider:
         first, stop = self.starts[self.scene : self.scene + 2]
-        text = f"{self.place - first + 1:,} / {stop - first:,} · {self.frames.ids[self.frame]}"
+        name = self.frames.ids[self.frame]
+        text = f"{self.place - first + 1:,} / {stop - first:,} · {'frame ' * name.isdigit()}{name}"
         keys = "← and → step through frames; with Shift, to this scene's start or the next scene. Space plays."
         return Slider("frame", "Frame", self.place, first, stop - 1, 1, text, keys, on_move=self.go_to, transport=True)

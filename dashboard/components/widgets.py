@@ -68,6 +68,14 @@ def task_choice(state: State, tasks: Sequence[str]) -> str:
     return segments(state, "task", "Task", {name: terms.TASK_TITLES[name] for name in tasks})
 
 
+def task_and_room(state: State, tasks: Sequence[str]) -> str:
+    """In a row: the choice of task, which pushes the page's sections to the right if it is shown."""
+    task = task_choice(state, tasks)
+    if len(tasks) > 1:
+        st.space("stretch")
+    return task
+
+
 def _one_of(state: State, key: str, options: Options, default: str | None) -> str:
     wishes = (state.get(key, None, str), default, *options)
     return next(value for value in wishes if value is not None and value in options)

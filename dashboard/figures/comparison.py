@@ -10,7 +10,17 @@ import pandas as pd
 from bevlens.dashboard import terms
 from bevlens.dashboard.figures import markup
 from bevlens.dashboard.figures.curves import curve_trace, operating_point, pr_layout
-from bevlens.dashboard.figures.style import INK, MUTED, OUTCOME_COLOURS, RUN_COLOURS, Figure, axis, escaped, figure
+from bevlens.dashboard.figures.style import (
+    INK,
+    MUTED,
+    OUTCOME_COLOURS,
+    RUN_COLOURS,
+    Figure,
+    axis,
+    escaped,
+    figure,
+    whole_ticks,
+)
 from bevlens.metrics.analysis.differences import Differences
 from bevlens.metrics.comparison import Comparison
 from bevlens.metrics.scoring.counts import rates
@@ -72,13 +82,13 @@ def verdict(comparison: Comparison, candidate: str) -> str:
 def settings_note(comparison: Comparison) -> str:
     """The thresholds, with each run's score where those differ."""
     task, results = comparison.runs[comparison.baseline].tasks[comparison.task], comparison.results
-    scores = {name: result.options.get("score") for name, result in results.items()}
+    scores = {name: terms.score_text(task, result.options) for name, result in results.items()}
     options = results[comparison.baseline].options
-    if len(set(scores.values())) == 1 or None in scores.values():
+    if len(set(scores.values())) == 1:
         note = terms.settings_text(task, options)
     else:
-        each = ", ".join(f"{score:g} for {name}" for name, score in scores.items())
-        note = f"{terms.settings_text(task, options | {'score': None})}, score ≥ {each}"
+        each = ", ".join(f"{score or 'uncut'} for {name}" for name, score in scores.items())
+        note = f"{terms.settings_text(task, options, with_score=False)}, score {each}"
     return note + terms.subset_note(comparison.subset)
 
 
@@ -94,13 +104,13 @@ def verdict_card(comparison: Comparison, candidate: str) -> str:
         (name, before), (_, after) = comparison.headline(comparison.baseline), comparison.headline(candidate)
         about = f"From {before:.3f} to {after:.3f}. No threshold moves it, and the gate judges by it."
         tiles[-1] = markup.Tile(name, signed(after - before), about, "difference.official", pinned=True)
-    note = f"{candidate} less {comparison.baseline}"
+    note = f"{candidate} against {comparison.baseline}"
     return markup.card(_standing(overall.iloc[0]), note, markup.tiles(tiles) + markup.remark(_levels(overall)))
 
 
 def worse_card(comparison: Comparison, candidate: str, most: int = 3) -> str:
     differences = comparison.differences(candidate)
-    worse = differences.worse
+    worse = differences.worse.drop_duplicates(["bin", "baseline", "candidate"])  # a column may repeat the class
     if worse.empty:
         can_tell = differences.classes["chance"].notna().any()
         words = (
@@ -173,9 +183,10 @@ def difference_chart(table: pd.DataFrame, title: str, *, whole: bool = False) ->
     names = [str(name).replace("_", " ") if whole else str(name) for name in table.index]
     ticks = [escaped(terms.shortened(name, _LONGEST_NAME)) for name in names]
     zero: dict[str, Any] = {"zeroline": True, "zerolinecolor": INK, "rangemode": "tozero", "tickangle": 0, "nticks": 6}
+    reach = table[["difference", "low", "high"]].abs().max(axis=None)
     return figure(
         traces,
-        xaxis=axis(escaped(title), **zero, tickformat="~s" if whole else "~f"),
+        xaxis=axis(escaped(title), **zero, **(whole_ticks(reach) if whole else {"tickformat": "~f"})),
         yaxis=axis(tickvals=places, ticktext=ticks, range=[max(len(table), 1) - 0.5, -0.5], ticklabelstandoff=4),
     )
 

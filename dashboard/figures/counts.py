@@ -6,7 +6,18 @@ import numpy as np
 import pandas as pd
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.figures.style import ACCENT, INK, OUTCOME_COLOURS, Figure, axis, escaped, faded, figure, path
+from bevlens.dashboard.figures.style import (
+    ACCENT,
+    INK,
+    OUTCOME_COLOURS,
+    Figure,
+    axis,
+    escaped,
+    faded,
+    figure,
+    path,
+    whole_ticks,
+)
 from bevlens.metrics.data.arrays import Floats, Ints, ratio
 from bevlens.metrics.scoring.matching import Outcome
 
@@ -63,7 +74,7 @@ def histogram(values: Floats, title: str, count_title: str = "Matches") -> Figur
         "marker": {"color": faded(ACCENT, 0.75)},
         "hovertemplate": "%{y:,} near %{x:.3g}<extra></extra>",
     }
-    return figure([bars], bargap=0.08, xaxis=axis(title), yaxis=axis(count_title))
+    return figure([bars], bargap=0.08, xaxis=axis(title), yaxis=axis(count_title, **whole_ticks(counts.max())))
 
 
 def timeline(counts: Ints, names: Sequence[str], first: int, current: int) -> Figure:

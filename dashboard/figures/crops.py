@@ -38,9 +38,11 @@ def crops(study: Study, run: Run, outcomes: Outcomes, entries: Sequence[Entry]) 
         for batch in group:
             outline = path([strokes[batch.side, row] for row in batch.rows.tolist()])
             shapes += drawing.styled(outline, batch, is_line=task.name == "polylines")
-        backdrop = (_ground if task.positions else _photograph)(study, run, task, entry.frame)
         halo = f'<g class="halo">{_svg_path(drawing.highlight([own]).shapes[0])}</g>'
-        return _framed(backdrop + halo + "".join(map(_svg_path, shapes)), own, is_ground=bool(task.positions))
+        drawn = halo + "".join(map(_svg_path, shapes))
+        if task.positions:
+            return _on_ground(_ground(study, run, task, entry.frame) + drawn, own)
+        return _on_photograph(study, task, entry.frame, drawn, own)
 
     return [crop(entry, group) for entry, group in zip(entries, groups, strict=True)]
 
@@ -68,23 +70,36 @@ def _ground(study: Study, run: Run, task: Any, frame: int) -> str:
     return _svg_path(drawing.thin_lines(strokes, MUTED).shapes[0]) + ego
 
 
-def _photograph(study: Study, run: Run, task: Any, frame: int) -> str:
+def _on_ground(drawn: str, stroke: Floats) -> str:
+    centre, extent = _centre_and_extent(stroke)
+    return _svg(f'<g transform="scale(1,-1)">{drawn}</g>', centre * [1, -1], 0.6 * extent + MARGIN_M)
+
+
+def _on_photograph(study: Study, task: Any, frame: int, drawn: str, stroke: Floats) -> str:
+    """The crop stays inside the photograph, as far as the object allows."""
+    centre, extent = _centre_and_extent(stroke)
+    half = 1.3 * extent or 1.0
     file = sensors.picture(study.labels[task.name], study.project.companions, task.frames.names[frame])
     found = file and study.memo.get(("small photograph", file), lambda: rasters.photograph(file, 640))
     if not found:
-        return ""
-    width, height = (1, 1) if task.labels.is_relative else found[1]
-    return f'<image href="{found[0]["source"]}" width="{width}" height="{height}" preserveAspectRatio="none"/>'
+        return _svg(drawn, centre, half)
+    width, height = size = np.array((1, 1) if task.labels.is_relative else found[1])
+    half = max(min(half, height / 2, width / 2 / ASPECT), extent / 2)
+    reach = np.minimum(half * np.array([ASPECT, 1]), size / 2)
+    image = f'<image href="{found[0]["source"]}" width="{width}" height="{height}" preserveAspectRatio="none"/>'
+    return _svg(image + drawn, centre.clip(reach, size - reach), half)
 
 
-def _framed(content: str, around: Floats, is_ground: bool) -> str:
-    low, high = around.min(axis=0), around.max(axis=0)
-    extent = float(((high - low) / [ASPECT, 1]).max())
-    half = 0.6 * extent + MARGIN_M if is_ground else 1.3 * extent or 1.0
-    x, y = (low + high) / 2 * [1, -1 if is_ground else 1]
-    box = f"{x - half * ASPECT:.6g} {y - half:.6g} {2 * half * ASPECT:.6g} {2 * half:.6g}"
-    upright = f'<g transform="scale(1,-1)">{content}</g>' if is_ground else content
-    return f'<svg viewBox="{box}" preserveAspectRatio="xMidYMid slice">{upright}</svg>'
+def _centre_and_extent(stroke: Floats) -> tuple[Floats, float]:
+    """The extent is the height of the smallest crop that holds the stroke."""
+    low, high = stroke.min(axis=0), stroke.max(axis=0)
+    return (low + high) / 2, float(((high - low) / [ASPECT, 1]).max())
+
+
+def _svg(content: str, centre: Floats, half_height: float) -> str:
+    half = half_height * np.array([ASPECT, 1])
+    box = " ".join(f"{number:.6g}" for number in (*(centre - half), *(2 * half)))
+    return f'<svg viewBox="{box}" preserveAspectRatio="xMidYMid slice">{content}</svg>'
 
 
 def _svg_path(shape: dict[str, Any]) -> str:

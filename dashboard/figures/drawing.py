@@ -58,6 +58,14 @@ def outlines(task: str, table: Any, rows: Ints) -> Sequence[Floats]:
     return list(on_screen(np.concatenate([0.35 * nose + 0.65 * boxes.center[:, None, :2], nose, corners, nose], 1)))
 
 
+def window_around(stroke: Floats) -> list[float]:
+    """Left, right, bottom and top on the ground: near enough to see how a small object's outlines differ."""
+    low, high = stroke.min(axis=0), stroke.max(axis=0)
+    margin_m = min(5 + (high - low).max(), 8)
+    (left, bottom), (right, top) = low - margin_m, high + margin_m
+    return [round(float(edge), 2) for edge in (left, right, bottom, top)]
+
+
 def batches(outcomes: Outcomes, frame: int, hidden: Sequence[str] = ()) -> Iterator[Batch]:
     """`hidden` may name "labels", "predictions", "ignored" and "TP"."""
     task = outcomes.task

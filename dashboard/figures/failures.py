@@ -88,5 +88,5 @@ def _numbers(item: Item) -> list[str]:
 
 
 def _place(item: Item) -> str:
-    name = escape(item.frame_name)
+    name = f"frame {item.frame_name}" if item.frame_name.isdigit() else escape(item.frame_name)
     return f"{item.entry.frames:,} frames · {name}" if item.entry.frames > 1 else name

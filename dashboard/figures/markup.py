@@ -95,11 +95,8 @@ def table(
 
 
 def facts(rows: Iterable[tuple[str, str]]) -> str:
-    return (
-        '<dl class="facts">'
-        + "".join(f"<dt>{escape(name)}</dt><dd>{escape(text)}</dd>" for name, text in rows)
-        + "</dl>"
-    )
+    entries = (f'<dt>{escape(name)}</dt><dd title="{escape(text)}">{escape(text)}</dd>' for name, text in rows)
+    return f'<dl class="facts">{"".join(entries)}</dl>'
 
 
 def legend(colours: Mapping[str, str]) -> str:

@@ -64,6 +64,11 @@ def axis(title: str = "", **more: Any) -> dict[str, Any]:
     return plain | {"title": {"text": title, "standoff": 6, "font": {"size": 12, "color": MUTED}}} | more
 
 
+def whole_ticks(largest: Any) -> dict[str, Any]:
+    """For an axis of counts, on which Plotly would mark halves."""
+    return {"tickformat": "~s"} | ({"dtick": 1} if largest < 6 else {})
+
+
 def figure(data: Sequence[dict[str, Any]], **layout: Any) -> Figure:
     shared = {
         "font": {"family": FONT, "size": 12, "color": INK},

@@ -18,6 +18,7 @@ from bevlens.metrics.data.memo import Memo
 from bevlens.metrics.scoring.outcomes import Outcomes
 
 _SECTIONS = {"overview": "Overview", "differences": "Differences", "frames": "Side by side"}
+_SPEED_HINT = "Runs that have an fps or a latency_ms in bevlens.toml are also plotted against speed."
 
 
 def show(view: View) -> None:
@@ -29,9 +30,7 @@ def show(view: View) -> None:
         st.code("bevlens view LABELS BASELINE CANDIDATE", "bash")
         return
     with st.container(horizontal=True, vertical_alignment="center"):
-        task = widgets.task_choice(view.state, tasks)
-        if len(tasks) > 1:
-            st.space("stretch")
+        task = widgets.task_and_room(view.state, tasks)
         sections = {key: title for key, title in _SECTIONS.items() if key != "frames" or task != "tracks"}
         section = widgets.segments(view.state, "compare", "Section", sections)
         baseline, candidate = _pair(view, [name for name, run in runs.items() if task in run.tasks])
@@ -70,8 +69,9 @@ def _verdict(comparison: Comparison, candidate: str) -> None:
 
 def _overview(view: View, comparison: Comparison, candidate: str) -> None:
     verdict, colours = st.container(), figures.run_colours(comparison)
+    note = figures.settings_note(comparison)
     st.html(
-        markup.heading("Leaderboard", figures.settings_note(comparison))
+        markup.heading("Leaderboard", note, f"{note}. {_SPEED_HINT}")
         + markup.table(figures.leaderboard(comparison), colours)
     )
     height = f"clamp(200px, calc(100vh - {400 + 30 * len(colours)}px), 420px)"
@@ -82,14 +82,13 @@ def _overview(view: View, comparison: Comparison, candidate: str) -> None:
             _curves(view, comparison, candidate, curves, height)
     if not (curves and speed):
         with next(columns), st.container(gap="xsmall"):
-            _heading("By class", f"{candidate} less {comparison.baseline}")
+            _heading("By class", f"{candidate} against {comparison.baseline}")
             chart(figures.class_chart(comparison.differences(candidate)), "by-class", height)
     if speed:
         with next(columns), st.container(gap="xsmall"):
             _heading("Accuracy against speed", "up and to the right is better")
             chart(speed, "speed", height)
-    hint = "" if speed else " Give the runs an fps or a latency_ms in bevlens.toml to see accuracy against speed."
-    st.html(markup.remark(comparison.note + hint))
+    st.html(markup.remark(comparison.note))
     with verdict:  # last, since on a large set the search takes seconds
         _verdict(comparison, candidate)
 

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import streamlit as st
 
+from bevlens.dashboard import terms
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import chart
 from bevlens.dashboard.components.sliders import Slider, sliders
 from bevlens.dashboard.figures import drawing, markup
 from bevlens.dashboard.figures.comparison import CHANGE_TITLES, signed
+from bevlens.dashboard.figures.failures import frame_title
 from bevlens.dashboard.figures.scene import Layers, coloured_cells, frame_figure
-from bevlens.dashboard.view import FOCUS_M, View
+from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.causes import describe
 from bevlens.metrics.analysis.changes import KINDS, Changes, frame_changes
 from bevlens.metrics.comparison import Comparison
-from bevlens.metrics.data.arrays import Floats
 
 MOST_LISTED = 1000
 PAGE = 14
@@ -48,9 +49,9 @@ def _objects(view: View, comparison: Comparison, candidate: str, changes: Change
     with pair:
         sentence = describe(outcomes, "prediction" if kind.endswith("_fp") else "label", int(row[0])).sentence
         whose = comparison.baseline if outcomes is changes.baseline else candidate
-        st.html(markup.heading(f"Frame {table['frame'].iloc[place]}", f"{whose}: {sentence}"))
         frame, halo = objects.frame[row[0]], Layers(under=drawing.highlight(outline))
-        window = None if outcomes.task.positions is None else _around(outline[0])
+        st.html(markup.heading(f"Frame {frame_title(outcomes.task.frames, frame)}", f"{whose}: {sentence}"))
+        window = None if outcomes.task.positions is None else drawing.window_around(outline[0])
         _side_by_side(view, comparison, candidate, view.position_of(outcomes.task, frame), halo, window, (kind, *row))
         _transport(view, place, len(names), changes.counts()[kind])
 
@@ -70,11 +71,8 @@ def _frames(view: View, comparison: Comparison, candidate: str) -> None:
         ]
         place = _listed(view, names, markup.heading("Change in errors"))
     with pair:
-        st.html(
-            markup.heading(
-                f"Frame {table['frame'].iloc[place]}", "errors are false and missed cells of the whole frame"
-            )
-        )
+        note = f"errors are false and missed {terms.cell_name(comparison.task)}s of the whole frame"
+        st.html(markup.heading(f"Frame {frame_title(after.task.frames, table.index[place])}", note))
         position = view.position_of(after.task, table.index[place])
         _side_by_side(view, comparison, candidate, position, Layers(), None, position)
         _transport(view, place, len(names), len(names))
@@ -128,8 +126,3 @@ def _side_by_side(
             chart(figure, key, _HEIGHT, view=(task, candidate, identity), zoom=zoom, link="runs")
     cells = coloured_cells(view.study, None if comparison.changes(candidate) else result, frame, layers.cells)
     st.html(markup.legend(cells.legend) if cells else markup.outcome_legend())
-
-
-def _around(outline: Floats) -> list[float]:
-    (left, bottom), (right, top) = outline.min(axis=0) - FOCUS_M / 2, outline.max(axis=0) + FOCUS_M / 2
-    return [round(float(edge), 2) for edge in (left, right, bottom, top)]

@@ -37,27 +37,21 @@ def show(view: View) -> None:
 
 
 def _sources(view: View) -> pd.DataFrame:
-    def row(side: str, origin: Origin, table: Any, frames: int) -> tuple[str, ...]:
+    def row(side: str, origin: Origin, table: Any, frames: int) -> tuple[object, ...]:
         protocol = view.run.protocols.get(origin.task)
-        objects = f"{len(table):,}" if isinstance(table, Objects) else "–"
+        objects = f"{len(table):,}" if isinstance(table, Objects) else None
         path = "/".join(origin.path.parts[-2:])
-        return (
-            side,
-            terms.TASK_TITLES[origin.task],
-            origin.format,
-            path,
-            f"{frames:,}",
-            objects,
-            protocol.title if protocol else "–",
-        )
+        task = terms.TASK_TITLES[origin.task]
+        return side, task, origin.format, path, f"{frames:,}", objects, protocol and protocol.title
 
     rows = [row("labels", table.origin, table, len(table.frames)) for table in view.study.labels.values()]
     for run in view.study.runs.values():
-        for task, frames in run.predicted_frames.items():
-            rows.append(row(run.name, run.origins[task], getattr(run.tasks[task], "predictions", None), len(frames)))
-    return pd.DataFrame(
-        rows, columns=["Side", "Task", "Recognised as", "File", "Frames", "Objects", "Benchmark"]
-    ).set_index("Side")
+        for task, origin in run.origins.items():
+            if origin.task == task:  # tracks that are made of boxes have no file of their own
+                table = getattr(run.tasks[task], "predictions", None)
+                rows.append(row(run.name, origin, table, len(run.predicted_frames[task])))
+    sources = pd.DataFrame(rows, columns=["Side", "Task", "Recognised as", "File", "Frames", "Objects", "Benchmark"])
+    return sources.set_index("Side").dropna(axis=1, how="all")
 
 
 def _checks(view: View) -> None:
@@ -65,7 +59,8 @@ def _checks(view: View) -> None:
     is_clean = True
     for run in view.study.runs.values():
         named = f"{run.name}: " if len(view.study.runs) > 1 else ""
-        for number, finding in enumerate(run.findings):
+        findings = run.findings + run.further_findings(view.options(task, run) for task in run.tasks)
+        for number, finding in enumerate(findings):
             st.warning(widgets.literal(named + finding.message), icon=":material/warning:")
             if finding.conventions:
                 st.button(
@@ -78,7 +73,7 @@ def _checks(view: View) -> None:
         remarks = [*run.warnings[len(run.findings) :], *(text for each in official if each for text in each.warnings)]
         if remarks:
             st.info("  \n".join(widgets.literal(named + text) for text in remarks))
-        is_clean &= not (run.findings or remarks)
+        is_clean &= not (findings or remarks)
         if run.name in declared:
             by_task = {task: own for task, own in declared[run.name].items() if task in run.tasks}
             lines = [line for task, own in by_task.items() for line in toml_lines(Finding(task, "", own))]

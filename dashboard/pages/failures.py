@@ -41,8 +41,9 @@ def show(view: View) -> None:
         note += terms.subset_note(view.subset)
         st.html(markup.heading(terms.TASK_TITLES[task] if len(tasks) == 1 else "", note), width="stretch")
         if task in view.object_tasks:
+            listings = _LISTINGS | ({} if view.run.tasks[task].frames.has_scenes else {"frames": "Frames"})
             listing = widgets.segments(
-                view.state, "listing", "View", _LISTINGS, on_change=lambda _: view.state.set(PAGE, None)
+                view.state, "listing", "View", listings, on_change=lambda _: view.state.set(PAGE, None)
             )
             _export(view, task)
     if task not in view.object_tasks:
@@ -155,7 +156,7 @@ def _frames_and_scenes(view: View, task: str) -> None:
     if ranked.empty:
         st.info("No frame has a mistake here. Widen the filters, or tighten the thresholds in the sidebar.")
         return
-    unit = "" if task in view.object_tasks else " cells" if task == "occupancy" else " pixels"
+    unit = "" if task in view.object_tasks else f" {terms.cell_name(task)}s"
     head = (f"FP{unit}", f"FN{unit}", badness)
     left, right = st.columns(2, gap="medium") if frames.has_scenes else (st.container(), None)
     with left, st.container(gap="xsmall"):

@@ -1,7 +1,7 @@
 """How good is it, per class, range and condition?"""
 
-from typing import Any
-
+import numpy as np
+import pandas as pd
 import streamlit as st
 
 from bevlens.dashboard import terms
@@ -9,54 +9,67 @@ from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import Click, chart
 from bevlens.dashboard.components.failure_list import list_failures
 from bevlens.dashboard.figures import counts, curves, headline, markup
+from bevlens.dashboard.figures.markup import Tile
 from bevlens.dashboard.figures.style import class_palette
 from bevlens.dashboard.pages import slices
 from bevlens.dashboard.view import View
 from bevlens.metrics.scoring.grid_result import GridResult
+from bevlens.metrics.scoring.grid_task import GridTask
+from bevlens.metrics.scoring.object_task import ObjectTask
 from bevlens.metrics.scoring.outcomes import Outcomes
+from bevlens.metrics.scoring.task import Task
 
 _UNITS = {"_px": " (px)", "_deg": " (°)", "_m": " (m)", "_mps": " (m/s)"}
 _COSTLY = {"rayiou": "RayIoU", "fscore": "F-score"}
+_LEADING = {"tracks": ("HOTA", "MOTA", "IDF1", "IDSW", "detection_rate", "false_rate", "mae_m")}
+_HEADLINE_FIGURES, _OFFICIAL_FIGURES, _MOST_COLUMNS = 7, 3, 15
 
 
 def show(view: View) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        name = widgets.task_choice(view.state, list(view.run.tasks))
-        st.space("stretch")
+        name = widgets.task_and_room(view.state, list(view.run.tasks))
         sections = {"classes": "By class"}
         sections |= {"slices": "By condition"} if name != "tracks" else {}
         sections |= {"official": "Official table"} if name in view.run.protocols else {}
         section = widgets.segments(view.state, "section", "Section", sections)
-    result = view.result(name)
-    _headline(view, name, result)
+    if section == "official":
+        _official(view, name)
+        return
+    main, further = _figures(view.run.tasks[name], view.result(name).summary())
+    _headline(view, name, main)
     if section == "slices":
         slices.show(view, name)
-    elif section == "official":
-        _official(view, name)
     else:
-        _classes(view, name, result)
+        _classes(view, name, further)
 
 
-def _headline(view: View, name: str, result: Any) -> None:
-    task, summary = view.run.tasks[name], result.summary()
-    keys = [task.headline, *(key for key in summary if "error" not in key and key != "classes_in_mAP")]
-    if isinstance(result, GridResult):
-        keys = [key for key in keys if not key.startswith(("occupied_", "drivable_")) and key not in ("tp", "fp", "fn")]
+def _figures(task: Task, summary: dict[str, float]) -> tuple[list[Tile], list[Tile]]:
+    """The few of the headline, and the others that no chart or card of this page shows."""
+    keys = [key for key in summary if not key.startswith(("occupied_", "drivable_")) and key != "classes_in_mAP"]
+    if isinstance(task, ObjectTask):
+        keys = [key for key in keys if "error" not in key]
+    elif isinstance(task, GridTask):
+        keys = [key for key in keys if key not in ("tp", "fp", "fn")]
+    leading = (task.headline, *_LEADING.get(task.name, ()), "f1", "precision", "recall", *keys)
+    tiles = markup.live_tiles(task.name, summary, dict.fromkeys(key for key in leading if key in keys))
+    room = len(tiles) if len(tiles) <= _HEADLINE_FIGURES + 1 else _HEADLINE_FIGURES
+    return tiles[:room], tiles[room:]
+
+
+def _headline(view: View, name: str, tiles: list[Tile]) -> None:
+    task, result = view.run.tasks[name], view.result(name)
     note = terms.settings_text(task, result.options)
-    if "classes_in_mAP" in summary:
-        note += f"; mAP over {summary['classes_in_mAP']} of {len(task.classes)} classes"
-    note += terms.subset_note(view.subset)
-    cards = [markup.card("Live", note, markup.tiles(markup.live_tiles(name, summary, dict.fromkeys(keys))))]
-    if pinned := headline.pinned_tiles(view.run, name, view.subset, 7, _requested(view)):
-        standing = (
-            "rule on a subset: not the benchmark's figures" if view.subset else "official; no threshold moves these"
-        )
-        cards.append(markup.card(view.run.protocols[name].title, standing, markup.tiles(pinned)))
+    if (counted := result.summary().get("classes_in_mAP", len(task.classes))) < len(task.classes):
+        note += f"; mAP over {counted} of {len(task.classes)} classes"
+    cards = [markup.card("Live", note + terms.subset_note(view.subset), markup.tiles(tiles))]
+    if pinned := headline.pinned_tiles(view.run, name, view.subset, _OFFICIAL_FIGURES, _requested(view)):
+        cards.append(markup.card(view.run.protocols[name].title, terms.standing(view.subset), markup.tiles(pinned)))
     st.html(markup.cards(cards, "wrapping"))
 
 
-def _classes(view: View, name: str, result: Any) -> None:
-    table, task = result.classes(), view.run.tasks[name]
+def _classes(view: View, name: str, further: list[Tile]) -> None:
+    result, task = view.result(name), view.run.tasks[name]
+    table = result.classes()
     if isinstance(result, Outcomes):
         table = table[(table["labels"] + table["fp"] > 0)].dropna(axis=1, how="all")
     elif isinstance(result, GridResult):
@@ -64,11 +77,19 @@ def _classes(view: View, name: str, result: Any) -> None:
     if table.empty:
         st.info("Nothing is labelled or predicted here. Widen the filters in the sidebar.")
         return
-    st.html(markup.table(table, class_palette(task.classes)))
+    st.html("".join(markup.table(part, class_palette(task.classes)) for part in _narrow_parts(table)))
     if isinstance(result, Outcomes):
         _object_charts(view, result)
     elif isinstance(result, GridResult):
         _grid_charts(result)
+    if further:
+        st.html(markup.card("More figures", "of all classes", markup.tiles(further)))
+
+
+def _narrow_parts(table: pd.DataFrame) -> list[pd.DataFrame]:
+    """A table too wide for the page, as several of equal width."""
+    parts = np.array_split(np.arange(table.shape[1]), max(-(-table.shape[1] // _MOST_COLUMNS), 1))
+    return [table.iloc[:, columns] for columns in parts]
 
 
 def _object_charts(view: View, outcomes: Outcomes) -> None:
@@ -125,7 +146,7 @@ def _grid_charts(result: GridResult) -> None:
             st.html(markup.heading("Error per frame", "1 − IoU of all classes together"))
             chart(counts.histogram(wrong, "1 − IoU", "Frames"), "errors-frames", 170)
     with right:
-        st.html(markup.heading("Confusion", "cells, shaded by share of the row"))
+        st.html(markup.heading("Confusion", f"{terms.cell_name(result.task.name)}s, shaded by share of the row"))
         matrix = result.confusion()
         chart(counts.confusion_matrix(matrix.reindex(matrix.columns, fill_value=0)), "confusion", 420)
 
@@ -136,16 +157,16 @@ def _requested(view: View) -> list[str]:
 
 def _official(view: View, name: str) -> None:
     protocol = view.run.protocols[name]
+    official, about = view.run.official(name, view.subset, _requested(view)), protocol.explanations
+    assert official is not None
+    tiles = (
+        Tile(key.replace("_", " "), terms.shown("", value), about.get(key, ""), f"{name}.official.{key}", pinned=True)
+        for key, value in official.summary.items()
+    )
+    st.html(markup.card(protocol.title, terms.standing(view.subset), markup.tiles(tiles)))
     if protocol.on_request:
         costly = {key: _COSTLY.get(key, key) for key in protocol.on_request}
         widgets.several(view.state, "with", "Also compute (slower)", costly, pills=True, label_visibility="visible")
-    official = view.run.official(name, view.subset, _requested(view))
-    assert official is not None
-    figures = [(key, terms.shown("", value)) for key, value in official.summary.items()]
-    remarks = "".join(markup.remark(text) for text in (*official.warnings, *official.notes))
-    tiles = markup.tiles(markup.Tile(key, value, protocol.explanations.get(key, "")) for key, value in figures)
-    about = protocol.explanations
     explained = {key: about.get(key) or about.get(f"m{key}", "") for key in map(str, official.classes)}
-    st.html(markup.table(official.classes, explanations=explained) + remarks)
-    if len(figures) > 7:
-        st.html(markup.card("Every figure", protocol.title, tiles))
+    tables = (markup.table(part, explanations=explained) for part in _narrow_parts(official.classes))
+    st.html("".join([*tables, *map(markup.remark, (*official.warnings, *official.notes))]))

@@ -31,10 +31,12 @@ def show(view: View) -> None:
             live_parts.chart(view, "timeline", _timeline, _TIMELINE_PX, on_click=partial(_jump, stage))
         sliders(view, "frame", lambda now: [stage_of(now).playlist.transport()])
     if side:
-        with side, st.container(gap="xsmall"):
+        with side, st.container(gap="xsmall", height="stretch"):
             failure_walk.show(view)
-            _selection(view, stage)
-            _curves(view, stage)
+            if stage.selected:
+                _selection(view, stage.selected)
+            else:
+                _curves(view, stage.tasks_in_view)
 
 
 def prepare(view: View) -> None:
@@ -59,12 +61,14 @@ def _this_frame(view: View, task: str) -> str:
         return ""
     own = view.study.frames_in(view.run.tasks[task])[[stage.frame]]
     counts = markup.count_badges(view.result(task).frame_counts(own)[0]) if own[0] >= 0 else "not scored"
-    return f'<div class="this-frame">This frame{"" if task in view.object_tasks else ", cells"}: {counts}</div>'
+    unit = "" if task in view.object_tasks else f", {terms.cell_name(task)}s"
+    return f'<div class="this-frame">This frame{unit}: {counts}</div>'
 
 
 def _notices(view: View) -> list[str]:
     notices = [f"Only a subset is scored: {view.subset}."] if view.subset else []
-    return notices + [f"⚠ {finding.message} See the Data page." for finding in view.run.findings[:1]]
+    findings = view.run.findings or view.run.further_findings(map(view.options, view.run.tasks))
+    return notices + [f"⚠ {finding.message} See the Data page." for finding in findings[:1]]
 
 
 def _main_view(view: View, stage: Stage) -> None:
@@ -91,7 +95,8 @@ def _legend(view: View) -> str:
         return markup.outcome_legend({} if stage.photograph else {"no image file for this camera": "transparent"})
     cells = stage.cells.legend if stage.cells else {}
     if stage.layers.cells == "difference":  # the other cells have the objects' colours
-        cells = {f"{name} cell": colour for name, colour in cells.items() if name in ("wrong class", "not scored")}
+        unit = "pixel" if stage.projection == PICTURE else "cell"
+        cells = {f"{name} {unit}": colour for name, colour in cells.items() if name in ("wrong class", "not scored")}
     return markup.outcome_legend(cells)
 
 
@@ -105,20 +110,23 @@ def _jump(stage: Stage, click: Click) -> None:
         stage.playlist.go_to(click.target)
 
 
-def _selection(view: View, stage: Stage) -> None:
-    if selected := stage.selected:
-        with st.container(key="object-card", gap="xsmall"):
-            live_parts.html(view, "card", lambda now: object_card.card(stage_of(now).selected))
-            review.show_mark(selected.outcomes.task, selected.side, selected.row)
+def _selection(view: View, selected: object_card.Selection) -> None:
+    with st.container(key="object-card", gap="xsmall"):
+        live_parts.html(view, "card", lambda now: object_card.card(stage_of(now).selected))
+        review.show_mark(selected.outcomes.task, selected.side, selected.row)
+    with st.container(key="under-card", gap="xsmall", height="stretch"):  # page.css hides it if too little is left
+        _headed_curve(view, selected.outcomes.task.name, "clamp(110px, 100cqh - 70px, 330px)")
 
 
-def _curves(view: View, stage: Stage) -> None:
-    tasks = [stage.selected.outcomes.task.name] if stage.selected else stage.tasks_in_view
+def _headed_curve(view: View, task: str, height: str) -> None:
+    live_parts.html(view, f"pr-{task}", partial(_curve_heading, task))
+    live_parts.chart(view, f"pr-{task}", partial(_curve, task), height)
+
+
+def _curves(view: View, tasks: list[str]) -> None:
     curved = [name for name in tasks if name in view.object_tasks or view.result(name).curve]
     for name in curved:
-        height = "180px" if stage.selected else f"clamp(130px, calc((100vh - 236px) / {len(curved)} - 78px), 330px)"
-        live_parts.html(view, f"pr-{name}", partial(_curve_heading, name))
-        live_parts.chart(view, f"pr-{name}", partial(_curve, name), height)
+        _headed_curve(view, name, f"clamp(130px, calc((100vh - 236px) / {len(curved)} - 78px), 330px)")
     for name in () if curved else tasks:
         classes = view.result(name).classes()[["IoU", "recall"]].dropna(subset="IoU")
         st.html(markup.heading(f"{terms.TASK_TITLES[name]} by class") + markup.table(classes))

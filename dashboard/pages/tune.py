@@ -27,9 +27,7 @@ _FULL_HEIGHT = "clamp(260px, calc(100vh - 330px), 560px)"
 
 def show(view: View) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        name = widgets.task_choice(view.state, view.object_tasks)
-        if len(view.object_tasks) > 1:
-            st.space("stretch")
+        name = widgets.task_and_room(view.state, view.object_tasks)
         sections = {
             "curves": ("Curves", _curves),
             "solver": ("Solver", tune_solver.show),
@@ -62,8 +60,7 @@ def _curves(view: View, outcomes: Outcomes) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         tuner = class_choice(view, outcomes)
         colours = _colours(tuner)
-        hint = "this class's own thresholds" if tuner.class_name else "the sliders for every class"
-        st.html(markup.legend(colours) + markup.remark(f"Click any chart to set {hint}."))
+        st.html(markup.legend(colours) + markup.remark(_hint(tuner)))
     matches, measure, is_all = outcomes.matches, tuner.measure, not tuner.class_name
     table, by_match, by_angle = against_score(matches, tuner.cls), match_sweep(matches), angle_sweep(matches)
     cells = iter([*st.columns(3), *st.columns(3 if by_angle else 2)])
@@ -101,6 +98,14 @@ def _curves(view: View, outcomes: Outcomes) -> None:
     draw("grid", markup.heading("F1", "by score and match threshold"), figure, set_both)
 
 
+def _hint(tuner: Tuner) -> str:
+    if tuner.class_name:
+        return "Click any chart to set this class's own thresholds."
+    if any(terms.own_values(tuner.outcomes.options, option) for option in ("score", tuner.measure.kind)):
+        return "Each axis tries one threshold for all classes. A click sets it, in place of the classes' own."
+    return "Click any chart to set the sliders for every class."
+
+
 def _colours(tuner: Tuner) -> dict[str, str]:
     if tuner.cls is None:
         return curves.class_colours(tuner.outcomes)
@@ -123,7 +128,7 @@ def _classes(view: View, outcomes: Outcomes) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             tuner = class_choice(view, outcomes, allow_all=False)
             shared = {"score": None, tuner.measure.kind: None}
-            st.button("Use the shared ones", on_click=lambda: tuner.set(**shared), type="tertiary")
+            st.button("Reset this class", on_click=lambda: tuner.set(**shared), type="tertiary")
         sliders(view, "class", _class_sliders(tuner), "Class")
         st.html(tuning.RATES_HEADING)
         figure = tuning.rates_against_score(against_score(outcomes.matches, tuner.cls), tuner.score)

@@ -18,14 +18,14 @@ from bevlens.metrics.scoring.outcomes import Outcomes
 
 _GOALS = {
     "f_score": "Best F1, or F-beta",
-    "precision": "Best recall at a least precision",
-    "fp_per_frame": "Best recall at a most FP per frame",
+    "precision": "Best recall at a minimum precision",
+    "fp_per_frame": "Best recall within an FP budget",
 }
 # Label, opening value, lowest, highest and step.
 _VALUES = {
     "f_score": ("Beta; above 1 favours recall", 1.0, 0.01, 100.0, 0.5),
-    "precision": ("Least precision", 0.9, 0.0, 1.0, 0.01),
-    "fp_per_frame": ("Most FP per frame", 1.0, 0.0, 1e4, 0.1),
+    "precision": ("Minimum precision", 0.9, 0.0, 1.0, 0.01),
+    "fp_per_frame": ("FP allowed per frame", 1.0, 0.0, 1e4, 0.1),
 }
 _FIGURES = ["recall", "precision", "f1", "fp_per_frame"]
 

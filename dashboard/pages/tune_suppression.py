@@ -10,6 +10,7 @@ from bevlens.dashboard.components.chart import chart
 from bevlens.dashboard.components.sliders import Slider, sliders
 from bevlens.dashboard.figures import drawing, markup
 from bevlens.dashboard.figures.comparison import signed
+from bevlens.dashboard.figures.failures import frame_title
 from bevlens.dashboard.figures.scene import Layers, frame_figure
 from bevlens.dashboard.figures.style import HALO
 from bevlens.dashboard.view import View
@@ -25,7 +26,7 @@ def show(view: View, outcomes: Outcomes) -> None:
         effect = _controls(view, outcomes)
         removed = len(effect.removed)
         note = f"{effect.were_right:,} of them true positives" if removed else "lower the overlap"
-        heading = markup.heading(f"{removed:,} {'box goes' if removed == 1 else 'boxes go'}", note)
+        heading = markup.heading(f"{removed:,} {'box' if removed == 1 else 'boxes'} removed", note)
         st.html(heading + markup.table(_figures(effect)))
     with right, st.container(gap="xsmall"):
         if removed:
@@ -46,7 +47,7 @@ def _controls(view: View, outcomes: Outcomes) -> SuppressionEffect:
         state.set("across", across)
         view.set_options(name, nms=float(overlap) if applies else False, nms_across_classes=across and applies)
 
-    explanation = "A box goes if its IoU with a better-scored box that stays is above this."
+    explanation = "A box is removed if its IoU with a better-scored box that stays is above this."
     slider = Slider(
         "overlap",
         "Overlap",
@@ -79,10 +80,10 @@ def _frame(view: View, effect: SuppressionEffect) -> None:
     place = int(np.clip(view.state.get("thinned_frame", 0.0), 0, len(frames) - 1))
     frame, removed = frames[place], effect.removed_in(frames[place])
     note = f"loses {len(removed)}; the frames that lose most come first"
-    st.html(markup.heading(f"Frame {task.frames.names[frame]}", note))
+    st.html(markup.heading(f"Frame {frame_title(task.frames, frame)}", note))
     halos = drawing.highlight(drawing.outlines(task.name, task.predictions, removed))
     figure = frame_figure(view.study, {task.name: effect.before}, view.position_of(task, frame), Layers(under=halos))
     chart(figure, "suppressed", "max(260px, calc(100vh - 325px))", view=frame)
-    st.html(markup.outcome_legend({"goes": HALO}))
+    st.html(markup.outcome_legend({"removed": HALO}))
     text = f"{place + 1:,} / {len(frames):,} frames"
     sliders(view, "thinned", [Slider("thinned_frame", "Frame", place, 0, len(frames) - 1, 1, text, transport=True)])

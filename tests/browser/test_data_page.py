@@ -82,6 +82,8 @@ def test_names_stay_text_and_no_page_asks_another_host(visit, demo_url, tmp_path
 
 def test_the_other_demos_open_from_the_data_page(visit, demo_url):
     viewer = visit(f"{demo_url}/data")
+    files = viewer.page.locator(".table td:nth-child(4)").all_inner_texts()
+    assert len(set(files)) == len(files) == 9  # three tasks, for the labels and for two runs
     viewer.click("Synthetic demos")
     viewer.page.get_by_role("button", name="camera").click()
     viewer.settle()

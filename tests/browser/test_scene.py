@@ -134,6 +134,17 @@ def test_the_page_fits_without_scrolling(visit, demo_url, size):
         expect(part).to_be_in_viewport(ratio=1, timeout=2000)
 
 
+@pytest.mark.parametrize(("size", "has_room"), [((1440, 900), True), ((1280, 720), False)])
+def test_the_curve_under_a_failures_card_is_whole_or_absent(visit, demo_url, size, has_room):
+    viewer = visit(f"{demo_url}/failures", size=size)
+    viewer.page.locator("[data-pick]").first.click()
+    expect(viewer.page.get_by_placeholder("Add a note")).to_be_in_viewport(ratio=1, timeout=20_000)
+    viewer.settle()
+    assert viewer.chart("pr-boxes").is_visible() == has_room
+    if has_room:
+        expect(viewer.chart("pr-boxes")).to_be_in_viewport(ratio=1, timeout=2000)
+
+
 def test_a_real_model_opens_at_its_benchmarks_measure_with_the_official_figure_pinned(visit, shared):
     folder = shared / "nuscenes_mini"
     official = json.loads((folder / "expected.json").read_text())["results_fastbev.json"]["mean_ap"]
