@@ -55,7 +55,7 @@ CASES = {
     "polylines": LINES,
     "occupancy": Case(f"Occupancy ({SCENE_FRAMES} distinct)", occ3d_files, "range", {"height": [0, 2]}, SCENE_FRAMES),
     "images": Case("Image boxes", coco_files, "images.iou", {"iou": 0.6}),
-    "masks": Case(f"Masks ({DISTINCT_MASKS} distinct)", mask_files, "masks.tolerance", {"tolerance": 3}),
+    "masks": Case(f"Masks of 320 x 180 ({DISTINCT_MASKS} distinct)", mask_files, "masks.tolerance", {"tolerance": 3}),
     "tracks": Case("Tracks", track_files, "tracks.iou", {"iou": 0.6}, 2 * SEQUENCES),
     "crowded": BOXES._replace(
         title="3,000 boxes a frame", files=partial(box_files, labelled=350, predicted=3000), share=0.1

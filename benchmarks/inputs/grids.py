@@ -39,16 +39,16 @@ def occ3d_files(frames: int, seed: int) -> Files:
 
 
 def mask_files(frames: int, seed: int) -> Files:
-    """PNG files of 640 x 360 pixels. Each distinct pair is one of the demo's, shifted sideways."""
+    """PNG files of 320 x 180 pixels. Each distinct pair is one of the demo's, halved and shifted sideways."""
 
     def write(folder: Path) -> None:
         rng, demo = np.random.default_rng(seed), SETS / "camera" / "masks"
         names = rng.choice(sorted(path.name for path in (demo / "labels").iterdir()), min(frames, DISTINCT_MASKS))
         for first, name in enumerate(names):
-            shift = rng.integers(640)
+            shift = rng.integers(320)
             for side, source in (("labels", "labels"), ("predictions", "baseline")):
-                png = io.BytesIO()
-                Image.fromarray(np.roll(Image.open(demo / source / name), shift, axis=1)).save(png, "PNG")
+                halved, png = np.asarray(Image.open(demo / source / name))[::2, ::2], io.BytesIO()
+                Image.fromarray(np.roll(halved, shift, axis=1)).save(png, "PNG")
                 _write_linked(png.getvalue(), [folder / side / f"{n}.png" for n in range(first, frames, len(names))])
 
     return generated(("masks", frames, seed), write, "labels", "predictions")
