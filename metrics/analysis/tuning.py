@@ -9,7 +9,7 @@ import pandas as pd
 
 from bevlens.metrics.analysis.operating_point import score_steps
 from bevlens.metrics.data import progress
-from bevlens.metrics.data.arrays import Floats, Ints, defined_mean, ratio
+from bevlens.metrics.data.arrays import Floats, Ints, defined_mean, first_from, ratio
 from bevlens.metrics.data.parallel import kernel, thread_map
 from bevlens.metrics.scoring.counts import rates
 from bevlens.metrics.scoring.matches import Matches
@@ -145,7 +145,7 @@ def _running_counts(outcome: Ints, score: Floats, class_starts: Ints, rising_sco
         rising = score[start:end][::-1]
         tp = fp = 0
         for step in range(shape[1] - 1, -1, -1):
-            stop = end - np.searchsorted(rising, rising_scores[step])
+            stop = end - first_from(rising, rising_scores[step])
             added = outcome[start:stop]
             for i in range(len(added)):
                 tp += added[i] == _TP

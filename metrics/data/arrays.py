@@ -39,6 +39,16 @@ def falling_order(values: Floats) -> Ints:
     return order.astype(np.int32)  # the lower 32 bits
 
 
+@kernel
+def first_from(rising: Any, least: Any) -> int:
+    """`np.searchsorted` for kernels. Loading numba's own would import scipy.linalg, a tenth of a short run."""
+    low, high = 0, len(rising)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if rising[middle] < least else (low, middle)
+    return low
+
+
 class Groups:
     """The positions that hold each key in 0..count-1, in their original order."""
 

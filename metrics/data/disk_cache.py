@@ -54,17 +54,17 @@ class Shelf:
             return compute()
         entry = folder() / _digest(self.key, name)
         with suppress(Exception):  # absent or damaged: work it out again
-            value = _fetch(entry)
+            kept = _fetch(entry)
             with suppress(OSError):
                 os.utime(entry)
-            return cast(Value, value)
+            return cast(Value, kept)
         value = compute()
         if may_keep():
             outline, arrays = io.BytesIO(), list[pickle.PickleBuffer]()
             _Pickler(outline, protocol=5, buffer_callback=arrays.append).dump(value)
             # Written while the caller goes on. Tables never change, and Python waits for this thread before it exits.
             threading.Thread(target=_store, args=(entry, outline.getvalue(), arrays), name=WRITER, daemon=False).start()
-        return cast(Value, value)
+        return value
 
 
 NOWHERE = Shelf()

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bevlens.metrics.data.arrays import Bools, Floats, Groups, Ints, ratio
+from bevlens.metrics.data.arrays import Bools, Floats, Groups, Ints, first_from, ratio
 from bevlens.metrics.data.parallel import in_chunks, kernel
 from bevlens.metrics.geometry.neighbours import touching
 from bevlens.metrics.scoring.assignment import best_assignment
@@ -124,8 +124,8 @@ def _errors(predicted: Any, labelled: Any, prediction: Ints, label: Ints, reach_
     for k in range(len(label)):
         i, stop = starts[prediction[k]], starts[prediction[k] + 1]
         j, other_stop = other_starts[label[k]], other_starts[label[k] + 1]
-        i += np.searchsorted(time[i:stop], other_time[j])
-        j += np.searchsorted(other_time[j:other_stop], time[i]) if i < stop else 0
+        i += first_from(time[i:stop], other_time[j])
+        j += first_from(other_time[j:other_stop], time[i]) if i < stop else 0
         most = reach_m * min(stop - i, other_stop - j)
         frames, absolute, squared, signed, shares_lane = 0, 0.0, 0.0, 0.0, False
         while i < stop and j < other_stop and absolute <= most:
