@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints, ratio
+from bevlens.metrics.data.disk_cache import NOWHERE
 from bevlens.metrics.data.grids import NO_CLASS, Ids
 from bevlens.metrics.geometry.outlines import outline, outline_distances
 from bevlens.metrics.scoring.grid_pairs import Cells
@@ -44,7 +45,11 @@ def boundary_f1(result: "GridResult", frames: Ints) -> Floats:
     if not len(frames):
         return np.empty((0, classes))
     key = ("boundaries", result.settings.mask, replace(result.subset, classes=()), reach)
-    found = measure(frames[0], task.cells(frames[0])) if len(frames) == 1 else task.memo.get(key, measure_all)
+    if len(frames) == 1:
+        found = measure(frames[0], task.cells(frames[0]))
+    else:
+        shelf = NOWHERE if result.subset else task.shelf
+        found = task.memo.get(key, lambda: shelf.get(key, measure_all))
     near = found.is_within_default if tolerance is None else found.distance < tolerance
     matched, total = (
         np.bincount(found.group, counts, 2 * classes * len(frames)).reshape(-1, classes, 2)

@@ -42,7 +42,7 @@ class Tally(NamedTuple):
     cells: Ints  # (masks, bands, layers, rows, columns)
     drivable: Ints  # (masks, bands, 2, 2): columns seen from above, by label and prediction
     by_frame: Ints  # (frames, masks, 3, columns): cells that agree, by column; all by column; all by row
-    wrongly_free: Ints  # (frames, masks): columns
+    wrongly_free: Ints  # (frames, masks, bands): columns
 
 
 def level_of(score: float) -> int:
@@ -69,7 +69,7 @@ def tally(pairs: GridPairs, region: Region, frames: Ints) -> Tally:
     """Count these frames. The totals by frame are in their order."""
     counter = _Counter(pairs, region)
     by_frame = np.zeros((len(frames), len(counter.in_mask), 3, counter.columns), np.int32)
-    wrongly_free = np.zeros(by_frame.shape[:2], np.int32)
+    wrongly_free = np.zeros((*by_frame.shape[:2], counter.shape[0]), np.int32)
     counted = thread_map(lambda frame: counter.add(pairs.read(frame)), frames)
     for index, totals in enumerate(progress.track(counted, len(frames), "Counting cells")):
         by_frame[index], wrongly_free[index] = totals
@@ -180,7 +180,7 @@ def _count(
     empty = np.zeros((bands, depth, combinations), np.int64)
     empty_marks = marks[:, free, free].copy()
     matrix = np.zeros((combinations, rows, columns), np.int64)
-    wrongly_free = np.zeros(len(drivable), np.int64)
+    wrongly_free = np.zeros((len(drivable), bands), np.int64)
     for column in range(len(band)):
         if band[column] < 0:
             continue
@@ -200,7 +200,7 @@ def _count(
         for mask in range(len(drivable)):
             bits = np.uint64(above >> 4 * mask)
             drivable[mask, ring, np.uint64(bits >> 1 & 1), np.uint64(bits >> 2 & 1)] += np.int64(bits & _SEEN)
-            wrongly_free[mask] += np.int64(bits >> 3 & 1)
+            wrongly_free[mask, ring] += np.int64(bits >> 3 & 1)
     for b, z, m in np.ndindex(empty.shape):
         cells[b, z, m, free, free] += empty[b, z, m]
         matrix[m, free, free] += empty[b, z, m]

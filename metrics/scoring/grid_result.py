@@ -129,17 +129,20 @@ class GridResult:
         They follow every control, so a height band, range or sector means reading the files again, once.
         """
         counts = np.zeros((len(self.task.frames), len(self.chosen), 3), np.int64)
-        counts[self.kept_frames] = self._class_counts(self._by_frame(self._exact_score)[0])
+        counted, rows = self._by_frame(replace(self.subset, classes=()), self._exact_score)
+        counts[self.kept_frames] = self._class_counts(counted.by_frame[rows, self._mask])
         return (counts * self.chosen[:, None])[:, self.task.class_ids]
 
     def wrongly_free_m2(self) -> Floats:
         """For each frame, the area seen from above over which some occupied cell is called free.
 
-        It follows every control but the classes. A height band, range, sector or threshold means reading again, once.
+        It follows every control but the classes. A height band, sector or threshold means reading again, once.
         """
+        subset, bands = self._in_bands
+        counted, rows = self._by_frame(subset, self.settings.score)
         area = np.zeros(len(self.task.frames))
-        area[self.kept_frames] = self._by_frame(self.settings.score)[1] * np.prod(self.task.layout.voxel_size[:2])
-        return area
+        area[self.kept_frames] = counted.wrongly_free[rows, self._mask, bands].sum(axis=1)
+        return area * np.prod(self.task.layout.voxel_size[:2])
 
     def _figures(self, counted: Tally, bands: slice) -> dict[str, float]:
         matrix = self._folded(self._matrix(counted, bands))
@@ -167,16 +170,20 @@ class GridResult:
 
     def _counted_at(self, score: float) -> tuple[Tally, slice]:
         """The counts that hold the subset, and its bands in them."""
-        bands = bands_within(self.subset.range_m, self.task.furthest_m)
-        rest = replace(self.subset, classes=(), range_m=None if bands else self.subset.range_m)
-        return self.task.tally(Region(rest, None, score)), bands or slice(None)
+        subset, bands = self._in_bands
+        return self.task.tally(Region(subset, None, score)), bands
 
-    def _by_frame(self, score: float) -> tuple[Ints, Ints]:
-        layers = None if self._layers == self.task.layout.layers(None) else self._layers
-        region = Region(replace(self.subset, classes=()), layers, score)
-        is_whole = replace(region, subset=replace(region.subset, scenes=(), frames=())) == Region()
-        counted, rows = (self.task.whole, self.kept_frames) if is_whole else (self.task.tally(region), slice(None))
-        return counted.by_frame[rows, self._mask], counted.wrongly_free[rows, self._mask]
+    @property
+    def _in_bands(self) -> tuple[Subset, slice]:
+        """What must be counted, and the range bands of it that make up the subset."""
+        bands = bands_within(self.subset.range_m, self.task.furthest_m)
+        return replace(self.subset, classes=(), range_m=None if bands else self.subset.range_m), bands or slice(None)
+
+    def _by_frame(self, subset: Subset, score: float) -> tuple[Tally, Ints | slice]:
+        """The counts under the height band, and the kept frames' rows in them."""
+        region = Region(subset, None if self._layers == self.task.layout.layers(None) else self._layers, score)
+        is_whole = replace(region, subset=replace(subset, scenes=(), frames=())) == Region()
+        return (self.task.whole, self.kept_frames) if is_whole else (self.task.tally(region), slice(None))
 
     def _levels(self, counted: Tally, bands: slice) -> Ints:
         summed: Ints = counted.cells[self._mask, bands, self._layers.start : self._layers.stop].sum(axis=(0, 1))

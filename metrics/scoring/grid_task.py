@@ -51,7 +51,7 @@ class GridTask:
         self._cells, self._tallies = Memo(4), Memo(6)
         self.memo = Memo(6)  # for what is derived from this task
         meaning = [(side.origin.format, side.layout, side.axes, side.renamed) for side in (labels, predictions)]
-        self.whole, _ = disk_cache.remembered(
+        self.whole, self.shelf = disk_cache.remembered(
             (meaning, pairs.label_of.tolist(), pairs.prediction_of.tolist()),
             [*labels.files, *labels.side_files, *predictions.files],
             lambda: tally(pairs, Region(), np.arange(len(self.frames))),
