@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bevlens.dashboard import plain_language, plotly_script, terms
-from bevlens.dashboard.figures import causes, comparison, counts, curves, failures, headline, markup
+from bevlens.dashboard.figures import causes, comparison, comparison_charts, counts, curves, failures, headline, markup
 from bevlens.dashboard.figures.crops import crops
 from bevlens.dashboard.figures.scene import frame_figure
 from bevlens.dashboard.figures.slices import slice_bars
@@ -114,7 +114,7 @@ def _task(study: Study, run: Run, name: str, result: Any, subset: Subset) -> Ite
     if official := run.official(name, subset):
         tiles = markup.tiles(headline.pinned_tiles(run, name, subset, 8))
         notes = "".join(map(markup.remark, official.notes))
-        classes = markup.table(official.classes.iloc[:, :MOST_COLUMNS])
+        classes = markup.table(headline.official_classes(official).iloc[:, :MOST_COLUMNS])
         yield _titled(run.protocols[name].title, terms.standing(subset), tiles + classes + notes)
     if isinstance(result, Outcomes) and len(table):
         yield from _objects(study, run, result)
@@ -186,14 +186,14 @@ def _slices(title: str, table: pd.DataFrame) -> str:
 
 
 def _compared(compared: Comparison) -> Iterator[str]:
-    board = markup.table(comparison.leaderboard(compared), comparison.run_colours(compared))
+    board = markup.table(comparison.leaderboard(compared), comparison_charts.run_colours(compared))
     yield _titled(
         terms.TASK_TITLES[compared.task], comparison.settings_note(compared), board + markup.remark(compared.coverage)
     )
     for name in compared.candidates:
         yield comparison.verdict_card(compared, name) + comparison.worse_card(compared, name)
-        charts = {"By class": comparison.class_chart(compared.differences(name))}
-        if name == compared.candidates[0] and (overlaid := comparison.overlaid_pr_curves(compared)):
+        charts = {"By class": comparison_charts.class_chart(compared.differences(name))}
+        if name == compared.candidates[0] and (overlaid := comparison_charts.overlaid_pr_curves(compared)):
             charts["PR curves, all classes pooled"] = overlaid
         yield _pair(*(_titled(title, "", _chart(figure, 230)) for title, figure in charts.items()))
     yield markup.remark(compared.note)

@@ -80,7 +80,13 @@ def _columns(selected: Selection) -> list[tuple[str, str]]:
     telling = {"track", "time", *slice_dimensions(selected.outcomes.task)}
     values = {name: column[selected.row] for name, column in selected.table().extra.items() if name in telling}
     return [
-        (title_of(name), f"{value:g}" if isinstance(value, float) else str(value))
+        (title_of(name), _written(value))
         for name, value in values.items()
         if value == value and value not in ("", selected.description.class_name)
     ][:_MOST_COLUMNS]
+
+
+def _written(value: object) -> str:
+    if isinstance(value, np.bool_):
+        return "yes" if value else "no"
+    return f"{value:g}" if isinstance(value, float) else str(value)

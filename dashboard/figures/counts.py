@@ -23,6 +23,7 @@ from bevlens.metrics.scoring.matching import Outcome
 
 MOST_CLASSES = 30
 MOST_BARS = 400
+FEWEST_PLACES = 10  # on the timeline, so that one frame is not a bar across the page
 
 
 def confusion_matrix(matrix: pd.DataFrame) -> Figure:
@@ -107,7 +108,7 @@ def timeline(counts: Ints, names: Sequence[str], first: int, current: int) -> Fi
     return figure(
         [],
         shapes=shapes,
-        xaxis=hidden | {"range": [-0.5, len(counts) - 0.5]},
+        xaxis=hidden | {"range": [-0.5, max(len(counts), FEWEST_PLACES) - 0.5]},
         yaxis=hidden | {"range": [0, 1]},
         margin=dict.fromkeys("lrtb", 1),
         meta={"targets": targets},

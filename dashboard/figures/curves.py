@@ -70,9 +70,9 @@ def pr_curves(outcomes: Outcomes, *, hover: bool = True) -> Figure:
     return figure(traces if hover else [], shapes=shapes, **pr_layout())
 
 
-def single_pr_curve(curve: Curve, name: str, summary: Mapping[str, float]) -> Figure:
-    dot = operating_point(summary["recall"], summary["precision"], ACCENT)
-    return figure([curve_trace(curve, name, ACCENT)], shapes=[dot], **pr_layout())
+def single_pr_curve(curve: Curve, name: str, now: Mapping[str, float], colour: str = ACCENT) -> Figure:
+    dot = operating_point(now["recall"], now["precision"], colour)
+    return figure([curve_trace(curve, name, colour)], shapes=[dot], **pr_layout())
 
 
 def operating_point(recall: float, precision: float, colour: str) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import pandas as pd
+
 from bevlens.dashboard import terms
 from bevlens.dashboard.figures import markup
 from bevlens.dashboard.figures.markup import Tile
@@ -35,6 +37,12 @@ def pinned_tiles(run: Run, task: str, subset: Subset, most: int, on_request: Seq
         for key, explanation in protocol.explanations.items()
         if key in official.summary
     ][:most]
+
+
+def official_classes(official: Any) -> pd.DataFrame:
+    """A benchmark's table, without the classes for which it has no figure."""
+    table: pd.DataFrame = official.classes
+    return table[table.select_dtypes(float).notna().any(axis=1)]
 
 
 def task_card(run: Run, task: str, result: Any, subset: Subset, room: int, footer: str = "") -> str:

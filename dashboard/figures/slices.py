@@ -65,7 +65,7 @@ def slice_bars(table: pd.DataFrame) -> Figure:
             ticklabeloverflow="allow",
             tickangle=0 if width >= _NARROWEST else -35,
         ),
-        yaxis=axis(range=[0, 1.08]),
+        yaxis=axis(range=[0, 1.16]),  # room for the figure over a full bar
         meta={"targets": targets},
     )
 

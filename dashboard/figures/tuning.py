@@ -8,7 +8,7 @@ import pandas as pd
 
 from bevlens.dashboard import terms
 from bevlens.dashboard.figures import markup
-from bevlens.dashboard.figures.curves import curve_trace, operating_point, pr_layout
+from bevlens.dashboard.figures.curves import operating_point
 from bevlens.dashboard.figures.style import (
     ACCENT,
     GRID,
@@ -22,13 +22,13 @@ from bevlens.dashboard.figures.style import (
     figure,
 )
 from bevlens.metrics.analysis.tuning import Reliability, ThresholdSweep
-from bevlens.metrics.scoring.curves import Curve
 from bevlens.metrics.scoring.matching import Outcome
 from bevlens.metrics.scoring.shape import Measure
 
 RATE_COLOURS = {"precision": OUTCOME_COLOURS[Outcome.FP], "recall": OUTCOME_COLOURS[Outcome.FN], "f1": INK}
 _RATE_KEY = markup.legend({terms.title(key): colour for key, colour in RATE_COLOURS.items()})
 RATES_HEADING = f'<div class="keyed">{markup.heading("Rates")}{_RATE_KEY}</div>'
+FALSE_POSITIVES_HEADING = markup.heading("False positives per frame", "log scale")
 SCORE = "Score threshold"
 _SHARE: dict[str, Any] = {"range": [-0.01, 1.03], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
 _F1_SCALE = [[0, "#f7f9fd"], [0.5, "#bcd0f0"], [0.8, "#5b8adb"], [1, "#16357a"]]
@@ -57,11 +57,6 @@ def with_solution(against: Figure, score: float) -> Figure:
     solved = {"line": {"color": colour, "width": 2}, "label": label | {"font": {"color": colour}}}
     shapes = against["layout"]["shapes"] + [line | solved for line in _mark(score)]
     return against | {"layout": against["layout"] | {"shapes": shapes}}
-
-
-def class_pr_curve(curve: Curve, name: str, colour: str, now: Mapping[str, float]) -> Figure:
-    dot = operating_point(now["recall"], now["precision"], colour)
-    return figure([curve_trace(curve, name, colour)], shapes=[dot], **pr_layout())
 
 
 def ap_against_threshold(

@@ -8,7 +8,8 @@ from bevlens.dashboard import terms
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import chart
 from bevlens.dashboard.components.tuner import ALL, Tuner, labelled_classes
-from bevlens.dashboard.figures import comparison as figures
+from bevlens.dashboard.figures import comparison as words
+from bevlens.dashboard.figures import comparison_charts as charts
 from bevlens.dashboard.figures import markup
 from bevlens.dashboard.figures.style import Figure
 from bevlens.dashboard.pages import compare_frames
@@ -63,19 +64,19 @@ def _comparison(view: View, task: str, baseline: str) -> Comparison:
 
 def _verdict(comparison: Comparison, candidate: str) -> None:
     st.html(
-        markup.cards([figures.verdict_card(comparison, candidate), figures.worse_card(comparison, candidate)], "halves")
+        markup.cards([words.verdict_card(comparison, candidate), words.worse_card(comparison, candidate)], "halves")
     )
 
 
 def _overview(view: View, comparison: Comparison, candidate: str) -> None:
-    verdict, colours = st.container(), figures.run_colours(comparison)
-    note = figures.settings_note(comparison)
+    verdict, colours = st.container(), charts.run_colours(comparison)
+    note = words.settings_note(comparison)
     st.html(
         markup.heading("Leaderboard", note, f"{note}. {_SPEED_HINT}")
-        + markup.table(figures.leaderboard(comparison), colours)
+        + markup.table(words.leaderboard(comparison), colours)
     )
     height = f"clamp(200px, calc(100vh - {400 + 30 * len(colours)}px), 420px)"
-    curves, speed = figures.overlaid_pr_curves(comparison), figures.accuracy_against_speed(comparison)
+    curves, speed = charts.overlaid_pr_curves(comparison), charts.accuracy_against_speed(comparison)
     columns = iter(st.columns(2 if curves or speed else 1, gap="medium"))
     if curves:
         with next(columns), st.container(gap="xsmall"):
@@ -83,7 +84,7 @@ def _overview(view: View, comparison: Comparison, candidate: str) -> None:
     if not (curves and speed):
         with next(columns), st.container(gap="xsmall"):
             _heading("By class", f"{candidate} against {comparison.baseline}")
-            chart(figures.class_chart(comparison.differences(candidate)), "by-class", height)
+            chart(charts.class_chart(comparison.differences(candidate)), "by-class", height)
     if speed:
         with next(columns), st.container(gap="xsmall"):
             _heading("Accuracy against speed", "up and to the right is better")
@@ -103,7 +104,7 @@ def _curves(view: View, comparison: Comparison, candidate: str, pooled: Figure, 
         st.html(markup.heading("PR curves", "a click sets every run's score"))
         names = {ALL: "All classes, pooled"} | {name: name for name in labelled_classes(result)}
         name = widgets.select(view.state, "curve", "Class", names, label_visibility="collapsed", width=180)
-    curves = (figures.overlaid_pr_curves(comparison, name) if name else None) or pooled
+    curves = (charts.overlaid_pr_curves(comparison, name) if name else None) or pooled
     chart(
         curves, "overlaid", height, on_click=lambda click: Tuner(view, result, name).set_score_on_curve(curves, click)
     )
@@ -122,15 +123,15 @@ def _differences(view: View, comparison: Comparison, candidate: str) -> None:
 
     with next(columns), st.container(gap="xsmall"):
         _heading("By class")
-        chart(figures.class_chart(differences), "by-class", height)
+        chart(charts.class_chart(differences), "by-class", height)
     if differences.dimensions:
         with next(columns), st.container(gap="xsmall"):
             titles = {name: f"By {title.lower()}" for name, title in differences.dimensions.items()}
             worst = next((name for name in differences.worse["dimension"] if name in titles), None)
             dimension = widgets.select(view.state, "versus", "Slice", titles, worst, label_visibility="collapsed")
             title = f"Change in {terms.title(differences.slice_figure(dimension))}"
-            chart(figures.difference_chart(differences.slices(dimension), title), "by-slice", height)
+            chart(charts.difference_chart(differences.slices(dimension), title), "by-slice", height)
     with next(columns), st.container(gap="xsmall"):
         _heading("By cause", "fewer is better")
-        chart(figures.difference_chart(differences.causes, "Change in failures", whole=True), "by-cause", height)
-    st.html(markup.legend(figures.DIFFERENCE_KEY) + markup.remark(comparison.note))
+        chart(charts.difference_chart(differences.causes, "Change in failures", whole=True), "by-cause", height)
+    st.html(markup.legend(charts.DIFFERENCE_KEY) + markup.remark(comparison.note))

@@ -1,26 +1,25 @@
 """What are the worst mistakes, and why did they happen?"""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-import pandas as pd
 import streamlit as st
 
 from bevlens.dashboard import terms
 from bevlens.dashboard.components import failure_filters, widgets
 from bevlens.dashboard.components.chart import Click, chart
 from bevlens.dashboard.components.failure_list import FILTERS, ORDERS, PAGE, FailureList
-from bevlens.dashboard.components.failure_walk import PAGE_SIZE, errors_by_frame, visit
+from bevlens.dashboard.components.failure_walk import PAGE_SIZE, visit
+from bevlens.dashboard.components.pager import pager
 from bevlens.dashboard.components.picker import picker
 from bevlens.dashboard.figures import causes, failures, markup
 from bevlens.dashboard.figures.crops import crops
 from bevlens.dashboard.figures.style import OUTCOME_COLOURS
+from bevlens.dashboard.pages import failures_frames
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.marks import MarkStore
 from bevlens.metrics.analysis.object_table import object_table
 from bevlens.metrics.analysis.table_files import table_bytes
-from bevlens.metrics.analysis.worst import worst_frames, worst_scenes
 from bevlens.metrics.scoring.matching import Outcome
 from bevlens.metrics.scoring.object_task import ObjectTask
 
@@ -30,7 +29,6 @@ _RANKED_BY = {
     "confidence": "By the prediction's score. A miss has the score of the prediction that was meant for it.",
     "narrowness": "By the share of its threshold that each failure fell short by; those without a threshold come last.",
 }
-_BADNESS = {"risk": "Risk", "wrongly_free_m2": "Wrongly free (m²)", "wrong_pixels": "FP + FN"}
 
 
 def show(view: View) -> None:
@@ -47,7 +45,7 @@ def show(view: View) -> None:
             )
             _export(view, task)
     if task not in view.object_tasks:
-        _frames_and_scenes(view, task)
+        failures_frames.show(view, task)
         return
     listed = FailureList(view, task)
     side, main = st.columns([0.31, 0.69], gap="medium")
@@ -57,7 +55,7 @@ def show(view: View) -> None:
             st.warning(widgets.literal(listed.marks_problem))
         if listing == "frames":
             _bar(listed, f"{len(listed.selection.places):,} objects", 0)
-            _frames_and_scenes(view, task)
+            failures_frames.show(view, task)
         else:
             _entries(listed, listing == "gallery")
     with side, st.container(gap="xsmall"):
@@ -135,56 +133,7 @@ def _bar(listed: FailureList, title: str, entries: int) -> int:
         widgets.select(
             state, "order", "Order", ORDERS, on_change=lambda _: restart(), label_visibility="collapsed", width=185
         )
-        return _pager(listed.view, entries)
-
-
-def _pager(view: View, count: int) -> int:
-    """Returns the position of the page's first row."""
-    last = (count - 1) // PAGE_SIZE
-    page = min(max(view.state.get(PAGE, 0), 0), last)
-    st.html(markup.heading("", f"{page + 1:,} / {last + 1:,}", "The page"), width="content")
-    for label, by, end in (("Previous page", -1, 0), ("Next page", 1, last)):
-        icon = f":material/chevron_{'left' if by < 0 else 'right'}:"
-        turn = partial(view.state.set, PAGE, page + by or None)
-        st.button("", key=label.lower().replace(" ", "-"), icon=icon, help=label, disabled=page == end, on_click=turn)
-    return page * PAGE_SIZE
-
-
-def _frames_and_scenes(view: View, task: str) -> None:
-    frames, by_frame = view.run.tasks[task].frames, errors_by_frame(view, task)
-    ranked, badness = worst_frames(by_frame), _BADNESS[str(by_frame.columns[-1])]
-    if ranked.empty:
-        st.info("No frame has a mistake here. Widen the filters, or tighten the thresholds in the sidebar.")
-        return
-    unit = "" if task in view.object_tasks else f" {terms.cell_name(task)}s"
-    head = (f"FP{unit}", f"FN{unit}", badness)
-    left, right = st.columns(2, gap="medium") if frames.has_scenes else (st.container(), None)
-    with left, st.container(gap="xsmall"):
-        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-            st.html(markup.heading("Worst frames"), width="stretch")
-            first = _pager(view, len(ranked))
-        rows = _rows(ranked[first : first + PAGE_SIZE], partial(failures.frame_title, frames), first)
-        picker(failures.pick_table(("Frame", *head), rows), "frames", partial(visit, view, task, "frame"))
-    if right is None:
-        return
-    scenes = worst_scenes(by_frame, frames)
-
-    def open_scene(place: int) -> None:
-        visit(view, task, "frame", int(np.argmax(frames.scene_index[ranked.index] == scenes.index[place])))
-
-    with right, st.container(gap="xsmall"):
-        with st.container(key="scenes-heading"):
-            st.html(markup.heading("Worst scenes", "mean per frame", "A click opens the scene's worst frame."))
-        rows = _rows(scenes[:PAGE_SIZE], frames.scenes.__getitem__, 0)
-        picker(failures.pick_table(("Scene", *head), rows), "scenes", open_scene)
-
-
-def _rows(table: pd.DataFrame, name: Callable[[int], str], first: int) -> dict[int, list[str]]:
-    digits = [int(column.dtype.kind == "f" and column.max() < 1_000) for _, column in table.items()]
-    return {
-        position: [name(index), *(f"{value:,.{shown}f}" for value, shown in zip(values, digits, strict=True))]
-        for position, (index, *values) in enumerate(table.itertuples(name=None), first)
-    }
+        return pager(listed.view, entries)
 
 
 def _export(view: View, task: str) -> None:

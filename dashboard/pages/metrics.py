@@ -168,5 +168,6 @@ def _official(view: View, name: str) -> None:
         costly = {key: _COSTLY.get(key, key) for key in protocol.on_request}
         widgets.several(view.state, "with", "Also compute (slower)", costly, pills=True, label_visibility="visible")
     explained = {key: about.get(key) or about.get(f"m{key}", "") for key in map(str, official.classes)}
-    tables = (markup.table(part, explanations=explained) for part in _narrow_parts(official.classes))
+    parts = _narrow_parts(headline.official_classes(official))
+    tables = (markup.table(part, explanations=explained, kind="narrow" if part.shape[1] < 4 else "") for part in parts)
     st.html("".join([*tables, *map(markup.remark, (*official.warnings, *official.notes))]))

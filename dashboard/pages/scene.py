@@ -94,6 +94,8 @@ def _legend(view: View) -> str:
     if stage.projection not in (ABOVE, PICTURE, SOLID):
         return markup.outcome_legend({} if stage.photograph else {"no image file for this camera": "transparent"})
     cells = stage.cells.legend if stage.cells else {}
+    if cells and not stage.object_tasks:
+        return markup.legend(cells)
     if stage.layers.cells == "difference":  # the other cells have the objects' colours
         unit = "pixel" if stage.projection == PICTURE else "cell"
         cells = {f"{name} {unit}": colour for name, colour in cells.items() if name in ("wrong class", "not scored")}

@@ -80,7 +80,7 @@ def _curves(view: View, outcomes: Outcomes) -> None:
     pr, mean = _pr_curves(tuner), "mAP in black" if is_all else ""
     draw("rates", tuning.RATES_HEADING, tuning.rates_against_score(table, tuner.score), set_score)
     figure = tuning.false_positives_against_score(table, tuner.score)
-    draw("false", markup.heading("False positives per frame", "log scale"), figure, set_score)
+    draw("false", tuning.FALSE_POSITIVES_HEADING, figure, set_score)
     draw(
         "pr",
         markup.heading("PR curves", "a dot marks the score"),
@@ -117,8 +117,8 @@ def _pr_curves(tuner: Tuner) -> Figure:
     if cls is None:
         return curves.pr_curves(outcomes)
     now = {name: float(values[cls]) for name, values in rates(*outcomes.counts).items()}
-    return tuning.class_pr_curve(
-        outcomes.matches.curves[cls], tuner.class_name, class_palette(outcomes.task.classes)[tuner.class_name], now
+    return curves.single_pr_curve(
+        outcomes.matches.curves[cls], tuner.class_name, now, _colours(tuner)[tuner.class_name]
     )
 
 

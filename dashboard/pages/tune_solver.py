@@ -90,10 +90,7 @@ def _charts(tuner: Tuner, solution: Solution) -> None:
     height = "clamp(190px, calc(100vh - 440px), 420px)"
     charts = {
         "solved-rates": (tuning.RATES_HEADING, tuning.rates_against_score),
-        "solved-false": (
-            markup.heading("False positives per frame", "log scale"),
-            tuning.false_positives_against_score,
-        ),
+        "solved-false": (tuning.FALSE_POSITIVES_HEADING, tuning.false_positives_against_score),
     }
     for column, (key, (heading, draw)) in zip(st.columns(2, gap="medium"), charts.items(), strict=True):
         with column, st.container(gap=None):

@@ -2,7 +2,8 @@ import pytest
 from scenes import car, labelled, predicted
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.figures.comparison import difference_chart, settings_note
+from bevlens.dashboard.figures.comparison import settings_note
+from bevlens.dashboard.figures.comparison_charts import difference_chart
 from bevlens.metrics.comparison import compare_task
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.study import load
