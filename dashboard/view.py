@@ -20,7 +20,7 @@ from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.evaluation import options_by_task, saved_subset
 from bevlens.metrics.scoring.object_task import ObjectTask
 from bevlens.metrics.scoring.settings import overlaid
-from bevlens.metrics.scoring.task import Task
+from bevlens.metrics.scoring.task import Result, Task
 from bevlens.metrics.study import Run, Study
 
 Declared = dict[str, dict[str, dict[str, Any]]]  # conventions, by run and then by task
@@ -105,6 +105,10 @@ class View:
 
         return self.memo.get((run.name, task), scored)
 
+    def summary(self, task: str) -> dict[str, float]:
+        result: Result = self.result(task)
+        return self.memo.get(("summary", self.run.name, task), result.summary)
+
     def set_options(self, task: str, **options: Any) -> None:
         """Move the sliders. Call it from a callback, so that the whole page sees the new values."""
         for name, value in options.items():
@@ -114,7 +118,14 @@ class View:
     def frame(self) -> int:
         """The position in `study.frames` of the frame on the Scene page."""
         found = np.flatnonzero(self.study.frames.names == self.state.get("frame", ""))
-        return int(found[0]) if len(found) else 0
+        return int(found[0]) if len(found) else self.study.memo.get("opening frame", self._first_labelled_frame)
+
+    def _first_labelled_frame(self) -> int:
+        """A frame whose labels are all ignored makes a poor start."""
+        for task in self.study.run().tasks.values():
+            if isinstance(task, ObjectTask) and (counted := task.benchmark_roles[1].counts).any():
+                return self.position_of(task, task.labels.frame[counted].min())
+        return 0
 
     def position_of(self, task: Task, frame: int) -> int:
         """Where one of a task's own frames is in `study.frames`."""

@@ -20,6 +20,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
     node.text = text;
     window.Plotly ? draw(node) : addEventListener("plotly", () => draw(node), { once: true });
   };
+  node.classList.remove("outdated");
   node.patch(figure);
 }
 

@@ -1,13 +1,18 @@
 """Words and charts that follow a slider without a run of the script; see `dashboard.live`."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import streamlit as st
 
 from bevlens.dashboard.components import chart as charts
 from bevlens.dashboard.figures.style import Figure
 from bevlens.dashboard.view import View
+
+
+class Panel(NamedTuple):
+    heading: str  # HTML
+    figure: Figure
 
 
 def html(view: View, key: str, make: Callable[[View], str]) -> None:
@@ -20,3 +25,21 @@ def chart(view: View, key: str, make: Callable[[View], Figure | None], height: i
     if figure := make(view):
         view.live_parts[f".st-key-chart-{key} .chart"] = make
         charts.chart(figure, key, height, moves=view.channel.moves, **options)
+
+
+class Panels:
+    """Headed charts that one function works out together. A live answer may leave out one that takes too long."""
+
+    def __init__(self, view: View, make: Callable[[View], Mapping[str, Panel]]) -> None:
+        self.view, self._make = view, make
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._of(self.view))
+
+    def show(self, key: str, height: int | str, **options: Any) -> None:
+        missing = self._of(self.view)[key].heading, None
+        html(self.view, f"heading-{key}", lambda now: self._of(now).get(key, missing)[0])
+        chart(self.view, key, lambda now: self._of(now).get(key, missing)[1], height, **options)
+
+    def _of(self, view: View) -> Mapping[str, Panel]:
+        return view.memo.get(self, lambda: self._make(view))

@@ -103,6 +103,7 @@ class Panel {
 }
 
 function patch(node, value) {
+  node?.classList.toggle("outdated", value === null);
   if (!node || value === null) return;
   if (typeof value !== "string") node.patch?.(value);
   else if (value !== node.html) node.innerHTML = node.html = value;

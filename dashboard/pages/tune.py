@@ -1,27 +1,25 @@
 """Which thresholds should we ship?"""
 
-from collections.abc import Callable
+from functools import partial
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.components import widgets
-from bevlens.dashboard.components.chart import Click, chart
+from bevlens.dashboard.components import live_parts, widgets
+from bevlens.dashboard.components.chart import chart
 from bevlens.dashboard.components.sliders import Slider, sliders
 from bevlens.dashboard.components.tuner import Tuner, class_choice, labelled_classes
-from bevlens.dashboard.figures import curves, headline, markup, tuning
-from bevlens.dashboard.figures.style import ACCENT, GRID, MUTED, Figure, class_palette
-from bevlens.dashboard.pages import tune_export, tune_solver, tune_suppression
+from bevlens.dashboard.figures import headline, markup, tuning
+from bevlens.dashboard.figures.style import ACCENT, GRID, MUTED, class_palette
+from bevlens.dashboard.pages import tune_curves, tune_export, tune_solver, tune_suppression
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.operating_point import score_steps
-from bevlens.metrics.analysis.tuning import against_score, angle_sweep, frames_scored, match_sweep, reliability
+from bevlens.metrics.analysis.tuning import against_score, frames_scored, reliability
 from bevlens.metrics.data.arrays import ratio
 from bevlens.metrics.scoring.counts import rates
 from bevlens.metrics.scoring.outcomes import Outcomes
 
-_HALF_HEIGHT = "clamp(170px, calc((100vh - 350px) / 2), 380px)"
 _FULL_HEIGHT = "clamp(260px, calc(100vh - 330px), 560px)"
 
 
@@ -29,7 +27,7 @@ def show(view: View) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         name = widgets.task_and_room(view.state, view.object_tasks)
         sections = {
-            "curves": ("Curves", _curves),
+            "curves": ("Curves", tune_curves.show),
             "solver": ("Solver", tune_solver.show),
             "classes": ("By class", _classes),
             "suppression": ("Suppression", tune_suppression.show),
@@ -40,86 +38,24 @@ def show(view: View) -> None:
             del sections["suppression"]
         section = widgets.segments(view.state, "tune", "Section", {key: each[0] for key, each in sections.items()})
     outcomes = view.result(name)
-    _headline(view, outcomes)
+    if section == "curves":
+        live_parts.html(view, "headline", partial(_headline, name))
+    else:
+        st.html(_headline(name, view))
     if section == "export" or outcomes.matches.label_counts.any():
         sections[section][1](view, outcomes)
     else:
         st.info("No labels are scored, so there is nothing to tune. Widen the filters in the sidebar.")
 
 
-def _headline(view: View, outcomes: Outcomes) -> None:
+def _headline(name: str, view: View) -> str:
+    outcomes: Outcomes = view.result(name)
     task, figures = outcomes.task, outcomes.headline_figures()
     figures["fp_per_frame"] = float(ratio(figures["fp"], frames_scored(outcomes.matches)))
     keys = ("f1", "precision", "recall", "fp_per_frame", "mAP", "tp", "fp", "fn")
     row = markup.live_tiles(task.name, figures, keys) + headline.pinned_tiles(view.run, task.name, view.subset, 2)
     note = terms.settings_text(task, outcomes.options) + terms.subset_note(view.subset)
-    st.html(markup.cards([markup.card(terms.TASK_TITLES[task.name], note, markup.tiles(row))]))
-
-
-def _curves(view: View, outcomes: Outcomes) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        tuner = class_choice(view, outcomes)
-        colours = _colours(tuner)
-        st.html(markup.legend(colours) + markup.remark(_hint(tuner)))
-    matches, measure, is_all = outcomes.matches, tuner.measure, not tuner.class_name
-    table, by_match, by_angle = against_score(matches, tuner.cls), match_sweep(matches), angle_sweep(matches)
-    cells = iter([*st.columns(3), *st.columns(3 if by_angle else 2)])
-
-    def draw(key: str, heading: str, figure: Figure, on_click: Callable[[Click], None]) -> None:
-        with next(cells), st.container(gap=None):
-            st.html(heading)
-            chart(figure, key, _HALF_HEIGHT, on_click=on_click)
-
-    def set_score(click: Click) -> None:
-        tuner.set_score(click.x)
-
-    def set_both(click: Click) -> None:
-        tuner.set_score(click.x)
-        tuner.set_threshold(by_match.values[np.abs(by_match.values - click.y).argmin()].item())
-
-    pr, mean = _pr_curves(tuner), "mAP in black" if is_all else ""
-    draw("rates", tuning.RATES_HEADING, tuning.rates_against_score(table, tuner.score), set_score)
-    figure = tuning.false_positives_against_score(table, tuner.score)
-    draw("false", tuning.FALSE_POSITIVES_HEADING, figure, set_score)
-    draw(
-        "pr",
-        markup.heading("PR curves", "a dot marks the score"),
-        pr,
-        lambda click: tuner.set_score_on_curve(pr, click),
-    )
-    figure = tuning.ap_against_threshold(by_match, measure, tuner.threshold, colours, mean=is_all)
-    draw("match", markup.heading("AP by match threshold", mean), figure, lambda click: tuner.set_threshold(click.x))
-    if by_angle:
-        method = outcomes.task.measures[by_angle.measure]
-        figure = tuning.ap_against_threshold(by_angle, method, matches.settings.angle, colours, mean=is_all)
-        note = mean or "one limit for all classes"
-        draw("angle", markup.heading("AP by angle limit", note), figure, lambda click: tuner.set_angle(click.x))
-    figure = tuning.f1_heat_map(by_match.f1_grid(tuner.cls), measure, tuner.score, tuner.threshold)
-    draw("grid", markup.heading("F1", "by score and match threshold"), figure, set_both)
-
-
-def _hint(tuner: Tuner) -> str:
-    if tuner.class_name:
-        return "Click any chart to set this class's own thresholds."
-    if any(terms.own_values(tuner.outcomes.options, option) for option in ("score", tuner.measure.kind)):
-        return "Each axis tries one threshold for all classes. A click sets it, in place of the classes' own."
-    return "Click any chart to set the sliders for every class."
-
-
-def _colours(tuner: Tuner) -> dict[str, str]:
-    if tuner.cls is None:
-        return curves.class_colours(tuner.outcomes)
-    return {tuner.class_name: class_palette(tuner.outcomes.task.classes)[tuner.class_name]}
-
-
-def _pr_curves(tuner: Tuner) -> Figure:
-    outcomes, cls = tuner.outcomes, tuner.cls
-    if cls is None:
-        return curves.pr_curves(outcomes)
-    now = {name: float(values[cls]) for name, values in rates(*outcomes.counts).items()}
-    return curves.single_pr_curve(
-        outcomes.matches.curves[cls], tuner.class_name, now, _colours(tuner)[tuner.class_name]
-    )
+    return markup.cards([markup.card(terms.TASK_TITLES[task.name], note, markup.tiles(row))])
 
 
 def _classes(view: View, outcomes: Outcomes) -> None:

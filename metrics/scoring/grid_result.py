@@ -142,7 +142,7 @@ class GridResult:
         counted, rows = self._by_frame(subset, self.settings.score)
         area = np.zeros(len(self.task.frames))
         area[self.kept_frames] = counted.wrongly_free[rows, self._mask, bands].sum(axis=1)
-        return area * np.prod(self.task.layout.voxel_size[:2])
+        return area * float(np.prod(self.task.layout.voxel_size[:2]))
 
     def _figures(self, counted: Tally, bands: slice) -> dict[str, float]:
         matrix = self._folded(self._matrix(counted, bands))

@@ -51,3 +51,28 @@ def test_solved_thresholds_are_exported_and_give_the_same_figures_again(visit, d
     assert {key: f"{summary[key]:.3f}" if key == "mAP" else f"{summary[key]:,}" for key in shown} == shown
     viewer.open(f"{demo_url}/tune?files={json.dumps([str(saved)])}")
     assert {key: viewer.figure(f"boxes.{key}").inner_text() for key in shown} == shown
+
+
+@pytest.mark.parametrize(
+    ("page", "key", "following", "waiting"),
+    [
+        ("tune", "boxes.iou", ["rates", "false", "pr", "match", "grid"], ["angle"]),
+        ("tune", "boxes.angle", ["rates", "false", "pr", "angle"], ["match", "grid"]),
+        ("metrics", "boxes.iou", ["curves", "confusion", "errors-position_error_m"], []),
+    ],
+)
+def test_charts_follow_a_drag_and_end_as_a_fresh_page_shows_them(visit, demo_url, page, key, following, waiting):
+    def shown(viewer):
+        charts = {name: viewer.chart(name).evaluate("(chart) => chart.text") for name in (*following, *waiting)}
+        return charts | {"F1": viewer.figure("boxes.f1").inner_text()}
+
+    viewer = visit(f"{demo_url}/{page}")
+    before = shown(viewer)
+    with viewer.dragging(key, 0.1):
+        assert [name for name, now in shown(viewer).items() if now != before[name]] == [*following, "F1"]
+        assert viewer.page.locator(".chart.outdated").count() == len(waiting)
+    viewer.settle()
+    assert viewer.page.locator(".chart.outdated").count() == 0
+    after = shown(viewer)
+    viewer.open(f"{demo_url}/{page}?{key}={viewer.slider(key).input_value()}")
+    assert after == shown(viewer)
