@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import msgspec
 import numpy as np
 import pandas as pd
 import platformdirs
@@ -21,6 +22,7 @@ import platformdirs
 Value = TypeVar("Value")
 
 LEAST_BYTES = 8 * 2**20  # smaller inputs are read as quickly as an entry is
+_BYTES_PER_FILE = 2**13  # opening a file takes as long as reading so much
 MOST_BYTES = 8 * 2**30
 WRITER = "bevlens cache"
 _ALLOWED = {
@@ -78,7 +80,7 @@ def remembered(
     `packing` is how many times their size the files hold, if they are compressed.
     """
     stamps = _stamps(files)
-    shelf = Shelf(_digest(_version(), what, stamps), packing * sum(stamp[1] for stamp in stamps))
+    shelf = Shelf(_digest(_version(), what, stamps), sum(packing * stamp[1] + _BYTES_PER_FILE for stamp in stamps))
     is_sound = bool(stamps) and all(_is_settled(changed_ns) for *_, changed_ns in stamps)
 
     def checked() -> Value:
@@ -173,6 +175,6 @@ class _Unpickler(pickle.Unpickler):
             return super().find_class(module, name)
         if module.startswith("bevlens.metrics.") and "." not in name:
             kind = super().find_class(module, name)
-            if isinstance(kind, type) and (is_dataclass(kind) or issubclass(kind, tuple)):
+            if isinstance(kind, type) and (is_dataclass(kind) or issubclass(kind, tuple | msgspec.Struct)):
                 return kind
         raise pickle.UnpicklingError(f"{module}.{name}")

@@ -1,5 +1,6 @@
 """Argoverse 2: an `annotations.feather` per log, and one Feather file of detections."""
 
+import struct
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -18,10 +19,12 @@ from bevlens.metrics.data.objects import rows_of
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.parallel import thread_map
 from bevlens.metrics.data.poses import pose_matrices, yaw_of
+from bevlens.metrics.readers import arrow_sizes
 from bevlens.metrics.readers.logs import logged_frames
 from bevlens.metrics.readers.source import Source
 
 NAME = "Argoverse 2"
+IS_CACHED = True
 ANNOTATIONS, POSES = "annotations.feather", "city_SE3_egovehicle.feather"
 CENTER, SIZE, ROTATION = ("tx_m", "ty_m", "tz_m"), ("length_m", "width_m", "height_m"), ("qw", "qx", "qy", "qz")
 FIELD_NAMES = dict(zip(("x", "y", "z", "length", "width", "height"), CENTER + SIZE, strict=True)) | {"yaw": "qw"}
@@ -39,8 +42,13 @@ def recognises(source: Source) -> bool:
     return is_boxes and not (source.is_guess and (b"\x05\0\0\0score" in head) == source.is_labels)
 
 
+def files_of(source: Source) -> list[Path]:
+    paths = _box_files(source.path)
+    return paths + [file for path in paths if source.is_labels and (file := path.with_name(POSES)).is_file()]
+
+
 def read(source: Source) -> Boxes:
-    paths = _annotation_files(source.path) if source.path.is_dir() else [source.path]
+    paths = _box_files(source.path)
     wanted = _BOX_COLUMNS | ({} if source.is_labels else {"score": _NUMBER, "log_id": _NAME})
     tables = list(thread_map(lambda path: _table(path, wanted, _OPTIONAL), paths))
     shared = [name for name in tables[0].column_names if all(name in each.column_names for each in tables)]
@@ -76,6 +84,10 @@ def read(source: Source) -> Boxes:
     )
 
 
+def _box_files(path: Path) -> list[Path]:
+    return _annotation_files(path) if path.is_dir() else [path]
+
+
 def _annotation_files(folder: Path) -> list[Path]:
     """Of a log, of a split, or of the validation split in a whole download."""
     if (folder / ANNOTATIONS).is_file():
@@ -89,23 +101,17 @@ def _table(path: Path, required: Mapping[str, Any], optional: Mapping[str, Any])
     limits.FILE_BYTES.check(path.stat().st_size, path)
     try:
         with pa.OSFile(str(path)) as file:
-            table = _unpacked(pa.ipc.open_file(file), path)
+            reader = pa.ipc.open_file(file)
+            arrow_sizes.check_feather(path)
+            table = reader.read_all()
         table.validate(full=True)
         names = table.column_names
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+    except (pa.ArrowException, OSError, UnicodeDecodeError, struct.error, OverflowError) as error:
         raise InputError(f"is not a complete Feather file ({error}).", path) from None
+    limits.UNPACKED_BYTES.check(table.get_total_buffer_size() + arrow_sizes.repeated_bytes(table), path)
     present = {name: kind for name, kind in optional.items() if names.count(name) == 1}
     whole = {name: kind for name, kind in present.items() if not table[name].null_count}
     return pa.table({name: _column(table, name, kind, path) for name, kind in {**whole, **required}.items()})
-
-
-def _unpacked(reader: Any, path: Path) -> Any:
-    """Feather does not declare its unpacked size, so that is counted batch by batch."""
-    batches, size = [], 0
-    for number in range(reader.num_record_batches):
-        batches.append(reader.get_batch(number))
-        limits.UNPACKED_BYTES.check(size := size + batches[-1].get_total_buffer_size(), path)
-    return pa.Table.from_batches(batches, reader.schema)
 
 
 def _column(table: Any, name: str, kind: Any, path: Path) -> Any:

@@ -16,11 +16,12 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import EDGES, ImageBoxes
 from bevlens.metrics.data.objects import encode
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.image_columns import Columns, Reading, numbered, table_of
+from bevlens.metrics.readers.image_columns import Columns, Reading, image_settings, numbered, table_of
 from bevlens.metrics.readers.json_files import Number, read_json, vectors
 from bevlens.metrics.readers.source import Source
 
 NAME = "COCO"
+IS_CACHED = True
 _FIELD_NAMES = dict.fromkeys((*EDGES, "width", "height"), "bbox")
 _DATA_SET = re.compile(
     rb'"(?:images|categories)"\s*:\s*\[\s*\{[^{}]*"(?:id|file_name)"'
@@ -73,6 +74,10 @@ def recognises(source: Source) -> bool:
         return is_results or is_data_set
     has_scores = b'"score"' in head
     return is_data_set and not has_scores if source.is_labels else has_scores and b'"bbox"' in head
+
+
+def settings_of(source: Source) -> object:
+    return image_settings(source)
 
 
 def read(source: Source) -> ImageBoxes:

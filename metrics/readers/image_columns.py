@@ -117,6 +117,14 @@ def table_of(columns: Columns, source: Source) -> ImageBoxes:
     return replace(columns, origin=replace(columns.origin, warnings=tuple(warnings))).boxes()
 
 
+def image_settings(source: Source) -> object:
+    """All that a table of image boxes takes from bevlens.toml and from the labels."""
+    declared, labels = source.conventions.get("images"), source.labels.get("images")
+    if labels is None:
+        return declared
+    return declared, labels.classes, labels.frames.digest, labels.context.get("class_ids"), labels.context.get("files")
+
+
 def numbered(names: Sequence[str], first: int = 0) -> dict[str, str]:
     return {str(number): name for number, name in enumerate(names, first)}
 

@@ -15,6 +15,7 @@ import numpy as np
 from bevlens.metrics.data import limits, progress
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.errors import InputError
+from bevlens.metrics.readers import nesting
 
 Decoded = TypeVar("Decoded")
 Number: TypeAlias = float | None  # None stands for NaN
@@ -22,6 +23,8 @@ Number: TypeAlias = float | None  # None stands for NaN
 # Python writes a bare NaN, which is not JSON.
 _BARE_NAN = re.compile(rb"NaN(?=\s*[,\]}])")
 _BATCH = 1000
+# Counting all brackets would add half to the time of reading. Further on, the parser's own guard on its stack refuses.
+_COUNTED_BYTES = 2**20
 _PLACE = re.compile(r"(?P<problem>.*) - at `\$(?:\[(?P<row>\d+)\])?\.?(?P<field>.*)`", re.DOTALL)
 
 
@@ -41,6 +44,7 @@ def read_json(path: Path, kind: type[Decoded]) -> Decoded:
 def decode_document(text: bytes | memoryview, kind: type[Decoded], path: Path) -> Decoded:
     """As files are really saved: with a byte-order mark, or with bare NaNs."""
     text = text[3:] if text[:3] == codecs.BOM_UTF8 else text
+    nesting.check_json(bytes(text[:_COUNTED_BYTES]), path)
     try:
         return decode(text, kind, path)
     except InputError:
@@ -66,7 +70,7 @@ def decode(
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{error}. Is the file complete, and saved as UTF-8?", path, frame=frame) from None
     except RecursionError:
-        raise InputError("the JSON is nested too deeply.", path) from None
+        raise nesting.too_deep(path) from None
     return decoded
 
 

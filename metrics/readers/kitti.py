@@ -20,6 +20,7 @@ from bevlens.metrics.readers.kitti_columns import COLUMNS, IMAGE_COLUMNS, is_kit
 from bevlens.metrics.readers.source import Source
 
 NAME = "KITTI"
+IS_CACHED = True
 OBJECT, TRACKING = "KITTI object", "KITTI tracking"
 FRAME_RATE_HZ = 10
 FRAMES = limits.Limit(2_000_000, "frames")
@@ -70,9 +71,17 @@ def recognises(source: Source) -> bool:
     return _layout(source) is not None
 
 
+def files_of(source: Source) -> list[Path]:
+    layout = _recognised(source)
+    return [layout.folder / name for name in layout.files]
+
+
+def settings_of(source: Source) -> object:
+    return _known_lengths(source) if _recognised(source).is_tracking else None
+
+
 def read(source: Source) -> Boxes:
-    layout = _layout(source)
-    assert layout is not None
+    layout = _recognised(source)
     rows, first = _rows(layout), 2 if layout.is_tracking else 0
     _check_widths(rows, first + len(COLUMNS), source.is_labels)
     values = np.ones((len(rows.file), len(COLUMNS)), order="F")
@@ -106,6 +115,12 @@ def read(source: Source) -> Boxes:
 
 def _layout(source: Source) -> Layout | None:
     return source.memo.get("KITTI layout", lambda: _find_layout(source))
+
+
+def _recognised(source: Source) -> Layout:
+    layout = _layout(source)
+    assert layout is not None
+    return layout
 
 
 def _find_layout(source: Source) -> Layout | None:
@@ -170,7 +185,7 @@ def _check_widths(rows: Rows, label_width: int, is_labels: bool) -> None:
 def _sequences(rows: Rows, names: list[str], source: Source) -> tuple[Frames, Ints]:
     """A frame without objects has no row, so a sequence's length comes from the seqmap or from the labels."""
     number = rows.whole_numbers(0, "frame", 0)
-    known = _seqmap(rows.layout.folder) if source.is_labels else _lengths(source.labels.get("boxes"))
+    known = _known_lengths(source)
     lengths = np.array([known.get(name, 0) for name in names], np.int64)
     np.maximum.at(lengths, rows.file, number + 1)
     FRAMES.check(sum(lengths.tolist()), rows.layout.folder)
@@ -190,7 +205,9 @@ def _seqmap(folder: Path) -> dict[str, int]:
     return {name: int(count) for name, count in entries}
 
 
-def _lengths(labels: Boxes | None) -> dict[str, int]:
-    if labels is None:
+def _known_lengths(source: Source) -> dict[str, int]:
+    if source.is_labels:
+        return _seqmap(_recognised(source).folder)
+    if (labels := source.labels.get("boxes")) is None:
         return {}
     return dict(zip(labels.frames.scenes, np.bincount(labels.frames.scene_index).tolist(), strict=True))

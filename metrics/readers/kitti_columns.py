@@ -102,12 +102,16 @@ def is_kitti(labels: Boxes | None) -> bool:
     return labels is not None and "dont_care" in labels.context
 
 
+def calibration_folder(labels: Boxes) -> Path:
+    return labels.origin.path.absolute().parent / "calib"
+
+
 def calibration_of(labels: Boxes, frame: int) -> Calibration:
     """From the infos, or from the folder `calib` beside the label folder."""
     if known := labels.context.get("calibrations", {}).get(labels.frames.ids[frame]):
         return Calibration(*known)
     file = labels.origin.file_of(labels.frames.ids[frame], labels.frames.scene[frame]).absolute()
-    path = file.parent.parent / "calib" / file.name
+    path = calibration_folder(labels) / file.name
     if not labels.origin.file_pattern or not path.is_file():
         raise InputError(
             "results without KITTI's own columns need this frame's calibration. "

@@ -39,7 +39,7 @@ def _parsed_lists(sheet: Sheet, name: str, text: pa.ChunkedArray) -> pa.ChunkedA
     lines = pc.binary_join_element_wise(before, text, after, between).combine_chunks()
     try:
         table = json_table(
-            lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()], pa.schema({"points": _POINTS})
+            lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()], pa.schema({"points": _POINTS}), "error"
         )
         if len(table) == len(text):
             return table["points"]
@@ -78,8 +78,12 @@ def _from_lists(sheet: Sheet, name: str, column: pa.ChunkedArray) -> tuple[Float
 def _may_nest_deeply(column: pa.ChunkedArray, is_text: bool) -> Bools:
     """GEOS parses by recursion, and would crash on these cells."""
     if is_text:
-        return np.asarray(pc.count_substring(column, "(").to_numpy() > limits.NESTING.most)
-    longest = limits.NESTING.most * _WKB_HEADER_BYTES
+        is_deep = np.asarray(pc.count_substring(column, "(").to_numpy() > limits.NESTING_LEVELS)
+        # Only a named geometry can hold another. A polygon's holes have no name.
+        named = pc.count_substring_regex(column.filter(is_deep), r"[A-Za-z]\s*\(")
+        is_deep[is_deep.nonzero()] = named.to_numpy() > limits.NESTING_LEVELS
+        return is_deep
+    longest = limits.NESTING_LEVELS * _WKB_HEADER_BYTES
     return np.array([len(cell or b"") > longest and not _is_one_line(cell) for cell in column.to_numpy()])
 
 

@@ -15,7 +15,6 @@ from bevlens.metrics.data.objects import encode, rows_of
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.polylines import Polylines, Vertices, spans_of
 from bevlens.metrics.readers.json_files import Number, decode
-from bevlens.metrics.readers.source import Source
 
 Points: TypeAlias = list[list[Number]]
 Decoded = TypeVar("Decoded")
@@ -115,16 +114,3 @@ def frames_in(holder: Any, path: Path) -> dict[Any, Any]:
     if not isinstance(holder, dict):
         raise InputError(f"expected a dict with an entry for each frame, found a {type(holder).__name__}.", path)
     return holder
-
-
-def claims(source: Source, *, holds_labels: bool, holds_predictions: bool) -> bool:
-    """A file that was named is claimed for either side, so that `check_side` can say what is wrong."""
-    if source.is_guess:
-        return holds_labels if source.is_labels else holds_predictions
-    return holds_labels or holds_predictions
-
-
-def check_side(source: Source, *, holds_labels: bool) -> None:
-    if holds_labels != source.is_labels:
-        found, wanted = ("labels", "predictions") if holds_labels else ("predictions", "labels")
-        raise InputError(f"holds {found}, but is given as {wanted}. Labels come first.", source.path)

@@ -11,7 +11,8 @@ from bevlens.metrics.data import progress
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.polylines import Polylines, Vertices
 from bevlens.metrics.readers.json_files import Number, decode, read_json
-from bevlens.metrics.readers.line_lists import LineLists, Points, check_side, claims
+from bevlens.metrics.readers.line_lists import LineLists, Points
+from bevlens.metrics.readers.sides import check_side, claims
 from bevlens.metrics.readers.source import Source
 
 NAME = "MapTR"

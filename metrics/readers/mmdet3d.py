@@ -13,12 +13,14 @@ from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import pose_matrices
 from bevlens.metrics.readers.kitti_columns import IMAGE_SIZE, Calibration, is_kitti
-from bevlens.metrics.readers.pickles import Record, is_pickle, unpickled
+from bevlens.metrics.readers.pickle_sizes import Record
+from bevlens.metrics.readers.pickles import is_pickle, unpickled
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.readers.toolkit_entries import (
     NO_RACKS,
     SCORE,
     SIZE,
+    TOOLKIT_SLOWNESS,
     YAW,
     Entry,
     box_values,
@@ -30,9 +32,13 @@ from bevlens.metrics.readers.toolkit_entries import (
     point_counts,
     seen_by_camera,
     table_of,
+    toolkit_files,
+    toolkit_settings,
 )
 
 NAME = "mmdet3d pickle"
+IS_CACHED, SLOWNESS = True, TOOLKIT_SLOWNESS
+files_of, settings_of = toolkit_files, toolkit_settings
 # What a class number means unless the training config says otherwise.
 CLASS_ORDER = {
     "nuscenes": (

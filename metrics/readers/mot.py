@@ -13,9 +13,11 @@ from bevlens.metrics.data.tracks import Tracks, numbered_frames
 from bevlens.metrics.readers.bare_sheets import FirstRow, first_row, is_named_as_labels, read_bare_sheet, whole_numbers
 from bevlens.metrics.readers.sheet_files import sheet_of
 from bevlens.metrics.readers.sheets import Sheet, Vocabulary
+from bevlens.metrics.readers.sides import HAS_SCORES, check_order, labels_have_scores
 from bevlens.metrics.readers.source import Source
 
 NAME = "MOTChallenge"
+IS_CACHED = True
 _NAMES = ("frame", "id", "left", "top", "width", "height", "confidence", "class", "visibility", "z")
 COLUMNS = Vocabulary(
     {
@@ -42,6 +44,14 @@ def recognises(source: Source) -> bool:
     return _is_mot(first_row(head))
 
 
+def files_of(source: Source) -> list[Path]:
+    return list(_sequences(source)[0].values())
+
+
+def settings_of(source: Source) -> object:
+    return _sequences(source), labels_have_scores(source, "tracks")
+
+
 def read(source: Source) -> Tracks:
     files, warnings = _sequences(source)
     sheets = [_sheet(file) for file in files.values()]
@@ -52,6 +62,10 @@ def read(source: Source) -> Tracks:
     # Ten columns are the layout of 2015, which has world coordinates where later ones have the class.
     kinds = [np.ones(len(sheet)) if "z" in sheet.columns else _column([sheet], "class", 1.0) for sheet in sheets]
     kind = np.concatenate(kinds)
+    # Labels have a flag of 0 or 1 in place of the confidence.
+    has_scores = not np.isin(confidence, (0, 1)).all()
+    if labels_have_scores(source, "tracks"):
+        check_order(source, "tracks", is_marked_as_labels=not has_scores and all(map(_has_label_columns, sheets)))
     first_name, first_file = next(iter(files.items()))
     path = source.path if len(files) > 1 else first_file
     pattern = first_file.relative_to(path).as_posix().replace("{", "{{").replace("}", "}}")
@@ -68,8 +82,16 @@ def read(source: Source) -> Tracks:
         row=np.concatenate([sheet.rows for sheet in sheets]),
         extra={"track": track}
         | ({"skipped": confidence == 0, "kind": np.where(kind > 0, kind, _PEDESTRIAN)} if source.is_labels else {}),
+        context={HAS_SCORES: has_scores},
         corners=np.column_stack([left, top, left + width, top + height]),
     )
+
+
+def _has_label_columns(sheet: Sheet) -> bool:
+    """A class and a visibility end the row, where trackers write -1."""
+    if "z" in sheet.columns or not sheet.has("visibility"):
+        return False
+    return bool((sheet.numbers("class") >= 1).all() and (sheet.numbers("visibility") >= 0).all())
 
 
 def _is_mot(first: FirstRow | None) -> bool:

@@ -15,6 +15,7 @@ from bevlens.metrics.readers.sheets import Sheet, Vocabulary
 from bevlens.metrics.readers.source import Source
 
 NAME = "NGSIM"
+IS_CACHED = True
 _LEADING = (
     *("Vehicle_ID", "Frame_ID", "Total_Frames", "Global_Time", "Local_X", "Local_Y", "Global_X", "Global_Y"),
     *("v_Length", "v_Width", "v_Class", "v_Vel", "v_Acc", "Lane_ID"),
@@ -44,6 +45,10 @@ def recognises(source: Source) -> bool:
 
 def is_ngsim(known: set[str]) -> bool:
     return "local_y" in known or {"vehicle_id", "frame_id", "lane_id"} <= known
+
+
+def settings_of(source: Source) -> object:
+    return _labelled_recordings(source)
 
 
 def read(source: Source) -> Tracks:
@@ -142,10 +147,14 @@ def _recordings(sheet: Sheet, number: Ints, ms_per_frame: float | None, source: 
         starts = starts[np.diff(starts, prepend=-np.inf) > _SAME_START_MS]
         scene[here] = len(found) + np.searchsorted(starts, start_ms[here], "right") - 1
         found += [Recording(location.lower(), start, location.lower()) for start in starts]
-    labelled = source.labels["tracks"].context.get("recordings", []) if "tracks" in source.labels else []
+    labelled = _labelled_recordings(source)
     if ms_per_frame and max(len(found), len(labelled)) > 1:
         found = [recording._replace(name=_period_name(recording, labelled)) for recording in found]
     return scene, found
+
+
+def _labelled_recordings(source: Source) -> list[Recording]:
+    return list(source.labels["tracks"].context.get("recordings", [])) if "tracks" in source.labels else []
 
 
 def _period_name(recording: Recording, labelled: list[Recording]) -> str:

@@ -13,13 +13,12 @@ from bevlens.metrics.readers.json_files import Key, Number, decode, read_json
 from bevlens.metrics.readers.line_lists import (
     LineLists,
     Points,
-    check_side,
-    claims,
     converted,
     entry,
     frames_in,
 )
 from bevlens.metrics.readers.pickles import is_pickle, unpickled
+from bevlens.metrics.readers.sides import check_side, claims
 from bevlens.metrics.readers.source import Source
 
 NAME = "OpenLane-V2"

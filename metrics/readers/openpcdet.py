@@ -14,6 +14,7 @@ from bevlens.metrics.readers.pickles import is_pickle, unpickled
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.readers.toolkit_entries import (
     NO_RACKS,
+    TOOLKIT_SLOWNESS,
     Entry,
     box_values,
     in_world,
@@ -24,9 +25,13 @@ from bevlens.metrics.readers.toolkit_entries import (
     point_counts,
     seen_by_camera,
     table_of,
+    toolkit_files,
+    toolkit_settings,
 )
 
 NAME = "OpenPCDet pickle"
+IS_CACHED, SLOWNESS = True, TOOLKIT_SLOWNESS
+files_of, settings_of = toolkit_files, toolkit_settings
 
 
 def recognises(source: Source) -> bool:

@@ -9,6 +9,7 @@ import math
 import pickle
 import re
 from collections import OrderedDict
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -16,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bevlens.metrics.data.errors import InputError
+from bevlens.metrics.readers.pickle_sizes import Allowance, Record
 from bevlens.metrics.readers.source import Source, read_bytes
 
 _PLAIN_DTYPE = re.compile(r"[biufSUO][0-9]+")
@@ -24,18 +26,7 @@ _STORAGES = {
     **{"Half": "<f2", "Float": "<f4", "Double": "<f8", "Bool": "?"},
     **{"Byte": "u1", "Char": "i1", "Short": "<i2", "Int": "<i4", "Long": "<i8"},
 }
-
-
-class Record:
-    """Stands in for an object of mmdet3d, such as `LiDARInstance3DBoxes`. It only keeps the attributes."""
-
-    kind = ""
-
-    def __init__(self, *arguments: object) -> None:
-        self.fields: Any = {}
-
-    def __setstate__(self, state: object) -> None:
-        self.fields = state
+_allowance: ContextVar[Allowance] = ContextVar("allowance")  # of the pickle that this thread is loading
 
 
 def is_pickle(source: Source) -> bool:
@@ -49,9 +40,14 @@ def unpickled(source: Source) -> Any:
 
 
 def _load(source: Source) -> Any:
-    content = io.BytesIO(read_bytes(source.path))
+    stored = read_bytes(source.path)
+    _allowance.set(Allowance(source.path, len(stored)))
     try:
-        return _Unpickler(content).load()
+        content = _Unpickler(io.BytesIO(stored)).load()
+        Allowance(source.path, len(stored)).spend_on_all(content)
+        return content
+    except InputError:
+        raise
     except _Refused as refusal:
         raise InputError(
             f"this pickle needs {str(refusal)[:100]!r}, and was not loaded: a pickle can run code. "
@@ -74,7 +70,14 @@ class _Unpickler(pickle.Unpickler):
         known = path.replace("numpy._core.", "numpy.core.").replace("__builtin__.", "builtins.")
         if known not in _STAND_INS:
             raise _Refused(path)
-        return _STAND_INS[known]
+        stand_in = _STAND_INS[known]
+        return (lambda *arguments: _built(stand_in, *arguments)) if callable(stand_in) else stand_in
+
+
+def _built(build: Any, *arguments: object) -> Any:
+    """A pickle can have any number of copies made of one stored value."""
+    _allowance.get().spend_on(value := build(*arguments))
+    return value
 
 
 class _StorageUnpickler(_Unpickler):
@@ -102,6 +105,7 @@ class _Array(np.ndarray[Any, Any]):
         if self.size or len(content) != math.prod(shape) * (1 if real.hasobject else real.itemsize):
             raise ValueError("an array's content does not fit its shape")
         super().__setstate__((version, shape, real, is_fortran, content))
+        _allowance.get().spend_on(self)
 
 
 def _real(dtype: object) -> np.dtype[Any]:

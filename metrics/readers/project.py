@@ -1,6 +1,7 @@
 """What to load: the paths on a command line, or a `bevlens.toml` that names them."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,8 @@ import msgspec
 import pandas as pd
 
 from bevlens.metrics.data.errors import InputError, some_of
+from bevlens.metrics.data.limits import NESTING_LEVELS
+from bevlens.metrics.readers import nesting
 from bevlens.metrics.readers.source import read_bytes
 
 FILE_NAME = "bevlens.toml"
@@ -22,6 +25,8 @@ COMPANIONS = ("frames", "lidar", "pictures", "stmap")
 Input: TypeAlias = str | Path | pd.DataFrame
 Tables: TypeAlias = Mapping[str, Mapping[str, Any]]
 _Fact = Annotated[float, msgspec.Meta(gt=0, le=1e15)]
+# tomllib's time and memory grow with the square of a dotted key's length.
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{NESTING_LEVELS}}}""")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +74,7 @@ class Project:
     def read(cls, path: Path) -> Self:
         if path.suffix.lower() != ".toml" or not os.path.isfile(path):  # noqa: PTH113 (never raises)
             raise InputError(f"found no {FILE_NAME} here. Give one, or both labels and predictions.", path)
-        try:
-            document = tomllib.loads(read_bytes(path).decode("utf-8-sig"))
-        except (ValueError, RecursionError, OSError) as error:
-            raise InputError(f"cannot be read as TOML in UTF-8: {error}.", path) from None
-        top = _Table(document, path, "")
+        top = _Table(_document(path), path, "")
         if top.get("format", int, FORMAT) > FORMAT:
             raise InputError(f"was written by a newer bevlens; this one reads format {FORMAT}.", path, field="format")
         labels, runs = top.table("labels"), top.table("runs")
@@ -127,6 +128,26 @@ class _Table:
             raise InputError(problem, self.path, field=self.prefix.rstrip("."))
         facts = {name: self.get(name, _Fact, None) for name in RUN_FACTS if name in self.values}
         return Side(sources, self.table("conventions").by_task(), facts)
+
+
+def _document(path: Path) -> dict[str, Any]:
+    try:
+        text = read_bytes(path).decode("utf-8-sig")
+        document = None if _DEEP_KEY.search(text) else tomllib.loads(text)
+    except InputError:
+        raise
+    except RecursionError:
+        document = None
+    except (ValueError, OSError) as error:
+        raise InputError(f"cannot be read as TOML in UTF-8: {error}.", path) from None
+    if document is None:
+        raise nesting.too_deep(path)
+    nesting.check_tree(document, _branches, path)
+    return document
+
+
+def _branches(node: dict[str, Any] | list[Any]) -> list[Any]:
+    return [value for value in (node.values() if isinstance(node, dict) else node) if isinstance(value, dict | list)]
 
 
 def _expanded(path: str | Path) -> Path:

@@ -1,7 +1,8 @@
 """Recognising a format from its content.
 
 A reader is a module with `NAME`, `recognises(source)`, which is cheap, and `read(source)`, which returns one table.
-It may set `IS_CACHED` if the table depends only on the labels' formats and on its file, or on `files_of(source)`.
+It may set `IS_CACHED` if the table depends only on the labels' formats and on its file, or on `files_of(source)`,
+and on `repr(settings_of(source))`: whatever else it takes from the labels, from bevlens.toml or from small side files.
 """
 
 import gc
@@ -79,8 +80,9 @@ def _read_with(reader: ModuleType, source: Source) -> Any:
             return finished(reader.read(source), source)
         files = reader.files_of(source) if hasattr(reader, "files_of") else [source.path]
         formats = {task: labels.origin.format for task, labels in source.labels.items()}
-        what = (reader.NAME, source.is_labels, source.task, formats)
-        table, shelf = disk_cache.remembered(what, files, lambda: reader.read(source))
+        settings = reader.settings_of(source) if hasattr(reader, "settings_of") else None
+        what = (reader.NAME, source.path, source.path.absolute(), source.is_labels, source.task, formats, settings)
+        table, shelf = disk_cache.remembered(what, files, lambda: reader.read(source), getattr(reader, "SLOWNESS", 1))
         return finished(replace(table, origin=replace(table.origin, shelf=shelf)), source)
 
 

@@ -15,6 +15,7 @@ import pyarrow.json
 
 from bevlens.metrics.data import limits
 from bevlens.metrics.data.errors import InputError
+from bevlens.metrics.readers import arrow_sizes, nesting
 from bevlens.metrics.readers.sheets import NO_VALUE, Sheet, Vocabulary
 from bevlens.metrics.readers.source import HEAD_BYTES, read_bytes
 
@@ -63,12 +64,12 @@ def sheet_of(frame: pd.DataFrame, path: Path, vocabulary: Vocabulary) -> Sheet:
     return Sheet.of(_arrow_table(frame.reset_index(named_levels) if named_levels else frame), path, vocabulary)
 
 
-def json_table(lines: bytes | pa.Buffer, schema: pa.Schema) -> pa.Table:
-    """JSON objects, one a line. Keys that are not in `schema` have their types inferred."""
+def json_table(lines: bytes | pa.Buffer, schema: pa.Schema, other_keys: str = "infer") -> pa.Table:
+    """JSON objects, one a line. Keys that are not in `schema` have their types inferred, or are an "error"."""
     return pyarrow.json.read_json(
         pa.BufferReader(lines),
         pyarrow.json.ReadOptions(block_size=_BLOCK_BYTES),
-        pyarrow.json.ParseOptions(explicit_schema=schema),
+        pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior=other_keys),
     )
 
 
@@ -87,11 +88,8 @@ def _parquet_file(path: Path) -> Any:
 
 
 def _read_parquet(path: Path, vocabulary: Vocabulary) -> Sheet:
-    file = _parquet_file(path)
-    limits.UNPACKED_BYTES.check(8 * file.metadata.num_rows * file.metadata.num_columns, path)
-    groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
-    limits.UNPACKED_BYTES.check(sum(group.total_byte_size for group in groups), path)
-    return Sheet.of(file.read(), path, vocabulary)
+    arrow_sizes.check_parquet(path)
+    return Sheet.of(_parquet_file(path).read(), path, vocabulary)
 
 
 def _header(head: bytes, vocabulary: Vocabulary) -> _Header:
@@ -180,8 +178,8 @@ def _read_json_lines(path: Path, vocabulary: Vocabulary) -> Sheet:
     lines = text.split(b"\n")
     rows = np.flatnonzero([bool(line.strip()) for line in lines]) + 1
     for row, line in enumerate(lines, 1):
-        if len(line) > limits.NESTING.most and _nesting_at_most(line) > limits.NESTING.most:
-            _json_object(line, path, row)  # Python refuses a depth that would crash Arrow
+        if line.count(b"[") + line.count(b"{") > limits.NESTING_LEVELS:
+            nesting.check_json(line, path, row)
     first = _json_object(text[: text.find(b"\n", text.find(b"{")) + 1 or None], path, rows[0])
     try:
         # Left to itself, Arrow would turn ids that look like dates into dates.
@@ -196,14 +194,10 @@ def _read_json_lines(path: Path, vocabulary: Vocabulary) -> Sheet:
     return Sheet.of(table, path, vocabulary, rows)
 
 
-def _nesting_at_most(line: bytes) -> int:
-    return line.count(b"[") + line.count(b"{") - line.count(b"],[") - line.count(b"], [")
-
-
 def _json_object(line: bytes, path: Path, row: int) -> dict[str, Any]:
     try:
         cells = json.loads(line.decode())
-    except (ValueError, RecursionError):
+    except ValueError:
         cells = None
     if not isinstance(cells, dict):
         raise InputError("each line must be one whole JSON object, in UTF-8.", path, row=row)

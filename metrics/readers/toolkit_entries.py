@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,12 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.objects import encode, rows_of
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers import kitti_columns
+from bevlens.metrics.readers.conventions import AS_READ
 from bevlens.metrics.readers.kitti_columns import Calibration
 from bevlens.metrics.readers.source import Source
 
 NO_RACKS = "These infos leave out bicycle racks, so parked cycles are scored. For the official figure, give the tables."
+TOOLKIT_SLOWNESS = 8  # a byte of these takes so many times as long to read as a byte of JSON
 # The columns of boxes that are not in KITTI's.
 CENTER, SIZE, YAW, VELOCITY, SCORE, WIDTH = slice(0, 3), slice(3, 6), 6, slice(7, 9), 9, 10
 
@@ -37,6 +40,24 @@ class Entry:
     def __post_init__(self) -> None:
         if {len(self.names), *map(len, self.extra.values())} != {len(self.values)}:
             raise ValueError("its columns differ in length")
+
+
+def toolkit_files(source: Source) -> list[Path]:
+    """Results are read with the labels' help, so there are none to go by unless the labels came from known files."""
+    labels = source.labels.get("boxes")
+    if labels is None:
+        return [source.path]
+    if not labels.origin.shelf.key:
+        return []
+    has_calibrations = kitti_columns.is_kitti(labels) and labels.origin.file_pattern
+    return [source.path, *(sorted(kitti_columns.calibration_folder(labels).glob("*.txt")) if has_calibrations else ())]
+
+
+def toolkit_settings(source: Source) -> object:
+    if (labels := source.labels.get("boxes")) is None:
+        return None
+    declared = (labels.context[AS_READ].declared, source.conventions.get("boxes"))
+    return labels.origin.shelf.key, labels.frames.digest, declared
 
 
 def parsed(entries: Any, parse: Callable[[Any], Entry], source: Source) -> list[Entry]:

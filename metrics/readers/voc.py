@@ -12,12 +12,13 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers import box_lines
-from bevlens.metrics.readers.image_columns import BOX_FORMATS, Columns, Reading, table_of
+from bevlens.metrics.readers.image_columns import BOX_FORMATS, Columns, Reading, image_settings, table_of
 from bevlens.metrics.readers.pictures import file_inside
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.readers.voc_xml import holds_annotations, read_annotations
 
 NAME = "Pascal VOC"
+IS_CACHED = True
 VOC_CLASSES = (
     *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog"),
     *("horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor"),
@@ -39,11 +40,24 @@ def recognises(source: Source) -> bool:
     return bool(files) and all(file.stat().st_size <= 2 for file in files)
 
 
+def files_of(source: Source) -> list[Path]:
+    if source.is_labels and _is_image_set(source.path):
+        return [source.path, *_listed_files(source.path)]
+    if source.is_labels and holds_annotations(source.path):
+        return _xml_files(source.path)
+    return list(_class_files(source)) or box_lines.text_files(source.path)
+
+
+def settings_of(source: Source) -> object:
+    is_text = not _class_files(source) and box_lines.side_layout(source)
+    return image_settings(source), box_lines.class_names(source, VOC_CLASSES) if is_text else None
+
+
 def read(source: Source) -> ImageBoxes:
     if source.is_labels and _is_image_set(source.path):
-        return table_of(_image_set(source.path), source)
+        return table_of(read_annotations(_annotations_of(source.path), _listed_files(source.path)), source)
     if source.is_labels and holds_annotations(source.path):
-        return table_of(read_annotations(source.path, sorted(source.path.glob("[!.]*.xml"))), source)
+        return table_of(read_annotations(source.path, _xml_files(source.path)), source)
     if not source.is_labels and (files := _class_files(source)):
         return table_of(_per_class(files), source)
     origin = Origin(source.path, f"{NAME} text", "images", "voc")
@@ -55,20 +69,31 @@ def _is_image_set(path: Path) -> bool:
     return path.is_file() and path.absolute().parent.parent.name == "ImageSets"
 
 
-def _image_set(path: Path) -> Columns:
+def _xml_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!.]*.xml"), key=lambda file: file.name)
+
+
+def _annotations_of(image_set: Path) -> Path:
+    return image_set.absolute().parents[2] / "Annotations"
+
+
+def _listed_files(path: Path) -> list[Path]:
     """The labels of one split, from a list such as ImageSets/Main/val.txt."""
-    folder = path.absolute().parents[2] / "Annotations"
-    files = []
+    folder, files = _annotations_of(path), []
     for row, line in enumerate(box_lines.read_text(path).splitlines(), 1):
         if words := line.split():
             if not (file := file_inside(folder, f"{words[0]}.xml")):
                 raise InputError(f"{folder.name} holds no {words[0]}.xml.", path, row=row)
             files.append(file)
-    return read_annotations(folder, files)
+    return files
 
 
 def _class_files(source: Source) -> dict[Path, str]:
     """Result files in the devkit's layout, with the class that each is named for."""
+    return source.memo.get("class files", lambda: _find_class_files(source))
+
+
+def _find_class_files(source: Source) -> dict[Path, str]:
     labels = source.labels.get("images")
     if labels is None:
         return {}

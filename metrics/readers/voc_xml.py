@@ -14,6 +14,7 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import EDGES
 from bevlens.metrics.data.objects import encode, rows_of
 from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.readers import nesting
 from bevlens.metrics.readers.image_columns import Columns, Reading
 from bevlens.metrics.readers.source import read_bytes
 
@@ -73,7 +74,8 @@ def _parse(path: Path) -> Element:
         raise
     except (expat.ExpatError, ValueError, LookupError) as error:  # the last two: an encoding that expat lacks
         raise InputError(f"is not valid XML in UTF-8: {error}.", path) from None
-    return builder.close()
+    nesting.check_tree(root := builder.close(), iter, path)
+    return root
 
 
 def _number(parent: Element | None, tag: str) -> float:

@@ -13,6 +13,7 @@ from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.parallel import in_chunks, kernel
 from bevlens.metrics.readers.logs import logged_frames
+from bevlens.metrics.readers.sides import HAS_SCORES, check_order, labels_have_scores
 from bevlens.metrics.readers.source import Source, read_bytes
 
 NAME = "Waymo objects"
@@ -28,19 +29,8 @@ _OBJECT = _LABEL = _BOX = 8 + _BYTES
 _SCORE_TAG, _ZONE_TAG, _LOG_TAG, _TIME_TAG, _CAMERA_TAG = 16 + _FLOAT, 24, 32 + _BYTES, 40, 48
 _METADATA, _TYPE_TAG, _ID_TAG, _LEVEL_TAG, _POINTS_TAG = 16 + _BYTES, 24, 32 + _BYTES, 40, 56
 # The scanner's columns hold raw bits. The box fills the first seven, in the order of its fields.
-_SPEED, _SCORE, _ZONE, _TIME, _CAMERA, _TYPE, _LEVEL, _POINTS, _LOG, _ID, _WIDTH = (
-    7,
-    9,
-    10,
-    11,
-    12,
-    13,
-    14,
-    15,
-    16,
-    18,
-    20,
-)
+_SPEED, _SCORE, _ZONE, _TIME, _CAMERA, _TYPE = 7, 9, 10, 11, 12, 13
+_LEVEL, _POINTS, _LOG, _ID, _WIDTH = 14, 15, 16, 18, 20
 _NAN_BITS, _ONE_BITS = 0x7FF8000000000000, 0x3F800000
 
 
@@ -56,6 +46,10 @@ def recognises(source: Source) -> bool:
     return bool(is_whole[:1].any() and bits[0, :7].any()) and not (source.is_guess and is_other_side)
 
 
+def settings_of(source: Source) -> object:
+    return labels_have_scores(source, "boxes")
+
+
 def read(source: Source) -> Boxes:
     content = np.frombuffer(read_bytes(source.path), np.uint8)
     spans, is_whole = _objects(content)
@@ -65,6 +59,8 @@ def read(source: Source) -> Boxes:
         row = int(np.append(column["is_whole"], False).argmin()) + 1
         raise InputError("this object is damaged or cut short. Is the file complete?", source.path, row=row)
 
+    has_scores = bool((column["score"] != column["score"][:1]).any())
+    check_order(source, "boxes", is_marked_as_labels=not has_scores and bool(column["lidar_points"].any()))
     log = _texts(content, column["log"])
     logs, codes = list(log.categories), log.codes
     if column["camera"].any():
@@ -91,6 +87,7 @@ def read(source: Source) -> Boxes:
         yaw=column["yaw"],
         velocity=None if np.isnan(column["velocity"]).all() else column["velocity"],
         extra=extra,
+        context={HAS_SCORES: has_scores},
     )
 
 

@@ -10,8 +10,8 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.pairing import check_unique
-from bevlens.metrics.readers.box_lines import LARGEST_SHARE, class_names, per_image, side_layout
-from bevlens.metrics.readers.image_columns import Reading, table_of
+from bevlens.metrics.readers.box_lines import LARGEST_SHARE, class_names, per_image, side_layout, text_files
+from bevlens.metrics.readers.image_columns import Reading, image_settings, table_of
 from bevlens.metrics.readers.pictures import is_picture, picture_folders, picture_size, pictures_in
 from bevlens.metrics.readers.sheet_files import read_sheet
 from bevlens.metrics.readers.sheets import Vocabulary
@@ -19,6 +19,7 @@ from bevlens.metrics.readers.source import Source
 from bevlens.metrics.readers.voc import VOC_CLASSES
 
 NAME = "YOLO"
+IS_CACHED = True
 SIZES_FILE = "image_sizes.csv"
 _SIZES = Vocabulary({"image": ("frame", "file_name", "name"), "width": ("w",), "height": ("h",)}, text=("image",))
 
@@ -26,6 +27,20 @@ _SIZES = Vocabulary({"image": ("frame", "file_name", "name"), "width": ("w",), "
 def recognises(source: Source) -> bool:
     layout = side_layout(source)
     return layout is not None and layout.is_relative
+
+
+def files_of(source: Source) -> list[Path]:
+    files, folder = text_files(source.path), source.path.absolute()
+    if not source.is_labels:
+        return files
+    if listed := _sizes_file(folder):
+        return [*files, listed]
+    pictures = _pictures(folder)
+    return files + [pictures[file.stem] for file in files if file.stem in pictures]
+
+
+def settings_of(source: Source) -> object:
+    return image_settings(source), class_names(source, VOC_CLASSES)
 
 
 def read(source: Source) -> ImageBoxes:
@@ -38,8 +53,16 @@ def read(source: Source) -> ImageBoxes:
     return table_of(columns, source)
 
 
+def _sizes_file(folder: Path) -> Path | None:
+    return next((place / SIZES_FILE for place in (folder, folder.parent) if (place / SIZES_FILE).is_file()), None)
+
+
+def _pictures(folder: Path) -> dict[str, Path]:
+    return {stem: path for place in reversed(picture_folders(folder)) for stem, path in pictures_in(place).items()}
+
+
 def _with_sizes(frames: Frames, folder: Path) -> Frames:
-    listed = next((place / SIZES_FILE for place in (folder, folder.parent) if (place / SIZES_FILE).is_file()), None)
+    listed = _sizes_file(folder)
     return frames.described_by(_listed_sizes(listed) if listed else _picture_sizes(frames, folder))
 
 
@@ -54,7 +77,7 @@ def _listed_sizes(path: Path) -> Frames:
 
 
 def _picture_sizes(frames: Frames, folder: Path) -> Frames:
-    pictures = {stem: path for place in reversed(picture_folders(folder)) for stem, path in pictures_in(place).items()}
+    pictures = _pictures(folder)
     found = [name for name in frames.ids if name in pictures]
     sizes = [picture_size(pictures[name]) for name in progress.track(found, len(found), "Reading image sizes")]
     width, height = np.array([size or (np.nan, np.nan) for size in sizes], float).reshape(-1, 2).T

@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import resource
 import struct
 import tempfile
@@ -11,6 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet
 from small_sets import KITTI, OWN_SETS, as_bytes, both, saved, written
 
 from bevlens.metrics.data.errors import InputError
@@ -57,6 +61,47 @@ def long_line():
     return with_file("hdmap", "predictions.json", as_bytes(submission))
 
 
+def repeated_text(rows=10_000):
+    return pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), ["a" * 2**20])
+
+
+def parquet_with(note):
+    table = pa.table({name: np.ones(len(note)) for name in ("frame", "class", "x", "y", "length", "width", "yaw")})
+    table = table.append_column("note", note)
+    return both(".parquet", written(lambda file: pyarrow.parquet.write_table(table, file, store_schema=False)))
+
+
+def feather(category):
+    names = ("tx_m", "ty_m", "tz_m", "length_m", "width_m", "height_m", "qw", "qx", "qy", "qz", "timestamp_ns")
+    table = pa.table({"category": category} | {name: np.ones(len(category), np.int64) for name in names})
+    return written(lambda file: pyarrow.feather.write_feather(table, file, compression="zstd"))
+
+
+def huge_batch():
+    """Each column of numbers claims to unpack to 1 GiB."""
+    size, magic = struct.Struct("<q").pack, b"\x28\xb5\x2f\xfd"
+    return both(".feather", feather(["car"] * 1000).replace(size(8000) + magic, size(2**30) + magic))
+
+
+def huge_array():
+    content = bytearray(OWN_SETS["occ3d"]["predictions/a.npz"])
+    struct.pack_into("<I", content, content.rindex(b"PK\1\2") + 24, 2**31)
+    return with_file("occ3d", "predictions/a.npz", bytes(content))
+
+
+class Copy:
+    """Pickles as a new array over bytes that are stored once."""
+
+    RECIPE = np.zeros(2**17).__reduce__()
+
+    def __reduce__(self):
+        return self.RECIPE
+
+
+def pickled_lines(lines):
+    return with_file("streammapnet", "labels.pkl", pickle.dumps({"1": {1: [np.zeros((2, 2)), *lines]}}))
+
+
 NESTED = b"[" * DEPTH + b"]" * DEPTH
 CASES = {
     "objects": lambda: boxes(np.zeros(20_001, int), "car"),
@@ -82,6 +127,16 @@ CASES = {
     ),
     "nested WKT": lambda: line("GEOMETRYCOLLECTION (" * DEPTH + "POINT (0 0)" + ")" * DEPTH),
     "nested WKB": lambda: line(struct.pack("<BII", 1, 7, 1) * DEPTH + struct.pack("<BII", 1, 7, 0)),
+    "dotted TOML": lambda: {"bevlens.toml": b"a." * DEPTH + b"a = 1"},
+    "nested beside points": lambda: line(f'[[0, 0], [1, 1]], "a": {NESTED.decode()}'),
+    "repeated Parquet text": lambda: parquet_with(repeated_text()),
+    "repeated Parquet lists": lambda: parquet_with(pa.ListArray.from_arrays([0, 10_000], repeated_text())),
+    "repeated Feather text": lambda: both(".feather", feather(repeated_text())),
+    "Feather batch": huge_batch,
+    "array": huge_array,
+    "repeated pickle lists": lambda: pickled_lines([[[0.0] * 2000] * 2000] * 2000),
+    "repeated pickle array": lambda: pickled_lines([np.zeros((2**16, 2))] * 10_000),
+    "repeated pickle bytes": lambda: pickled_lines([Copy() for _ in range(10_000)]),
     "classes x frames": lambda: boxes(np.arange(60_000), np.arange(60_000) % 5_000),
 }
 

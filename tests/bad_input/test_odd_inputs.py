@@ -91,6 +91,27 @@ def test_a_sweep_that_is_cut_after_loading_gives_a_message(tmp_path):
         lidar_points(labels, {"lidar": tmp_path / "lidar"}, "0")
 
 
+def test_a_polygon_with_many_holes_is_not_taken_for_a_nested_one():
+    holes = [shapely.box(x, 1, x + 0.1, 2).exterior for x in np.linspace(1, 24, 150)]
+    polygon = shapely.Polygon(shapely.box(0, 0, 25, 3).exterior, holes)
+    table = pd.DataFrame([{"frame": 1, "class": "crossing", "geometry": polygon.wkt, "score": 1}])
+    assert counts(table, table, "polylines") == (1, 0, 0)
+
+
+def test_waymo_files_in_the_wrong_order_are_named_as_such(shared):
+    with pytest.raises(InputError, match="Labels come first"):
+        evaluate(shared / "waymo_objects/fake_predictions.bin", shared / "waymo_objects/fake_ground_truths.bin")
+
+
+def test_mot_files_in_the_wrong_order_are_named_as_such(tmp_path):
+    files = {"a.txt": b"1,1,50,20,30,40,1,1,0.8\n", "b.txt": b"1,1,50,20,30,40,0.9,-1,-1,-1\n"}
+    labels, tracker = saved(files, tmp_path)
+    with pytest.raises(InputError, match="Labels come first"):
+        evaluate(tracker, labels)
+    for pair in ((labels, tracker), (labels, labels), (tracker, tracker)):
+        assert "tracks" in evaluate(*pair).to_dict()
+
+
 def test_tables_in_the_wrong_order_are_named_as_such():
     with pytest.raises(InputError, match=r"field score: .* labels first"):
         evaluate(TABLE, TABLE.drop(columns="score"))
