@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from bevlens.metrics.data import limits
 from bevlens.metrics.data.errors import InputError
+from bevlens.metrics.readers.source import read_bytes
 
 _HEADER_BYTES = 1024
 ARRAY_BYTES = limits.Limit(8 * limits.GRID_CELLS.most + _HEADER_BYTES, "bytes in one grid when unpacked")
@@ -69,8 +70,7 @@ class ArrayFile:
 
 
 def array_file(path: Path) -> ArrayFile:
-    limits.FILE_BYTES.check(path.stat().st_size, path)
-    return ArrayFile(path.read_bytes(), path)
+    return ArrayFile(read_bytes(path), path)
 
 
 @contextmanager

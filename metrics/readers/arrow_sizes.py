@@ -27,7 +27,10 @@ def check_parquet(path: Path) -> None:
     for number in range(metadata.num_columns):
         column, chunks = metadata.schema.column(number), [group.column(number) for group in groups]
         size += sum(max(each.total_uncompressed_size, max(8, column.length) * each.num_values) for each in chunks)
-        if column.physical_type == "BYTE_ARRAY" and any(each.has_dictionary_page for each in chunks):
+        encodings = {name for each in chunks for name in each.encodings}
+        # Arrow cannot read text in a delta encoding as a dictionary.
+        is_coded = any("DICTIONARY" in name for name in encodings) and not any("DELTA" in name for name in encodings)
+        if column.physical_type == "BYTE_ARRAY" and is_coded:
             most_text += sum(each.total_uncompressed_size * each.num_values for each in chunks)
             coded.append(column.path)
     UNPACKED_BYTES.check(size, path)

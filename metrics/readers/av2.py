@@ -21,7 +21,7 @@ from bevlens.metrics.data.parallel import thread_map
 from bevlens.metrics.data.poses import pose_matrices, yaw_of
 from bevlens.metrics.readers import arrow_sizes
 from bevlens.metrics.readers.logs import logged_frames
-from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.source import Source, check_size
 
 NAME = "Argoverse 2"
 IS_CACHED = True
@@ -98,7 +98,7 @@ def _annotation_files(folder: Path) -> list[Path]:
 
 def _table(path: Path, required: Mapping[str, Any], optional: Mapping[str, Any]) -> Any:
     """The columns that matter, in one type each. An optional column with gaps is left out."""
-    limits.FILE_BYTES.check(path.stat().st_size, path)
+    check_size(path)
     try:
         with pa.OSFile(str(path)) as file:
             reader = pa.ipc.open_file(file)

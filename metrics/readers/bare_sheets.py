@@ -9,16 +9,15 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from bevlens.metrics.data import limits
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.readers.sheet_files import sheet_of
 from bevlens.metrics.readers.sheets import Sheet, Vocabulary
+from bevlens.metrics.readers.source import check_size
 
 _MOST_TITLE_LINES = 30
-_TWO_WHOLE_NUMBERS = re.compile(
-    r'\s*"?-?\d+(?:\.\d*e[+-]\d+|\.0*)?"?( *[,;\t|] *| +)"?-?\d+(?:\.\d*e[+-]\d+|\.0*)?"?\1?'
-)
+_WHOLE_NUMBER = r'"?-?\d+(?:(?:\.\d*)?[eE][+-]?\d+|\.0*)?"?'
+_TWO_WHOLE_NUMBERS = re.compile(rf"\s*{_WHOLE_NUMBER}( *[,;\t|] *| +){_WHOLE_NUMBER}\1?")
 _LABEL_WORDS = re.compile(r"label|truth|reference|(?<![a-z])(gt|raw)(?![a-z])")
 
 
@@ -42,7 +41,7 @@ def first_row(head: bytes) -> FirstRow | None:
 
 
 def read_bare_sheet(path: Path, first: FirstRow, names: Sequence[str], vocabulary: Vocabulary) -> Sheet:
-    limits.FILE_BYTES.check(path.stat().st_size, path)
+    check_size(path)
     try:
         table = pd.read_csv(
             path,

@@ -43,7 +43,7 @@ class Detection(Box, gc=False):
 
 class Annotation(Detection, gc=False):
     area: Number = None
-    iscrowd: int | bool | None = 0
+    iscrowd: float | bool | None = 0
 
 
 class Image(Struct, gc=False):
@@ -56,6 +56,9 @@ class Image(Struct, gc=False):
 class Category(Struct):
     id: Id
     name: str = ""
+
+    def __post_init__(self) -> None:
+        self.name = self.name.strip()
 
 
 class DataSet(Struct):

@@ -12,10 +12,11 @@ from typing import Any, TypeAlias, TypeVar
 import msgspec
 import numpy as np
 
-from bevlens.metrics.data import limits, progress
+from bevlens.metrics.data import progress
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.readers import nesting
+from bevlens.metrics.readers.source import check_size
 
 Decoded = TypeVar("Decoded")
 Number: TypeAlias = float | None  # None stands for NaN
@@ -36,7 +37,7 @@ class Key:
 
 
 def read_json(path: Path, kind: type[Decoded]) -> Decoded:
-    limits.FILE_BYTES.check(path.stat().st_size, path)
+    check_size(path)
     # numpy asks for huge pages, which makes this several times faster than reading into bytes.
     return decode_document(np.fromfile(path, np.uint8).data, kind, path)
 

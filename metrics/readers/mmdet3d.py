@@ -15,6 +15,7 @@ from bevlens.metrics.data.poses import pose_matrices
 from bevlens.metrics.readers.kitti_columns import IMAGE_SIZE, Calibration, is_kitti
 from bevlens.metrics.readers.pickle_sizes import Record
 from bevlens.metrics.readers.pickles import is_pickle, unpickled
+from bevlens.metrics.readers.sides import check_side
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.readers.toolkit_entries import (
     NO_RACKS,
@@ -61,8 +62,7 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Boxes:
     content = unpickled(source)
-    if _holds_labels(source.head) != source.is_labels:
-        raise InputError(f"holds {'results' if source.is_labels else 'labels'}. Labels come first.", source.path)
+    check_side(source, holds_labels=bool(_holds_labels(source.head)))
     if not source.is_labels:
         return _results(content, source)
     if not isinstance(content, dict):

@@ -11,6 +11,7 @@ from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import inverted
 from bevlens.metrics.readers.kitti_columns import IMAGE_SIZE, Calibration, is_kitti
 from bevlens.metrics.readers.pickles import is_pickle, unpickled
+from bevlens.metrics.readers.sides import check_side
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.readers.toolkit_entries import (
     NO_RACKS,
@@ -43,8 +44,7 @@ def read(source: Source) -> Boxes:
     content, holds_labels = unpickled(source), _holds_labels(source.head)
     if holds_labels is None:
         raise InputError("this pickle holds no infos or results of mmdet3d or OpenPCDet.", source.path)
-    if holds_labels != source.is_labels:
-        raise InputError(f"holds {'labels' if holds_labels else 'results'}. Labels come first.", source.path)
+    check_side(source, holds_labels=holds_labels)
     return _labels(content, source) if source.is_labels else _results(content, source)
 
 

@@ -43,7 +43,7 @@ class Allowance:
     def spend_on(self, value: Any) -> None:
         """For the value itself, without what it refers to."""
         if isinstance(value, np.ndarray):
-            self.spend(max(value.nbytes, len(value) if value.ndim else 0))
+            self.spend(max(value.nbytes, value.size, *value.shape))
         elif type(value) in _TEXTS or type(value) in _CONTAINERS:
             self.spend(len(value) * (1 if type(value) in _TEXTS else _REFERENCE_BYTES))
 

@@ -17,11 +17,12 @@ from bevlens.metrics.data import limits
 from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.readers import arrow_sizes, nesting
 from bevlens.metrics.readers.sheets import NO_VALUE, Sheet, Vocabulary
-from bevlens.metrics.readers.source import HEAD_BYTES, read_bytes
+from bevlens.metrics.readers.source import HEAD_BYTES, check_size, read_bytes
 
 _SEPARATORS = ",;\t| "
 _MOST_TITLE_LINES = 30
 _BLOCK_BYTES = 2**22  # also the longest row
+_JSON_LIST = re.compile(rb"\s*\[\s*\{")
 _NOT_UTF8 = 'is not UTF-8 text. Save it as "CSV UTF-8".'
 
 
@@ -46,13 +47,15 @@ def known_columns(path: Path, head: bytes, vocabulary: Vocabulary) -> set[str]:
 
 def read_sheet(path: Path, vocabulary: Vocabulary) -> Sheet:
     try:
-        limits.FILE_BYTES.check(path.stat().st_size, path)
+        check_size(path)
         with path.open("rb") as file:
             head = file.read(HEAD_BYTES)
         if not head.removeprefix(codecs.BOM_UTF8).strip():
             return Sheet.of(pa.table({}), path, vocabulary)
         if _is_parquet(head):
             return _read_parquet(path, vocabulary)
+        if _JSON_LIST.match(head.removeprefix(codecs.BOM_UTF8)):
+            raise InputError("is one JSON list. Save the table as JSON Lines, with one object on each line.", path)
         return _read_json_lines(path, vocabulary) if _is_json(head) else _read_csv(path, head, vocabulary)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(f"cannot be read as a table: {getattr(error, 'strerror', None) or error}", path) from None

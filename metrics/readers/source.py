@@ -33,6 +33,10 @@ class Source:
             return file.read(HEAD_BYTES)
 
 
-def read_bytes(path: Path) -> bytes:
+def check_size(path: Path) -> None:
     limits.FILE_BYTES.check(path.stat().st_size, path)
+
+
+def read_bytes(path: Path) -> bytes:
+    check_size(path)
     return path.read_bytes()

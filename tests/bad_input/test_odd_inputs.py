@@ -62,8 +62,9 @@ def test_sides_in_the_wrong_order_are_named_as_such(name, tmp_path, request):
         ("json_lines", "labels.jsonl", OWN_SETS["json_lines"]["labels.jsonl"] + b'{"\xf8": 1}', "labels.jsonl"),
         ("project", "bevlens.toml", PROJECT.replace("truth", "~$truth").encode(), "no such file"),
         ("project", "bevlens.toml", PROJECT.replace("= 10", "= " + "9" * 5000).encode(), "cannot be read as TOML"),
+        ("json_lines", "labels.jsonl", TABLE.to_json(orient="records").encode(), "as JSON Lines"),
     ],
-    ids=["short row", "key", "tilde", "long number"],
+    ids=["short row", "key", "tilde", "long number", "JSON list"],
 )
 def test_what_a_parser_trips_over_is_named(name, path, content, message, tmp_path):
     with pytest.raises(InputError, match=message):
@@ -96,6 +97,21 @@ def test_a_polygon_with_many_holes_is_not_taken_for_a_nested_one():
     polygon = shapely.Polygon(shapely.box(0, 0, 25, 3).exterior, holes)
     table = pd.DataFrame([{"frame": 1, "class": "crossing", "geometry": polygon.wkt, "score": 1}])
     assert counts(table, table, "polylines") == (1, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "clean", "saved_as"),
+    [
+        ("mot", "predictions.txt", b"1,1,50", b"1.00E+00,1E0,50"),
+        ("coco", "labels.json", b'"iscrowd": 0', b'"iscrowd": 0.0'),
+        ("coco", "labels.json", b'"car"', b'" car "'),
+    ],
+)
+def test_another_spelling_gives_the_same_figures(name, path, clean, saved_as, tmp_path):
+    files = OWN_SETS[name]
+    assert clean in files[path]
+    expected = evaluate(*saved(files, tmp_path)).to_dict()
+    assert evaluate(*saved(files | {path: files[path].replace(clean, saved_as)}, tmp_path)).to_dict() == expected
 
 
 def test_waymo_files_in_the_wrong_order_are_named_as_such(shared):
