@@ -13,6 +13,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 from bevlens.dashboard import workspace
 from bevlens.dashboard.commands.flags import Flags
 from bevlens.dashboard.components import sidebar
+from bevlens.dashboard.components.rehearsal import rehearsing
 from bevlens.dashboard.components.widgets import literal
 from bevlens.dashboard.figures import markup
 from bevlens.dashboard.live import Channel
@@ -34,7 +35,8 @@ def show() -> None:
     state = current_state()
     with _showing_progress():
         try:
-            view = _view(state)
+            with rehearsing("channel" not in st.session_state and workspace.is_loading()):
+                view = _view(state)
         except InputError as error:
             from bevlens.dashboard.pages.opening import show_failure
 

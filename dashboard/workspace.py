@@ -71,6 +71,10 @@ def opened(paths: tuple[str, ...], conventions: dict[str, Any] | None = None) ->
         _loading.release()
 
 
+def is_loading() -> bool:
+    return _loading.locked()
+
+
 def _note_step(step: str, done: float | None) -> None:
     global _last_step
     _last_step = (step, done)
