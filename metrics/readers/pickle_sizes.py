@@ -47,6 +47,11 @@ class Allowance:
         elif type(value) in _TEXTS or type(value) in _CONTAINERS:
             self.spend(len(value) * (1 if type(value) in _TEXTS else _REFERENCE_BYTES))
 
+    def spend_on_tuples(self, levels: int, repeated_items: int) -> None:
+        if levels > limits.NESTING_LEVELS:
+            raise too_deep(self._path)
+        self.spend(_REFERENCE_BYTES * repeated_items)
+
     def spend_on_all(self, content: Any) -> None:
         """A level at a time, which leaves most of the walk to C."""
         level = [content]

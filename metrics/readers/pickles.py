@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.readers.pickle_sizes import Allowance, Record
+from bevlens.metrics.readers.pickle_steps import tuples_in
 from bevlens.metrics.readers.source import Source, read_bytes
 
 _PLAIN_DTYPE = re.compile(r"[biufSUO][0-9]+")
@@ -63,6 +64,10 @@ class _Refused(Exception):
 
 
 class _Unpickler(pickle.Unpickler):
+    def __init__(self, content: io.BytesIO) -> None:
+        _allowance.get().spend_on_tuples(*tuples_in(content.getvalue(), content.tell()))
+        super().__init__(content)
+
     def find_class(self, module: str, name: str) -> Any:
         path = f"{module}.{name}"
         if _RECORD.fullmatch(path):

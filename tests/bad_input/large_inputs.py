@@ -102,6 +102,11 @@ def pickled_lines(lines):
     return with_file("streammapnet", "labels.pkl", pickle.dumps({"1": {1: [np.zeros((2, 2)), *lines]}}))
 
 
+def pickled_key(steps):
+    """A dict with one key, which these steps make from an empty tuple."""
+    return with_file("streammapnet", "labels.pkl", b"\x80\x04})%bNs." % steps)
+
+
 NESTED = b"[" * DEPTH + b"]" * DEPTH
 CASES = {
     "objects": lambda: boxes(np.zeros(20_001, int), "car"),
@@ -137,6 +142,9 @@ CASES = {
     "repeated pickle lists": lambda: pickled_lines([[[0.0] * 2000] * 2000] * 2000),
     "repeated pickle array": lambda: pickled_lines([np.zeros((2**16, 2))] * 10_000),
     "repeated pickle bytes": lambda: pickled_lines([Copy() for _ in range(10_000)]),
+    "nested pickle key": lambda: pickled_key(b"\x85" * 10**6),
+    "repeated pickle key": lambda: pickled_key(b"q\x00h\x00\x86" * 60),
+    "pickle memo": lambda: pickled_key(b"r\xff\xff\xff\x7f"),
     "classes x frames": lambda: boxes(np.arange(60_000), np.arange(60_000) % 5_000),
 }
 

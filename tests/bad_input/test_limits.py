@@ -35,6 +35,9 @@ EXPECTED = {
     "repeated pickle lists": "each repeated value",
     "repeated pickle array": "each repeated value",
     "repeated pickle bytes": "each repeated value",
+    "nested pickle key": "nested too deeply",
+    "repeated pickle key": "each repeated value",
+    "pickle memo": "its steps do not add up",
     "classes x frames": "scored",
 }
 
