@@ -20,7 +20,7 @@ BARE_APP = [
     *("--server.address=127.0.0.1", "--server.headless=true", "--server.fileWatcherType=none"),
     *("--browser.gatherUsageStats=false", "--runner.postScriptGC=false"),
 ]
-BARE_TEXT, FIGURE = "[data-testid=stText]", ".chart .main-svg"
+BARE_TEXT, FIGURE = "[data-testid=stText]", ".chart:not(.st-key-rehearsal *) .main-svg"
 FAILURE = "[data-testid=stException], [data-testid=stAlertContentError]"
 CONTENT = ".heading, .card, .table, .picker, .chart, .slider output"
 # From a key press or click to the frame after each one in which what every selector shows has changed.

@@ -1,7 +1,7 @@
 """Words and charts that follow a slider without a run of the script; see `dashboard.live`."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import streamlit as st
 
@@ -9,13 +9,20 @@ from bevlens.dashboard.components import chart as charts
 from bevlens.dashboard.figures.style import Figure
 from bevlens.dashboard.view import View
 
+Value = TypeVar("Value")
+
 
 class Panel(NamedTuple):
     heading: str  # HTML
     figure: Figure
 
 
-def html(view: View, key: str, make: Callable[[View], str]) -> None:
+def at_rest(view: View, value: Value) -> Callable[[View], Value | None]:
+    """A part that takes too long to follow a slider. It is dimmed until the slider rests."""
+    return lambda now: value if now is view else None
+
+
+def html(view: View, key: str, make: Callable[[View], str | None]) -> None:
     view.live_parts[f'[data-live="{key}"]'] = make
     # Streamlit redraws only what differs from its last run, and knows nothing of the moves since.
     st.html(f'<div data-live="{key}" data-moves="{view.channel.moves}">{make(view)}</div>')

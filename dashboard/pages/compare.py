@@ -1,12 +1,13 @@
 """Is the new model better, and what did it break?"""
 
 import json
+from functools import partial
 
 import streamlit as st
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.components import widgets
-from bevlens.dashboard.components.chart import chart
+from bevlens.dashboard.components import live_parts, widgets
+from bevlens.dashboard.components.chart import Click, chart
 from bevlens.dashboard.components.tuner import ALL, Tuner, labelled_classes
 from bevlens.dashboard.figures import comparison as words
 from bevlens.dashboard.figures import comparison_charts as charts
@@ -62,52 +63,63 @@ def _comparison(view: View, task: str, baseline: str) -> Comparison:
     )
 
 
-def _verdict(comparison: Comparison, candidate: str) -> None:
-    st.html(
-        markup.cards([words.verdict_card(comparison, candidate), words.worse_card(comparison, candidate)], "halves")
-    )
+def _verdict(comparison: Comparison, candidate: str) -> str:
+    return markup.cards([words.verdict_card(comparison, candidate), words.worse_card(comparison, candidate)], "halves")
 
 
 def _overview(view: View, comparison: Comparison, candidate: str) -> None:
-    verdict, colours = st.container(), charts.run_colours(comparison)
-    note = words.settings_note(comparison)
-    st.html(
-        markup.heading("Leaderboard", note, f"{note}. {_SPEED_HINT}")
-        + markup.table(words.leaderboard(comparison), colours)
-    )
-    height = f"clamp(200px, calc(100vh - {400 + 30 * len(colours)}px), 420px)"
-    curves, speed = charts.overlaid_pr_curves(comparison), charts.accuracy_against_speed(comparison)
-    columns = iter(st.columns(2 if curves or speed else 1, gap="medium"))
-    if curves:
+    verdict = st.container()
+    live_parts.html(view, "leaderboard", partial(_leaderboard, comparison))
+    height = f"clamp(200px, calc(100vh - {400 + 30 * len(comparison.runs)}px), 420px)"
+    has_curves, speed = bool(charts.overlaid_pr_curves(comparison)), charts.accuracy_against_speed(comparison)
+    columns = iter(st.columns(2 if has_curves or speed else 1, gap="medium"))
+    if has_curves:
         with next(columns), st.container(gap="xsmall"):
-            _curves(view, comparison, candidate, curves, height)
-    if not (curves and speed):
+            _curves(view, comparison, candidate, height)
+    if not (has_curves and speed):
         with next(columns), st.container(gap="xsmall"):
             _heading("By class", f"{candidate} against {comparison.baseline}")
-            chart(charts.class_chart(comparison.differences(candidate)), "by-class", height)
+            by_class = charts.class_chart(comparison.differences(candidate))
+            live_parts.chart(view, "by-class", live_parts.at_rest(view, by_class), height)
     if speed:
         with next(columns), st.container(gap="xsmall"):
             _heading("Accuracy against speed", "up and to the right is better")
-            chart(speed, "speed", height)
+            live_parts.chart(view, "speed", lambda now: charts.accuracy_against_speed(_moved(comparison, now)), height)
     st.html(markup.remark(comparison.note))
     with verdict:  # last, since on a large set the search takes seconds
-        _verdict(comparison, candidate)
+        live_parts.html(view, "verdict", live_parts.at_rest(view, _verdict(comparison, candidate)))
 
 
-def _curves(view: View, comparison: Comparison, candidate: str, pooled: Figure, height: str) -> None:
-    result = comparison.results[candidate]
-    if not isinstance(result, Outcomes):
+def _moved(comparison: Comparison, view: View) -> Comparison:
+    """At the thresholds as they are now."""
+    return _comparison(view, comparison.task, comparison.baseline)
+
+
+def _leaderboard(at_rest: Comparison, view: View) -> str:
+    comparison = _moved(at_rest, view)
+    note, table = words.settings_note(comparison), words.leaderboard(comparison)
+    heading = markup.heading("Leaderboard", note, f"{note}. {_SPEED_HINT}")
+    return heading + markup.table(table, charts.run_colours(comparison))
+
+
+def _curves(view: View, comparison: Comparison, candidate: str, height: str) -> None:
+    result, name = comparison.results[candidate], ALL
+
+    def curves(now: View) -> Figure:
+        moved = _moved(comparison, now)
+        return (name and charts.overlaid_pr_curves(moved, name)) or charts.overlaid_pr_curves(moved) or {}
+
+    def set_score(click: Click) -> None:
+        Tuner(view, result, name).set_score_on_curve(curves(view), click)
+
+    if isinstance(result, Outcomes):
+        with st.container(horizontal=True, height=40, border=False, vertical_alignment="center"):
+            st.html(markup.heading("PR curves", "a click sets every run's score"))
+            names = {ALL: "All classes, pooled"} | {name: name for name in labelled_classes(result)}
+            name = widgets.select(view.state, "curve", "Class", names, label_visibility="collapsed", width=180)
+    else:
         _heading("PR curves", "occupied against free")
-        chart(pooled, "overlaid", height)
-        return
-    with st.container(horizontal=True, height=40, border=False, vertical_alignment="center"):
-        st.html(markup.heading("PR curves", "a click sets every run's score"))
-        names = {ALL: "All classes, pooled"} | {name: name for name in labelled_classes(result)}
-        name = widgets.select(view.state, "curve", "Class", names, label_visibility="collapsed", width=180)
-    curves = (charts.overlaid_pr_curves(comparison, name) if name else None) or pooled
-    chart(
-        curves, "overlaid", height, on_click=lambda click: Tuner(view, result, name).set_score_on_curve(curves, click)
-    )
+    live_parts.chart(view, "overlaid", curves, height, on_click=set_score if isinstance(result, Outcomes) else None)
 
 
 def _heading(title: str, note: str = "") -> None:
@@ -117,7 +129,7 @@ def _heading(title: str, note: str = "") -> None:
 
 
 def _differences(view: View, comparison: Comparison, candidate: str) -> None:
-    _verdict(comparison, candidate)
+    st.html(_verdict(comparison, candidate))
     differences, height = comparison.differences(candidate), "clamp(250px, calc(100vh - 385px), 480px)"
     columns = iter(st.columns(3 if differences.dimensions else 2, gap="medium"))
 

@@ -82,6 +82,8 @@ class Frames:
         """The position here of each of the other frames, or -1."""
         if not len(self) or not len(others):
             return np.full(len(others), -1, np.int32)
+        if np.array_equal(self.ids, others.ids) and np.array_equal(self.scene, others.scene):
+            return np.arange(len(self), dtype=np.int32)
         by_scene = self.has_scenes and others.has_scenes
         # A spreadsheet turns 000123 into 123. They are one frame, unless a file tells them apart.
         for spelling in (_plain_number, str):

@@ -22,3 +22,16 @@ def test_the_page_finds_the_rain_and_shows_a_broken_object_in_both_runs(visit, d
         "(old) => document.querySelector('.st-key-chart-after .chart').layout.xaxis.range[0] < old", arg=opened[0] - 0.1
     )
     assert viewer.layout("after")["xaxis"]["range"] == pytest.approx(viewer.layout("before")["xaxis"]["range"], abs=0.1)
+
+
+def test_the_leaderboard_follows_a_drag_and_the_verdict_waits(visit, demo_url):
+    viewer = visit(f"{demo_url}/compare")
+    board, verdict = (viewer.page.locator(f"[data-live={key}]") for key in ("leaderboard", "verdict"))
+    before = verdict.inner_text()
+    with viewer.dragging("boxes.iou", 0.1):
+        during = board.inner_text()
+        assert f"IoU ≥ {viewer.slider('boxes.iou').input_value()}" in during
+        expect(verdict).to_have_class("outdated")
+    viewer.settle()
+    assert board.inner_text() == during and verdict.inner_text() != before
+    assert viewer.page.locator(".outdated").count() == 0
