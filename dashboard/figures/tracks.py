@@ -1,7 +1,7 @@
 """Tracks over time: a time-distance diagram, and one track's error, speed and acceleration."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ from bevlens.metrics.scoring.track_points import LABELLED, PREDICTED, TrackPoint
 SIDE_NAMES = {PREDICTED: "prediction", LABELLED: "label"}
 IMPOSSIBLE_COLOUR = OUTCOME_COLOURS[Outcome.FP]
 MOST_POINTS = 6_000  # of each side; a browser draws more than that slowly
-TARGET_POINTS = 16
+TARGET_POINTS = 40
 
 
 def strokes(points: pd.DataFrame, value: str, *, by: Sequence[str] = ("track",)) -> Iterator[tuple[int, Floats]]:
@@ -36,8 +36,8 @@ def strokes(points: pd.DataFrame, value: str, *, by: Sequence[str] = ("track",))
     xy, every = points[["time", value]].to_numpy(float).round(3), 1 + len(points) // MOST_POINTS
     is_new = (points[list(by)].diff() != 0).any(axis=1) | (points["step"].diff() != 1)
     starts = np.flatnonzero(is_new)
-    for start, stop in zip(starts, [*starts[1:], len(points)], strict=False):
-        yield int(start), xy[np.append(np.arange(start, stop - 1, every), stop - 1)]
+    kept = np.flatnonzero(is_new | is_new.shift(-1, fill_value=True) | (np.arange(len(points)) % every == 0))
+    return zip(starts.tolist(), np.split(xy[kept], np.searchsorted(kept, starts[1:])), strict=False)
 
 
 def lines(runs: Sequence[Floats], **line: Any) -> dict[str, Any]:
@@ -55,20 +55,17 @@ def time_distance(
     points: TrackPoints, shown: Sequence[pd.DataFrame], span: Sequence[float], selected: tuple[int, int] | None
 ) -> Figure:
     """`shown` holds the points of both sides. Labels are broad bands; a target's id is [side, track]."""
-    task, traces, targets = points.result.task, [], []
+    task, traces, targets = points.result.task, [], list[dict[str, Any]]()
     if selected:
         chosen = shown[selected[0]].loc[lambda table: table["track"] == selected[1]]
         traces.append(lines([run for _, run in strokes(chosen, "x")], color=faded(HALO, 0.8), width=11))
     for side in (LABELLED, PREDICTED):
         table = shown[side]
-        track, outcome = table["track"].to_numpy(), table["outcome"].to_numpy()
+        outcome = table["outcome"].to_numpy()
         runs = list(strokes(table, "x", by=("track", "outcome")))
         for kind in (Outcome.TP, Outcome.FN if side == LABELLED else Outcome.FP):
-            traces += _styled([run for start, run in runs if outcome[start] == kind], side, kind)
-        for start, run in runs:
-            name = f"{track_name(points, side, track[start])} · {OUTCOME_NAMES[outcome[start]]}"
-            corners = run[np.linspace(0, len(run) - 1, min(len(run), TARGET_POINTS)).astype(int)]
-            targets.append({"id": [side, track[start]], "text": name, "points": corners})
+            traces += _styled([run for start, run in runs if outcome[start] == kind.value], side, kind)
+        targets += _targets(points, side, table)
     switched = shown[LABELLED].loc[lambda table: table["row"].isin(points.result.switches["label"]), ["time", "x"]]
     edge = {"color": "white", "width": 1}
     traces.append(dots(switched.to_numpy(float), symbol="diamond", size=9, color=SWITCH_COLOUR, line=edge))
@@ -80,6 +77,21 @@ def time_distance(
         dragmode="zoom",
         meta={"targets": targets},
     )
+
+
+def _targets(points: TrackPoints, side: int, table: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """One for each track, however often it breaks."""
+    xy, is_found = table[["time", "x"]].to_numpy(float).round(3), table["outcome"].to_numpy() == Outcome.TP.value
+    failure = OUTCOME_NAMES[Outcome.FN if side == LABELLED else Outcome.FP]
+    for track, rows in table.groupby("track").indices.items():
+        found = np.count_nonzero(is_found[rows])
+        outcome = "TP" if found == len(rows) else f"{found:,} TP, {len(rows) - found:,} {failure}" if found else failure
+        corners = xy[rows[np.linspace(0, len(rows) - 1, min(len(rows), TARGET_POINTS)).astype(int)]]
+        yield {
+            "id": [side, track],
+            "text": f"{track_name(points, side, cast(int, track))} · {outcome}",
+            "points": corners,
+        }
 
 
 def track_name(points: TrackPoints, side: int, track: int) -> str:

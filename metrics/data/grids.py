@@ -23,6 +23,7 @@ Ids: TypeAlias = NDArray[np.uint8]
 NO_CLASS = 255  # the id of a cell that holds the ignore value
 _UNKNOWN = 254
 GRID_CLASSES = limits.Limit(_UNKNOWN, "classes or distinct values in grids or label maps")
+GRID_PACKING = 30  # about how many times its size a compressed grid holds
 GRID_MASKS = limits.Limit(4, "masks in one file")
 
 

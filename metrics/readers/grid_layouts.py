@@ -2,20 +2,24 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
 
-from bevlens.metrics.data import progress
+from bevlens.metrics.data import disk_cache, progress
 from bevlens.metrics.data.arrays import Bools, Ints
 from bevlens.metrics.data.errors import InputError, some_of
-from bevlens.metrics.data.grids import GRID_CLASSES, Grid, flat, loaded, require_cells, whole_numbers
+from bevlens.metrics.data.grids import GRID_CLASSES, GRID_PACKING, Grid, flat, loaded, require_cells, whole_numbers
 from bevlens.metrics.data.layout import Layout
 from bevlens.metrics.data.parallel import kernel, thread_map
 from bevlens.metrics.readers.project import FILE_NAME
 from bevlens.metrics.readers.source import Source
+
+Found = TypeVar("Found")
+Scan = Callable[[Sequence[Path], Callable[[Path], Grid]], Found]
 
 FIRST_COLOUR = 2**16  # a colour's value is this plus 0xRRGGBB, which keeps it apart from any grey
 _LARGEST = FIRST_COLOUR + 2**24
@@ -62,7 +66,7 @@ def label_classes(
         values = [0, 255] if is_mask else list(range(len(names)))
     is_named, found = bool(values), set()
     if not values:
-        found = values_in(files, load) | {0}
+        found = _values_in(files, load) | {0}
         is_kept = declared.ignore is None and (found == {0, 255} or max(found) >= FIRST_COLOUR)
         values = sorted(found if is_kept else found - set(ignore)) or [0]
     names = names or tuple(map(_value_name, values))
@@ -84,7 +88,7 @@ def predicted_classes(labels: Layout, files: Sequence[Path], load: Callable[[Pat
         return replace(labels, values=values, ignore=tuple(value for value in labels.ignore if value not in own))
     if labels.is_named:
         return labels
-    new = sorted(values_in(files, load) - {*labels.values, *labels.ignore})
+    new = sorted(_values_in(files, load) - {*labels.values, *labels.ignore})
     return replace(labels, classes=(*labels.classes, *map(_value_name, new)), values=(*labels.values, *new))
 
 
@@ -111,7 +115,18 @@ def colour_values(rgb: Ints) -> Ints:
     return np.where((red == green) & (red == blue), red, FIRST_COLOUR + (red << 16 | green << 8 | blue))
 
 
-def values_in(files: Sequence[Path], load: Callable[[Path], Grid]) -> set[int]:
+def _kept(scan: Scan[Found]) -> Scan[Found]:
+    """For a scan of every file, which would be most of the time that reopening takes."""
+
+    def kept(files: Sequence[Path], load: Callable[[Path], Grid]) -> Found:
+        reading = (load.func.__qualname__, load.keywords) if isinstance(load, partial) else load.__qualname__
+        return disk_cache.remembered((scan.__name__, reading), files, lambda: scan(files, load), GRID_PACKING)[0]
+
+    return kept
+
+
+@_kept
+def _values_in(files: Sequence[Path], load: Callable[[Path], Grid]) -> set[int]:
     found: set[int] = set()
     for path, values in zip(files, _values_by_file(files, load), strict=True):
         found |= values
@@ -119,6 +134,7 @@ def values_in(files: Sequence[Path], load: Callable[[Path], Grid]) -> set[int]:
     return found
 
 
+@_kept
 def _binary_values(files: Sequence[Path], load: Callable[[Path], Grid]) -> tuple[int, int] | None:
     """(0, 1) or (0, 255) if the files hold nothing else."""
     found = {0}

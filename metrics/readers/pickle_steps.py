@@ -68,7 +68,7 @@ def _dry_run(codes: NDArray[np.uint8], opcodes: Ints) -> tuple[int, int, bool]:
         if at + fixed + length_bytes > len(codes):
             break
         for byte in range(fixed if kind in (_PUT, _GET) else length_bytes):
-            number |= np.int64(codes[at + byte]) << 8 * byte
+            number |= int(codes[at + byte]) << 8 * byte
         at += fixed + length_bytes + (number if length_bytes else 0)
         bottom = (marks[marked - 1] if has_mark and marked else top) - pops
         if kind == _UNUSED or not 0 <= number < len(codes) or bottom < 0 or bottom > top or has_mark > marked:

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from bevlens.metrics.data import disk_cache
 from bevlens.metrics.data.errors import InputError, some_of
-from bevlens.metrics.data.grids import Grids
+from bevlens.metrics.data.grids import GRID_PACKING, Grids
 from bevlens.metrics.data.memo import Memo
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.scoring.grid_counts import DEFAULT_SCORE, Region, Tally, tally
@@ -55,7 +55,7 @@ class GridTask:
             (meaning, pairs.label_of.tolist(), pairs.prediction_of.tolist()),
             [*labels.files, *labels.side_files, *predictions.files],
             lambda: tally(pairs, Region(), np.arange(len(self.frames))),
-            packing=30,
+            packing=GRID_PACKING,
         )
         self.warnings = [*pairs.warnings, *self._unclassed_warning()]
 

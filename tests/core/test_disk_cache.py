@@ -4,6 +4,7 @@ import shutil
 import threading
 import time
 
+import numpy as np
 import pytest
 from scenes import car, labelled, predicted
 
@@ -11,8 +12,8 @@ from bevlens.demo_data import DEMOS
 from bevlens.metrics import evaluate
 from bevlens.metrics.data import disk_cache
 from bevlens.metrics.protocols import nuscenes
-from bevlens.metrics.readers import maptr, nuscenes_submission, nuscenes_tables, plain_tables
-from bevlens.metrics.scoring import grid_task, object_task, polylines
+from bevlens.metrics.readers import grid_layouts, maptr, nuscenes_submission, nuscenes_tables, plain_tables
+from bevlens.metrics.scoring import boundaries, grid_task, object_task, polylines
 
 
 @pytest.fixture(autouse=True)
@@ -46,12 +47,13 @@ def test_a_second_load_reads_nothing_and_gives_the_same_figures(shared, monkeypa
     inputs = [
         (shared / "nuscenes_synthetic", shared / "nuscenes_synthetic/results.json"),
         (shared / "maptr-av2/gt.json", shared / "maptr-av2/pred.json"),
-        (next(iter(DEMOS.values())),),
+        *((path,) for path in DEMOS.values()),
     ]
     first = [evaluate(*paths).to_dict() for paths in inputs]
     for reader in (maptr, nuscenes_submission, nuscenes_tables, plain_tables):
         monkeypatch.delattr(reader, "read")
     monkeypatch.delattr(grid_task, "tally")
+    monkeypatch.delattr(boundaries, "_histogram")
     monkeypatch.delattr(object_task, "same_class_neighbours")
     monkeypatch.delattr(polylines, "chamfer")
     monkeypatch.delattr(nuscenes, "average_precision")
@@ -79,6 +81,19 @@ def test_kept_measures_follow_conventions_and_protocols(files, tmp_path):
     assert [found_with(""), found_with('conventions.boxes.axes = "x,-y"'), found_with("")] == [0, 1, 0]
     official = [evaluate(*files, protocol=name)["boxes"].official.summary for name in ("nuscenes", "av2")]
     assert ["NDS" in summary for summary in official] == [True, False]
+
+
+def test_the_classes_of_unnamed_grids_are_found_once_and_follow_a_change(tmp_path, monkeypatch):
+    def classes(*values):
+        for side in ("labels", "model") if values else ():
+            (tmp_path / side).mkdir(exist_ok=True)
+            np.save(tmp_path / side / "a.npy", np.array([values], np.uint8))
+        time.sleep(0.1)
+        return list(evaluate(tmp_path / "labels", tmp_path / "model")["occupancy"].classes.index)
+
+    assert classes(0, 0, 2, 3) == ["2", "3"] and classes(0, 0, 2, 4) == ["2", "4"]
+    monkeypatch.delattr(grid_layouts, "_values_by_file")
+    assert classes() == ["2", "4"]
 
 
 def test_a_new_version_does_not_use_old_entries(files, cache, monkeypatch):
