@@ -6,6 +6,8 @@ import subprocess
 import sys
 from importlib import import_module
 
+from benchmarks.harness import empty_cache
+
 TOPICS = (
     *("boxes", "argoverse", "maps", "occupancy", "images", "tracks"),
     *("failures", "tuning", "pages", "starts", "scale"),
@@ -29,7 +31,8 @@ if not given.no_header:
     print("| What (against) | bevlens | Peer or floor | Ratio | Target |\n| --- | --- | --- | --- | --- |", flush=True)
 if topic:
     validation_size = inspect.signature(topic.run).parameters["frames"].default
-    topic.run(max(2, round(validation_size * given.size)), given.seed, *([given.only] if given.only else []))
+    with empty_cache():
+        topic.run(max(2, round(validation_size * given.size)), given.seed, *([given.only] if given.only else []))
 else:  # each in a process of its own, so that none inherits another's memory or caches
     shared = [f"--size={given.size}", f"--seed={given.seed}", "--no-header"]
     codes = [subprocess.call([sys.executable, "-m", "benchmarks", name, *shared]) for name in given.topics or TOPICS]

@@ -2,7 +2,8 @@
 
 The command line is a first load. Python and the browser then reopen the files with the cache that it left. The browser
 gets the predictions twice, so that Compare has two runs. Each step is timed once, and lasts in the browser until the
-page's last change. Grids and masks are hard links to a few distinct files, each of which is read anew.
+page's last change, which for a dimmed chart comes after the slider has rested.
+Grids and masks are hard links to a few distinct files, each of which is read anew.
 """
 
 import json

@@ -1,7 +1,9 @@
 """HOTA, CLEAR and the identity figures against TrackEval, on synthetic crowds the size of MOT17's training set."""
 
 import json
+import os
 from itertools import count
+from unittest.mock import patch
 
 from benchmarks.harness import PEERS, evaluated, faster, note, peer_python, timed, timed_process
 from benchmarks.inputs.tracks import track_files
@@ -27,6 +29,7 @@ def run(frames: int = 5316, seed: int = 0) -> None:
 
     what, steps = f"Tracking, {frames:,} frames and {len(task.labels):,} labels", count()
     faster(f"{what}: from loaded data", timed(from_tables), peer["scoring_s"], 5)
-    faster(f"{what}: from files", timed(lambda: evaluate(*paths).to_dict(), 3), peer["total_s"], 5)
+    with patch.dict(os.environ, BEVLENS_NO_CACHE="1"):
+        faster(f"{what}: from files", timed(lambda: evaluate(*paths).to_dict(), 3), peer["total_s"], 5)
     faster(f"{what}: whole process", evaluated(paths).seconds, process.seconds, 2)
     note(f"{what}: a slider move", f"{timed(lambda: task.score({'iou': 0.4 + next(steps) / 50}).summary()):.3f} s")
