@@ -90,13 +90,17 @@ def sliders(view: View, key: str, group: Group, name: str = "", *, mirrors: str 
     def moved() -> dict[str, Any]:
         return dict(st.session_state.get(key, {}).get("moved") or {"values": {}, "seq": 0})
 
+    def rested() -> None:
+        view.channel.moves += 1  # a slow live answer may have been drawn over the last run, even on another page
+        move(view, moved()["values"])
+
     def mount() -> None:
         data = spec(view) | {"seq": moved()["seq"], "moves": view.channel.moves}
         if callable(group) and view.live_parts:
             view.live_parts[f".st-key-{key} .sliders"], view.live_moves[key] = spec, move
             data |= {"live": f"/live/{view.channel.token}", "group": key}
         with place:
-            _component(key=key, data=msgspec.json.encode(data), on_moved_change=lambda: move(view, moved()["values"]))
+            _component(key=key, data=msgspec.json.encode(data), on_moved_change=rested)
 
     # Mounted last, so that the echo of a move tells the browser that its figures have been sent.
     view.finally_shown.append(mount)

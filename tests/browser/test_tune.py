@@ -76,3 +76,14 @@ def test_charts_follow_a_drag_and_end_as_a_fresh_page_shows_them(visit, demo_url
     after = shown(viewer)
     viewer.open(f"{demo_url}/{page}?{key}={viewer.slider(key).input_value()}")
     assert after == shown(viewer)
+
+
+def test_a_late_live_answer_does_not_stay_on_the_next_page(visit, demo_url):
+    viewer, held = visit(f"{demo_url}/metrics"), []
+    viewer.page.route("**/live/*", lambda route: held.append((route, route.fetch())))
+    viewer.slider("boxes.iou").fill("0.2")
+    viewer.page.locator("header").get_by_role("link", name="Tune").click()
+    expect(viewer.figure("boxes.fp_per_frame")).to_be_visible()
+    held[0][0].fulfill(response=held[0][1])
+    viewer.settle()
+    assert viewer.figure("boxes.fp_per_frame").is_visible()
