@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -138,6 +138,11 @@ class Grids:
         table = np.full(max(known) - min(known) + 1, _UNKNOWN, np.uint8)
         table[np.array(list(known)) - min(known)] = list(known.values())
         return min(known), table
+
+
+def way_of(load: Callable[[Path], Grid]) -> object:
+    """How files are read, for the disk cache: the same picture may be read by palette index or by colour."""
+    return (load.func.__qualname__, load.keywords) if isinstance(load, partial) else load.__qualname__
 
 
 def loaded(load: Callable[[Path], Grid], path: Path) -> Grid:

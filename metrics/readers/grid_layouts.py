@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -12,7 +11,16 @@ import numpy as np
 from bevlens.metrics.data import disk_cache, progress
 from bevlens.metrics.data.arrays import Bools, Ints
 from bevlens.metrics.data.errors import InputError, some_of
-from bevlens.metrics.data.grids import GRID_CLASSES, GRID_PACKING, Grid, flat, loaded, require_cells, whole_numbers
+from bevlens.metrics.data.grids import (
+    GRID_CLASSES,
+    GRID_PACKING,
+    Grid,
+    flat,
+    loaded,
+    require_cells,
+    way_of,
+    whole_numbers,
+)
 from bevlens.metrics.data.layout import Layout
 from bevlens.metrics.data.parallel import kernel, thread_map
 from bevlens.metrics.readers.project import FILE_NAME
@@ -119,8 +127,7 @@ def _kept(scan: Scan[Found]) -> Scan[Found]:
     """For a scan of every file, which would be most of the time that reopening takes."""
 
     def kept(files: Sequence[Path], load: Callable[[Path], Grid]) -> Found:
-        reading = (load.func.__qualname__, load.keywords) if isinstance(load, partial) else load.__qualname__
-        return disk_cache.remembered((scan.__name__, reading), files, lambda: scan(files, load), GRID_PACKING)[0]
+        return disk_cache.remembered((scan.__name__, way_of(load)), files, lambda: scan(files, load), GRID_PACKING)[0]
 
     return kept
 

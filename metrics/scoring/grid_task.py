@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from bevlens.metrics.data import disk_cache
 from bevlens.metrics.data.errors import InputError, some_of
-from bevlens.metrics.data.grids import GRID_PACKING, Grids
+from bevlens.metrics.data.grids import GRID_PACKING, Grids, way_of
 from bevlens.metrics.data.memo import Memo
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.scoring.grid_counts import DEFAULT_SCORE, Region, Tally, tally
@@ -50,7 +50,10 @@ class GridTask:
         self.furthest_m = float(np.linalg.norm(self.layout.columns_xy, axis=-1).max())
         self._cells, self._tallies = Memo(4), Memo(6)
         self.memo = Memo(6)  # for what is derived from this task
-        meaning = [(side.origin.format, side.layout, side.axes, side.renamed) for side in (labels, predictions)]
+        meaning = [
+            (side.origin.format, way_of(side.load), side.layout, side.axes, side.renamed)
+            for side in (labels, predictions)
+        ]
         self.whole, self.shelf = disk_cache.remembered(
             (meaning, pairs.label_of.tolist(), pairs.prediction_of.tolist()),
             [*labels.files, *labels.side_files, *predictions.files],

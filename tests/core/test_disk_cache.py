@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import pytest
+from PIL import Image
 from scenes import car, labelled, predicted
 
 from bevlens.demo_data import DEMOS
@@ -94,6 +95,20 @@ def test_the_classes_of_unnamed_grids_are_found_once_and_follow_a_change(tmp_pat
     assert classes(0, 0, 2, 3) == ["2", "3"] and classes(0, 0, 2, 4) == ["2", "4"]
     monkeypatch.delattr(grid_layouts, "_values_by_file")
     assert classes() == ["2", "4"]
+
+
+def test_kept_counts_tell_a_palettes_colours_from_its_indices(tmp_path):
+    def pixels(declared):
+        project = f'[labels]\nmasks = "a.png"\n[runs.model]\nmasks = "a.png"\n[masks]\nclasses = ["a", "b"]\n{declared}'
+        (tmp_path / "bevlens.toml").write_text(project)
+        return list(evaluate(tmp_path)["masks"].classes["tp"])
+
+    image = Image.fromarray(np.array([[0, 0, 0, 255]], np.uint8))
+    image.putpalette(np.arange(256)[::-1].repeat(3).tolist())
+    image.save(tmp_path / "a.png")
+    time.sleep(0.1)
+    assert pixels("values = [0, 255]") == [3, 1]
+    assert pixels("colours = [[0, 0, 0], [255, 255, 255]]") == [1, 3]
 
 
 def test_a_new_version_does_not_use_old_entries(files, cache, monkeypatch):
