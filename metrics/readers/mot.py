@@ -1,6 +1,7 @@
 """MOTChallenge text: frame, id, left, top, width, height, confidence; in labels since 2016, class and visibility."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,7 @@ COLUMNS = Vocabulary(
 )
 _LABEL_PATTERNS = ("gt.txt", "gt/gt.txt", "*/gt/gt.txt", "*/gt.txt")
 _PEDESTRIAN = 1
+_BOX = re.compile(r"(-?\d[\d.,]*( |$)){4}")
 
 
 def recognises(source: Source) -> bool:
@@ -41,7 +43,7 @@ def recognises(source: Source) -> bool:
     head = next((head for head in heads if head.strip()), None)
     if head is None:
         return not source.is_labels and not source.is_guess and bool(_files(source))
-    return _is_mot(first_row(head))
+    return _is_mot(_first_row(head))
 
 
 def files_of(source: Source) -> list[Path]:
@@ -94,6 +96,14 @@ def _has_label_columns(sheet: Sheet) -> bool:
     return bool((sheet.numbers("class") >= 1).all() and (sheet.numbers("visibility") >= 0).all())
 
 
+def _first_row(head: bytes) -> FirstRow | None:
+    """A first line with a box in it is no header, but a row whose frame or id is faulty."""
+    first = first_row(head)
+    if first and first.line == 1 and len(first.above) == len(first.cells) and _BOX.match(" ".join(first.above[2:])):
+        return FirstRow(first.above, [], first.separator, 0)
+    return first
+
+
 def _is_mot(first: FirstRow | None) -> bool:
     if first is None or not (7 if first.separator == " " else 6) <= len(first.cells) <= len(_NAMES):
         return False
@@ -144,7 +154,7 @@ def _sheet(file: Path) -> Sheet:
     head = Source(file, False).head
     if not head.strip():
         return sheet_of(pd.DataFrame(columns=_NAMES), file, COLUMNS)
-    first = first_row(head)
+    first = _first_row(head)
     if first is None or not _is_mot(first):
         raise InputError(f"each row must start with {', '.join(_NAMES[:6])}.", file)
     sheet = read_bare_sheet(file, first, _NAMES[: len(first.cells)], COLUMNS)

@@ -10,13 +10,7 @@ from bevlens.metrics.data import progress
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.polylines import Polylines
 from bevlens.metrics.readers.json_files import Key, Number, decode, read_json
-from bevlens.metrics.readers.line_lists import (
-    LineLists,
-    Points,
-    converted,
-    entry,
-    frames_in,
-)
+from bevlens.metrics.readers.line_lists import LineLists, Points, converted, entry, frames_in
 from bevlens.metrics.readers.pickles import is_pickle, unpickled
 from bevlens.metrics.readers.sides import check_side, claims
 from bevlens.metrics.readers.source import Source

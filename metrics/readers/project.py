@@ -25,6 +25,7 @@ COMPANIONS = ("frames", "lidar", "pictures", "stmap")
 Input: TypeAlias = str | Path | pd.DataFrame
 Tables: TypeAlias = Mapping[str, Mapping[str, Any]]
 _Fact = Annotated[float, msgspec.Meta(gt=0, le=1e15)]
+_BARE_KEY = re.compile(r"[\w-]+", re.ASCII)
 # tomllib's time and memory grow with the square of a dotted key's length.
 _DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{NESTING_LEVELS}}}""")
 
@@ -77,13 +78,13 @@ class Project:
         top = _Table(_document(path), path, "")
         if top.get("format", int, FORMAT) > FORMAT:
             raise InputError(f"was written by a newer bevlens; this one reads format {FORMAT}.", path, field="format")
-        labels, runs = top.table("labels"), top.table("runs")
+        labels, runs = top.of_files("labels"), top.of_files("runs", "runs.my_model")
         if not runs.values:
             raise InputError("names no run. Add a table such as [runs.my_model].", path, field="runs")
         protocols = top.get("protocol", str | list[str], [])
         return cls(
             labels=labels.side(),
-            runs={name: runs.table(name).side() for name in runs.values},
+            runs={name: runs.of_files(name).side() for name in runs.values},
             title=top.get("title", str, path.resolve().parent.name),
             file=path,
             protocols=(protocols,) if isinstance(protocols, str) else tuple(protocols),
@@ -112,6 +113,14 @@ class _Table:
 
     def table(self, key: str) -> "_Table":
         return _Table(self.get(key, dict[str, Any], {}), self.path, f"{self.prefix}{key}.")
+
+    def of_files(self, key: str, header: str = "") -> "_Table":
+        """A table in whose place people write the file's name."""
+        if isinstance(name := self.values.get(key), str):
+            header = header or self.prefix + (key if _BARE_KEY.fullmatch(key) else _quoted(key))
+            problem = f"must be a table. Write the line [{header}], and under it path = {_quoted(name)}."
+            raise InputError(problem, self.path, field=self.prefix + key)
+        return self.table(key)
 
     def by_task(self) -> Tables:
         if unknown := [key for key in self.values if key not in TASKS]:
@@ -144,6 +153,10 @@ def _document(path: Path) -> dict[str, Any]:
         raise nesting.too_deep(path)
     nesting.check_tree(document, _branches, path)
     return document
+
+
+def _quoted(text: str) -> str:
+    return msgspec.json.encode(text).decode()
 
 
 def _branches(node: dict[str, Any] | list[Any]) -> list[Any]:

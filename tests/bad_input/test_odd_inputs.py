@@ -128,6 +128,15 @@ def test_mot_files_in_the_wrong_order_are_named_as_such(tmp_path):
         assert "tracks" in evaluate(*pair).to_dict()
 
 
+@pytest.mark.parametrize("side", [0, 1])
+@pytest.mark.parametrize(("start", "field"), [(b"x,1", "frame"), (b",1", "frame"), (b"1.5,1", "frame"), (b"1,?", "id")])
+def test_a_fault_at_the_start_of_a_mot_file_is_named(tmp_path, side, start, field):
+    paths = saved(OWN_SETS["mot"], tmp_path)
+    paths[side].write_bytes(start + paths[side].read_bytes()[3:])
+    with pytest.raises(InputError, match=f"{paths[side].name}, row 1, field {field}"):
+        evaluate(*paths)
+
+
 def test_tables_in_the_wrong_order_are_named_as_such():
     with pytest.raises(InputError, match=r"field score: .* labels first"):
         evaluate(TABLE, TABLE.drop(columns="score"))
