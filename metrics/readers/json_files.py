@@ -36,8 +36,14 @@ class Key:
         self.name = name
 
 
-def read_json(path: Path, kind: type[Decoded]) -> Decoded:
+def check_limits(path: Path) -> None:
     check_size(path)
+    with path.open("rb") as file:
+        nesting.check_json(file.read(_COUNTED_BYTES), path)
+
+
+def read_json(path: Path, kind: type[Decoded]) -> Decoded:
+    check_limits(path)
     # numpy asks for huge pages, which makes this several times faster than reading into bytes.
     return decode_document(np.fromfile(path, np.uint8).data, kind, path)
 
@@ -45,7 +51,6 @@ def read_json(path: Path, kind: type[Decoded]) -> Decoded:
 def decode_document(text: bytes | memoryview, kind: type[Decoded], path: Path) -> Decoded:
     """As files are really saved: with a byte-order mark, or with bare NaNs."""
     text = text[3:] if text[:3] == codecs.BOM_UTF8 else text
-    nesting.check_json(bytes(text[:_COUNTED_BYTES]), path)
     try:
         return decode(text, kind, path)
     except InputError:

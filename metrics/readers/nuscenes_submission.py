@@ -12,14 +12,14 @@ import pandas as pd
 from msgspec import Raw, Struct, field
 from numpy.typing import NDArray
 
-from bevlens.metrics.data import limits, progress
+from bevlens.metrics.data import progress
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.objects import Codes, rows_of
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import yaw_of
-from bevlens.metrics.readers.json_files import Key, Number, decode, decode_document, read_json, vectors
+from bevlens.metrics.readers.json_files import Key, Number, check_limits, decode, decode_document, read_json, vectors
 from bevlens.metrics.readers.nuscenes_tables import FIELD_NAMES
 from bevlens.metrics.readers.source import Source
 
@@ -105,8 +105,8 @@ def read(source: Source) -> Boxes:
 
 def _blocks(path: Path) -> Iterator[bytes]:
     """The file as many small submissions. Decoded whole, it would take several times its own size in memory."""
+    check_limits(path)
     size = path.stat().st_size
-    limits.FILE_BYTES.check(size, path)
     with path.open("rb") as file:
         pending = [file.read(_BLOCK_BYTES)]
         further = iter(lambda: file.read(_BLOCK_BYTES), b"")
