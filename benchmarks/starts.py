@@ -17,7 +17,7 @@ from benchmarks.inputs.maps import line_files
 from benchmarks.inputs.nuscenes import nuscenes_files
 from tests.driving import chromium
 
-ROUNDS = 3
+ROUNDS = 7
 VALIDATION_FRAMES = 6000
 
 

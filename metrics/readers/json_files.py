@@ -24,6 +24,7 @@ Number: TypeAlias = float | None  # None stands for NaN
 # Python writes a bare NaN, which is not JSON.
 _BARE_NAN = re.compile(rb"NaN(?=\s*[,\]}])")
 _BATCH = 1000
+_SHORT_LIST, _FLOAT = 0x90, 0xCB  # MessagePack's tags
 # Counting all brackets would add half to the time of reading. Further on, the parser's own guard on its stack refuses.
 _COUNTED_BYTES = 2**20
 _PLACE = re.compile(r"(?P<problem>.*) - at `\$(?:\[(?P<row>\d+)\])?\.?(?P<field>.*)`", re.DOTALL)
@@ -92,8 +93,30 @@ def records(path: Path, kind: type[Decoded]) -> Iterator[Decoded]:
 
 def vectors(entries: Sequence[Any], name: str, width: int) -> Floats:
     """One attribute of each entry, a tuple of numbers, as an (n, width) array."""
-    numbers = chain.from_iterable(map(attrgetter(name), entries))
-    return np.fromiter(numbers, np.float64, len(entries) * width).reshape(-1, width)
+    numbers = as_array(list(map(attrgetter(name), entries)), width)
+    assert numbers is not None
+    return numbers
+
+
+def as_array(points: Sequence[Sequence[Number]], width: int) -> Floats | None:
+    """None unless each point has `width` numbers.
+
+    MessagePack writes a point as a byte for its length, then each float as a tag and 8 bytes. numpy reads that
+    in place, which is three times as quick as visiting the numbers from Python.
+    """
+    packed, header = msgspec.msgpack.encode(points), 1 if len(points) < 16 else 3 if len(points) < 2**16 else 5
+    if len(packed) == header + len(points) * _packed_point(width).itemsize:  # not so with a NaN, which is None here
+        found = np.frombuffer(packed, _packed_point(width), offset=header)
+        if (found["length"] == _SHORT_LIST + width).all() and (found["axes"]["tag"] == _FLOAT).all():
+            return found["axes"]["value"].astype(np.float64)
+    if set(map(len, points)) != {width}:
+        return None
+    return np.fromiter(chain.from_iterable(points), np.float64, len(points) * width).reshape(-1, width)
+
+
+@cache
+def _packed_point(width: int) -> np.dtype[Any]:
+    return np.dtype([("length", "u1"), ("axes", [("tag", "u1"), ("value", ">f8")], (width,))])
 
 
 @cache

@@ -14,12 +14,10 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.objects import encode, rows_of
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.polylines import Polylines, Vertices, spans_of
-from bevlens.metrics.readers.json_files import Number, decode
+from bevlens.metrics.readers.json_files import Number, as_array, decode
 
 Points: TypeAlias = list[list[Number]]
 Decoded = TypeVar("Decoded")
-
-_SHORT_LIST, _FLOAT = 0x90, 0xCB  # MessagePack's tags
 
 
 class LineLists:
@@ -47,7 +45,7 @@ class LineLists:
         self._scores += scores
         if points := list(chain.from_iterable(lines)):
             width = self._points[0].shape[1] if self._points and self._keeps_z else len(points[0])
-            if width not in self._widths or (numbers := _as_array(points, width)) is None:
+            if width not in self._widths or (numbers := as_array(points, width)) is None:
                 raise self._misshapen(frame, lines, width)
             self._points.append(numbers if self._keeps_z else numbers[:, :2])
 
@@ -77,21 +75,6 @@ class LineLists:
         wanted = f"those before it have {width}" if usable else "a point is [x, y] or [x, y, z]"
         problem = f"point {place} has {found} numbers; {wanted}."
         return InputError(problem, self._path, frame=frame, row=row, field=self._field)
-
-
-def _as_array(points: Points, width: int) -> Floats | None:
-    """None unless each point has `width` numbers.
-
-    MessagePack writes a point as a byte for its length, then each float as a tag and 8 bytes. numpy reads that
-    in place, which is three times as quick as visiting the numbers from Python.
-    """
-    point = np.dtype([("length", "u1"), ("axes", [("tag", "u1"), ("value", ">f8")], (width,))])
-    packed, header = msgspec.msgpack.encode(points), 1 if len(points) < 16 else 3 if len(points) < 2**16 else 5
-    if len(packed) == header + len(points) * point.itemsize:  # not so with a NaN, which is None here
-        found = np.frombuffer(packed, point, offset=header)
-        if (found["length"] == _SHORT_LIST + width).all() and (found["axes"]["tag"] == _FLOAT).all():
-            return found["axes"]["value"].astype(np.float64)
-    return np.array(points, np.float64) if set(map(len, points)) == {width} else None
 
 
 def converted(part: Any, kind: type[Decoded], path: Path, frame: str) -> Decoded:
