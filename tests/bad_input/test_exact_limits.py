@@ -58,3 +58,15 @@ def test_a_file_past_16_gib_is_refused_unread(name, tmp_path, request):
     with pytest.raises(InputError, match="17,179,869,185 bytes in one file"):
         load(*paths).run()
     first.unlink()
+
+
+def test_a_submission_that_is_read_in_blocks_meets_the_nesting_limit(shared, tmp_path):
+    def scored(levels):
+        deep = b"[" * (levels - 1) + b"]" * (levels - 1)
+        results = (shared / "nuscenes_synthetic/results.json").read_bytes().replace(b"{", b'{"a": %b, ' % deep, 1)
+        (tmp_path / "results.json").write_bytes(results)
+        return evaluate(shared / "nuscenes_synthetic", tmp_path / "results.json")["boxes"].summary["tp"]
+
+    assert scored(100) > 0
+    with pytest.raises(InputError, match="nested too deeply"):
+        scored(101)
