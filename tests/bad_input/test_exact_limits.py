@@ -5,6 +5,7 @@ import pytest
 from small_sets import CUT_SETS, OWN_SETS, saved
 
 from bevlens.metrics.data.errors import InputError
+from bevlens.metrics.evaluation import evaluate
 from bevlens.metrics.study import load
 
 BRACKETS = b'"\\"' + b"[" * 200 + b'\\\\"'  # in a string, where they are no nesting
