@@ -110,11 +110,9 @@ def accuracy_against_speed(comparison: Comparison) -> Figure | None:
     values = [comparison.headline(run).value for run in speeds]
     name = escaped(comparison.headline(comparison.baseline).name)
     dots = {
-        **{
-            "x": list(speeds.values()),
-            "y": values,
-            "text": [escaped(terms.shortened(run, _LONGEST_NAME)) for run in speeds],
-        },
+        "x": list(speeds.values()),
+        "y": values,
+        "text": [escaped(terms.shortened(run, _LONGEST_NAME)) for run in speeds],
         "mode": "markers+text",
         "textposition": "top center",
         "textfont": {"color": MUTED},

@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.analysis.tuning import frames_scored, reaching
-from bevlens.metrics.data.arrays import Floats, Ints, ratio
+from bevlens.metrics.analysis.tuning import frames_scored
+from bevlens.metrics.data.arrays import Floats, Ints, ratio, reaching
 from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.subset import Subset

@@ -1,6 +1,5 @@
 """How the figures change with each threshold, and whether scores can be read as probabilities."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -101,11 +100,6 @@ def reliability(matches: Matches, cls: int | None = None, bins: int = 10) -> Rel
     table = {"low": edges[:-1], "high": edges[1:], "predictions": count}
     table |= {"score": ratio(claimed, count), "precision": ratio(hits, count)}
     return Reliability(pd.DataFrame(table), float(ratio(np.abs(claimed - hits).sum(), len(score))))
-
-
-def reaching(falling_scores: Floats, threshold: float) -> int:
-    """How many of these scores are at the threshold or above it."""
-    return len(falling_scores) - bisect_left(falling_scores[::-1], threshold)
 
 
 def _swept(matches: Matches, measure: str, values: Sequence[float], steps: tuple[Settings, ...]) -> ThresholdSweep:

@@ -1,5 +1,6 @@
 """Names for the kinds of array that pass between modules."""
 
+from bisect import bisect_left
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,6 +38,11 @@ def falling_order(values: Floats) -> Ints:
     order[1:] |= np.cumsum(ranked[1:] != ranked[:-1]) << 32
     order.sort()
     return order.astype(np.int32)  # the lower 32 bits
+
+
+def reaching(falling_scores: Floats, threshold: float) -> int:
+    """How many of these scores are at the threshold or above it."""
+    return len(falling_scores) - bisect_left(falling_scores[::-1], threshold)
 
 
 @kernel

@@ -1,6 +1,5 @@
 """Matches cut at a score threshold: each object's outcome, and the figures that count them."""
 
-from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data.arrays import Bools, Floats, Index, Ints, defined_mean
+from bevlens.metrics.data.arrays import Bools, Floats, Index, Ints, defined_mean, reaching
 from bevlens.metrics.data.parallel import thread_map
 from bevlens.metrics.scoring.counts import overall, rates
 from bevlens.metrics.scoring.matches import Matches
@@ -42,7 +41,7 @@ class Outcomes:
         starts = np.searchsorted(predictions.cls, np.arange(len(self.score_cuts) + 1, dtype=predictions.cls.dtype))
         kept = np.zeros(len(predictions), bool)
         for start, stop, cut in zip(starts, starts[1:], self.score_cuts, strict=False):
-            kept[start : stop - bisect_left(predictions.score[start:stop][::-1], cut)] = True
+            kept[start : start + reaching(predictions.score[start:stop], cut)] = True
         kept.flags.writeable = False
         return kept
 
