@@ -65,15 +65,26 @@ def test_a_shared_server_opens_uploads_but_no_path(visit, files):
 
 def test_names_stay_text_and_no_page_asks_another_host(visit, demo_url, tmp_path):
     cars = [
-        car(cls=name, x=10.0 * n, frame=f"{MARKUP[n % 2]}{n}", scene=MARKUP[n % 3], **{MARKUP[0]: MARKUP[n % 3]})
+        car(
+            cls=name,
+            x=10.0 * n,
+            frame=f"{MARKUP[n % 2]}{n}",
+            scene=MARKUP[n % 3],
+            track=name,
+            **{MARKUP[0]: MARKUP[n % 3]},
+        )
         for n in range(1, 9)
         for name in MARKUP
     ]
     labelled(*cars).to_csv(tmp_path / "labels.csv", index=False)
-    predicted(*cars[::2], car(cls=MARKUP[0], frame=MARKUP[1], scene=MARKUP[0])).to_csv(tmp_path / "a.csv", index=False)
-    predicted(*cars[1::2], car(cls=MARKUP[1], frame=MARKUP[1], scene=MARKUP[0])).to_csv(tmp_path / "b.csv", index=False)
+    predicted(*cars[::2], car(cls=MARKUP[0], frame=MARKUP[1], scene=MARKUP[0], track=MARKUP[2])).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    predicted(*cars[1::2], car(cls=MARKUP[1], frame=MARKUP[1], scene=MARKUP[0], track=MARKUP[2])).to_csv(
+        tmp_path / "b.csv", index=False
+    )
     viewer = visit(address(demo_url, *(tmp_path / f"{name}.csv" for name in ("labels", "a", "b"))))
-    for title in ("Metrics", "Failures", "Tune", "Compare", "Data"):
+    for title in ("Metrics", "Failures", "Tune", "Compare", "Tracks", "Data"):
         viewer.go(title)
         if title == "Metrics":
             assert set(MARKUP) <= set(viewer.page.locator(".table td:first-child").all_inner_texts())
