@@ -27,7 +27,7 @@ def run(frames: int = 6019, seed: int = 0) -> None:
     task = load(folder, results).run().tasks["boxes"]
     for option, low, high in (("distance", 0.5, 4), ("iou", 0.1, 0.7)):
         moves = cycle({option: value, "score": 0.3} for value in np.linspace(low, high, 40).tolist())
-        seconds = timed(lambda moves=moves: task.score(next(moves)).headline_figures(), 40)
+        seconds = timed(lambda moves=moves: task.score(next(moves)).headline_metrics(), 40)
         faster(f"Re-match and re-score by {option} (one run of nuscenes-devkit)", seconds, devkit.seconds, 5000)
     _overlaps(seed)
 

@@ -9,10 +9,10 @@ from benchmarks.browser import bare_click_seconds, repaint_seconds, started
 from benchmarks.harness import empty_cache, timed, within
 from benchmarks.inputs.boxes import box_files, boxes
 from bevlens.metrics import load
-from bevlens.metrics.analysis.causes import describe, diagnose
-from bevlens.metrics.analysis.ranking import Failures, Filters, Order, failures_of
-from bevlens.metrics.analysis.slices import slice_table, weakest_slices
-from bevlens.metrics.scoring.outcomes import Outcomes
+from bevlens.metrics.analysis.failures.causes import describe, diagnose
+from bevlens.metrics.analysis.failures.ranking import Failures, Filters, Order, failures_of
+from bevlens.metrics.analysis.slices.objects import slice_table, weakest_slices
+from bevlens.metrics.scoring.objects.result import ObjectResult
 from tests.driving import Viewer, chromium
 
 BUDGET_S = 0.15
@@ -25,7 +25,7 @@ def run(frames: int = 6_000, seed: int = 0) -> None:
 
 def python_steps(frames: int, seed: int) -> None:
     task = load(*boxes(frames, seed)).run().tasks["boxes"]
-    outcomes: Outcomes = task.score({"distance": 2})  # no score threshold, so nearly every prediction is a failure
+    outcomes: ObjectResult = task.score({"distance": 2})  # no score threshold, so nearly every prediction is a failure
     failures, fresh = failures_of(outcomes), count()
 
     def page(order: Order, **filters: object) -> None:
@@ -34,7 +34,7 @@ def python_steps(frames: int, seed: int) -> None:
         for entry in selection.entries(selection.ranked(order)[:12]):
             failures.diagnosis.sentence(entry.side, entry.index)
 
-    def moved() -> Outcomes:
+    def moved() -> ObjectResult:
         return task.score({"distance": 2, "score": next(fresh) * 1e-9})
 
     missed = int(np.flatnonzero(failures.diagnosis.label_cause >= 0)[0])

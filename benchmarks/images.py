@@ -24,15 +24,15 @@ def run(frames: int = 5_000, seed: int = 0) -> None:
     coco, (labels,) = protocol_named("coco"), read(Source(files[0], is_labels=True))
     (predictions,) = read(Source(files[1], is_labels=False, labels={"images": labels}))
 
-    def twelve_figures() -> list[float]:
+    def twelve_metrics() -> list[float]:
         return list(coco.score(build_task(labels, predictions, coco), EVERYTHING).summary.values())
 
-    np.testing.assert_allclose(twelve_figures(), peer["figures"], atol=1e-9)
+    np.testing.assert_allclose(twelve_metrics(), peer["figures"], atol=1e-9)
     size = f"{frames:,} images, {len(predictions):,} detections"
-    faster(f"Twelve COCO figures from loaded data, {size}; hotcoco", timed(twelve_figures), peer["twelve_s"], 2)
+    faster(f"Twelve COCO figures from loaded data, {size}; hotcoco", timed(twelve_metrics), peer["twelve_s"], 2)
 
     task, moves = build_task(labels, predictions, coco), count()
-    move = timed(lambda: task.score({"iou": 0.5 + next(moves) / 1000, "score": 0.3}).headline_figures(), 15)
+    move = timed(lambda: task.score({"iou": 0.5 + next(moves) / 1000, "score": 0.3}).headline_metrics(), 15)
     faster("Image boxes, a move of the IoU slider; hotcoco at one threshold", move, peer["one_threshold_s"], 10)
 
     ours, theirs = evaluated(files), timed_process(python, PEER, *files)

@@ -17,7 +17,7 @@ def run(frames: int = 6000, seed: int = 0) -> None:
 
     task = load(*line_files(frames, seed)).run().tasks["polylines"]
     thresholds = cycle(np.linspace(0.5, 3, 50).tolist())  # more than a task remembers
-    seconds = timed(lambda: task.score({"chamfer": next(thresholds), "score": 0.3}).headline_figures(), 20)
+    seconds = timed(lambda: task.score({"chamfer": next(thresholds), "score": 0.3}).headline_metrics(), 20)
     note(f"Slider move, {frames * PREDICTED:,} predicted lines", f"{seconds * 1000:.1f} ms")
 
 

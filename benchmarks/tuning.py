@@ -7,9 +7,9 @@ import numpy as np
 from benchmarks.harness import note, timed, within
 from benchmarks.inputs.boxes import boxes
 from bevlens.metrics import load
-from bevlens.metrics.analysis.bootstrap import class_mean, drawn_ap, resampling
+from bevlens.metrics.analysis.bootstrap.resampling import class_mean, drawn_ap, resampling
 from bevlens.metrics.analysis.solver import Goal, solve
-from bevlens.metrics.analysis.tuning import STEPS, match_sweep
+from bevlens.metrics.analysis.tuning.sweeps import STEPS, match_sweep
 from bevlens.metrics.comparison import compare
 from bevlens.metrics.data.frames import Frames
 
@@ -36,7 +36,7 @@ def run(frames: int = 6_000, seed: int = 0) -> None:
         comparison = compare(study, seed=next(fresh))["boxes"]
         assert len(comparison.differences(comparison.candidates[0]).worse.columns)
 
-    rematch = timed(lambda: task.score({"iou": 0.5 + nudge(), "score": 0.3}).headline_figures(), 15)
+    rematch = timed(lambda: task.score({"iou": 0.5 + nudge(), "score": 0.3}).headline_metrics(), 15)
     for per_class, what in ((False, "one threshold"), (True, "per class")):
         seconds = timed(lambda per_class=per_class: solve_and_sweep(per_class))
         within(f"Solver ({what}, with its held-out check) and a 20-step sweep, {size}", seconds, rematch, 25)

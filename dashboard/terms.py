@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bevlens.metrics.data.subset import Subset
-    from bevlens.metrics.scoring.shape import Measure
+    from bevlens.metrics.scoring.objects.shape import Measure
 
 TASK_TITLES = {
     "boxes": "Boxes",

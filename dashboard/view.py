@@ -9,17 +9,17 @@ import msgspec
 import numpy as np
 import streamlit as st
 
-from bevlens.dashboard import workspace
-from bevlens.dashboard.commands.flags import Flags
-from bevlens.dashboard.live import Channel, Move, Part
+from bevlens.dashboard.overrides import Overrides
+from bevlens.dashboard.server import workspace
+from bevlens.dashboard.server.live import Channel, Move, Part
 from bevlens.dashboard.state import State
-from bevlens.metrics.analysis.operating_point import opening_score
-from bevlens.metrics.data.errors import InputError
-from bevlens.metrics.data.memo import Memo
+from bevlens.metrics.analysis.tuning.operating_point import opening_score
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.evaluation import options_by_task, saved_subset
-from bevlens.metrics.scoring.object_task import ObjectTask
-from bevlens.metrics.scoring.settings import overlaid
+from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.memo import Memo
+from bevlens.metrics.scoring.objects.settings import overlaid
+from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.task import Result, Task
 from bevlens.metrics.study import Run, Study
 
@@ -34,7 +34,7 @@ class View:
 
     state: State
     study: Study
-    flags: Flags
+    overrides: Overrides
     channel: Channel
     finally_shown: list[Callable[[], None]] = field(default_factory=list, init=False)
     live_parts: dict[str, Part] = field(default_factory=dict, init=False)  # by the CSS selector of each one's node
@@ -61,7 +61,7 @@ class View:
 
     @cached_property
     def opening_subset(self) -> Subset:
-        return self.flags.narrowed(saved_subset(self.study))
+        return self.overrides.narrowed(saved_subset(self.study))
 
     @cached_property
     def subset(self) -> Subset:
@@ -80,7 +80,7 @@ class View:
     def options(self, task: str, run: Run | None = None) -> dict[str, Any]:
         """The thresholds as chosen. Until somebody sets a score, each run stands at its own best F1."""
         run = run or self.run
-        opening = options_by_task(self.study, run, {}, self.flags.thresholds)[task]
+        opening = options_by_task(self.study, run, {}, self.overrides.thresholds)[task]
         scorer = run.tasks[task]
         if isinstance(scorer, ObjectTask) and "score" not in opening:
             opening["score"] = opening_score(scorer, opening, self.opening_subset)
@@ -91,7 +91,7 @@ class View:
         return {name: value for name, value in overlaid(opening, chosen).items() if value is not False}
 
     def result(self, task: str, run: Run | None = None) -> Any:
-        """The task scored at the viewer's settings: `Outcomes`, a `GridResult` or a result for tracks."""
+        """The task scored at the viewer's settings: `ObjectResult`, a `GridResult` or a result for tracks."""
         run = run or self.run
 
         def scored() -> Any:

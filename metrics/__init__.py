@@ -9,13 +9,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bevlens.metrics.data.errors import InputError
     from bevlens.metrics.data.subset import Subset
     from bevlens.metrics.evaluation import evaluate
+    from bevlens.metrics.runtime.errors import InputError
     from bevlens.metrics.study import load
 
 __all__ = ["InputError", "Subset", "evaluate", "load"]
-_HOMES = {"InputError": "data.errors", "Subset": "data.subset", "evaluate": "evaluation", "load": "study"}
+_HOMES = {"InputError": "runtime.errors", "Subset": "data.subset", "evaluate": "evaluation", "load": "study"}
 
 
 def __getattr__(name: str) -> Any:

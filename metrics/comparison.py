@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.analysis.bootstrap import DRAWS, FEWEST_SCENES, Resampling, resampling
-from bevlens.metrics.analysis.causes import remembered
+from bevlens.metrics.analysis.bootstrap.differences import Differences
+from bevlens.metrics.analysis.bootstrap.resampling import DRAWS, FEWEST_SCENES, Resampling, resampling
+from bevlens.metrics.analysis.bootstrap.samples import RunSamples, samples_of
 from bevlens.metrics.analysis.changes import Changes
-from bevlens.metrics.analysis.differences import Differences
-from bevlens.metrics.analysis.evidence import Evidence, evidence_of
+from bevlens.metrics.analysis.failures.causes import derived
 from bevlens.metrics.data.arrays import Bools
-from bevlens.metrics.data.errors import InputError, some_of
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.memo import Memo
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.evaluation import check_subset, options_by_task, plain, subset_to_score, subset_warning
-from bevlens.metrics.readers.project import RUN_FACTS, Tables
-from bevlens.metrics.scoring.outcomes import Outcomes
+from bevlens.metrics.project.file import RUN_FACTS, Tables
+from bevlens.metrics.runtime.errors import InputError, some_of
+from bevlens.metrics.runtime.memo import Memo
+from bevlens.metrics.scoring.objects.result import ObjectResult
 from bevlens.metrics.study import Run, Study, frames_of_both
 
 _SHOWN = ("mAP", "mIoU", "occupied_IoU", "drivable_IoU", "HOTA", "MOTA", "IDF1", "f1", "precision", "recall")
@@ -66,7 +66,7 @@ class Comparison:
 
     @property
     def has_labels(self) -> bool:
-        figures = self._figures(self.baseline)
+        figures = self._metrics(self.baseline)
         return figures["tp"] + figures["fn"] > 0
 
     @property
@@ -84,11 +84,11 @@ class Comparison:
             protocol = self.runs[run].protocols[self.task]
             return Headline(f"{protocol.title} {protocol.headline}", official.summary[protocol.headline])
         name = self.runs[run].tasks[self.task].headline
-        return Headline(name, self._figures(run)[name])
+        return Headline(name, self._metrics(run)[name])
 
     def class_headlines(self, run: str) -> tuple[str, "pd.Series[float]"]:
         """The name and the values of the same figure for each class, as far as the benchmark gives one."""
-        name = self._evidence(run).class_figure
+        name = self._samples(run).class_metric
         official = self.runs[run].official(self.task, self.subset)
         if official and name in official.classes:
             return f"{self.runs[run].protocols[self.task].title} {name}", official.classes[name]
@@ -98,7 +98,7 @@ class Comparison:
         """A row per run, the best first. The headline figure leads, and any run facts come last."""
         rows = {}
         for name, run in self.runs.items():
-            figures, headline = self._figures(name), self.headline(name)
+            figures, headline = self._metrics(name), self.headline(name)
             rows[name] = {headline.name: headline.value} | {key: figures[key] for key in _SHOWN if key in figures}
             rows[name] |= {fact: run.facts.get(fact, np.nan) for fact in RUN_FACTS}
         table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("run")
@@ -111,14 +111,14 @@ class Comparison:
         return {name: own.get("fps") or 1000 / own["latency_ms"] for name, own in facts.items()}
 
     def differences(self, candidate: str) -> Differences:
-        return self._memo.get(candidate, lambda: Differences(self._evidence(self.baseline), self._evidence(candidate)))
+        return self._memo.get(candidate, lambda: Differences(self._samples(self.baseline), self._samples(candidate)))
 
     def changes(self, candidate: str) -> Changes | None:
         """None for a task without single objects."""
         before, after = self.results[self.baseline], self.results[candidate]
-        if not isinstance(after, Outcomes):
+        if not isinstance(after, ObjectResult):
             return None
-        against = remembered(after, "changes", lambda: Memo(2))
+        against = derived(after, "changes", lambda: Memo(2))
         return against.get(
             (before.task, before.matches.settings, before.score_cuts.tobytes()), lambda: Changes(before, after)
         )
@@ -143,19 +143,19 @@ class Comparison:
             "classes": differences.classes,
             "worse": differences.worse.drop(columns="title").to_dict("records"),
             "slices": {
-                each: {"figure": differences.slice_figure(each), "bins": differences.slices(each)}
+                each: {"figure": differences.slice_metric(each), "bins": differences.slices(each)}
                 for each in differences.dimensions
             },
             "causes": differences.causes,
             **({"objects": changes.counts()} if changes else {}),
         }
 
-    def _evidence(self, run: str) -> Evidence:
-        return self._memo.get(("evidence", run), lambda: evidence_of(self.results[run], self.resampling))
+    def _samples(self, run: str) -> RunSamples:
+        return self._memo.get(("evidence", run), lambda: samples_of(self.results[run], self.resampling))
 
-    def _figures(self, run: str) -> dict[str, float]:
+    def _metrics(self, run: str) -> dict[str, float]:
         result = self.results[run]
-        return dict(self._memo.get(("figures", run), getattr(result, "headline_figures", result.summary)))
+        return dict(self._memo.get(("figures", run), getattr(result, "headline_metrics", result.summary)))
 
 
 def compare(

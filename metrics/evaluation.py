@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data import progress
-from bevlens.metrics.data.errors import InputError, some_of
 from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.project.file import TASKS, Input, Tables
 from bevlens.metrics.protocols.protocol import Official, Protocol
-from bevlens.metrics.readers.project import TASKS, Input, Tables
-from bevlens.metrics.scoring.settings import overlaid
+from bevlens.metrics.runtime import progress
+from bevlens.metrics.runtime.errors import InputError, some_of
+from bevlens.metrics.scoring.objects.settings import overlaid
 from bevlens.metrics.scoring.task import Options, Result, checked
 from bevlens.metrics.study import Run, Study, load
 

@@ -8,8 +8,8 @@ import pandas as pd
 from msgspec import Meta, Struct
 
 from bevlens.metrics.comparison import Comparison
-from bevlens.metrics.data.errors import InputError, some_of
 from bevlens.metrics.evaluation import JSON_FORMAT, plain
+from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.scoring.task import checked
 
 EVERY = "*"
@@ -105,7 +105,7 @@ def _checks(comparison: Comparison, run: str, rules: TaskRules) -> Iterator[Chec
     differences = comparison.differences(run)
     for given, limits in rules.slices.items():
         for name in _by_name({given: 0}, list(differences.dimensions), f"{task} slice"):
-            yield from within(name, differences.slice_figure(name), limits, differences.slices(name))
+            yield from within(name, differences.slice_metric(name), limits, differences.slices(name))
 
 
 def _by_name(limits: Mapping[str, float], names: list[str], kind: str) -> dict[str, float]:

@@ -8,20 +8,20 @@ from typing import Any
 
 import pandas as pd
 
-from bevlens.metrics.analysis.checks import find_mistakes, mistakes_in_3d
-from bevlens.metrics.analysis.findings import Finding
-from bevlens.metrics.data import progress
+from bevlens.metrics.analysis.checks.dispatch import find_mistakes, mistakes_in_3d
+from bevlens.metrics.analysis.checks.findings import Finding
 from bevlens.metrics.data.arrays import Ints
-from bevlens.metrics.data.disk_cache import NOWHERE, Shelf
-from bevlens.metrics.data.errors import InputError, some_of
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.memo import Memo
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.subset import EVERYTHING, Subset
+from bevlens.metrics.project.file import TASKS, Input, Project, Side
 from bevlens.metrics.protocols.protocol import NO_PROTOCOL, Official, Protocol, protocol_named
 from bevlens.metrics.readers import recognition
-from bevlens.metrics.readers.project import TASKS, Input, Project, Side
 from bevlens.metrics.readers.source import Source
+from bevlens.metrics.runtime import progress
+from bevlens.metrics.runtime.disk_cache import NO_CACHE, CacheKey
+from bevlens.metrics.runtime.errors import InputError, some_of
+from bevlens.metrics.runtime.memo import Memo
 from bevlens.metrics.scoring.task import Options, Task
 from bevlens.metrics.tasks import build_task, derived_tracks, implied_protocols
 
@@ -37,7 +37,7 @@ class Run:
     facts: Mapping[str, float]
     notes: tuple[str, ...]
     predicted_frames: Mapping[str, Frames]  # as the predictions list them
-    shelves: Mapping[str, Shelf]  # in the disk cache
+    cache_keys: Mapping[str, CacheKey]  # in the disk cache
     _official: Memo = field(default_factory=lambda: Memo(32), init=False, repr=False)
 
     def official(self, task: str, subset: Subset = EVERYTHING, on_request: Sequence[str] = ()) -> Official | None:
@@ -48,8 +48,11 @@ class Run:
         scorers = {"": protocol.score} | {n: protocol.on_request[n] for n in on_request if n in protocol.on_request}
 
         def scored(name: str) -> Official:
-            shelf, score = NOWHERE if subset else self.shelves[task], partial(scorers[name], self.tasks[task], subset)
-            return self._official.get((task, subset, name), lambda: shelf.get(("official", name), score))
+            cache_key, score = (
+                NO_CACHE if subset else self.cache_keys[task],
+                partial(scorers[name], self.tasks[task], subset),
+            )
+            return self._official.get((task, subset, name), lambda: cache_key.get(("official", name), score))
 
         parts = [scored(name) for name in scorers]
         return Official(
@@ -63,7 +66,9 @@ class Run:
     def findings(self) -> list[Finding]:
         """The usual mistakes whose correction would sharply improve the fit."""
         progress.report("Checking the inputs")
-        each = (self.shelves[name].get("findings", partial(find_mistakes, task)) for name, task in self.tasks.items())
+        each = (
+            self.cache_keys[name].get("findings", partial(find_mistakes, task)) for name, task in self.tasks.items()
+        )
         return [finding for findings in each for finding in findings]
 
     def further_findings(self, options: Iterable[Options]) -> list[Finding]:
@@ -129,7 +134,8 @@ def _read(side: Side, project: Project, labels: Mapping[str, Any] | None) -> dic
         if isinstance(given, Path):
             tables += recognition.read(source)
         else:
-            from bevlens.metrics.readers import ngsim, plain_tables
+            from bevlens.metrics.readers import plain_tables
+            from bevlens.metrics.readers.tracks import ngsim
 
             reader = ngsim if ngsim.is_ngsim(ngsim.COLUMNS.known(map(str, given.columns))) else plain_tables
             tables.append(recognition.finished(reader.from_dataframe(given, source), source))
@@ -175,24 +181,26 @@ def _run(name: str, side: Side, project: Project, labels: Mapping[str, Any], pro
         project.layouts,
         [protocol.name for protocol in protocols.values()],
     )
-    shelves = {task: _shelf(labels[task], predictions[task]).under(settings) for task in shared}
-    tasks = {task: build_task(labels[task], predictions[task], protocols.get(task), shelves[task]) for task in shared}
+    cache_keys = {task: _cache_key(labels[task], predictions[task]).under(settings) for task in shared}
+    tasks = {
+        task: build_task(labels[task], predictions[task], protocols.get(task), cache_keys[task]) for task in shared
+    }
     if "boxes" in tasks and "tracks" not in tasks:
         tracks, why_not = derived_tracks(tasks["boxes"], protocols.get("tracks"))
         notes += why_not
         if tracks:
             tasks["tracks"], predictions["tracks"] = tracks, predictions["boxes"]
-            shelves["tracks"] = shelves["boxes"].under("tracks")
+            cache_keys["tracks"] = cache_keys["boxes"].under("tracks")
     origins = {task: predictions[task].origin for task in tasks}
     own = {task: protocols[task] for task in tasks if task in protocols}
     frames = {task: predictions[task].frames for task in tasks}
-    return Run(name, tasks, own, origins, side.facts, tuple(notes), frames, shelves)
+    return Run(name, tasks, own, origins, side.facts, tuple(notes), frames, cache_keys)
 
 
-def _shelf(labels: Any, predictions: Any) -> Shelf:
+def _cache_key(labels: Any, predictions: Any) -> CacheKey:
     """The labels' frames may have been described by other files, so they count by their content."""
-    shelf: Shelf = labels.origin.shelf + predictions.origin.shelf
-    return shelf.under(labels.frames.digest) if shelf.key else shelf
+    cache_key: CacheKey = labels.origin.cache_key + predictions.origin.cache_key
+    return cache_key.under(labels.frames.digest) if cache_key.key else cache_key
 
 
 def frames_of_both(frames: Frames, others: Frames) -> Frames:

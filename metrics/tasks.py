@@ -3,28 +3,28 @@
 from importlib import import_module
 from typing import Any
 
-from bevlens.metrics.data.disk_cache import NOWHERE, Shelf
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.protocols.protocol import Protocol, protocol_named
-from bevlens.metrics.scoring.object_task import ObjectTask
+from bevlens.metrics.runtime.disk_cache import NO_CACHE, CacheKey
+from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.task import Task
 
 # Each task's module in `scoring`, which has `build_task(labels, predictions, rules or None)`.
 _MODULES = {
-    "boxes": "boxes",
-    "polylines": "polylines",
-    "occupancy": "grid_task",
-    "images": "image_boxes",
-    "masks": "grid_task",
-    "tracks": "track_task",
+    "boxes": "objects.boxes",
+    "polylines": "objects.polylines",
+    "occupancy": "grids.task",
+    "images": "objects.image_boxes",
+    "masks": "grids.task",
+    "tracks": "tracks.task",
 }
 
 
-def build_task(labels: Any, predictions: Any, protocol: Protocol | None, shelf: Shelf = NOWHERE) -> Task:
+def build_task(labels: Any, predictions: Any, protocol: Protocol | None, cache_key: CacheKey = NO_CACHE) -> Task:
     module = import_module(f"bevlens.metrics.scoring.{_MODULES[labels.origin.task]}")
     task: Task = module.build_task(labels, predictions, protocol.rules if protocol else None)
     if isinstance(task, ObjectTask):
-        task.shelf = shelf
+        task.cache_key = cache_key
     return task
 
 
@@ -40,7 +40,7 @@ def derived_tracks(boxes: Any, protocol: Protocol | None) -> tuple[Task | None, 
     """The tracks in a boxes task whose two sides have ids; or else none, and why if that is news."""
     if not all("track" in side.extra for side in (boxes.labels, boxes.predictions)):
         return None, []
-    from bevlens.metrics.scoring.box_tracks import tracks_of
+    from bevlens.metrics.scoring.tracks.from_boxes import tracks_of
 
     try:
         return tracks_of(boxes, protocol.rules if protocol else None), []

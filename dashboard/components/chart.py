@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
-from bevlens.dashboard.figures.style import Figure, as_json
+from bevlens.dashboard.charts.style import Chart, as_json
 
 _component = st.components.v2.component(
     "bevlens_chart",
@@ -24,7 +24,7 @@ class Click(NamedTuple):
 
 
 def chart(
-    figure: Figure,
+    figure: Chart,
     key: str,
     height: int | str = 320,
     *,

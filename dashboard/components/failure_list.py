@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import Any, cast
 
 from bevlens.dashboard.components import review
-from bevlens.dashboard.figures.failures import Item, frame_title
+from bevlens.dashboard.html.failures import Item, frame_title
 from bevlens.dashboard.view import View
-from bevlens.metrics.analysis.causes import CAUSES, remembered
-from bevlens.metrics.analysis.dimensions import slice_dimensions
-from bevlens.metrics.analysis.ranking import Filters, Order, Selection, failures_of
-from bevlens.metrics.analysis.suspects import likely_label_errors
+from bevlens.metrics.analysis.failures.causes import CAUSES, derived
+from bevlens.metrics.analysis.failures.label_errors import likely_label_errors
+from bevlens.metrics.analysis.failures.ranking import Filters, Order, Selection, failures_of
+from bevlens.metrics.analysis.slices.dimensions import slice_dimensions
 from bevlens.metrics.data.arrays import Ints
-from bevlens.metrics.scoring.outcomes import Outcomes
+from bevlens.metrics.scoring.objects.result import ObjectResult
 
 FILTERS, PAGE = "only.", "list_page"  # keys of the viewer's state
 ORDERS = {"risk": "Riskiest first", "confidence": "Most confident first", "narrowness": "Narrowest miss first"}
@@ -42,7 +42,7 @@ def list_failures(view: View, task: str, **filters: Any) -> None:
 
 class FailureList:
     def __init__(self, view: View, task: str) -> None:
-        self.view, self.outcomes = view, cast(Outcomes, view.result(task))
+        self.view, self.outcomes = view, cast(ObjectResult, view.result(task))
         self.task, self.failures = self.outcomes.task, failures_of(self.outcomes)
         self.dimensions = slice_dimensions(self.task)
         has_switches = task == "boxes" and view.has_tracked_boxes
@@ -50,7 +50,7 @@ class FailureList:
         self.kind = next(key for key in (self._get("kind", ""), "all") if key in self.kinds)
         self.order = cast(Order, next(key for key in (view.state.get("order", ""), "risk") if key in ORDERS))
         marks, self.marks_problem = review.marks_of(self.task)
-        self.marks = {self.failures.lineup.place(*found): mark for found, mark in marks.items()}
+        self.marks = {self.failures.objects.place(*found): mark for found, mark in marks.items()}
 
     @cached_property
     def filters(self) -> Filters:
@@ -114,12 +114,12 @@ class FailureList:
         if self.kind == "switches":
             switches = view.result("tracks").switches.set_index("label")
             sentence = "Track {track} was followed as {old}, and from here on as {new}."
-            places = frozenset((switches.index + self.failures.lineup.first_label).tolist())
+            places = frozenset((switches.index + self.failures.objects.first_label).tolist())
             return places, lambda label: sentence.format(**switches.loc[label])
         others = [run for run in view.study.runs.values() if run is not view.run and name in run.tasks]
         results = {run.name: view.result(name, run) for run in others}
         cuts = tuple(result.score_cuts.tobytes() for result in results.values())
-        suspects = remembered(self.outcomes, "suspects", lambda: likely_label_errors(self.outcomes, results), cuts)
+        suspects = derived(self.outcomes, "suspects", lambda: likely_label_errors(self.outcomes, results), cuts)
         return frozenset(suspects.prediction.tolist()), suspects.reason
 
     def _get(self, name: str, default: Any, kind: Any = None) -> Any:

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
+from bevlens.dashboard.charts.scene import drawing
 from bevlens.dashboard.components.failure_list import PAGE, FailureList
-from bevlens.dashboard.figures import drawing, markup
+from bevlens.dashboard.html import markup
 from bevlens.dashboard.view import View
-from bevlens.metrics.analysis.grid_failures import grid_errors_by_frame
-from bevlens.metrics.analysis.worst import worst_frames
+from bevlens.metrics.analysis.failures.worst import worst_frames
+from bevlens.metrics.analysis.slices.grids import grid_errors_by_frame
 from bevlens.metrics.data.arrays import Ints
 
 PAGE_SIZE = 12
@@ -43,13 +44,13 @@ def visit(view: View, task: str, unit: Unit, position: int) -> None:
         view.point_at(task, int(ranked[position]))
     else:
         listed = FailureList(view, task)
-        lineup = listed.failures.lineup
+        objects = listed.failures.objects
         if listed.kind == "switches":
             view.state.set("trails", True)
-        side, row = lineup.object_at(ranked[position])
-        table = lineup.task.labels if side == "label" else lineup.task.predictions
-        zoom = lineup.task.positions and drawing.window_around(drawing.outlines(task, table, np.array([row]))[0])
-        view.point_at(task, lineup.frame[ranked[position]], (side, row), zoom)
+        side, row = objects.object_at(ranked[position])
+        table = objects.task.labels if side == "label" else objects.task.predictions
+        zoom = objects.task.positions and drawing.window_around(drawing.outlines(task, table, np.array([row]))[0])
+        view.point_at(task, objects.frame[ranked[position]], (side, row), zoom)
     hidden_layers: list[str] = view.state.get("off", [], list[str])
     view.state.set("off", [name for name in hidden_layers if name != task] or None)
     view.state.set("walk", Stop(task, unit, position, len(ranked), int(ranked[position])))

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import streamlit as st
 
+from bevlens.dashboard.charts.style import Chart
 from bevlens.dashboard.components import chart as charts
-from bevlens.dashboard.figures.style import Figure
 from bevlens.dashboard.view import View
 
 Value = TypeVar("Value")
@@ -14,7 +14,7 @@ Value = TypeVar("Value")
 
 class Panel(NamedTuple):
     heading: str  # HTML
-    figure: Figure
+    figure: Chart
 
 
 def at_rest(view: View, value: Value) -> Callable[[View], Value | None]:
@@ -28,7 +28,7 @@ def html(view: View, key: str, make: Callable[[View], str | None]) -> None:
     st.html(f'<div data-live="{key}" data-moves="{view.channel.moves}">{make(view)}</div>')
 
 
-def chart(view: View, key: str, make: Callable[[View], Figure | None], height: int | str, /, **options: Any) -> None:
+def chart(view: View, key: str, make: Callable[[View], Chart | None], height: int | str, /, **options: Any) -> None:
     if figure := make(view):
         view.live_parts[f".st-key-chart-{key} .chart"] = make
         charts.chart(figure, key, height, moves=view.channel.moves, **options)

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import streamlit as st
 
+from bevlens.dashboard.charts.style import figure
 from bevlens.dashboard.components.chart import chart
-from bevlens.dashboard.figures.style import figure
 
 
 @contextmanager

@@ -5,10 +5,10 @@ from typing import Any
 import streamlit as st
 
 from bevlens.dashboard.components.widgets import literal
-from bevlens.metrics.analysis.blame import Side
-from bevlens.metrics.analysis.marks import VERDICTS, Mark, MarkStore, identity_of
-from bevlens.metrics.data.errors import InputError
-from bevlens.metrics.scoring.object_task import ObjectTask
+from bevlens.metrics.analysis.failures.attribution import Side
+from bevlens.metrics.analysis.failures.marks import VERDICTS, Mark, MarkStore, identity_of
+from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.scoring.objects.task import ObjectTask
 
 LONGEST_NOTE = 2_000
 

@@ -9,10 +9,10 @@ from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.sliders import Slider, sliders
 from bevlens.dashboard.components.task_settings import measure_choices, occupancy_settings
 from bevlens.dashboard.components.thresholds import sole_task, threshold_sliders
-from bevlens.dashboard.figures import markup
+from bevlens.dashboard.html import markup
 from bevlens.dashboard.view import View
-from bevlens.metrics.scoring.grid_task import GridTask
-from bevlens.metrics.scoring.object_task import ObjectTask
+from bevlens.metrics.scoring.grids.task import GridTask
+from bevlens.metrics.scoring.objects.task import ObjectTask
 
 NO_RANGE_LIMIT_M = 1e6
 RANGES_M = (*range(5, 60, 5), 60, 70, 80, 100, 150, NO_RANGE_LIMIT_M)
@@ -59,7 +59,7 @@ def show(view: View, page: str) -> None:
 
 
 def _report(view: View) -> str:
-    from bevlens.dashboard.report import report_html
+    from bevlens.dashboard.report.document import report_html
 
     runs = view.study.runs
     options = {name: {task: view.result(task, run).options for task in run.tasks} for name, run in runs.items()}

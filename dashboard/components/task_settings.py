@@ -8,9 +8,9 @@ from bevlens.dashboard import terms
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.sliders import Slider, sliders
 from bevlens.dashboard.view import View
-from bevlens.metrics.scoring.grid_task import GridTask
-from bevlens.metrics.scoring.object_task import ObjectTask
-from bevlens.metrics.scoring.shape import CLOSENESS
+from bevlens.metrics.scoring.grids.task import GridTask
+from bevlens.metrics.scoring.objects.shape import CLOSENESS
+from bevlens.metrics.scoring.objects.task import ObjectTask
 
 NO_LENGTH_LIMIT_M = 30.0
 

@@ -4,15 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.components import stage_controls
 from bevlens.dashboard.components.sliders import Slider, closeness_scale
 from bevlens.dashboard.components.track_controls import track_sliders
+from bevlens.dashboard.pages.scene import controls
 from bevlens.dashboard.view import View
-from bevlens.metrics.analysis.operating_point import score_steps
-from bevlens.metrics.scoring.grid_task import GridTask
-from bevlens.metrics.scoring.object_task import ObjectTask
-from bevlens.metrics.scoring.settings import NO_ANGLE_LIMIT
-from bevlens.metrics.scoring.track_task import TrackTask
+from bevlens.metrics.analysis.tuning.operating_point import score_steps
+from bevlens.metrics.scoring.grids.task import GridTask
+from bevlens.metrics.scoring.objects.settings import NO_ANGLE_LIMIT
+from bevlens.metrics.scoring.objects.task import ObjectTask
+from bevlens.metrics.scoring.tracks.task import TrackTask
 
 
 def sole_task(page: str, view: View) -> str | None:
@@ -42,7 +42,7 @@ def _task_sliders(view: View, name: str, task: Any, page: str) -> list[Slider]:
     if isinstance(task, ObjectTask):
         return _object_sliders(task, view.result(name).options)
     is_sliced = (name, page) == ("occupancy", "Scene") and not view.state.get("present", False)
-    return _grid_sliders(task, view.result(name).options) + (stage_controls.slice_sliders(view) if is_sliced else [])
+    return _grid_sliders(task, view.result(name).options) + (controls.slice_sliders(view) if is_sliced else [])
 
 
 def _object_sliders(task: ObjectTask[Any], options: dict[str, Any]) -> list[Slider]:

@@ -7,7 +7,7 @@ import numpy as np
 from bevlens.dashboard.components.sliders import Slider, closeness_scale, sliders
 from bevlens.dashboard.view import View
 from bevlens.metrics.data.tracks import FOOT_M
-from bevlens.metrics.scoring.track_task import TrackTask
+from bevlens.metrics.scoring.tracks.task import TrackTask
 
 # Most of a good tracker's errors lie below 5 ft, so the steps are finest there.
 MAE_STOPS_M = tuple((FOOT_M * np.r_[np.arange(1, 50) / 10, np.arange(10, 30) / 2, 15:31]).round(6).tolist())

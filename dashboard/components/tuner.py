@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from bevlens.dashboard.charts.style import Chart
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import Click
 from bevlens.dashboard.components.sliders import closeness_scale
-from bevlens.dashboard.figures.style import Figure
 from bevlens.dashboard.view import View
-from bevlens.metrics.analysis.operating_point import score_steps
-from bevlens.metrics.scoring.outcomes import Outcomes
-from bevlens.metrics.scoring.settings import NO_ANGLE_LIMIT
-from bevlens.metrics.scoring.shape import Measure
+from bevlens.metrics.analysis.tuning.operating_point import score_steps
+from bevlens.metrics.scoring.objects.result import ObjectResult
+from bevlens.metrics.scoring.objects.settings import NO_ANGLE_LIMIT
+from bevlens.metrics.scoring.objects.shape import Measure
 
 ALL = ""
 
@@ -21,7 +21,7 @@ ALL = ""
 @dataclass(frozen=True)
 class Tuner:
     view: View
-    outcomes: Outcomes
+    outcomes: ObjectResult
     class_name: str = ALL
 
     @property
@@ -55,7 +55,7 @@ class Tuner:
     def set_angle(self, near: float) -> None:
         self.view.set_options(self.outcomes.task.name, angle=min(max(round(near), 0), NO_ANGLE_LIMIT))
 
-    def set_score_on_curve(self, curves: Figure, click: Click) -> None:
+    def set_score_on_curve(self, curves: Chart, click: Click) -> None:
         """The score of the point nearest to a click on PR curves, cut down to four decimals."""
         if drawn := [trace for trace in curves["data"] if len(trace["x"])]:
             x, y, score = (np.concatenate([trace[key] for trace in drawn]) for key in ("x", "y", "customdata"))
@@ -85,11 +85,11 @@ class Tuner:
         return float(score_steps(self.outcomes.task)[0] if value is None else value)
 
 
-def labelled_classes(outcomes: Outcomes) -> list[str]:
+def labelled_classes(outcomes: ObjectResult) -> list[str]:
     return [name for name, labels in zip(outcomes.task.classes, outcomes.matches.label_counts, strict=True) if labels]
 
 
-def class_choice(view: View, outcomes: Outcomes, *, allow_all: bool = True) -> Tuner:
+def class_choice(view: View, outcomes: ObjectResult, *, allow_all: bool = True) -> Tuner:
     names = ({ALL: "All classes"} if allow_all else {}) | {name: name for name in labelled_classes(outcomes)}
     chosen = widgets.select(view.state, "tuned", "Class to tune", names, label_visibility="collapsed", width=200)
     return Tuner(view, outcomes, chosen)

@@ -9,7 +9,7 @@ from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.image_boxes import EDGES, ImageBoxes
 from bevlens.metrics.data.polylines import Polylines
 from bevlens.metrics.geometry.lines import lengths
-from bevlens.metrics.scoring.polylines import arrays_of
+from bevlens.metrics.scoring.objects.polylines import arrays_of
 
 Shaped = Boxes | Polylines | ImageBoxes
 

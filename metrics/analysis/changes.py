@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data import progress
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.objects import Objects
-from bevlens.metrics.scoring.matching import Claim, Outcome, greedy_matches
-from bevlens.metrics.scoring.outcomes import Outcomes
-from bevlens.metrics.scoring.pairs import Pairs, same_class_neighbours
+from bevlens.metrics.runtime import progress
+from bevlens.metrics.scoring.objects.matching import Claim, Outcome, greedy_matches
+from bevlens.metrics.scoring.objects.pairs import Pairs, same_class_neighbours
+from bevlens.metrics.scoring.objects.result import ObjectResult
 
 KINDS = {
     "broken": "Labels that the baseline finds and the candidate misses.",
@@ -24,13 +24,13 @@ KINDS = {
 
 @dataclass(frozen=True, eq=False)
 class Changes:
-    baseline: Outcomes
-    candidate: Outcomes
+    baseline: ObjectResult
+    candidate: ObjectResult
 
     def counts(self) -> dict[str, int]:
         return {kind: len(self.rows(kind)) for kind in KINDS}
 
-    def source(self, kind: str) -> tuple[Outcomes, Objects]:
+    def source(self, kind: str) -> tuple[ObjectResult, Objects]:
         """The run, and its table, that the rows of this kind point into."""
         outcomes = self.baseline if kind == "vanished_fp" else self.candidate
         return outcomes, outcomes.task.predictions if kind.endswith("_fp") else outcomes.task.labels

@@ -8,7 +8,7 @@ import pandas as pd
 from bevlens.metrics.data.arrays import Floats, Groups, Ints, defined_mean
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.image_boxes import ImageBoxes
-from bevlens.metrics.data.parallel import kernel
+from bevlens.metrics.runtime.parallel import kernel
 
 QUANTILES = {"5%": 0.05, "25%": 0.25, "median": 0.5, "75%": 0.75, "95%": 0.95}
 _SAMPLE, _STARTS, _MOST_ROUNDS = 5_000, 5, 50

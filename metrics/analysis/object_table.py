@@ -7,19 +7,19 @@ import numpy as np
 import pandas as pd
 
 from bevlens.metrics.analysis.appearance import geometry_columns
-from bevlens.metrics.analysis.blame import Side
-from bevlens.metrics.analysis.causes import CAUSES, Diagnosis, diagnose
-from bevlens.metrics.analysis.dimensions import range_m
+from bevlens.metrics.analysis.failures.attribution import Side
+from bevlens.metrics.analysis.failures.causes import CAUSES, Diagnosis, diagnose
+from bevlens.metrics.analysis.slices.dimensions import range_m
 from bevlens.metrics.analysis.table_files import named, stacked
 from bevlens.metrics.data.arrays import Floats
-from bevlens.metrics.data.errors import InputError
-from bevlens.metrics.scoring.outcomes import Outcomes
+from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.scoring.objects.result import ObjectResult
 from bevlens.metrics.scoring.task import Result
 
 OUTCOMES = ("TP", "FP", "FN", "ignored", "cut")
 
 
-def object_table(outcomes: Outcomes) -> pd.DataFrame:
+def object_table(outcomes: ObjectResult) -> pd.DataFrame:
     """Predictions, then labels, each in the order of their file. A match has a row on both sides."""
     diagnosis = diagnose(outcomes)
     return stacked([_side_table(diagnosis, "prediction"), _side_table(diagnosis, "label")])
@@ -27,7 +27,7 @@ def object_table(outcomes: Outcomes) -> pd.DataFrame:
 
 def object_tables(results: Iterable[Result]) -> list[pd.DataFrame]:
     """Of those results that match objects."""
-    if not (tables := [object_table(result) for result in results if isinstance(result, Outcomes)]):
+    if not (tables := [object_table(result) for result in results if isinstance(result, ObjectResult)]):
         raise InputError("only boxes, polylines and image boxes have a table of objects, and these files hold none.")
     return tables
 
@@ -71,7 +71,7 @@ def _side_table(diagnosis: Diagnosis, side: Side) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False).take(np.lexsort((own.row, own.frame)))
 
 
-def _reported_measures(outcomes: Outcomes) -> dict[str, str]:
+def _reported_measures(outcomes: ObjectResult) -> dict[str, str]:
     """By column name: the shape's usual measure, the one in force, and the errors of the summary."""
     task, settings = outcomes.task, outcomes.matches.settings
     errors = {key: settings.angle_method or "" if name == "angle" else name for key, name in task.shape.errors.items()}

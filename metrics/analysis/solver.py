@@ -8,17 +8,17 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.analysis.tuning import frames_scored
+from bevlens.metrics.analysis.tuning.sweeps import frames_scored
 from bevlens.metrics.data.arrays import Floats, Ints, ratio, reaching
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.counts import rates
 from bevlens.metrics.scoring.curves import Curve, pr_curve
-from bevlens.metrics.scoring.identities import time_ranks
-from bevlens.metrics.scoring.matches import Matches
-from bevlens.metrics.scoring.matching import Outcome
+from bevlens.metrics.scoring.objects.matches import Matches
+from bevlens.metrics.scoring.objects.matching import Outcome
 from bevlens.metrics.scoring.task import Options
+from bevlens.metrics.scoring.tracks.identities import time_ranks
 
 ALL_CLASSES = "all classes"
 FOLDS = 5
@@ -125,12 +125,12 @@ def solve(matches: Matches, goal: Goal, *, per_class: bool = False) -> Solution:
         score = goal.best_score(curve, frames)
         if math.isnan(score):
             unmet[name] = goal.why_not(curve, frames)
-            fitted[name] = held_out[name] = dict.fromkeys(("score", *_figures(0, 0, 0, 1)), np.nan)
+            fitted[name] = held_out[name] = dict.fromkeys(("score", *_metrics(0, 0, 0, 1)), np.nan)
         else:
             score = shortest_like(score, ranked.score)
-            fitted[name] = {"score": score, **_figures(*ranked.counts(score), curve.labels, frames)}
+            fitted[name] = {"score": score, **_metrics(*ranked.counts(score), curve.labels, frames)}
             held_out[name] = _cross_validated(ranked, goal, fold_frames)
-    columns = list(_figures(0, 0, 0, 1))
+    columns = list(_metrics(0, 0, 0, 1))
     return Solution(
         goal,
         per_class,
@@ -178,14 +178,14 @@ def _cross_validated(ranked: _Ranked, goal: Goal, fold_frames: Ints) -> dict[str
     scores = [goal.best_score(ranked.curve(fold), frames - size) for fold, size in enumerate(fold_frames)]
     tp, fp = np.sum([ranked.counts(score, fold) for fold, score in enumerate(scores)], axis=0)
     return {
-        **_figures(tp, fp, int(ranked.labels.sum()), frames),
+        **_metrics(tp, fp, int(ranked.labels.sum()), frames),
         "lowest_score": float(np.fmin.reduce(scores)),
         "highest_score": float(np.fmax.reduce(scores)),
         "holds": bool(tp and goal.allows(tp, fp, frames)),
     }
 
 
-def _figures(tp: int, fp: int, labels: int, frames: int) -> dict[str, float]:
+def _metrics(tp: int, fp: int, labels: int, frames: int) -> dict[str, float]:
     counts = {"tp": tp, "fp": fp, "fn": labels - tp}
     return counts | {name: float(rate) for name, rate in rates(**counts).items()} | {"fp_per_frame": fp / frames}
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from bevlens.metrics.data.arrays import Ints
-from bevlens.metrics.data.errors import InputError
+from bevlens.metrics.runtime.errors import InputError
 
 SUFFIXES = (".csv", ".parquet")
 _FORMULA = re.compile(r"(?!-[0-9.]+\Z)(\s*[=+\-@]|[\t\r])")

@@ -7,9 +7,9 @@ from typing import Literal, Self
 import numpy as np
 
 from bevlens.metrics.data.arrays import Floats
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.poses import inverted, transformed
+from bevlens.metrics.runtime.errors import InputError
 
 Space = Literal["ego", "world", "lidar"]
 

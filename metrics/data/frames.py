@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Floats, Index, Ints, Strings
-from bevlens.metrics.data.errors import InputError
+from bevlens.metrics.runtime.errors import InputError
 
 _WHOLE_NUMBER = re.compile(r"([0-9]++)(?:\.0+)?")
 

@@ -10,13 +10,13 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from bevlens.metrics.data import limits
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
-from bevlens.metrics.data.errors import InputError, some_of
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.layout import Layout, centred
+from bevlens.metrics.data.grid_layout import GridLayout, centred
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.data.parallel import kernel
+from bevlens.metrics.runtime import limits
+from bevlens.metrics.runtime.errors import InputError, some_of
+from bevlens.metrics.runtime.parallel import kernel
 
 Ids: TypeAlias = NDArray[np.uint8]
 
@@ -43,7 +43,7 @@ class _Conventions(msgspec.Struct, forbid_unknown_fields=True):
 class Grids:
     origin: Origin
     frames: Frames
-    layout: Layout
+    layout: GridLayout
     files: Sequence[Path]  # one for each frame
     load: Callable[[Path], Grid]  # a file's arrays as they are stored
     side_files: Sequence[Path] = ()  # any others that `load` reads

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Floats
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.objects import Objects
+from bevlens.metrics.runtime.errors import InputError
 
 EDGES = ("left", "top", "right", "bottom")
 

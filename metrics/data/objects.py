@@ -10,12 +10,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bevlens.metrics.data import limits
 from bevlens.metrics.data.arrays import Bools, Floats, Groups, Index, Ints, Strings
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.data.parallel import thread_map
+from bevlens.metrics.runtime import limits
+from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.parallel import thread_map
 
 _MANY_ROWS = 100_000
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bevlens.metrics.data.disk_cache import NOWHERE, Shelf
+from bevlens.metrics.runtime.disk_cache import NO_CACHE, CacheKey
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Origin:
     field_names: Mapping[str, str] = field(default_factory=dict)  # the format's own word for a column
     warnings: tuple[str, ...] = ()
     z_is_floor: bool = False  # the format gives each box's floor, and the reader lifted it by half its height
-    shelf: Shelf = NOWHERE  # in the disk cache, for what follows from the table as it was read
+    cache_key: CacheKey = NO_CACHE  # in the disk cache, for what follows from the table as it was read
 
     def file_of(self, frame: str, scene: str) -> Path:
         return self.path / self.file_pattern.format(frame=frame, scene=scene)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bevlens.metrics.data.arrays import Ints
-from bevlens.metrics.data.errors import InputError, some_of
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.runtime.errors import InputError, some_of
 
 
 class FramePairing(NamedTuple):

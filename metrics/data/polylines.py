@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bevlens.metrics.data import limits
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.objects import Objects, rows_of
+from bevlens.metrics.runtime import limits
 
 
 class Vertices(NamedTuple):

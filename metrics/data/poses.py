@@ -3,7 +3,7 @@
 import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Ints, ratio
-from bevlens.metrics.data.parallel import kernel
+from bevlens.metrics.runtime.parallel import kernel
 
 
 def yaw_of(quaternions: Floats) -> Floats:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Floats
-from bevlens.metrics.data.errors import InputError, some_of
 from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.runtime.errors import InputError, some_of
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Ints
-from bevlens.metrics.data.parallel import in_chunks, kernel
+from bevlens.metrics.runtime.parallel import in_chunks, kernel
 
 BoxArrays = tuple[Floats, Floats, Floats]  # centres (n, 3), sizes (n, 3) and yaws (n,)
 

@@ -5,8 +5,8 @@ from enum import IntEnum
 import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
-from bevlens.metrics.data.parallel import in_chunks, kernel
 from bevlens.metrics.geometry.lines import PAIRS_PER_THREAD, Lines
+from bevlens.metrics.runtime.parallel import in_chunks, kernel
 
 
 class AngleMethod(IntEnum):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
-from bevlens.metrics.data.parallel import in_chunks, kernel
+from bevlens.metrics.runtime.parallel import in_chunks, kernel
 
 Lines = tuple[Floats, Ints]  # points (m, 2 or 3) and spans (n, 2): line i is points[span[i, 0] : span[i, 1]]
 

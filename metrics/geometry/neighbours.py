@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bevlens.metrics.data import limits
 from bevlens.metrics.data.arrays import Floats, Groups, Ints
-from bevlens.metrics.data.parallel import in_chunks, kernel
+from bevlens.metrics.runtime import limits
+from bevlens.metrics.runtime.parallel import in_chunks, kernel
 
 
 def touching(extents: Floats, group: Ints, other_extents: Floats, others: Groups) -> tuple[Ints, Ints]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Ints, first_from
 from bevlens.metrics.data.grids import NO_CLASS, Ids
-from bevlens.metrics.data.parallel import kernel
+from bevlens.metrics.runtime.parallel import kernel
 
 
 def outline(ids: Ids) -> Ints:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
 from bevlens.metrics.data.grids import Ids
-from bevlens.metrics.data.parallel import kernel
+from bevlens.metrics.runtime.parallel import kernel
 
 
 @kernel

@@ -7,8 +7,8 @@ about pairs that neither share a point well inside both strips nor lie clear of 
 import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
-from bevlens.metrics.data.parallel import kernel, thread_map
 from bevlens.metrics.geometry.lines import SAMPLES, Lines, resampled
+from bevlens.metrics.runtime.parallel import kernel, thread_map
 
 _APART, _TOUCHING, _DOUBTFUL = 0, 1, 2
 _MITRE_LIMIT = 5.0  # shapely's default, in half widths

@@ -8,17 +8,17 @@ import pandas as pd
 
 from bevlens.metrics.data.arrays import Floats, Ints, defined_mean
 from bevlens.metrics.data.boxes import Boxes
-from bevlens.metrics.data.parallel import thread_map
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.protocols.caps import cap_warning, capped
 from bevlens.metrics.protocols.protocol import Official, Protocol, require_heights, unlabelled_note
-from bevlens.metrics.scoring.boxes import BOXES, distance
+from bevlens.metrics.runtime.parallel import thread_map
 from bevlens.metrics.scoring.curves import interpolated, pr_curve
-from bevlens.metrics.scoring.matches import Matches
-from bevlens.metrics.scoring.matching import Claim, Outcome
-from bevlens.metrics.scoring.object_task import ObjectTask
+from bevlens.metrics.scoring.objects.boxes import BOXES, distance
+from bevlens.metrics.scoring.objects.matches import Matches
+from bevlens.metrics.scoring.objects.matching import Claim, Outcome
+from bevlens.metrics.scoring.objects.rules import Rules
+from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.roles import Roles
-from bevlens.metrics.scoring.rules import Rules
 
 CLASSES = (
     *("ARTICULATED_BUS", "BICYCLE", "BICYCLIST", "BOLLARD", "BOX_TRUCK", "BUS", "CONSTRUCTION_BARREL"),
@@ -65,7 +65,7 @@ def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     def figures(cls: int) -> dict[str, float]:
         part, hits = matches.of_class(cls), slice(starts[cls], starts[cls + 1])
         own = {name: values[hits] for name, values in errors.items()}
-        return _class_figures(outcome[part], hit[hits] - part.start, own, int(matches.label_counts[cls]))
+        return _class_metrics(outcome[part], hit[hits] - part.start, own, int(matches.label_counts[cls]))
 
     rows = list(thread_map(figures, range(len(CLASSES))))
     classes = pd.DataFrame(rows, pd.Index(CLASSES, name="class"))[matches.chosen_classes]
@@ -87,7 +87,7 @@ def _errors(matches: Matches) -> dict[str, Floats]:
     }
 
 
-def _class_figures(outcome: Ints, hits: Ints, errors: dict[str, Floats], labels: int) -> dict[str, float]:
+def _class_metrics(outcome: Ints, hits: Ints, errors: dict[str, Floats], labels: int) -> dict[str, float]:
     aps, outcome = {}, outcome.copy()
     for metres in DISTANCES_M:
         outcome[hits] = np.where(errors["ATE"] < metres, Outcome.TP, Outcome.FP)

@@ -4,7 +4,7 @@ import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Ints
 from bevlens.metrics.data.objects import Objects
-from bevlens.metrics.data.parallel import kernel
+from bevlens.metrics.runtime.parallel import kernel
 from bevlens.metrics.scoring.roles import Roles
 
 

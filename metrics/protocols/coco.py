@@ -9,16 +9,16 @@ import pandas as pd
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean
 from bevlens.metrics.data.image_boxes import ImageBoxes
-from bevlens.metrics.data.parallel import kernel, thread_map
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.protocols.caps import cap_warning, capped, ranks
 from bevlens.metrics.protocols.protocol import Official, Protocol
+from bevlens.metrics.runtime.parallel import kernel, thread_map
 from bevlens.metrics.scoring.curves import RECALL_LEVELS
-from bevlens.metrics.scoring.image_boxes import IMAGES, overlap
-from bevlens.metrics.scoring.matching import greedy_matches
-from bevlens.metrics.scoring.object_task import ObjectTask
+from bevlens.metrics.scoring.objects.image_boxes import IMAGES, overlap
+from bevlens.metrics.scoring.objects.matching import greedy_matches
+from bevlens.metrics.scoring.objects.rules import Rules
+from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.roles import Role, Roles
-from bevlens.metrics.scoring.rules import Rules
 
 # As pycocotools builds them: the ninth is 0.8999999999999999.
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
@@ -87,7 +87,7 @@ def _in_range(
     figures = []
     for prediction, label, cost, rank in candidates:
         matched = greedy_matches(prediction, label, cost, np.ones(len(cost), bool), *claiming)
-        figures.append(_figures(matched, prediction, label, rank, *scene))
+        figures.append(_metrics(matched, prediction, label, rank, *scene))
     return np.array(figures)
 
 
@@ -109,7 +109,7 @@ def _counted_ahead(counted: Bools) -> Ints:
 
 
 @kernel
-def _figures(
+def _metrics(
     matched: Ints,
     prediction: Ints,
     label: Ints,

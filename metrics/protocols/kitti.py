@@ -14,12 +14,12 @@ from bevlens.metrics.geometry.neighbours import touching
 from bevlens.metrics.geometry.rectangles import covered_share, rectangle_iou
 from bevlens.metrics.protocols.kitti_matching import STEPS, Candidates, precision_slots
 from bevlens.metrics.protocols.protocol import Official, Protocol, require_heights, unlabelled_note
-from bevlens.metrics.readers.kitti import TRACKING
-from bevlens.metrics.readers.kitti_columns import NO_ALPHA
-from bevlens.metrics.scoring.boxes import BOXES, overlap
-from bevlens.metrics.scoring.object_task import ObjectTask
+from bevlens.metrics.readers.boxes.kitti import TRACKING
+from bevlens.metrics.readers.boxes.kitti_columns import NO_ALPHA
+from bevlens.metrics.scoring.objects.boxes import BOXES, overlap
+from bevlens.metrics.scoring.objects.rules import Rules
+from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.roles import Role, Roles
-from bevlens.metrics.scoring.rules import Rules
 
 
 class Difficulty(NamedTuple):
@@ -145,13 +145,13 @@ def _in_file_order(boxes: Boxes, subset: Subset) -> Boxes:
 def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     require_heights(task, "KITTI")
     sides = _Sides(task, subset)
-    rows = [_class_figures(sides, cls, name) for cls, name in enumerate(IOU)]
+    rows = [_class_metrics(sides, cls, name) for cls, name in enumerate(IOU)]
     classes = pd.DataFrame(rows, pd.Index(list(IOU), name="class"))[subset.keeps_classes(list(IOU))]
     summary = {key: defined_mean(classes[column]) for key, column in SUMMARY.items()}
     return Official(summary, classes, _notes(classes), _doubts(task))
 
 
-def _class_figures(sides: _Sides, cls: int, name: str) -> dict[str, float]:
+def _class_metrics(sides: _Sides, cls: int, name: str) -> dict[str, float]:
     curves: dict[tuple[str, str, str], Floats] = {}
     for level in DIFFICULTIES:
         for kind in ("3D", "BEV"):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints, ratio
-from bevlens.metrics.data.parallel import kernel
+from bevlens.metrics.runtime.parallel import kernel
 
 STEPS = 40
 

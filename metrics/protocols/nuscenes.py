@@ -12,13 +12,13 @@ from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.geometry.neighbours import touching
 from bevlens.metrics.protocols.nuscenes_export import limited_range_m, with_guessed_attributes
 from bevlens.metrics.protocols.protocol import Official, Protocol, unlabelled_note
-from bevlens.metrics.scoring.boxes import BOXES, heading_measures
 from bevlens.metrics.scoring.curves import Curve, interpolated, pr_curve
-from bevlens.metrics.scoring.matches import Matches
-from bevlens.metrics.scoring.matching import Outcome
-from bevlens.metrics.scoring.object_task import ObjectTask
+from bevlens.metrics.scoring.objects.boxes import BOXES, heading_measures
+from bevlens.metrics.scoring.objects.matches import Matches
+from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.metrics.scoring.objects.rules import Rules
+from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.roles import Roles
-from bevlens.metrics.scoring.rules import Rules
 
 RANGE_M = {
     **dict.fromkeys(("car", "truck", "bus", "trailer", "construction_vehicle"), 50.0),
@@ -70,7 +70,7 @@ def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     by_distance = {metres: task.match(task.settings({"distance": metres}), subset) for metres in DISTANCES_M}
     matches = by_distance[ERRORS_AT_M]
     classes = pd.DataFrame(
-        [_class_figures(by_distance, cls) for cls in range(len(task.classes))], pd.Index(task.classes, name="class")
+        [_class_metrics(by_distance, cls) for cls in range(len(task.classes))], pd.Index(task.classes, name="class")
     )[matches.chosen_classes]
     mean_ap, errors = defined_mean(classes["AP"]), {f"m{name}": defined_mean(classes[name]) for name in ERRORS}
     nds = (5 * mean_ap + sum(max(0.0, 1 - error) for error in errors.values())) / 10
@@ -78,7 +78,7 @@ def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     return Official(summary, classes, unlabelled_note(classes, "mAP"), _doubts(matches))
 
 
-def _class_figures(by_distance: dict[float, Matches], cls: int) -> dict[str, float]:
+def _class_metrics(by_distance: dict[float, Matches], cls: int) -> dict[str, float]:
     curves = {metres: matches.curve(cls, every_prediction=True) for metres, matches in by_distance.items()}
     aps = {f"AP@{metres:g}": average_precision(curve) for metres, curve in curves.items()}
     matches, curve = by_distance[ERRORS_AT_M], curves[ERRORS_AT_M]

@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 
 from bevlens.metrics.data.arrays import Floats, defined_mean
+from bevlens.metrics.data.grid_layout import GridLayout
 from bevlens.metrics.data.grids import NO_CLASS
-from bevlens.metrics.data.layout import Layout
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.geometry.rays import count_near
 from bevlens.metrics.protocols.protocol import Official, Protocol
 from bevlens.metrics.protocols.ray_iou import ray_iou
-from bevlens.metrics.scoring.grid_counts import DEFAULT_SCORE
-from bevlens.metrics.scoring.grid_pairs import Cells
-from bevlens.metrics.scoring.grid_task import GridRules, GridTask
+from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE
+from bevlens.metrics.scoring.grids.pairs import Cells
+from bevlens.metrics.scoring.grids.task import GridRules, GridTask
 
 MASK = "camera"
 # The data set's evaluation passes 0.4 m, exactly one voxel, so rounding decides on neighbours. Its default is 0.6 m.
@@ -22,12 +22,12 @@ _TINY = 1e-8
 
 def _score(task: GridTask, subset: Subset) -> Official:
     result = task.score({"mask": MASK}, subset)
-    figures = result.headline_figures()
+    figures = result.headline_metrics()
     summary = {"mIoU": figures["mIoU"], "geometry_IoU": figures["occupied_IoU"]}
     return Official(summary, result.classes()[["labels", "IoU"]], ("Only voxels in the camera mask are scored.",))
 
 
-def frame_f_scores(cells: Cells, layout: Layout, subset: Subset) -> Floats:
+def frame_f_scores(cells: Cells, layout: GridLayout, subset: Subset) -> Floats:
     """(distances, 3): F, accuracy and completeness of one frame."""
     visible = cells.masks[MASK] & subset.keeps_positions(layout.columns_xy)[..., None]
     left_out = [NO_CLASS, layout.free, *np.flatnonzero(~subset.keeps_classes(layout.classes)).tolist()]

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from bevlens.metrics.data.arrays import Floats, Ints, defined_mean
-from bevlens.metrics.data.errors import InputError, some_of
 from bevlens.metrics.data.polylines import Polylines
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.geometry.lines import least_vertex_range, vertex_frechet
 from bevlens.metrics.protocols.protocol import Official, Protocol
+from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.scoring.curves import Curve, envelope_at
-from bevlens.metrics.scoring.matching import Claim
-from bevlens.metrics.scoring.object_task import ObjectTask
-from bevlens.metrics.scoring.polylines import POLYLINES, DiscountingRules, arrays_of, have_z
+from bevlens.metrics.scoring.objects.matching import Claim
+from bevlens.metrics.scoring.objects.polylines import POLYLINES, DiscountingRules, arrays_of, have_z
+from bevlens.metrics.scoring.objects.task import ObjectTask
 
 CLASS = "centerline"
 SYNONYMS = (CLASS, "centreline", "lane_centerline")

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from bevlens.metrics.data.boxes import Boxes
-    from bevlens.metrics.scoring.object_task import ObjectTask
+    from bevlens.metrics.scoring.objects.task import ObjectTask
 
 NO_PROTOCOL = "none"
 # Each protocol's module, which lists it in `PROTOCOLS`. A module is imported only when it is used.

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Floats, Ints, defined_mean, ratio
 from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.grid_layout import GridLayout
 from bevlens.metrics.data.grids import NO_CLASS
-from bevlens.metrics.data.layout import Layout
 from bevlens.metrics.data.poses import inverted
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.geometry.rays import first_hits
 from bevlens.metrics.protocols.protocol import Official
-from bevlens.metrics.scoring.grid_counts import DEFAULT_SCORE
-from bevlens.metrics.scoring.grid_pairs import Cells
-from bevlens.metrics.scoring.grid_task import GridTask
+from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE
+from bevlens.metrics.scoring.grids.pairs import Cells
+from bevlens.metrics.scoring.grids.task import GridTask
 
 DEPTHS_M = (1, 2, 4)
 LIDAR_M = (0.9858, 0.0, 1.8402)
@@ -53,7 +53,7 @@ def origins_along_drive(frames: Frames, frame: int) -> Floats:
     return chosen
 
 
-def ray_counts(cells: Cells, layout: Layout, origins: Floats, subset: Subset) -> Ints:
+def ray_counts(cells: Cells, layout: GridLayout, origins: Floats, subset: Subset) -> Ints:
     """(5, classes): labelled rays, predicted rays, and true positives at each depth."""
     grids = cells.labels.ravel(), cells.predicted_ids(DEFAULT_SCORE).ravel()
     is_predicted = (grids[1] != layout.free) & (grids[1] != NO_CLASS)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from bevlens.metrics.data.arrays import defined_mean
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.protocols.protocol import Official, Protocol, unlabelled_note
-from bevlens.metrics.scoring.confusion import two_classes
-from bevlens.metrics.scoring.grid_task import GridRules, GridTask
+from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.scoring.grids.confusion import two_classes
+from bevlens.metrics.scoring.grids.task import GridRules, GridTask
 
 _EPSILON = float(np.finfo(np.float32).eps)
 

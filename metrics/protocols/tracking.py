@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from bevlens.metrics.data.boxes import Boxes
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.protocols.kitti import dont_care_share
 from bevlens.metrics.protocols.protocol import Official, Protocol, protocol_named
-from bevlens.metrics.scoring.box_tracks import has_image_boxes, image_corners
+from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.roles import Role, Roles
-from bevlens.metrics.scoring.track_frames import EPSILON, Counts, frame_figures, summed
-from bevlens.metrics.scoring.track_task import TrackRules, TrackTask
+from bevlens.metrics.scoring.tracks.frame_matches import EPSILON, Counts, frame_metrics, summed
+from bevlens.metrics.scoring.tracks.from_boxes import has_image_boxes, image_corners
+from bevlens.metrics.scoring.tracks.task import TrackRules, TrackTask
 
 MOT_PEDESTRIAN = 1
 MOT_DISTRACTORS = (2, 7, 8, 12)  # a person on a vehicle, a static person, a distractor, a reflection
@@ -80,19 +80,19 @@ def _kitti_roles(predictions: Boxes, labels: Boxes) -> tuple[Roles, Roles]:
 def _score(task: TrackTask, subset: Subset) -> Official:
     matches = task.score({}, subset).by_frame
     assert matches is not None
-    classes = pd.DataFrame(_figures(summed(matches.counts, 0)), pd.Index(task.labels.classes, name="class"))
-    summary = {name: np.asarray(value).item() for name, value in _figures(summed(matches.counts, (0, 1))).items()}
+    classes = pd.DataFrame(_metrics(summed(matches.counts, 0)), pd.Index(task.labels.classes, name="class"))
+    summary = {name: np.asarray(value).item() for name, value in _metrics(summed(matches.counts, (0, 1))).items()}
     is_pooled = task.rules is _KITTI and len(task.classes) > 1
     notes = ("The summary pools the classes that the tracker gives; KITTI ranks each alone.",) if is_pooled else ()
     scored = classes.iloc[: len(task.classes)][subset.keeps_classes(task.classes)]
     return Official(summary, scored, notes, _doubts(task))
 
 
-def _figures(counts: Counts) -> dict[str, Any]:
+def _metrics(counts: Counts) -> dict[str, Any]:
     """Under TrackEval's names, and with its 0 for a figure that is undefined."""
     tp, fp, fn, same = (counts[name] for name in ("tp", "fp", "fn", "IDTP"))
     totals = {"CLR_TP": tp, "CLR_FP": fp, "CLR_FN": fn, "IDTP": same, "IDFP": tp + fp - same, "IDFN": tp + fn - same}
-    return {name: np.nan_to_num(value) for name, value in frame_figures(counts).items()} | totals
+    return {name: np.nan_to_num(value) for name, value in frame_metrics(counts).items()} | totals
 
 
 def _doubts(task: TrackTask) -> tuple[str, ...]:

@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean
-from bevlens.metrics.data.errors import some_of
-from bevlens.metrics.data.limits import POINTS_PER_LINE
 from bevlens.metrics.data.polylines import Polylines
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.geometry.lines import Sampling, bounds, chamfer, lengths
 from bevlens.metrics.geometry.strips import strips_touch
 from bevlens.metrics.protocols.protocol import Official, Protocol, unlabelled_note
-from bevlens.metrics.scoring.matching import Claim
-from bevlens.metrics.scoring.object_task import ObjectTask
-from bevlens.metrics.scoring.pairs import REACH_M
-from bevlens.metrics.scoring.polylines import POLYLINES, arrays_of, chamfer_m, have_z
+from bevlens.metrics.runtime.errors import some_of
+from bevlens.metrics.runtime.limits import POINTS_PER_LINE
+from bevlens.metrics.scoring.objects.matching import Claim
+from bevlens.metrics.scoring.objects.pairs import REACH_M
+from bevlens.metrics.scoring.objects.polylines import POLYLINES, arrays_of, chamfer_m, have_z
+from bevlens.metrics.scoring.objects.rules import Rules
+from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.roles import Roles
-from bevlens.metrics.scoring.rules import Rules
 
 CLASSES = ("divider", "ped_crossing", "boundary")
 OPTIONAL_CLASS = "centerline"  # some MapTRv2 settings have it
@@ -70,7 +70,7 @@ def _maptr_roles(lines: Polylines, labels: Polylines) -> Roles:
     return Roles.counted(len(lines)).dropped(~lines.is_class(*_maptr_classes(labels)), "not a class of this benchmark")
 
 
-def _figures(task: Task, subset: Subset, thresholds_m: tuple[float, ...], names: list[str]) -> Official:
+def _metrics(task: Task, subset: Subset, thresholds_m: tuple[float, ...], names: list[str]) -> Official:
     by_threshold = {
         f"AP@{metres:.1f}": task.match(task.settings({"chamfer": metres}), subset) for metres in thresholds_m
     }
@@ -92,7 +92,7 @@ def _figures(task: Task, subset: Subset, thresholds_m: tuple[float, ...], names:
 
 
 def _score_maptr(task: Task, subset: Subset) -> Official:
-    official = _figures(task, subset, THRESHOLDS_M, _maptr_classes(task.labels))
+    official = _metrics(task, subset, THRESHOLDS_M, _maptr_classes(task.labels))
     if have_z(task.predictions, task.labels):
         return replace(official, notes=(*official.notes, "The lines have z, so distances are 3D, as in MapTRv2."))
     if any(len(lines) and have_z(lines) for lines in (task.predictions, task.labels)):
@@ -101,7 +101,7 @@ def _score_maptr(task: Task, subset: Subset) -> Official:
 
 
 def _score_ungated(task: Task, subset: Subset, thresholds_m: tuple[float, ...] = THRESHOLDS_M) -> Official:
-    official = _figures(task, subset, thresholds_m, list(CLASSES))
+    official = _metrics(task, subset, thresholds_m, list(CLASSES))
     if points := np.count_nonzero(_is_point(task.predictions)):
         warning = f"{points:,} predictions have one point. They are scored; the benchmark would refuse the file."
         return replace(official, warnings=(*official.warnings, warning))

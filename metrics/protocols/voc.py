@@ -12,10 +12,10 @@ from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.protocols.protocol import Official, Protocol
 from bevlens.metrics.scoring.curves import Curve, envelope_area, envelope_at
-from bevlens.metrics.scoring.matching import Claim
-from bevlens.metrics.scoring.object_task import ObjectTask
+from bevlens.metrics.scoring.objects.matching import Claim
+from bevlens.metrics.scoring.objects.rules import Rules
+from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.roles import Role, Roles
-from bevlens.metrics.scoring.rules import Rules
 
 IOU_THRESHOLDS = {"AP": 0.5, "AP@0.3": 0.3, "AP@0.75": 0.75}
 # As the usual evaluator builds them, so a recall of exactly 3/10 misses the fourth.

@@ -7,14 +7,14 @@ import pandas as pd
 
 from bevlens.metrics.data.arrays import Bools, Floats, Groups, Ints, defined_mean, ratio
 from bevlens.metrics.data.boxes import Boxes
-from bevlens.metrics.data.parallel import thread_map
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.protocols.protocol import Official, Protocol, require_heights, unlabelled_note
+from bevlens.metrics.runtime.parallel import thread_map
 from bevlens.metrics.scoring.assignment import best_assignment
-from bevlens.metrics.scoring.object_task import ObjectTask
-from bevlens.metrics.scoring.pairs import class_groups
+from bevlens.metrics.scoring.objects.pairs import class_groups
+from bevlens.metrics.scoring.objects.rules import Rules
+from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.roles import Role, Roles
-from bevlens.metrics.scoring.rules import Rules
 
 IOU = {"vehicle": 0.7, "pedestrian": 0.5, "cyclist": 0.5, "sign": 0.5}
 CUT_OFFS = (0.01 * np.arange(101)).astype(np.float32)
@@ -30,7 +30,7 @@ class _Candidates(NamedTuple):
 
     prediction: Ints
     label: Ints
-    contest: Ints  # the frame and class
+    group: Ints  # the frame and class
     weight: Floats
     gains: Floats  # (4, n): a match, its heading accuracy, a prediction no longer false, a level 1 label found
 
@@ -79,7 +79,7 @@ def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     roles = _Roles(*task.roles(task.settings(), subset))
     is_level_1 = _is_level_1(task.labels)
     candidates = _candidates(task, roles, is_level_1)
-    parts = thread_map(lambda bands: _figures(task, roles, is_level_1, candidates, bands), ({"": np.inf}, RANGES_M))
+    parts = thread_map(lambda bands: _metrics(task, roles, is_level_1, candidates, bands), ({"": np.inf}, RANGES_M))
     classes = pd.DataFrame({name: column for part in parts for name, column in part.items()}, pd.Index(list(IOU)))
     classes.insert(0, "AP", classes["AP L2"])
     for name, boxes, side in (
@@ -106,7 +106,7 @@ def _candidates(task: ObjectTask[Boxes], roles: _Roles, is_level_1: Bools) -> _C
     return _Candidates(prediction, label, class_groups(task.labels)[label], np.round(1e6 * iou[kept]), gains)
 
 
-def _figures(
+def _metrics(
     task: ObjectTask[Boxes], roles: _Roles, is_level_1: Bools, pairs: _Candidates, bands: dict[str, float]
 ) -> dict[str, list[float]]:
     """A column per figure and range band. Labels and predictions are split into the bands before matching."""
@@ -144,10 +144,10 @@ def _matched_sums(pairs: _Candidates, group: Ints, groups: int, reach: Ints) -> 
     sums = np.array([_per_cut_off(group, groups, reach, gain * is_lone) for gain in pairs.gains])
     # Only pairs with a rival depend on the cut-off, and only where a prediction of their frame and class joins.
     rivals = np.flatnonzero(~is_lone)
-    contest = np.unique(pairs.contest[rivals], return_inverse=True)[1]
+    rivalry = np.unique(pairs.group[rivals], return_inverse=True)[1]
     joining, is_chosen = Groups(reach[rivals], len(CUT_OFFS) + 1), np.zeros(len(group), np.int8)
     for cut_off in reversed(range(len(CUT_OFFS))):
-        part = rivals[np.isin(contest, contest[joining[cut_off + 1]], kind="table")]
+        part = rivals[np.isin(rivalry, rivalry[joining[cut_off + 1]], kind="table")]
         part = part[reach[part] > cut_off]
         row, column = (np.unique(index[part], return_inverse=True)[1] for index in (pairs.prediction, pairs.label))
         change = -is_chosen[part]

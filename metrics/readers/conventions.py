@@ -11,10 +11,10 @@ import numpy as np
 
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.boxes import Boxes, Space
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.polylines import Polylines, Vertices
 from bevlens.metrics.data.poses import yaw_of
+from bevlens.metrics.runtime.errors import InputError
 
 Table = TypeVar("Table", bound=Objects)
 

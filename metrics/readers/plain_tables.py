@@ -11,16 +11,16 @@ import pandas as pd
 
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.pairing import check_unique
 from bevlens.metrics.data.polylines import Polylines, Vertices, spans_of
 from bevlens.metrics.data.poses import pose_matrices, yaw_of
-from bevlens.metrics.readers.line_cells import read_lines
-from bevlens.metrics.readers.sheet_files import known_columns, read_sheet, sheet_of
-from bevlens.metrics.readers.sheets import Sheet, Vocabulary
+from bevlens.metrics.readers.files.sheet_files import known_columns, read_sheet, sheet_of
+from bevlens.metrics.readers.files.sheets import Sheet, Vocabulary
+from bevlens.metrics.readers.polylines.line_cells import read_lines
 from bevlens.metrics.readers.source import Source
+from bevlens.metrics.runtime.errors import InputError
 
 NAME = "plain table"
 IS_CACHED = True

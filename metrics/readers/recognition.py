@@ -13,17 +13,19 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from bevlens.metrics.data import disk_cache, progress
-from bevlens.metrics.data.errors import InputError, some_of
 from bevlens.metrics.data.pairing import check_unique
 from bevlens.metrics.readers.conventions import with_conventions
 from bevlens.metrics.readers.source import Source
+from bevlens.metrics.runtime import disk_cache, progress
+from bevlens.metrics.runtime.errors import InputError, some_of
 
 # The first to recognise a source reads it, so the plain formats come last.
 READERS = (
-    *("nuscenes_tables", "nuscenes_submission", "maptr", "hdmap", "openlane", "coco", "av2", "waymo"),
-    *("mmdet3d", "openpcdet", "kitti", "occ3d", "semantickitti", "voc", "yolo", "ngsim", "mot"),
-    *("label_maps", "plain_grids", "plain_tables"),
+    *("boxes.nuscenes_tables", "boxes.nuscenes_submission"),
+    *("polylines.maptr", "polylines.hdmap", "polylines.openlane", "images.coco"),
+    *("boxes.av2", "boxes.waymo", "boxes.mmdet3d", "boxes.openpcdet", "boxes.kitti"),
+    *("grids.occ3d", "grids.semantickitti", "images.voc", "images.yolo", "tracks.ngsim", "tracks.mot"),
+    *("grids.label_maps", "grids.plain_grids", "plain_tables"),
 )
 _MOST_CHILDREN = 200
 
@@ -82,8 +84,10 @@ def _read_with(reader: ModuleType, source: Source) -> Any:
         formats = {task: labels.origin.format for task, labels in source.labels.items()}
         settings = reader.settings_of(source) if hasattr(reader, "settings_of") else None
         what = (reader.NAME, source.path, source.path.absolute(), source.is_labels, source.task, formats, settings)
-        table, shelf = disk_cache.remembered(what, files, lambda: reader.read(source), getattr(reader, "SLOWNESS", 1))
-        return finished(replace(table, origin=replace(table.origin, shelf=shelf)), source)
+        table, cache_key = disk_cache.cached_by_files(
+            what, files, lambda: reader.read(source), getattr(reader, "SLOWNESS", 1)
+        )
+        return finished(replace(table, origin=replace(table.origin, cache_key=cache_key)), source)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Telling labels from predictions."""
 
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.readers.source import Source
+from bevlens.metrics.runtime.errors import InputError
 
 HAS_SCORES = "has_scores"  # in the context of labels whose format looks alike on both sides
 

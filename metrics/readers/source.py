@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bevlens.metrics.data import limits
-from bevlens.metrics.data.memo import Memo
+from bevlens.metrics.runtime import limits
+from bevlens.metrics.runtime.memo import Memo
 
 HEAD_BYTES = 2**16
 

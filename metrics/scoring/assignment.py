@@ -3,7 +3,7 @@
 import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Groups, Ints
-from bevlens.metrics.data.parallel import kernel
+from bevlens.metrics.runtime.parallel import kernel
 
 
 def best_assignment(row: Ints, column: Ints, weight: Floats) -> Ints:

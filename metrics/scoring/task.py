@@ -6,9 +6,9 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import msgspec
 import pandas as pd
 
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.subset import EVERYTHING, Subset
+from bevlens.metrics.runtime.errors import InputError
 
 # Thresholds as plain data, spelled alike in bevlens.toml, in JSON results and in the page's address.
 Options: TypeAlias = Mapping[str, Any]

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from bevlens.metrics.data import limits, progress
 from bevlens.metrics.data.arrays import Bools
-from bevlens.metrics.data.errors import InputError
-from bevlens.metrics.data.parallel import thread_map
-from bevlens.metrics.readers.grid_folders import counting_order
-from bevlens.metrics.stmap.layout import MAP_ROWS, Layout
+from bevlens.metrics.readers.grids.folders import counting_order
+from bevlens.metrics.runtime import limits, progress
+from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.parallel import thread_map
+from bevlens.metrics.stmap.layout import MAP_ROWS, MapLayout
 
 Pixels: TypeAlias = NDArray[np.uint8]  # (rows, columns, 3)
 
@@ -23,7 +23,7 @@ IMAGE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", 
 _VIDEO_FORMATS = "mov,mp4,avi,matroska,webm,mpeg,mpegts,flv,asf,ogg,h264,hevc,m4v,gif,yuv4mpegpipe"
 
 
-def read_map(path: Path, layout: Layout) -> tuple[Pixels, float | None]:
+def read_map(path: Path, layout: MapLayout) -> tuple[Pixels, float | None]:
     """The map, and the frame rate if the file states one."""
     if not path.exists():
         raise InputError("there is no such file or folder.", path)
@@ -67,7 +67,7 @@ def _frame_files(folder: Path) -> list[Path]:
     return sorted(files, key=lambda file: counting_order(file.name))
 
 
-def _scanned_video(path: Path, layout: Layout) -> tuple[Pixels, float | None]:
+def _scanned_video(path: Path, layout: MapLayout) -> tuple[Pixels, float | None]:
     try:
         import av
     except ImportError:
@@ -82,7 +82,7 @@ def _scanned_video(path: Path, layout: Layout) -> tuple[Pixels, float | None]:
         raise InputError("cannot be read as a video, or as a PNG, JPEG, BMP or TIFF map.", path) from None
 
 
-def _scanned(frames: Iterator[Pixels], count: int, layout: Layout, path: Path) -> Pixels:
+def _scanned(frames: Iterator[Pixels], count: int, layout: MapLayout, path: Path) -> Pixels:
     """`count` is 0 where a video does not state it."""
     first = next(frames, None)
     if first is None:

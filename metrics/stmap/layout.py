@@ -6,8 +6,8 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from bevlens.metrics.data.arrays import Floats
-from bevlens.metrics.data.errors import InputError
-from bevlens.metrics.data.limits import Limit
+from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.limits import Limit
 
 MAP_ROWS = Limit(8_192, "pixels along the scanline")
 
@@ -27,7 +27,7 @@ class Extraction(Struct, frozen=True):
     join: _Rows = 20  # two pieces are one vehicle if each predicts the other's end within this many rows
 
 
-class Layout(Struct, frozen=True):
+class MapLayout(Struct, frozen=True):
     scanline: tuple[tuple[_Number, _Number], ...] = ()  # pixels x, y along one lane, in the direction of travel
     calibration: tuple[tuple[_Number, _Number, _Number, _Number], ...] = ()  # pixel x, y; metres across, along
     metres_per_row: Annotated[float, Meta(gt=0, le=1e3)] | None = None

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from bevlens.metrics.data import limits
 from bevlens.metrics.data.arrays import Bools, Floats, Ints, ratio
 from bevlens.metrics.data.objects import rows_of
+from bevlens.metrics.runtime import limits
 from bevlens.metrics.scoring.assignment import best_assignment
 
 EDGE_ROWS = 2  # masks are ragged this close to the map's edge

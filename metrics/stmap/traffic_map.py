@@ -10,14 +10,14 @@ import pandas as pd
 from msgspec.structs import replace
 
 from bevlens.metrics.data.arrays import Bools, Floats
-from bevlens.metrics.data.errors import InputError
-from bevlens.metrics.data.memo import Memo
 from bevlens.metrics.data.tracks import FOOT_M, NGSIM_FPS
-from bevlens.metrics.readers.project import Project
+from bevlens.metrics.project.file import Project
+from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.memo import Memo
 from bevlens.metrics.scoring.task import checked
 from bevlens.metrics.stmap.background import Differences, Modes, difference_from_median, difference_from_modes
 from bevlens.metrics.stmap.footage import Pixels, read_map, read_mask
-from bevlens.metrics.stmap.layout import Extraction, Layout
+from bevlens.metrics.stmap.layout import Extraction, MapLayout
 from bevlens.metrics.stmap.strands import cleaned, trajectories
 
 
@@ -26,7 +26,7 @@ class TrafficMap:
     """Time runs to the right, a column per frame, and distance runs down."""
 
     pixels: Pixels
-    layout: Layout = field(default_factory=Layout)
+    layout: MapLayout = field(default_factory=MapLayout)
     given_mask: Bools | None = None  # made elsewhere, and used in place of a background
     _memo: Memo = field(default_factory=lambda: Memo(8), init=False, repr=False)
 
@@ -39,7 +39,7 @@ class TrafficMap:
             raise InputError(f"the mask is {wide} x {high} pixels, but the map is {columns} x {rows}.")
 
     @classmethod
-    def read(cls, path: Path, layout: Layout, mask: Path | None = None) -> Self:
+    def read(cls, path: Path, layout: MapLayout, mask: Path | None = None) -> Self:
         """From a video, a folder of frames or a map image."""
         given_mask = None if mask is None else read_mask(mask)
         pixels, fps = read_map(path, layout)
@@ -50,7 +50,7 @@ class TrafficMap:
         """The `stmap` under `[labels]`, as `[stmap]` describes it."""
         table = project.layouts.get("stmap", {})
         mask = project.file.parent / str(table["mask"]) if project.file and table.get("mask") else None
-        return cls.read(project.companions["stmap"], checked(table, Layout, "stmap"), mask)
+        return cls.read(project.companions["stmap"], checked(table, MapLayout, "stmap"), mask)
 
     @cached_property
     def edges_m(self) -> Floats:

@@ -17,8 +17,8 @@ import pyarrow.feather
 import pyarrow.parquet
 from small_sets import KITTI, OWN_SETS, as_bytes, both, saved, written
 
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.evaluation import evaluate
+from bevlens.metrics.runtime.errors import InputError
 
 MEMORY_BYTES = 2 * 2**30
 DEPTH = 100_000

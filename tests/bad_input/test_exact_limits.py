@@ -4,8 +4,8 @@ import pickle
 import pytest
 from small_sets import CUT_SETS, OWN_SETS, saved
 
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.evaluation import evaluate
+from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.study import load
 
 BRACKETS = b'"\\"' + b"[" * 200 + b'\\\\"'  # in a string, where they are no nesting

@@ -5,8 +5,8 @@ import pytest
 from mutations import mutated
 from small_sets import CUT_SETS, OWN_SETS, saved
 
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.evaluation import evaluate
+from bevlens.metrics.runtime.errors import InputError
 
 ROUNDS = 12
 pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")

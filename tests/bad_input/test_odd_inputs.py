@@ -6,9 +6,9 @@ import pytest
 import shapely
 from small_sets import BOXES, CUT_SETS, GRID, OWN_SETS, PROJECT, npz, saved, written
 
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.evaluation import evaluate
-from bevlens.metrics.readers.sensors import lidar_points
+from bevlens.metrics.readers.sensors.rig import lidar_points
+from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.study import load
 
 TABLE = pd.read_csv(io.StringIO(BOXES)).drop(columns="track")

@@ -4,10 +4,10 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from bevlens.dashboard.cli import app
+from bevlens.dashboard.cli.main import app
 from bevlens.demo_data import SETS
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.evaluation import evaluate
+from bevlens.metrics.runtime.errors import InputError
 
 
 def stmap(*arguments):

@@ -7,11 +7,11 @@ import pytest
 from PIL import Image
 
 from bevlens.demo_data import SETS
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.evaluation import evaluate
+from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.stmap.background import Modes
 from bevlens.metrics.stmap.footage import read_image, read_mask
-from bevlens.metrics.stmap.layout import Extraction, Layout
+from bevlens.metrics.stmap.layout import Extraction, MapLayout
 from bevlens.metrics.stmap.strands import trajectories
 from bevlens.metrics.stmap.traffic_map import TrafficMap
 
@@ -20,7 +20,7 @@ from bevlens.metrics.stmap.traffic_map import TrafficMap
 def tiles(shared):
     folder = shared / "stmap_i80"
     files = sorted((folder / "images").glob("*.png"))
-    return {file.stem: (TrafficMap.read(file, Layout()), read_mask(folder / "labels" / file.name)) for file in files}
+    return {file.stem: (TrafficMap.read(file, MapLayout()), read_mask(folder / "labels" / file.name)) for file in files}
 
 
 def strand_ious(tiles, settings):
@@ -106,7 +106,7 @@ def test_strands_that_touch_for_a_while_stay_two_vehicles():
 def test_a_given_mask_replaces_the_background(tmp_path, white):
     Image.new("RGB", (60, 200), "grey").save(tmp_path / "map.png")
     Image.fromarray(strand().astype(np.uint8) * white).save(tmp_path / "mask.png")
-    layout = Layout(metres_per_row=0.5, first_metre=100, first_frame=1000)
+    layout = MapLayout(metres_per_row=0.5, first_metre=100, first_frame=1000)
     tracks = TrafficMap.read(tmp_path / "map.png", layout, tmp_path / "mask.png").tracks(Extraction())
     assert len(tracks) > 50
     assert (tracks["along_m"] == 100 + 1.5 * (tracks["frame"] - 1000)).all()
@@ -114,7 +114,7 @@ def test_a_given_mask_replaces_the_background(tmp_path, white):
 
 def test_a_mask_of_another_size_is_refused():
     with pytest.raises(InputError, match="mask is 60 x 200 pixels, but the map is 50 x 40"):
-        TrafficMap(np.zeros((40, 50, 3), np.uint8), Layout(), strand())
+        TrafficMap(np.zeros((40, 50, 3), np.uint8), MapLayout(), strand())
 
 
 def test_sixteen_bit_maps_keep_their_brightness(tmp_path):
@@ -124,7 +124,7 @@ def test_sixteen_bit_maps_keep_their_brightness(tmp_path):
 
 def test_the_demo_map_gives_the_demo_labels():
     folder = SETS / "traffic"
-    table = TrafficMap.read(folder / "stmap.png", Layout(metres_per_row=0.25)).ngsim_table(Extraction())
+    table = TrafficMap.read(folder / "stmap.png", MapLayout(metres_per_row=0.25)).ngsim_table(Extraction())
     summary = evaluate(pd.read_csv(folder / "labels.csv").query("Lane_ID == 1"), table)["tracks"].summary
     assert (summary["tp"], summary["fp"], summary["fn"]) == (23, 0, 0)
     assert summary["mae_m"] < 0.5

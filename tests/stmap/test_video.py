@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from bevlens.metrics.data.errors import InputError
 from bevlens.metrics.evaluation import evaluate
-from bevlens.metrics.stmap.layout import Extraction, Layout
+from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.stmap.layout import Extraction, MapLayout
 from bevlens.metrics.stmap.traffic_map import TrafficMap
 
 WIDTH, HEIGHT, FRAMES = 32, 320, 2000
@@ -20,7 +20,7 @@ def along_m(y):
 
 
 CALIBRATION = tuple((x, y, (x - 16) * 0.3 / (1 + y / 640), along_m(y)) for x in (4, 28) for y in (10, 300))
-LAYOUT = Layout(scanline=((16, 0), (16, HEIGHT - 1)), calibration=CALIBRATION)
+LAYOUT = MapLayout(scanline=((16, 0), (16, HEIGHT - 1)), calibration=CALIBRATION)
 
 
 def film_traffic(path, seed):
@@ -71,14 +71,14 @@ def test_a_calibration_follows_the_perspective():
 @pytest.mark.parametrize("points", [CALIBRATION[:3], tuple((n, n, n, n) for n in range(4))])
 def test_a_calibration_needs_four_points_that_span_the_road(points):
     with pytest.raises(InputError, match="four or more points"):
-        Layout(scanline=LAYOUT.scanline, calibration=points).edges_m(HEIGHT)
+        MapLayout(scanline=LAYOUT.scanline, calibration=points).edges_m(HEIGHT)
 
 
 def test_frames_are_taken_in_the_order_of_their_numbers_along_a_bent_scanline(tmp_path):
     x, y = np.meshgrid(np.arange(8), np.arange(6))
     for number in range(12):
         Image.fromarray(np.dstack([x, y, x * 0 + number]).astype(np.uint8)).save(tmp_path / f"frame{number}.png")
-    pixels = TrafficMap.read(tmp_path, Layout(scanline=((1, 1), (3, 1), (3, 3)))).pixels
+    pixels = TrafficMap.read(tmp_path, MapLayout(scanline=((1, 1), (3, 1), (3, 3)))).pixels
     assert pixels[0, :, 2].tolist() == list(range(12))
     assert pixels[:, 0, :2].tolist() == [[1, 1], [2, 1], [3, 1], [3, 2], [3, 3]]
 
@@ -87,7 +87,7 @@ def test_frames_are_taken_in_the_order_of_their_numbers_along_a_bent_scanline(tm
 def test_a_missing_or_stray_scanline_is_explained(tmp_path, scanline, message):
     Image.new("RGB", (8, 6)).save(tmp_path / "1.png")
     with pytest.raises(InputError, match=f"{message}.* 8 x 6"):
-        TrafficMap.read(tmp_path, Layout(scanline=scanline))
+        TrafficMap.read(tmp_path, MapLayout(scanline=scanline))
 
 
 @pytest.mark.parametrize(

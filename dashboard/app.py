@@ -1,5 +1,0 @@
-"""The script that Streamlit runs for every change."""
-
-from bevlens.dashboard.router import show
-
-show()

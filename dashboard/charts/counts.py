@@ -1,0 +1,115 @@
+"""Charts of counts: the confusion matrix, error histograms and the timeline."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bevlens.dashboard import terms
+from bevlens.dashboard.charts.style import (
+    ACCENT,
+    INK,
+    OUTCOME_COLOURS,
+    Chart,
+    axis,
+    escaped,
+    faded,
+    figure,
+    path,
+    whole_ticks,
+)
+from bevlens.metrics.data.arrays import Floats, Ints, ratio
+from bevlens.metrics.scoring.objects.matching import Outcome
+
+MOST_CLASSES = 30
+MOST_BARS = 400
+FEWEST_PLACES = 10  # on the timeline, so that one frame is not a bar across the page
+
+
+def confusion_matrix(matrix: pd.DataFrame) -> Chart:
+    """Each cell is shaded by its share of its row, and has its label and predicted class as customdata."""
+    totals = matrix.to_numpy().sum(axis=0) + matrix.to_numpy().sum(axis=1)
+    shown = np.sort(np.argsort(-totals, kind="stable")[: min(MOST_CLASSES, np.count_nonzero(totals))])
+    counts, names = matrix.to_numpy()[np.ix_(shown, shown)], [str(name) for name in matrix.index[shown]]
+    ticks = {
+        "tickvals": list(range(len(names))),
+        "ticktext": [escaped(terms.shortened(name, 16)) for name in names],
+        "showgrid": False,
+    }
+    heatmap = {
+        "type": "heatmap",
+        "z": np.nan_to_num(ratio(counts, matrix.to_numpy()[shown].sum(axis=1, keepdims=True))).round(4),
+        "text": [[terms.compact(count) if count else "" for count in row] for row in counts],
+        "texttemplate": "%{text}" if len(names) <= 14 else "",
+        "textfont": {"size": 11 if len(names) <= 9 else 9},
+        "customdata": [[[label, predicted] for predicted in names] for label in names],
+        "hovertext": [
+            [
+                f"{escaped(label)} predicted as {escaped(name)}: {count:,}"
+                for name, count in zip(names, row, strict=True)
+            ]
+            for label, row in zip(names, counts, strict=True)
+        ],
+        "hovertemplate": "%{hovertext} (%{z:.1%} of the row)<extra></extra>",
+        "colorscale": [[0, "#f7f9fc"], [0.05, "#e1e9f8"], [1, ACCENT]],
+        "zmin": 0,
+        "zmax": 1,
+        "showscale": False,
+        "xgap": 1,
+        "ygap": 1,
+    }
+    return figure(
+        [heatmap],
+        xaxis=axis("Predicted", tickangle=0 if len(names) <= 6 else -35, **ticks),
+        yaxis=axis("Labelled", autorange="reversed", **ticks),
+    )
+
+
+def histogram(values: Floats, title: str, count_title: str = "Matches") -> Chart:
+    values = values[np.isfinite(values)]
+    counts, edges = np.histogram(values, 30, (0, max(float(values.max(initial=0)), 1e-3)))
+    bars = {
+        "type": "bar",
+        "x": (edges[1:] + edges[:-1]) / 2,
+        "y": counts,
+        "marker": {"color": faded(ACCENT, 0.75)},
+        "hovertemplate": "%{y:,} near %{x:.3g}<extra></extra>",
+    }
+    return figure([bars], bargap=0.08, xaxis=axis(title), yaxis=axis(count_title, **whole_ticks(counts.max())))
+
+
+def timeline(counts: Ints, names: Sequence[str], first: int, current: int) -> Chart:
+    """False positives and misses in each frame, stacked. Frames are numbered from `first`."""
+    stride = -(-len(counts) // MOST_BARS)
+    starts = np.arange(0, len(counts), stride)
+    # Where frames outnumber pixels, a bar shows the worst frame of its stretch.
+    worst = starts + np.array([counts[start : start + stride, 1:].sum(axis=1).argmax() for start in starts])
+    false, missed = counts[worst, 1], counts[worst, 2]
+    left, right = starts - 0.5 + 0.1 * stride, starts - 0.5 + 0.9 * stride
+    # Heights are shares of the tallest bar, so that the axes never change and a redraw touches only the shapes.
+    tallest = max(int((false + missed).max()), 1) * 1.05
+
+    def bars(low: Ints, high: Ints, colour: str) -> dict[str, object]:
+        corners = np.stack([[left, low], [left, high], [right, high], [right, low]]).transpose(2, 0, 1) / [1, tallest]
+        return {"type": "path", "path": path(list(corners)), "fillcolor": faded(colour, 0.8), "line": {"width": 0}}
+
+    cursor = {"type": "rect", "x0": current - first - 0.5, "x1": current - first + 0.5, "y0": 0, "y1": 1}
+    shapes = [
+        cursor | {"fillcolor": faded(INK, 0.1), "line": {"color": INK, "width": 1}},
+        bars(0 * false, false, OUTCOME_COLOURS[Outcome.FP]),
+        bars(false, false + missed, OUTCOME_COLOURS[Outcome.FN]),
+    ]
+    columns = [[[a, -1], [a, 2], [b, 2], [b, -1], [a, -1]] for a, b in zip(left, right, strict=True)]
+    targets = [
+        {"id": first + frame, "text": f"{names[frame]}: {fp:,} FP, {fn:,} FN", "points": column, "solid": True}
+        for frame, fp, fn, column in zip(worst, false, missed, columns, strict=True)
+    ]
+    hidden = {"visible": False, "fixedrange": True}
+    return figure(
+        [],
+        shapes=shapes,
+        xaxis=hidden | {"range": [-0.5, max(len(counts), FEWEST_PLACES) - 0.5]},
+        yaxis=hidden | {"range": [0, 1]},
+        margin=dict.fromkeys("lrtb", 1),
+        meta={"targets": targets},
+    )

@@ -1,0 +1,100 @@
+"""Precision against recall."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bevlens.dashboard.charts.style import ACCENT, Chart, axis, class_palette, escaped, figure, path
+from bevlens.metrics.data.arrays import Floats
+from bevlens.metrics.scoring.counts import rates
+from bevlens.metrics.scoring.curves import Curve
+from bevlens.metrics.scoring.objects.result import ObjectResult
+
+POINTS = 101
+MOST_CLASSES = 20
+
+
+def thinned(curve: Curve) -> tuple[Floats, Floats, Floats]:
+    """Recall, the precision envelope and the score at about a hundred of the curve's steps."""
+    if not len(curve.tp):
+        return np.empty(0), np.empty(0), np.empty(0)
+    steps = np.unique(np.linspace(0, len(curve.tp) - 1, POINTS).round().astype(int))
+    kept = np.r_[0, steps, steps[-1]]
+    recall, precision = (curve.tp[kept] / curve.labels).round(4), curve.envelope[kept].round(4)
+    # From the axis and back down to it, so that the area under the line is the AP.
+    recall[0] = precision[-1] = 0
+    return recall, precision, curve.score[kept]
+
+
+def curve_trace(curve: Curve, name: str, colour: str, **line: Any) -> dict[str, Any]:
+    """Each point's customdata is its score, for a click to set."""
+    recall, precision, score = thinned(curve)
+    hover = f"{escaped(name)}<br>recall %{{x:.3f}}, precision %{{y:.3f}}<br>score ≥ %{{customdata:.3f}}<extra></extra>"
+    style = {"color": colour, "width": 2, "shape": "vh" if len(recall) <= POINTS else "linear"} | line
+    return {"x": recall, "y": precision, "customdata": score, "name": escaped(name), "mode": "lines"} | {
+        "line": style,
+        "hovertemplate": hover,
+    }
+
+
+def pr_layout() -> dict[str, Any]:
+    scale = {"range": [-0.01, 1.03], "tickvals": [0, 0.25, 0.5, 0.75, 1], "automargin": False}
+    return {
+        "xaxis": axis("Recall", **scale),
+        "yaxis": axis("Precision", **scale),
+        "margin": {"l": 48, "r": 8, "t": 4, "b": 36},
+    }
+
+
+def drawn_classes(outcomes: ObjectResult) -> dict[str, int]:
+    """The classes that get a curve, by name: those with labels, or the commonest where they are many."""
+    labels = outcomes.matches.label_counts
+    commonest = np.sort(np.argsort(-labels, kind="stable")[:MOST_CLASSES])
+    return {outcomes.task.classes[cls]: int(cls) for cls in commonest if labels[cls]}
+
+
+def class_colours(outcomes: ObjectResult) -> dict[str, str]:
+    return {name: class_palette(outcomes.task.classes)[name] for name in drawn_classes(outcomes)}
+
+
+def pr_curves(outcomes: ObjectResult, *, hover: bool = True) -> Chart:
+    """A curve per class, with a dot at the operating point. Without `hover` it is all shapes, and redraws sooner."""
+    now, colours, traces, shapes = rates(*outcomes.counts), class_palette(outcomes.task.classes), [], []
+    for name, cls in drawn_classes(outcomes).items():
+        trace = curve_trace(outcomes.matches.curves[cls], name, colours[name])
+        traces.append(trace)
+        if not hover:
+            shapes.append(_as_shape(trace))
+        shapes.append(operating_point(now["recall"][cls], now["precision"][cls], colours[name]))
+    return figure(traces if hover else [], shapes=shapes, **pr_layout())
+
+
+def single_pr_curve(curve: Curve, name: str, now: Mapping[str, float], colour: str = ACCENT) -> Chart:
+    dot = operating_point(now["recall"], now["precision"], colour)
+    return figure([curve_trace(curve, name, colour)], shapes=[dot], **pr_layout())
+
+
+def operating_point(recall: float, precision: float, colour: str) -> dict[str, Any]:
+    is_defined = bool(np.isfinite(recall + precision))
+    return {
+        "type": "circle",
+        "xsizemode": "pixel",
+        "ysizemode": "pixel",
+        "x0": -5,
+        "x1": 5,
+        "y0": -5,
+        "y1": 5,
+        "xanchor": recall if is_defined else -1,
+        "yanchor": precision if is_defined else -1,
+        "fillcolor": colour,
+        "line": {"color": "white", "width": 1.5},
+    }
+
+
+def _as_shape(trace: dict[str, Any]) -> dict[str, Any]:
+    x, y = trace["x"], trace["y"]
+    if trace["line"]["shape"] == "vh":
+        x, y = x.repeat(2)[:-1], y.repeat(2)[1:]
+    outline = np.column_stack([x, y]) if len(x) else np.full((1, 2), -1.0)
+    return {"type": "path", "path": path([outline]), "line": {"color": trace["line"]["color"], "width": 2}}

@@ -1,0 +1,1 @@
+"""One frame, drawn from above, through a camera or in 3D."""

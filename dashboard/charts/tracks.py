@@ -1,0 +1,151 @@
+"""Tracks over time: a time-distance diagram, and one track's error, speed and acceleration."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from bevlens.dashboard.charts.scene.trails import SWITCH_COLOUR
+from bevlens.dashboard.charts.style import (
+    ACCENT,
+    HALO,
+    INK,
+    MUTED,
+    OUTCOME_COLOURS,
+    OUTCOME_DASHES,
+    OUTCOME_NAMES,
+    Chart,
+    axis,
+    faded,
+    figure,
+)
+from bevlens.metrics.data.arrays import Floats
+from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.metrics.scoring.tracks.motion import IMPOSSIBLE_MPS2
+from bevlens.metrics.scoring.tracks.points import LABELLED, PREDICTED, TrackPoints
+
+SIDE_NAMES = {PREDICTED: "prediction", LABELLED: "label"}
+IMPOSSIBLE_COLOUR = OUTCOME_COLOURS[Outcome.FP]
+MOST_POINTS = 6_000  # of each side; a browser draws more than that slowly
+TARGET_POINTS = 40
+
+
+def strokes(points: pd.DataFrame, value: str, *, by: Sequence[str] = ("track",)) -> Iterator[tuple[int, Floats]]:
+    """Each unbroken run of points: where it starts in the table, and its times and values, thinned if need be."""
+    xy, every = points[["time", value]].to_numpy(float).round(3), 1 + len(points) // MOST_POINTS
+    is_new = (points[list(by)].diff() != 0).any(axis=1) | (points["step"].diff() != 1)
+    starts = np.flatnonzero(is_new)
+    kept = np.flatnonzero(is_new | is_new.shift(-1, fill_value=True) | (np.arange(len(points)) % every == 0))
+    return zip(starts.tolist(), np.split(xy[kept], np.searchsorted(kept, starts[1:])), strict=False)
+
+
+def lines(runs: Sequence[Floats], **line: Any) -> dict[str, Any]:
+    """Many runs as one trace."""
+    gap = np.full((1, 2), np.nan)
+    x, y = np.concatenate([gap, *(part for run in runs for part in (run, gap))]).T
+    return {"x": x, "y": y, "mode": "lines", "line": line, "hoverinfo": "skip"}
+
+
+def dots(xy: Floats, **marker: Any) -> dict[str, Any]:
+    return {"x": xy[:, 0], "y": xy[:, 1], "mode": "markers", "marker": marker, "hoverinfo": "skip"}
+
+
+def time_distance(
+    points: TrackPoints, shown: Sequence[pd.DataFrame], span: Sequence[float], selected: tuple[int, int] | None
+) -> Chart:
+    """`shown` holds the points of both sides. Labels are broad bands; a target's id is [side, track]."""
+    task, traces, targets = points.result.task, [], list[dict[str, Any]]()
+    if selected:
+        chosen = shown[selected[0]].loc[lambda table: table["track"] == selected[1]]
+        traces.append(lines([run for _, run in strokes(chosen, "x")], color=faded(HALO, 0.8), width=11))
+    for side in (LABELLED, PREDICTED):
+        table = shown[side]
+        outcome = table["outcome"].to_numpy()
+        runs = list(strokes(table, "x", by=("track", "outcome")))
+        for kind in (Outcome.TP, Outcome.FN if side == LABELLED else Outcome.FP):
+            traces += _styled([run for start, run in runs if outcome[start] == kind.value], side, kind)
+        targets += _targets(points, side, table)
+    switched = shown[LABELLED].loc[lambda table: table["row"].isin(points.result.switches["label"]), ["time", "x"]]
+    edge = {"color": "white", "width": 1}
+    traces.append(dots(switched.to_numpy(float), symbol="diamond", size=9, color=SWITCH_COLOUR, line=edge))
+    distance = "Along the road (m)" if task.is_road else "Ahead (m)" if task.is_from_boxes else "Across the image (px)"
+    return figure(
+        traces,
+        xaxis=axis(time_title(points), range=list(span), fixedrange=False),
+        yaxis=axis(distance, fixedrange=False),
+        dragmode="zoom",
+        meta={"targets": targets},
+    )
+
+
+def _targets(points: TrackPoints, side: int, table: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """One for each track, however often it breaks."""
+    xy, is_found = table[["time", "x"]].to_numpy(float).round(3), table["outcome"].to_numpy() == Outcome.TP.value
+    failure = OUTCOME_NAMES[Outcome.FN if side == LABELLED else Outcome.FP]
+    for track, rows in table.groupby("track").indices.items():
+        found = np.count_nonzero(is_found[rows])
+        outcome = "TP" if found == len(rows) else f"{found:,} TP, {len(rows) - found:,} {failure}" if found else failure
+        corners = xy[rows[np.linspace(0, len(rows) - 1, min(len(rows), TARGET_POINTS)).astype(int)]]
+        yield {
+            "id": [side, track],
+            "text": f"{track_name(points, side, cast(int, track))} · {outcome}",
+            "points": corners,
+        }
+
+
+def track_name(points: TrackPoints, side: int, track: int) -> str:
+    task = points.result.task
+    tracks = task.sides[side]
+    kind = "vehicle" if task.is_road else task.labels.classes[tracks.cls[track]]
+    return f"{('Predicted', 'Labelled')[side]} {kind} {tracks.ids[track]}"
+
+
+def time_title(points: TrackPoints) -> str:
+    return "Time (s)" if points.clock.unit == "s" else "Frame"
+
+
+def track_history(points: TrackPoints, side: int, history: pd.DataFrame, partner: pd.DataFrame | None) -> Chart:
+    """Three panels on one time axis. The label is grey and the prediction blue."""
+    task = points.result.task
+    length, time = "m" if task.has_trajectories else "px", points.clock.unit
+    titles = {"error": f"Error ({length})", "speed": f"Speed ({length}/{time})"}
+    titles["acceleration"] = f"Accel. ({length}/{time}²)"
+    panels = dict(zip(titles, ("y", "y2", "y3"), strict=True))
+    traces = [_series(history, "error", "error", INK) | {"yaxis": "y"}]
+    for each, table in sorted({side: history, 1 - side: partner}.items(), reverse=True):
+        if table is not None:
+            colour = ACCENT if each == PREDICTED else MUTED
+            traces += [
+                _series(table, key, SIDE_NAMES[each], colour) | {"yaxis": panels[key]} for key in list(titles)[1:]
+            ]
+            flagged = table.loc[table["impossible"], ["time", "acceleration"]].to_numpy(float)
+            traces.append(dots(flagged, color=IMPOSSIBLE_COLOUR, size=4) | {"yaxis": "y3"})
+    possible = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "yref": "y3", "layer": "below", "line": {"width": 0}}
+    possible |= {"y0": -IMPOSSIBLE_MPS2, "y1": IMPOSSIBLE_MPS2, "fillcolor": faded(OUTCOME_COLOURS[Outcome.TP], 0.1)}
+    axes = {
+        panels[key].replace("y", "yaxis"): axis(title, domain=[0.69 - 0.345 * n, 1 - 0.345 * n], rangemode="tozero")
+        for n, (key, title) in enumerate(titles.items())
+    }
+    shapes = [possible] if points.is_on_ground else []
+    return figure(traces, xaxis=axis(time_title(points), anchor="y3"), shapes=shapes, **axes)
+
+
+def _series(table: pd.DataFrame, key: str, name: str, colour: str) -> dict[str, Any]:
+    return {
+        "x": table["time"].to_numpy().round(3),
+        "y": table[key].to_numpy().round(3),
+        "mode": "lines+markers" if len(table) < 50 else "lines",
+        "line": {"color": colour, "width": 1.4},
+        "marker": {"size": 3},
+        "hovertemplate": f"{name} %{{y:.2f}} at %{{x}}<extra></extra>",
+    }
+
+
+def _styled(runs: list[Floats], side: int, outcome: Outcome) -> list[dict[str, Any]]:
+    colour, lone = OUTCOME_COLOURS[outcome], np.reshape([run for run in runs if len(run) == 1], (-1, 2))
+    runs = [run for run in runs if len(run) > 1]
+    band = [lines(runs, color=faded(colour, 0.22), width=6), dots(lone, color=faded(colour, 0.22), size=7)]
+    stroke = lines(runs, color=colour, width=1.3 if outcome == Outcome.TP else 1.9, dash=OUTCOME_DASHES[outcome])
+    thin = [stroke, dots(lone, color=colour, size=3.5)]
+    return thin if side == PREDICTED else band if outcome == Outcome.TP else band + thin

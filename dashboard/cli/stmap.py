@@ -1,0 +1,108 @@
+"""`bevlens stmap`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bevlens.dashboard.cli import terminal
+from bevlens.dashboard.cli.terminal import err, out, text
+from bevlens.metrics.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from bevlens.metrics.stmap.layout import Extraction
+    from bevlens.metrics.stmap.traffic_map import TrafficMap
+
+
+def _road(words: str, metavar: str) -> Any:
+    return typer.Option(help=words, metavar=metavar, rich_help_panel="Road and time", show_default=False)
+
+
+def _vehicles(words: str, metavar: str) -> Any:
+    return typer.Option(help=words, metavar=metavar, rich_help_panel="Finding vehicles", show_default=False)
+
+
+def command(
+    source: Annotated[Path, typer.Argument(help="A video, a folder of frames, or a map image.", show_default=False)],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A folder for the tracks, mask, map and overlay; or the tracks' .csv."),
+    ] = None,
+    scanline: Annotated[str | None, _road("Pixels along one lane, in its direction.", "'X,Y X,Y ...'")] = None,
+    calibration: Annotated[
+        str | None, _road("Four or more pixels, each with its metres across and along the road.", "'X,Y,M,M ...'")
+    ] = None,
+    metres_per_row: Annotated[float | None, _road("An even scale, in place of a calibration.", "M")] = None,
+    first_metre: Annotated[float | None, _road("Where the map starts on that scale; else 0.", "M")] = None,
+    first_frame: Annotated[int | None, _road("The number of the first frame; else 1.", "N")] = None,
+    fps: Annotated[float | None, _road("Frames per second; else the video's, or 10.", "N")] = None,
+    lane: Annotated[int | None, _road("The lane's number; else 1.", "N")] = None,
+    method: Annotated[str | None, _vehicles("The background: median, the default, or dmd.", "NAME")] = None,
+    rank: Annotated[int | None, _vehicles("The rank of the DMD, which it implies; else 1.", "N")] = None,
+    threshold: Annotated[float | None, _vehicles("The least difference from the road; else 0.08.", "0..1")] = None,
+    mask: Annotated[Path | None, _vehicles("A mask made elsewhere, in place of a background.", "IMAGE")] = None,
+    fill: Annotated[int | None, _vehicles("Fill holes of up to this size; else 8.", "ROWS")] = None,
+    speck: Annotated[int | None, _vehicles("Remove specks of up to this size; else 4.", "ROWS")] = None,
+    join: Annotated[int | None, _vehicles("Join pieces that line up within this; else 20.", "ROWS")] = None,
+) -> None:
+    """Extract vehicle trajectories from a spatial-temporal map."""
+    from bevlens.metrics.scoring.task import checked
+    from bevlens.metrics.stmap.layout import Extraction, MapLayout
+    from bevlens.metrics.stmap.traffic_map import TrafficMap
+
+    road = {"scanline": _points(scanline, 2, "--scanline"), "calibration": _points(calibration, 4, "--calibration")}
+    road |= {"metres_per_row": metres_per_row, "first_metre": first_metre, "first_frame": first_frame}
+    layout = checked(road | {"fps": fps, "lane": lane}, MapLayout, "stmap")
+    vehicles = {"method": method or (rank and "dmd"), "rank": rank, "threshold": threshold}
+    settings = checked(vehicles | {"fill": fill, "speck": speck, "join": join}, Extraction, "stmap")
+    files = _output_files(output, source, mask) if output else {}
+    with terminal.showing_progress():
+        traffic = TrafficMap.read(source, layout, mask)
+        contents = _contents(traffic, settings) if files else {}
+    _print(traffic, settings)
+    for kind, file in files.items():
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot be made a folder: {error.strerror}.", file.parent) from None
+        terminal.write_output(file, contents[kind])
+        out.print(text(f"Wrote {file}"), soft_wrap=True)
+    if not files:
+        err.print("Nothing was written. -o FOLDER saves the tracks, the mask, the map and an overlay.")
+    elif not layout.is_calibrated:
+        terminal.warn(["Without --calibration or --metres-per-row, Local_Y counts the map's rows and not feet."])
+
+
+def _points(given: str | None, size: int, flag: str) -> Any:
+    try:
+        numbers = [float(each) for each in (given or "").replace(",", " ").replace(";", " ").split()]
+        return list(zip(*[iter(numbers)] * size, strict=True))
+    except ValueError:
+        raise InputError(f"{flag} takes points of {size} numbers each, with a point as the decimal mark.") from None
+
+
+def _output_files(output: Path, source: Path, mask: Path | None) -> dict[str, Path]:
+    is_file = output.suffix.lower() == ".csv"
+    folder, stem = (output.parent, output.stem) if is_file else (output, source.resolve().stem)
+    files = {"tracks": output if is_file else folder / f"{stem}.tracks.csv"}
+    files |= {kind: folder / f"{stem}.{kind}.png" for kind in ("mask", "map", "overlay")}
+    for target in (folder, *files.values()):
+        if target.exists() and any(each and each.exists() and target.samefile(each) for each in (source, mask)):
+            raise InputError("is one of the inputs. Choose another place for the output.", target)
+    return files
+
+
+def _contents(traffic: "TrafficMap", settings: "Extraction") -> dict[str, str | bytes]:
+    from bevlens.dashboard.charts.traffic_map import overlay, png
+
+    pictures = {"mask": traffic.mask(settings), "map": traffic.pixels, "overlay": overlay(traffic, settings)}
+    tracks = traffic.ngsim_table(settings).to_csv(index=False, lineterminator="\n")
+    return {"tracks": tracks, **{kind: png(pixels) for kind, pixels in pictures.items()}}
+
+
+def _print(traffic: "TrafficMap", settings: "Extraction") -> None:
+    (rows, frames), tracks = traffic.pixels.shape[:2], traffic.tracks(settings)
+    out.print(text(f"{tracks['track'].nunique():,} vehicles", "bold") + text(f" in {frames:,} frames of {rows:,} rows"))
+    if settings.method == "dmd" and traffic.given_mask is None:
+        eigenvalues = ", ".join(f"{value:.5f}" for value in traffic.modes(settings.rank).eigenvalues[:8])
+        out.print(text(f"DMD eigenvalues, the background's first: {eigenvalues}"))

@@ -1,0 +1,112 @@
+"""Results go to standard output; progress, warnings and errors go to standard error."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from rich.console import Console
+from rich.text import Text
+
+from bevlens.dashboard import terms
+from bevlens.metrics.runtime import progress
+from bevlens.metrics.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bevlens.metrics.project.file import Project
+
+_GAP = "   "
+
+out = Console(width=None if sys.stdout.isatty() else 140, highlight=False)
+err = Console(stderr=True, soft_wrap=True, highlight=False)
+
+
+def text(words: object, style: str = "") -> Text:
+    """Users' words as they are: neither rich's markup nor a terminal's escape codes take effect."""
+    return Text("".join(c if c.isprintable() or c == "\n" else "\N{REPLACEMENT CHARACTER}" for c in str(words)), style)
+
+
+def complain(message: str) -> None:
+    err.print(text("Error: ", "bold red") + text(message))
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        err.print(text("Warning: ", "bold yellow") + text(message))
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    with err.status("Starting") as status:
+
+        def show(step: str, done: float | None) -> None:
+            status.update(text(step if done is None else f"{step} {done:.0%}"))
+
+        with progress.listening(show):
+            yield
+
+
+def print_metrics(figures: Mapping[str, Any]) -> None:
+    shown = [text(f"{terms.title(key)} {terms.shown(key, value)}") for key, value in figures.items() if value == value]
+    for line in _fitting([[figure] for figure in shown], _width()):
+        out.print(Text(_GAP).join(column[0] for column in line))
+
+
+def print_table(rows: "pd.DataFrame") -> None:
+    """In as many parts as the terminal's width needs, so that no figure is cut short. Empty columns are left out."""
+    rows = rows.dropna(axis=1, how="all")
+    names = _column(str(rows.index.name or ""), map(str, rows.index), "left")
+    columns = [_column(terms.title(str(k)), (terms.shown(str(k), v) for v in rows[k]), "right") for k in rows]
+    for part in _fitting(columns, _width() - names[0].cell_len - len(_GAP)):
+        lines = [Text(_GAP).join(cells) for cells in zip(names, *part, strict=True)]
+        out.print(Text("\n").join([Text(), *(line for line in lines if line.plain.strip())]), soft_wrap=True)
+
+
+def _column(title: str, cells: Iterable[str], align: Literal["left", "right"]) -> list[Text]:
+    """Two lines of title, then the cells, all of one width."""
+    words = title.split(" ")
+    half = len(words) // 2 if len(title) > 9 else 0
+    lines = [*(text(" ".join(part), "bold") for part in (words[:half], words[half:])), *map(text, cells)]
+    width = max(line.cell_len for line in lines)
+    for line in lines:
+        line.align(align, width)
+    return lines
+
+
+def _fitting(columns: list[list[Text]], width: int) -> list[list[list[Text]]]:
+    parts: list[list[list[Text]]] = []
+    room = 0
+    for column in columns:
+        if column[0].cell_len > room:
+            parts.append([])
+            room = width
+        parts[-1].append(column)
+        room -= column[0].cell_len + len(_GAP)
+    return parts
+
+
+def _width() -> int:
+    return min(out.width, 140)
+
+
+def check_output(path: Path | None, project: "Project") -> None:
+    """Refuse, before any work is done, a path that is one of the inputs."""
+    sources = [source for side in (project.labels, *project.runs.values()) for source in side.sources.values()]
+    for source in (*sources, project.file, *project.companions.values()):
+        if path and path.is_file() and isinstance(source, Path) and source.is_file() and path.samefile(source):
+            raise InputError("is one of the inputs. Choose another name for the output.", path)
+
+
+def write_output(path: Path, content: str | bytes) -> None:
+    """Write a file that the user named; "-" is standard output."""
+    data = content.encode() if isinstance(content, str) else content
+    if str(path) == "-":
+        sys.stdout.buffer.write(data)
+        return
+    try:
+        path.write_bytes(data)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}.", path) from None

@@ -1,0 +1,1 @@
+"""Tiles, tables and cards as HTML, shared by the pages and the report."""

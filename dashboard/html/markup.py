@@ -1,0 +1,134 @@
+"""Figures that are words and numbers, as HTML for the pages and the report. Everything passed in is escaped."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from bevlens.dashboard import terms
+from bevlens.dashboard.charts.style import OUTCOME_COLOURS, OUTCOME_DASHES, OUTCOME_NAMES, faded
+from bevlens.metrics.scoring.objects.matching import Outcome
+
+
+class Tile(NamedTuple):
+    title: str
+    value: str
+    help: str = ""
+    name: str = ""  # for tests and scripts to find it by
+    pinned: bool = False  # a benchmark's figure, which no slider moves
+
+
+def live_tiles(task: str, figures: Mapping[str, Any], keys: Iterable[str]) -> list[Tile]:
+    return [
+        Tile(terms.title(key), terms.shown(key, figures[key]), terms.explanation(key), f"{task}.{key}")
+        for key in keys
+        if key in figures
+    ]
+
+
+def tiles(row: Iterable[Tile]) -> str:
+    cells = (
+        f'<div class="{"tile pinned" if tile.pinned else "tile"}" '
+        f'title="{escape(tile.help)}" data-figure="{escape(tile.name)}">'
+        f"<b>{escape(tile.value)}</b><span>{escape(tile.title)}</span></div>"
+        for tile in row
+    )
+    return f'<div class="tiles">{"".join(cells)}</div>'
+
+
+def card(title: str, note: str, body: str) -> str:
+    """`body` is HTML."""
+    return f'<section class="card">{heading(title, note)}{body}</section>'
+
+
+def cards(row: Iterable[str], kind: str = "") -> str:
+    return f'<div class="cards {kind}">{"".join(row)}</div>'
+
+
+def heading(title: str, note: str = "", explanation: str = "") -> str:
+    hover = escape(explanation or note)
+    return f'<div class="heading" title="{hover}"><b>{escape(title)}</b><span>{escape(note)}</span></div>'
+
+
+def remark(text: str) -> str:
+    return f'<p class="remark">{escape(text)}</p>'
+
+
+def check(text: str, passes: bool | None) -> str:
+    """A measurement against its limit; None where it has none."""
+    sign, outcome = {True: ("✓", Outcome.TP), False: ("✗", Outcome.FP), None: ("·", Outcome.IGNORED)}[passes]
+    return f'<p class="check"><b style="color:{OUTCOME_COLOURS[outcome]}">{sign}</b>{escape(text)}</p>'
+
+
+def badge(outcome: Outcome, text: str = "") -> str:
+    colour = OUTCOME_COLOURS.get(outcome, OUTCOME_COLOURS[Outcome.IGNORED])
+    words = escape(text or OUTCOME_NAMES.get(outcome, "cut"))
+    return f'<span class="badge" style="color:{colour};background:{faded(colour, 0.12)}">{words}</span>'
+
+
+def count_badges(counts: Sequence[int]) -> str:
+    return "".join(
+        badge(kind, f"{count:,} {OUTCOME_NAMES[kind]}") for kind, count in zip(Outcome, counts, strict=False)
+    )
+
+
+def table(
+    rows: pd.DataFrame,
+    colours: Mapping[str, str] | None = None,
+    explanations: Mapping[str, str] | None = None,
+    kind: str = "",
+) -> str:
+    """Columns are titled, explained and formatted by their keys. `colours` puts a dot before a row's name."""
+    keys = [str(key) for key in rows.columns]
+    hovers = {key: (explanations or {}).get(key) or terms.explanation(key) for key in keys}
+    head = "".join(f'<th title="{escape(hovers[key])}">{escape(terms.title(key))}</th>' for key in keys)
+    body = "".join(
+        f"<tr><td>{_dot(colours[name]) if colours and name in colours else ''}{escape(str(name))}</td>"
+        + "".join(f"<td>{escape(terms.shown(key, value))}</td>" for key, value in zip(keys, values, strict=True))
+        + "</tr>"
+        for name, *values in rows.itertuples(name=None)
+    )
+    corner = escape(str(rows.index.name or "").capitalize())
+    head = f"<thead><tr><th>{corner}</th>{head}</tr></thead>"
+    return f'<div class="table {kind}"><table>{head}<tbody>{body}</tbody></table></div>'
+
+
+def facts(rows: Iterable[tuple[str, str]]) -> str:
+    entries = (f'<dt>{escape(name)}</dt><dd title="{escape(text)}">{escape(text)}</dd>' for name, text in rows)
+    return f'<dl class="facts">{"".join(entries)}</dl>'
+
+
+def legend(colours: Mapping[str, str]) -> str:
+    return f'<div class="key">{"".join(f"<span>{_dot(c)}{escape(name)}</span>" for name, c in colours.items())}</div>'
+
+
+def outcome_legend(further: Mapping[str, str] | None = None) -> str:
+    meanings = {
+        Outcome.TP: "found (TP)",
+        Outcome.FP: "false (FP)",
+        Outcome.FN: "missed (FN)",
+        Outcome.IGNORED: "ignored",
+    }
+    entries = [f"<span>{_stroke(kind)}{words}</span>" for kind, words in meanings.items()]
+    entries += ['<span><i class="swatch label"></i>label</span><span><i class="swatch"></i>prediction</span>']
+    entries += [f"<span>{_dot(colour)}{escape(name)}</span>" for name, colour in (further or {}).items()]
+    return f'<div class="key">{"".join(entries)}</div>'
+
+
+def progress(step: str, done: float | None) -> str:
+    bar = "<progress></progress>" if done is None else f'<progress value="{done:.3f}"></progress>'
+    return f'<div class="progress">{escape(step)}{bar}</div>'
+
+
+def _dot(colour: str) -> str:
+    return f'<i class="dot" style="background:{colour}"></i>'
+
+
+def _stroke(outcome: Outcome) -> str:
+    colour, dash = OUTCOME_COLOURS[outcome], OUTCOME_DASHES[outcome]
+    stops, start = [], 0
+    for place, length in enumerate([1] if dash == "solid" else [int(part[:-2]) for part in dash.split(",")]):
+        stops.append(f"{'transparent' if place % 2 else colour} {start}px {start + length}px")
+        start += length
+    return f'<i class="stroke" style="background:repeating-linear-gradient(90deg,{",".join(stops)})"></i>'

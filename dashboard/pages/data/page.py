@@ -1,0 +1,119 @@
+"""What is loaded, and does anything about it look wrong?"""
+
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from bevlens.dashboard import terms
+from bevlens.dashboard.charts.sizes import size_scatter
+from bevlens.dashboard.components import widgets
+from bevlens.dashboard.components.chart import chart
+from bevlens.dashboard.components.sliders import Slider, sliders
+from bevlens.dashboard.html import markup
+from bevlens.dashboard.pages.data import opening
+from bevlens.dashboard.server import workspace
+from bevlens.dashboard.view import View, declared_conventions
+from bevlens.metrics.analysis.checks.findings import Finding, toml_lines
+from bevlens.metrics.analysis.label_statistics import anchor_shapes, label_sizes, size_distributions
+from bevlens.metrics.data.objects import Objects
+from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.study import Run
+
+
+def show(view: View) -> None:
+    study = view.study
+    scenes = f" in {len(study.frames.scenes):,} scenes" if study.frames.has_scenes else ""
+    note = f"{len(study.frames):,} frames{scenes}" if len(study.frames) else ""
+    st.html(markup.heading(study.project.title, note) + markup.table(_sources(view), kind="words"))
+    _checks(view)
+    with st.container(border=True):
+        st.html(markup.heading("Open other files", "the format is recognised from the content"))
+        opening.show(view.state)
+    if sized := [name for name in ("boxes", "images") if name in study.labels]:
+        statistics = st.expander("Label sizes and anchor shapes", key="label-sizes", on_change="rerun")
+        if statistics.open:
+            with statistics:
+                _label_statistics(view, widgets.task_choice(view.state, sized))
+
+
+def _sources(view: View) -> pd.DataFrame:
+    def row(side: str, origin: Origin, table: Any, frames: int) -> tuple[object, ...]:
+        protocol = view.run.protocols.get(origin.task)
+        objects = f"{len(table):,}" if isinstance(table, Objects) else None
+        path = "/".join(origin.path.parts[-2:])
+        task = terms.TASK_TITLES[origin.task]
+        return side, task, origin.format, path, f"{frames:,}", objects, protocol and protocol.title
+
+    rows = [row("labels", table.origin, table, len(table.frames)) for table in view.study.labels.values()]
+    for run in view.study.runs.values():
+        for task, origin in run.origins.items():
+            if origin.task == task:  # tracks that are made of boxes have no file of their own
+                table = getattr(run.tasks[task], "predictions", None)
+                rows.append(row(run.name, origin, table, len(run.predicted_frames[task])))
+    sources = pd.DataFrame(rows, columns=["Side", "Task", "Recognised as", "File", "Frames", "Objects", "Benchmark"])
+    return sources.set_index("Side").dropna(axis=1, how="all")
+
+
+def _checks(view: View) -> None:
+    declared = declared_conventions(view.state)
+    is_clean = True
+    for run in view.study.runs.values():
+        named = f"{run.name}: " if len(view.study.runs) > 1 else ""
+        findings = run.findings + run.further_findings(view.options(task, run) for task in run.tasks)
+        for number, finding in enumerate(findings):
+            st.warning(widgets.literal(named + finding.message), icon=":material/warning:")
+            if finding.conventions:
+                st.button(
+                    "Declare this convention",
+                    f"declare-{run.name}-{number}",
+                    on_click=_declare,
+                    args=(view, run, finding),
+                )
+        official = (run.official(task) for task in run.protocols)
+        remarks = [*run.warnings[len(run.findings) :], *(text for each in official if each for text in each.warnings)]
+        if remarks:
+            st.info("  \n".join(widgets.literal(named + text) for text in remarks))
+        is_clean &= not (findings or remarks)
+        if run.name in declared:
+            by_task = {task: own for task, own in declared[run.name].items() if task in run.tasks}
+            lines = [line for task, own in by_task.items() for line in toml_lines(Finding(task, "", own))]
+            st.html(
+                markup.remark(
+                    f"Declared for {run.name} in this view. To keep it, add this to the run's table in bevlens.toml:"
+                )
+            )
+            st.code("\n".join(lines), language="toml")
+    if declared:
+        st.button("Read the files as they are", on_click=view.state.set, args=("conventions", None))
+    if is_clean:
+        st.success(
+            "Every frame pairs up, and no usual mistake in sizes, angles, axes or class ids would improve the fit."
+        )
+    if not workspace.launch.is_private:
+        st.html(markup.remark("This server is shared, so it opens only the files on its command line, and uploads."))
+
+
+def _declare(view: View, run: Run, finding: Finding) -> None:
+    declared = declared_conventions(view.state)
+    already = view.study.project.runs[run.name].conventions.get(finding.task, {})
+    declared.setdefault(run.name, {})[finding.task] = {**already, **finding.conventions}
+    view.state.set("conventions", declared)
+
+
+def _label_statistics(view: View, task: str) -> None:
+    sizes = label_sizes(view.study.labels[task])
+    count = min(max(view.state.get("anchors", 6), 1), 20)
+    anchors = view.study.memo.get(("anchors", task, count), lambda: anchor_shapes(sizes, count))
+    left, right = st.columns([3, 2], gap="medium")
+    with left:
+        chart(size_scatter(sizes, anchors), "sizes", 380)
+    with right:
+        text = f"{count}: mean best IoU {anchors.mean_iou:.3f}"
+        explanation = "Shapes clustered by IoU, with centres and headings aligned."
+        sliders(view, "anchors", [Slider("anchors", "Anchor shapes", count, 1, 20, 1, text, explanation)])
+        shapes = anchors.shapes.rename(columns={"mean_iou": "mean IoU"}).rename(lambda place: place + 1)
+        st.html(markup.table(shapes.rename_axis(f"Sizes in {sizes.unit}")))
+    spread = size_distributions(sizes)
+    spread.index = pd.Index([f"{cls}, {side}" for cls, side in spread.index], name=f"Sizes in {sizes.unit}")
+    st.html(markup.table(spread))

@@ -1,0 +1,66 @@
+"""Moving through scenes and frames: by list, by key, by playback or on the timeline."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bevlens.dashboard.charts.counts import timeline
+from bevlens.dashboard.charts.style import Chart
+from bevlens.dashboard.components import widgets
+from bevlens.dashboard.components.sliders import Slider
+from bevlens.dashboard.view import View
+
+
+class Playlist:
+    """The frames of the subset, scene by scene, and the viewer's place among them."""
+
+    def __init__(self, view: View) -> None:
+        self.view, self.frames, subset = view, view.study.frames, view.subset
+        kept = np.flatnonzero(subset.keeps_frames(self.frames))
+        kept = kept if len(kept) else np.arange(len(self.frames))
+        self.order = kept[np.argsort(self.frames.scene_index[kept], kind="stable")]
+        self.place = int(np.argmax(self.order == view.frame))
+        self.frame = int(self.order[self.place])
+        self.scenes, starts = np.unique(self.frames.scene_index[self.order], return_index=True)
+        self.starts = [*starts.tolist(), len(self.order)]
+        self.scene = int(np.searchsorted(starts, self.place, side="right")) - 1
+
+    def go_to(self, place: float) -> None:
+        self.view.state.set("frame", self.frames.names[self.order[int(place) % len(self.order)]])
+        self.view.state.set("object", None)
+
+    def show_scene_choice(self) -> None:
+        if len(self.scenes) < 2:
+            return
+        names, state = [self.frames.scenes[scene] for scene in self.scenes], self.view.state
+
+        def choose(name: str) -> None:
+            state.set("chosen_scene", None)  # the frame says it already
+            self.go_to(self.starts[names.index(name)])
+
+        widgets.select(
+            state,
+            "chosen_scene",
+            "Scene",
+            names,
+            names[self.scene],
+            on_change=choose,
+            label_visibility="collapsed",
+            width=150,
+        )
+
+    def timeline(self, tasks: Sequence[str]) -> Chart:
+        """Errors per frame, added up over these tasks."""
+        first, stop = self.starts[self.scene : self.scene + 2]
+        frames, counts = self.order[first:stop], np.zeros((stop - first, 3), np.int64)
+        for name in tasks:
+            own = self.view.study.frames_in(self.view.run.tasks[name])[frames]
+            counts[own >= 0] += self.view.result(name).frame_counts(own[own >= 0])
+        return timeline(counts, list(self.frames.names[frames]), first, self.place)
+
+    def transport(self) -> Slider:
+        first, stop = self.starts[self.scene : self.scene + 2]
+        name = self.frames.ids[self.frame]
+        text = f"{self.place - first + 1:,} / {stop - first:,} · {'frame ' * name.isdigit()}{name}"
+        keys = "← and → step through frames; with Shift, to this scene's start or the next scene. Space plays."
+        return Slider("frame", "Frame", self.place, first, stop - 1, 1, text, keys, on_move=self.go_to, transport=True)

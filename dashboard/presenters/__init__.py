@@ -1,0 +1,1 @@
+"""One presenter per task family: its sliders, panels, sentences and report sections."""

@@ -1,0 +1,1 @@
+"""Start-up, the live route and the data that viewers share."""

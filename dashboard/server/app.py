@@ -1,0 +1,5 @@
+"""The script that Streamlit runs for every change."""
+
+from bevlens.dashboard.server.router import show
+
+show()

@@ -1,0 +1,186 @@
+"""A seeded, paired bootstrap: every run is scored on the same redrawn scenes, without matching again.
+
+A figure is an array whose last axis holds the data as they are, followed by each draw.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bevlens.metrics.data.arrays import Bools, Floats, Groups, Ints, ratio
+from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.runtime.parallel import kernel, thread_map
+from bevlens.metrics.scoring.objects.matches import Matches
+from bevlens.metrics.scoring.objects.matching import Outcome
+
+DRAWS = 1000
+FEWEST_SCENES = 8
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Resampling:
+    """A unit is what is drawn whole: a scene, or a frame."""
+
+    over: Literal["scenes", "frames"]
+    frames: Frames
+    unit_of_frame: Ints
+    weights: NDArray[np.uint8]  # (units, 1 + draws): how often each unit is drawn
+    seed: int
+
+    @property
+    def units(self) -> int:
+        return len(self.weights)
+
+    @property
+    def note(self) -> str:
+        drawn = f"95% intervals come from {self.weights.shape[1] - 1:,} paired draws of {self.units:,}"
+        if self.over == "scenes":
+            return f"{drawn} scenes."
+        why = f"there are fewer than {FEWEST_SCENES} scenes" if self.frames.has_scenes else "the files name no scenes"
+        return f"{drawn} frames, because {why}. Neighbouring frames look alike, so the intervals may be too narrow."
+
+    def units_of(self, frames: Frames) -> Ints:
+        """The unit of each of a task's frames, or -1."""
+        return np.append(self.unit_of_frame, -1)[self.frames.locate(frames)].astype(np.int32)
+
+    def tally(self, unit: Ints, group: Ints, groups: int) -> Floats:
+        """(groups, units): how many things each unit holds of each group."""
+        cell = group.astype(np.int64) * self.units + unit
+        return np.bincount(cell, minlength=groups * self.units).reshape(groups, self.units).astype(np.float64)
+
+    def totals(self, tally: Floats) -> Floats:
+        """(groups, 1 + draws)."""
+        totals: Floats = tally @ self.weights.astype(np.float64)
+        return totals
+
+
+class Difference(NamedTuple):
+    """Candidate less baseline. `chance` is the two-sided p-value. It and the interval need two units or more."""
+
+    baseline: float
+    candidate: float
+    difference: float
+    low: float
+    high: float
+    chance: float
+
+
+def resampling(frames: Frames, draws: int = DRAWS, seed: int = 0) -> Resampling:
+    """Over scenes, or over frames where the scenes are too few."""
+    if len(frames.scenes) >= FEWEST_SCENES:
+        return Resampling("scenes", frames, frames.scene_index, _weights(len(frames.scenes), draws, seed), seed)
+    return Resampling("frames", frames, np.arange(len(frames)), _weights(len(frames), draws, seed), seed)
+
+
+def difference(baseline: Floats, candidate: Floats, units: int) -> Difference:
+    """Student's t on the spread of the draws, where `units` bear on the figure.
+
+    The draws' own percentiles would be too narrow with few units, and have no width at all with one.
+    """
+    from scipy.special import stdtr, stdtrit
+
+    change = candidate - baseline
+    drawn = change[1:][~np.isnan(change[1:])]
+    margin = chance = np.nan
+    if units > 1 and len(drawn) > 1:
+        error = drawn.std(ddof=1) * np.sqrt(units / (units - 1))
+        margin = error * stdtrit(units - 1, (1 + CONFIDENCE) / 2)
+        chance = 2 * float(stdtr(units - 1, -abs(ratio(change[0], error)))) if change[0] else 1.0
+    return Difference(
+        *map(float, (baseline[0], candidate[0], change[0], change[0] - margin, change[0] + margin, chance))
+    )
+
+
+def class_mean(values: Floats) -> Floats:
+    """The mean over the classes, on the second last axis, that are defined in each draw."""
+    return ratio(np.nansum(values, axis=-2), np.count_nonzero(~np.isnan(values), axis=-2))
+
+
+def drawn_ap(
+    matches: Matches,
+    drawn: Resampling,
+    label_bin: Ints | None = None,
+    prediction_bin: Ints | None = None,
+    bins: int = 1,
+) -> Floats:
+    """(bins, classes, 1 + draws): exact AP, within each bin if objects are given one."""
+    task, classes = matches.task, len(matches.task.classes)
+    unit_of_frame = drawn.units_of(task.frames)
+
+    def members(cls: Ints, bin_of: Ints | None, judged: Bools) -> Groups:
+        key = np.where(judged, cls if bin_of is None else bin_of.astype(np.int32) * classes + cls, bins * classes)
+        return Groups(key.astype(np.min_scalar_type(bins * classes)), bins * classes + 1)
+
+    labels = members(task.labels.cls, label_bin, matches.label_roles.counts)
+    predictions = members(task.predictions.cls, prediction_bin, matches.outcome <= Outcome.FP.value)
+
+    def of_group(group: int) -> Floats:
+        labelled, ranked = unit_of_frame[task.labels.frame[labels[group]]], predictions[group]
+        if not len(labelled):
+            return np.full(drawn.weights.shape[1], np.nan)
+        is_hit, unit = matches.outcome[ranked] == Outcome.TP.value, unit_of_frame[task.predictions.frame[ranked]]
+        area = _envelope_areas(is_hit, task.predictions.score[ranked], unit, drawn.weights)
+        return ratio(area, _total(labelled, drawn.weights))
+
+    return np.array(list(thread_map(of_group, range(bins * classes)))).reshape(bins, classes, drawn.weights.shape[1])
+
+
+@lru_cache(4)
+def _weights(units: int, draws: int, seed: int) -> NDArray[np.uint8]:
+    weights, random = np.ones((units, 1 + draws), np.uint8), np.random.default_rng(seed)
+    for draw in range(1, 1 + draws if units else 0):
+        weights[:, draw] = np.bincount(random.integers(units, size=units), minlength=units)
+    return weights
+
+
+@kernel
+def _total(unit: Ints, weights: NDArray[np.uint8]) -> Ints:
+    """How many of these things each draw holds."""
+    total = np.zeros(weights.shape[1], np.int32)
+    for each, count in enumerate(np.bincount(unit)):
+        if count:
+            row, times = weights[each], np.int32(count)
+            for draw in range(len(total)):
+                total[draw] += times * row[draw]
+    return total
+
+
+@kernel
+def _envelope_areas(is_hit: Bools, score: Floats, unit: Ints, weights: NDArray[np.uint8]) -> Floats:
+    """Each draw's area under the precision envelope, times its labels.
+
+    The walk goes from the worst score to the best, taking predictions away, so the envelope is a running maximum.
+    The draws lie side by side in the inner loops, which the compiler turns into vector instructions.
+    """
+    draws = weights.shape[1]
+    area, envelope = np.zeros(draws), np.zeros(draws)
+    hits = np.flatnonzero(is_hit)
+    if not len(hits):
+        return area
+    stop = hits[-1] + 1
+    while stop < len(score) and score[stop] == score[hits[-1]]:
+        stop += 1
+    tp, kept = _total(unit[hits], weights), _total(unit[:stop], weights)
+    while stop > 0:
+        start, has_hit = stop - 1, is_hit[stop - 1]
+        while start > 0 and score[start - 1] == score[start]:
+            start -= 1
+            has_hit |= is_hit[start]
+        if has_hit:
+            for draw in range(draws):
+                precision = tp[draw] / max(kept[draw], 1)
+                envelope[draw] = precision if precision > envelope[draw] else envelope[draw]
+        for i in range(start, stop):
+            row = weights[unit[i]]
+            for draw in range(draws):
+                kept[draw] -= row[draw]
+            if is_hit[i]:
+                for draw in range(draws):
+                    tp[draw] -= row[draw]
+                    area[draw] += row[draw] * envelope[draw]
+        stop = start
+    return area

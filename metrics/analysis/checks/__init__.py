@@ -1,0 +1,1 @@
+"""Input checks: the usual mistakes that explain a low score."""

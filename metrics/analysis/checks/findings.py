@@ -1,0 +1,63 @@
+"""What the input checks of all tasks share: a finding, and when the evidence is enough for one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bevlens.metrics.scoring.assignment import best_assignment
+
+LEAST_GAIN = 0.15
+
+
+@dataclass(frozen=True)
+class Finding:
+    task: str
+    message: str
+    # What to declare for the predictions: each key replaces a declared one. Empty if no declaration would help.
+    conventions: dict[str, Any] = field(default_factory=dict)
+
+
+def is_sharp(before: float, after: float) -> bool:
+    """Whether a fit between 0 and 1, such as mAP or mIoU, rose by more than a poor model's luck would explain."""
+    return after - before >= LEAST_GAIN or (after >= 0.05 and after >= 5 * before)
+
+
+def gain_sentence(mistake: str, figure: str, before: float, after: float) -> str:
+    return f"{mistake}: correcting that takes {figure} from {before:.2f} to {after:.2f}."
+
+
+def permuted_classes(confusion: NDArray[Any]) -> dict[int, int]:
+    """Predicted class -> the labelled class that it seems to stand for; empty if the classes are in order.
+
+    `confusion` is square, with labels as rows, predictions as columns and no background.
+    """
+    own = np.diag(confusion)
+    if not (confusion > own + own[:, None]).any():
+        return {}
+    # A class keeps its place unless another fits twice as well: a model may truly take most buses for trucks.
+    weight = confusion + np.diag(own + 1e-6)
+    label, predicted = np.nonzero(weight)
+    chosen = best_assignment(label, predicted, weight[label, predicted])
+    # The classes that nothing speaks for take the places that are left.
+    meant, predicted = (
+        np.r_[side[chosen], np.delete(np.arange(len(own)), side[chosen])] for side in (label, predicted)
+    )
+    return {int(old): int(new) for new, old in sorted(zip(meant, predicted, strict=True)) if old != new}
+
+
+def toml_lines(finding: Finding) -> list[str]:
+    """The lines that declare a finding's conventions, for the run's table in bevlens.toml."""
+    return [f"conventions.{finding.task}.{key} = {_toml(value)}" for key, value in finding.conventions.items()]
+
+
+def _toml(value: Any) -> str:
+    import tomlkit
+
+    if not isinstance(value, Mapping):
+        return str(tomlkit.item(value).as_string())
+    table = tomlkit.inline_table()
+    table.update(value)
+    return table.as_string()

@@ -1,0 +1,1 @@
+"""Why each failure happened, and which matter most."""

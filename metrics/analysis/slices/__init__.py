@@ -1,0 +1,1 @@
+"""Metrics by range, size or any column."""

@@ -1,0 +1,1 @@
+"""How metrics follow each threshold."""

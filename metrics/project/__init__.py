@@ -1,0 +1,1 @@
+"""bevlens.toml: reading, checking and export."""

@@ -1,0 +1,190 @@
+"""Writing a study and its thresholds as a bevlens.toml that gives the same figures again."""
+
+import os
+import shutil
+import tomllib
+import uuid
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import InlineTable
+
+from bevlens.metrics.data.subset import EVERYTHING, Subset
+from bevlens.metrics.project.file import FORMAT, TASKS, Project, Side, Tables
+from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import read_bytes
+from bevlens.metrics.study import Study
+
+
+def exported_toml(
+    study: Study,
+    options_by_task: Tables,
+    subset: Subset = EVERYTHING,
+    conventions: Mapping[str, Tables] | None = None,
+    *,
+    run: str | None = None,
+    target: Path | None = None,
+) -> str:
+    """The text of a whole bevlens.toml. `conventions` replace those of the runs that they name.
+
+    `run` is the one that `eval` will score. Paths are absolute, except for what lies in the folder of `target`.
+    The user's other keys and comments come from `target` if it exists, or else from the study's own file.
+    """
+    project = study.project
+    base = target if target and target.exists() else project.file
+    text, values = _parsed(base)
+    if base and base == target:
+        _check_same_inputs(values, project, base)
+    folder = target.parent if target else None
+
+    def edit(document: Any) -> None:
+        _update(document, _top_keys(study, run, document.get("title")), ("run", "protocol"))
+        _write_side(_table(document, "labels"), project.labels, project.companions, project.labels.conventions, folder)
+        for name, side in project.runs.items():
+            declared = (conventions or {}).get(name, side.conventions)
+            _write_side(_table(_table(document, "runs"), name), side, {}, declared, folder)
+        _update(document, _pruned({**project.layouts, "gate": project.gate}))
+        if thresholds := {**project.thresholds, **options_by_task}:
+            _update(_table(document, "thresholds"), _pruned(thresholds), list(thresholds))
+        _update(document, _pruned({"subset": asdict(subset)}), ["subset"])
+
+    edit(values)
+    before = text.replace("\r\n", "\n")
+    written = (_in_place(before, edit, values) or tomlkit.dumps(values)).rstrip("\n") + "\n"
+    written += _lost_comments(before, written)
+    return written.replace("\n", "\r\n") if "\r\n" in text else written
+
+
+def save_toml(
+    path: Path | str,
+    study: Study,
+    options_by_task: Tables,
+    subset: Subset = EVERYTHING,
+    conventions: Mapping[str, Tables] | None = None,
+    *,
+    run: str | None = None,
+) -> Path:
+    """Write or update the file in one step, so that it is never left half written."""
+    path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib's raises for an unknown user)
+    if path.suffix.lower() != ".toml" or "\0" in str(path):
+        raise InputError("name a file that ends in .toml.", path)
+    try:
+        real = path.resolve()
+        text = exported_toml(study, options_by_task, subset, conventions, run=run, target=path)
+        if real.exists() and not os.access(real, os.W_OK):
+            raise InputError("is read-only. Save under another name.", path)
+        draft = real.with_name(f".{uuid.uuid4().hex}.draft")
+        try:
+            with draft.open("xb") as file:
+                file.write(text.encode())
+                file.flush()
+                os.fsync(file.fileno())
+            if real.exists():
+                shutil.copymode(real, draft)
+            draft.replace(real)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror or error}.", path) from None
+    return path
+
+
+def _parsed(path: Path | None) -> tuple[str, dict[str, Any]]:
+    try:
+        text = read_bytes(path).decode("utf-8-sig") if path else ""
+        values = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError, OSError) as error:
+        raise InputError(f"cannot be read as TOML in UTF-8, so it is left as it is: {error}.", path) from None
+    if isinstance(version := values.get("format"), int) and version > FORMAT:
+        raise InputError(f"was written by a newer bevlens; this one writes format {FORMAT}.", path, field="format")
+    return text, values
+
+
+def _in_place(text: str, edit: Callable[[Any], None], expected: Mapping[str, Any]) -> str | None:
+    """The text edited in its own layout. None if that goes wrong, as tomlkit can with a table that is scattered."""
+    with suppress(TOMLKitError, ValueError):
+        document = tomlkit.parse(text)
+        edit(document)
+        if tomllib.loads(written := tomlkit.dumps(document)) == expected:
+            return written
+    return None
+
+
+def _check_same_inputs(document: Mapping[str, Any], project: Project, path: Path) -> None:
+    """Refuse to turn another project's file into this one's."""
+    if "labels" not in document and "runs" not in document:
+        return
+    theirs = Project.read(path)
+    sides = [(theirs.labels, project.labels)]
+    sides += [(theirs.runs[name], side) for name, side in project.runs.items() if name in theirs.runs]
+    if any(_paths(one.sources) != _paths(other.sources) for one, other in sides):
+        raise InputError("names other labels or predictions than those loaded. Save under another name.", path)
+
+
+def _paths(sources: Mapping[str, Any]) -> dict[str, Path]:
+    if not all(isinstance(source, Path) for source in sources.values()):
+        raise InputError("a bevlens.toml can name only files. Save the DataFrames first, and load those.")
+    return {key: source.resolve() for key, source in sources.items()}
+
+
+def _top_keys(study: Study, run: str | None, title: str | None) -> dict[str, Any]:
+    project = study.project
+    protocols = project.protocols
+    chosen = study.run(run).name if len(study.runs) > 1 or project.file is None else project.run
+    protocol = protocols[0] if len(protocols) == 1 else protocols
+    return _pruned({"format": FORMAT, "title": title or project.title, "run": chosen, "protocol": protocol})
+
+
+def _write_side(table: Any, side: Side, companions: Mapping[str, Path], declared: Tables, folder: Path | None) -> None:
+    for key, path in _paths({**side.sources, **companions}).items():
+        written = table.get(key)
+        if folder is None:
+            table[key] = path.as_posix()
+        elif not isinstance(written, str) or (folder / os.path.expanduser(written)).resolve() != path:  # noqa: PTH111
+            inside = path.is_relative_to(folder.resolve())
+            table[key] = (path.relative_to(folder.resolve()) if inside else path).as_posix()
+    _update(
+        table, _pruned({**side.facts, "conventions": {task: declared.get(task) for task in TASKS}}), ["conventions"]
+    )
+
+
+def _pruned(values: Mapping[str, Any]) -> dict[str, Any]:
+    """As TOML can hold it, without what is not given."""
+    pruned = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            value = _pruned(value)
+        elif isinstance(value, tuple | np.ndarray | np.generic):
+            value = np.asarray(value).tolist()
+        if value not in (None, {}, []):
+            pruned[key] = value
+    return pruned
+
+
+def _table(parent: Any, key: str) -> Any:
+    if not isinstance(parent.get(key), Mapping):
+        parent[key] = tomlkit.inline_table() if isinstance(parent, InlineTable) else {}
+    return parent[key]
+
+
+def _update(table: Any, wanted: Mapping[str, Any], owned: Collection[str] = ()) -> None:
+    """Set the wanted keys. Under an `owned` key, whatever is not wanted goes, since it would change the figures."""
+    for key in [key for key in owned if key in table and key not in wanted]:
+        del table[key]
+    for key, value in wanted.items():
+        if isinstance(value, Mapping) and isinstance(table.get(key), Mapping):
+            _update(table[key], value, list(table[key]) if key in owned else ())
+        elif table.get(key) != value:
+            table[key] = value
+
+
+def _lost_comments(before: str, after: str) -> str:
+    """A key that goes, or moves, takes its comment with it. Its line is kept as a comment at the end."""
+    lost = [line.strip() for line in before.splitlines() if "#" in line and line[line.index("#") :] not in after]
+    return "".join(f"{'' if line.startswith('#') else '# was: '}{line}\n" for line in lost)

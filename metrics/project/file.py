@@ -1,0 +1,179 @@
+"""What to load: the paths on a command line, or a `bevlens.toml` that names them."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeAlias
+
+import msgspec
+import pandas as pd
+
+from bevlens.metrics.readers.files import nesting
+from bevlens.metrics.runtime.errors import InputError, some_of
+from bevlens.metrics.runtime.files import read_bytes
+from bevlens.metrics.runtime.limits import NESTING_LEVELS
+
+FILE_NAME = "bevlens.toml"
+FORMAT = 1
+TASKS = ("boxes", "polylines", "occupancy", "images", "masks", "tracks")
+RUN_FACTS = ("fps", "latency_ms", "gflops", "parameters_m")
+COMPANIONS = ("frames", "lidar", "pictures", "stmap")
+
+Input: TypeAlias = str | Path | pd.DataFrame
+Tables: TypeAlias = Mapping[str, Mapping[str, Any]]
+_Fact = Annotated[float, msgspec.Meta(gt=0, le=1e15)]
+_BARE_KEY = re.compile(r"[\w-]+", re.ASCII)
+# tomllib's time and memory grow with the square of a dotted key's length.
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{NESTING_LEVELS}}}""")
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """The labels, or one run. A source under the key "path" may hold any tasks."""
+
+    sources: Mapping[str, Path | pd.DataFrame]
+    conventions: Tables = field(default_factory=dict)
+    facts: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Project:
+    labels: Side
+    runs: Mapping[str, Side]
+    title: str = ""
+    file: Path | None = None
+    protocols: tuple[str, ...] = ()  # in place of those that the labels imply
+    companions: Mapping[str, Path] = field(default_factory=dict)
+    layouts: Tables = field(default_factory=dict)  # [occupancy], [masks], [stmap] and the like
+    thresholds: Tables = field(default_factory=dict)
+    subset: Mapping[str, Any] = field(default_factory=dict)
+    gate: Mapping[str, Any] = field(default_factory=dict)
+    run: str | None = None  # the one to score when none is named, in place of the first
+
+    @classmethod
+    def of(cls, labels: Input, predictions: Sequence[Input] = ()) -> Self:
+        """From labels and predictions, or from one bevlens.toml or its folder."""
+        first, *runs = [each if isinstance(each, pd.DataFrame) else _expanded(each) for each in (labels, *predictions)]
+        if isinstance(first, Path) and not runs:
+            return cls.read(first / FILE_NAME if os.path.isdir(first) else first)  # noqa: PTH112 (never raises)
+        if not runs:
+            raise InputError("give predictions as well as labels.")
+        sides = {name: Side({"path": run}) for name, run in zip(_run_names(runs), runs, strict=True)}
+        return cls(Side({"path": first}), sides, first.resolve().name if isinstance(first, Path) else "labels")
+
+    def with_only(self, run: str | None) -> Self:
+        """Without the other runs, which then need not be read. None is the file's own choice, or else its first."""
+        name = run or self.run or next(iter(self.runs))
+        if name not in self.runs:
+            raise InputError(f"there is no run {name!r}. Choose from {some_of(list(self.runs), 10)}.", self.file)
+        return replace(self, runs={name: self.runs[name]}, run=name)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        if path.suffix.lower() != ".toml" or not os.path.isfile(path):  # noqa: PTH113 (never raises)
+            raise InputError(f"found no {FILE_NAME} here. Give one, or both labels and predictions.", path)
+        top = _Table(_document(path), path, "")
+        if top.get("format", int, FORMAT) > FORMAT:
+            raise InputError(f"was written by a newer bevlens; this one reads format {FORMAT}.", path, field="format")
+        labels, runs = top.of_files("labels"), top.of_files("runs", "runs.my_model")
+        if not runs.values:
+            raise InputError("names no run. Add a table such as [runs.my_model].", path, field="runs")
+        protocols = top.get("protocol", str | list[str], [])
+        return cls(
+            labels=labels.side(),
+            runs={name: runs.of_files(name).side() for name in runs.values},
+            title=top.get("title", str, path.resolve().parent.name),
+            file=path,
+            protocols=(protocols,) if isinstance(protocols, str) else tuple(protocols),
+            companions=labels.paths(COMPANIONS),
+            layouts={name: top.table(name).values for name in (*TASKS, "stmap")},
+            thresholds=top.table("thresholds").by_task(),
+            subset=top.table("subset").values,
+            gate=top.table("gate").values,
+            run=top.get("run", str, None),
+        )
+
+
+@dataclass(frozen=True)
+class _Table:
+    """A table of the file. Keys that bevlens does not know are the user's own, and are left alone."""
+
+    values: dict[str, Any]
+    path: Path
+    prefix: str
+
+    def get(self, key: str, kind: Any, default: Any) -> Any:
+        try:
+            return msgspec.convert(self.values[key], kind) if key in self.values else default
+        except msgspec.ValidationError as error:
+            raise InputError(f"{error}.", self.path, field=self.prefix + key) from None
+
+    def table(self, key: str) -> "_Table":
+        return _Table(self.get(key, dict[str, Any], {}), self.path, f"{self.prefix}{key}.")
+
+    def of_files(self, key: str, header: str = "") -> "_Table":
+        """A table in whose place people write the file's name."""
+        if isinstance(name := self.values.get(key), str):
+            header = header or self.prefix + (key if _BARE_KEY.fullmatch(key) else _quoted(key))
+            problem = f"must be a table. Write the line [{header}], and under it path = {_quoted(name)}."
+            raise InputError(problem, self.path, field=self.prefix + key)
+        return self.table(key)
+
+    def by_task(self) -> Tables:
+        if unknown := [key for key in self.values if key not in TASKS]:
+            raise InputError(f"expected a task: {some_of(TASKS, 6)}.", self.path, field=self.prefix + unknown[0])
+        return {task: self.table(task).values for task in self.values}
+
+    def paths(self, keys: Sequence[str]) -> dict[str, Path]:
+        named = {key: self.get(key, str, "").replace("\\", "/") for key in keys}
+        return {key: self.path.parent / _expanded(name) for key, name in named.items() if name}
+
+    def side(self) -> Side:
+        if not (sources := self.paths(("path", *TASKS))):
+            problem = f"names no file. Give a path for one of {some_of(TASKS, 6)}."
+            raise InputError(problem, self.path, field=self.prefix.rstrip("."))
+        facts = {name: self.get(name, _Fact, None) for name in RUN_FACTS if name in self.values}
+        return Side(sources, self.table("conventions").by_task(), facts)
+
+
+def _document(path: Path) -> dict[str, Any]:
+    try:
+        text = read_bytes(path).decode("utf-8-sig")
+        document = None if _DEEP_KEY.search(text) else tomllib.loads(text)
+    except InputError:
+        raise
+    except RecursionError:
+        document = None
+    except (ValueError, OSError) as error:
+        raise InputError(f"cannot be read as TOML in UTF-8: {error}.", path) from None
+    if document is None:
+        raise nesting.too_deep(path)
+    nesting.check_tree(document, _branches, path)
+    return document
+
+
+def _quoted(text: str) -> str:
+    return msgspec.json.encode(text).decode()
+
+
+def _branches(node: dict[str, Any] | list[Any]) -> list[Any]:
+    return [value for value in (node.values() if isinstance(node, dict) else node) if isinstance(value, dict | list)]
+
+
+def _expanded(path: str | Path) -> Path:
+    """`Path.expanduser` would raise on a name such as ~$labels.csv."""
+    if "\0" in str(path):
+        raise InputError(f"{str(path)!r} is not a path: it holds a NUL character.")
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def _run_names(runs: Sequence[Path | pd.DataFrame]) -> list[str]:
+    """File names, or their folders' names where those are what differs."""
+    paths = [run.resolve() if isinstance(run, Path) else Path("predictions") for run in runs]
+    for names in ([path.stem for path in paths], [path.parent.name for path in paths]):
+        if len(set(names)) == len(names):
+            return names
+    return [f"{path.stem} {number}" for number, path in enumerate(paths, 1)]

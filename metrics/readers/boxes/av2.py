@@ -1,0 +1,151 @@
+"""Argoverse 2: an `annotations.feather` per log, and one Feather file of detections."""
+
+import struct
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from bevlens.metrics.data.arrays import Floats, Groups
+from bevlens.metrics.data.boxes import Boxes
+from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.objects import rows_of
+from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.data.poses import pose_matrices, yaw_of
+from bevlens.metrics.readers.boxes.logs import logged_frames
+from bevlens.metrics.readers.files import arrow_sizes
+from bevlens.metrics.readers.source import Source, check_size
+from bevlens.metrics.runtime import limits
+from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.parallel import thread_map
+
+NAME = "Argoverse 2"
+IS_CACHED = True
+ANNOTATIONS, POSES = "annotations.feather", "city_SE3_egovehicle.feather"
+CENTER, SIZE, ROTATION = ("tx_m", "ty_m", "tz_m"), ("length_m", "width_m", "height_m"), ("qw", "qx", "qy", "qz")
+FIELD_NAMES = dict(zip(("x", "y", "z", "length", "width", "height"), CENTER + SIZE, strict=True)) | {"yaw": "qw"}
+_NUMBER, _NAME = pa.float64(), pa.large_string()
+_POSE_COLUMNS = {"timestamp_ns": pa.int64(), **dict.fromkeys(CENTER + ROTATION, _NUMBER)}
+_BOX_COLUMNS = {**_POSE_COLUMNS, **dict.fromkeys(SIZE, _NUMBER), "category": _NAME}
+_OPTIONAL = {"log_id": _NAME, "track_uuid": _NAME, "track_id": _NAME, "num_interior_pts": _NUMBER}
+
+
+def recognises(source: Source) -> bool:
+    if source.path.is_dir():
+        return source.is_labels and bool(_annotation_files(source.path))
+    head = source.head
+    is_boxes = head.startswith(b"ARROW1") and b"tx_m" in head and b"length_m" in head
+    return is_boxes and not (source.is_guess and (b"\x05\0\0\0score" in head) == source.is_labels)
+
+
+def files_of(source: Source) -> list[Path]:
+    paths = _box_files(source.path)
+    return paths + [file for path in paths if source.is_labels and (file := path.with_name(POSES)).is_file()]
+
+
+def read(source: Source) -> Boxes:
+    paths = _box_files(source.path)
+    wanted = _BOX_COLUMNS | ({} if source.is_labels else {"score": _NUMBER, "log_id": _NAME})
+    tables = list(thread_map(lambda path: _table(path, wanted, _OPTIONAL), paths))
+    shared = [name for name in tables[0].column_names if all(name in each.column_names for each in tables)]
+    table = pa.concat_tables(each.select(shared) for each in tables)
+    file, row = rows_of([len(each) for each in tables])
+
+    logs = [path.absolute().parent.name for path in paths]
+    log = _categorical(table["log_id"]) if "log_id" in shared else pd.Categorical.from_codes(file, pd.Index(logs))
+    frames, frame = logged_frames(log.codes, list(log.categories), table["timestamp_ns"].to_numpy(), 1e-9)
+    if source.is_labels:
+        frames = _with_poses(frames, {name: path.with_name(POSES) for name, path in zip(logs, paths, strict=True)})
+    category, rotation = _categorical(table["category"]), _columns(table, ROTATION)
+    tracks = [name for name in ("track_uuid", "track_id") if name in shared]
+    extra: dict[str, Any] = {"track": _categorical(table[tracks[0]])} if tracks else {}
+    if source.is_labels and "num_interior_pts" in shared:
+        extra["lidar_points"] = table["num_interior_pts"].to_numpy()
+    per_log = source.path.is_dir() and paths[0].parent != source.path
+    path = paths[0].parent.parent if per_log else paths[0]
+    pattern = f"{{scene}}/{ANNOTATIONS}" if per_log else ""
+    return Boxes(
+        origin=Origin(path, NAME, "boxes", "av2", file_pattern=pattern, field_names=FIELD_NAMES),
+        frames=frames,
+        classes=tuple(category.categories),
+        frame=frame,
+        cls=category.codes.astype(np.int32),
+        score=np.ones(len(table)) if source.is_labels else table["score"].to_numpy().copy(),
+        row=row,
+        center=_columns(table, CENTER),
+        size=_columns(table, SIZE),
+        yaw=yaw_of(rotation),
+        quaternion=rotation,
+        extra=extra,
+    )
+
+
+def _box_files(path: Path) -> list[Path]:
+    return _annotation_files(path) if path.is_dir() else [path]
+
+
+def _annotation_files(folder: Path) -> list[Path]:
+    """Of a log, of a split, or of the validation split in a whole download."""
+    if (folder / ANNOTATIONS).is_file():
+        return [folder / ANNOTATIONS]
+    found = (sorted((folder / split).glob(f"*/{ANNOTATIONS}")) for split in ("", "val", "sensor/val"))
+    return next(filter(None, found), [])
+
+
+def _table(path: Path, required: Mapping[str, Any], optional: Mapping[str, Any]) -> Any:
+    """The columns that matter, in one type each. An optional column with gaps is left out."""
+    check_size(path)
+    try:
+        with pa.OSFile(str(path)) as file:
+            reader = pa.ipc.open_file(file)
+            arrow_sizes.check_feather(path)
+            table = reader.read_all()
+        table.validate(full=True)
+        names = table.column_names
+    except (pa.ArrowException, OSError, UnicodeDecodeError, struct.error, OverflowError) as error:
+        raise InputError(f"is not a complete Feather file ({error}).", path) from None
+    limits.UNPACKED_BYTES.check(table.get_total_buffer_size() + arrow_sizes.repeated_bytes(table), path)
+    present = {name: kind for name, kind in optional.items() if names.count(name) == 1}
+    whole = {name: kind for name, kind in present.items() if not table[name].null_count}
+    return pa.table({name: _column(table, name, kind, path) for name, kind in {**whole, **required}.items()})
+
+
+def _column(table: Any, name: str, kind: Any, path: Path) -> Any:
+    if table.column_names.count(name) != 1:
+        raise InputError("Argoverse 2 files need this column, once.", path, field=name)
+    column = table[name]
+    if column.null_count:
+        raise InputError("found no value.", path, row=column.is_null().index(True).as_py() + 1, field=name)
+    if kind == pa.int64() and pa.types.is_floating(column.type) and len(column):
+        raise InputError("a float cannot hold a timestamp in nanoseconds. Save it as int64.", path, field=name)
+    try:
+        return column.cast(kind)
+    except pa.ArrowException:
+        raise InputError(f"holds {column.type}, which cannot be read as {kind}.", path, field=name) from None
+
+
+def _columns(table: Any, names: tuple[str, ...]) -> Floats:
+    return np.column_stack([table[name].to_numpy() for name in names])
+
+
+def _categorical(column: Any) -> pd.Categorical:
+    coded = column.dictionary_encode().combine_chunks()
+    return pd.Categorical.from_codes(coded.indices.to_numpy(), pd.Index(coded.dictionary.to_pandas()))
+
+
+def _with_poses(frames: Frames, files: Mapping[str, Path]) -> Frames:
+    """Scoring needs no poses, so they are used only if every frame has one."""
+    if not len(frames) or not all(scene in files and files[scene].is_file() for scene in frames.scenes):
+        return frames
+    poses, members = np.empty((len(frames), 7)), Groups(frames.scene_index, len(frames.scenes))
+    for scene, table in enumerate(thread_map(lambda name: _table(files[name], _POSE_COLUMNS, {}), frames.scenes)):
+        row_of = dict(zip(table["timestamp_ns"].to_numpy().tolist(), range(len(table)), strict=True))
+        rows = [row_of.get(int(name), -1) for name in frames.ids[members[scene]]]
+        if -1 in rows:
+            return frames
+        poses[members[scene]] = _columns(table, CENTER + ROTATION)[rows]
+    return replace(frames, world_from_ego=pose_matrices(poses[:, :3], poses[:, 3:]))

@@ -1,0 +1,197 @@
+"""What the pickles of mmdet3d and OpenPCDet share: a list with an entry per frame, and how it becomes a table."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bevlens.metrics.data.arrays import Floats
+from bevlens.metrics.data.boxes import Boxes, Space
+from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.objects import encode, rows_of
+from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.readers.boxes import kitti_columns
+from bevlens.metrics.readers.boxes.kitti_columns import Calibration
+from bevlens.metrics.readers.conventions import AS_READ
+from bevlens.metrics.readers.source import Source
+from bevlens.metrics.runtime.errors import InputError
+
+NO_RACKS = "These infos leave out bicycle racks, so parked cycles are scored. For the official figure, give the tables."
+TOOLKIT_SLOWNESS = 8  # a byte of these takes so many times as long to read as a byte of JSON
+# The columns of boxes that are not in KITTI's.
+CENTER, SIZE, YAW, VELOCITY, SCORE, WIDTH = slice(0, 3), slice(3, 6), 6, slice(7, 9), 9, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    id: str
+    names: Sequence[str]
+    values: Floats  # a row per box, with the columns above or with KITTI's
+    scene: str = ""
+    extra: Mapping[str, Floats] = field(default_factory=dict)
+    time_s: float | None = None
+    world_from_ego: Floats | None = None
+    ego_from_lidar: Floats | None = None
+    calibration: Calibration | None = None
+
+    def __post_init__(self) -> None:
+        if {len(self.names), *map(len, self.extra.values())} != {len(self.values)}:
+            raise ValueError("its columns differ in length")
+
+
+def toolkit_files(source: Source) -> list[Path]:
+    """Results are read with the labels' help, so there are none to go by unless the labels came from known files."""
+    labels = source.labels.get("boxes")
+    if labels is None:
+        return [source.path]
+    if not labels.origin.cache_key.key:
+        return []
+    has_calibrations = kitti_columns.is_kitti(labels) and labels.origin.file_pattern
+    return [source.path, *(sorted(kitti_columns.calibration_folder(labels).glob("*.txt")) if has_calibrations else ())]
+
+
+def toolkit_settings(source: Source) -> object:
+    if (labels := source.labels.get("boxes")) is None:
+        return None
+    declared = (labels.context[AS_READ].declared, source.conventions.get("boxes"))
+    return labels.origin.cache_key.key, labels.frames.digest, declared
+
+
+def parsed(entries: Any, parse: Callable[[Any], Entry], source: Source) -> list[Entry]:
+    """A pickle can hold anything, so whatever goes wrong with an entry is the file's fault."""
+    if not isinstance(entries, list | tuple) or not entries:
+        raise InputError("this pickle holds no list of frames.", source.path)
+    found: list[Entry] = []
+    try:
+        for entry in entries:
+            found.append(parse(entry))
+    except InputError:
+        raise
+    except KeyError as error:
+        place = f"number {len(found) + 1}"
+        raise InputError("this field is missing.", source.path, frame=place, field=error.args[0]) from None
+    except (TypeError, ValueError, IndexError, AttributeError, OverflowError) as error:
+        place = f"number {len(found) + 1}"
+        raise InputError(f"is not as its toolkit writes it: {error}.", source.path, frame=place) from None
+    return found
+
+
+def numbers(values: Any, *shape: int) -> Floats:
+    return np.array(values, np.float64).reshape(shape or -1)
+
+
+def names_of(values: Any) -> list[str]:
+    return list(map(str, np.ravel(values).tolist()))
+
+
+def box_values(boxes: Any, score: Any = 1.0, velocity: Any = None) -> Floats:
+    """From rows of seven numbers, or of nine with the velocity."""
+    given = np.array(boxes, np.float64)
+    values = np.full((len(given), WIDTH), np.nan)
+    if len(given):
+        if given.ndim != 2 or given.shape[1] < 7:
+            raise ValueError("a box needs 7 numbers or more")
+        width = 9 if given.shape[1] >= 9 else 7
+        values[:, :width], values[:, SCORE] = given[:, :width], score
+        if velocity is not None:
+            values[:, VELOCITY] = velocity
+    return values
+
+
+def kitti_values(columns: Mapping[str, Any], score: Any) -> Floats:
+    """From KITTI's columns as the toolkits keep them, with the sizes as length, height, width."""
+    plain = [numbers(columns[name]) for name in ("truncated", "occluded", "alpha")]
+    size, turn = numbers(columns["dimensions"], -1, 3)[:, [1, 2, 0]], numbers(columns["rotation_y"])
+    places = [numbers(columns["bbox"], -1, 4), size, numbers(columns["location"], -1, 3), turn]
+    return np.column_stack([*plain, *places, np.broadcast_to(numbers(score), turn.shape)])
+
+
+def in_world(entry: Entry, yaw_is_projected: bool) -> Entry:
+    """nuScenes labels, back from the lidar's frame, where the toolkits dropped their tilt.
+
+    They were upright in the world, which gives the heading and the velocity back exactly.
+    """
+    assert entry.world_from_ego is not None and entry.ego_from_lidar is not None
+    pose, values = entry.world_from_ego @ entry.ego_from_lidar, entry.values.copy()
+    unflatten, yaw = np.linalg.inv(pose[:2, :2]), values[:, YAW]
+    values[:, CENTER] = values[:, CENTER] @ pose[:3, :3].T + pose[:3, 3]
+    values[:, VELOCITY] = values[:, VELOCITY] @ unflatten
+    if yaw_is_projected:
+        x, y = (np.column_stack([np.cos(yaw), np.sin(yaw)]) @ unflatten).T
+        values[:, YAW] = np.arctan2(y, x)
+    else:  # an Euler angle
+        values[:, YAW] = yaw + np.arctan2(pose[1, 0], pose[0, 0])
+    return replace(entry, values=values)
+
+
+def seen_by_camera(entries: Sequence[Entry], labels: Boxes, in_lidar: bool = True) -> list[Entry]:
+    """Results with KITTI's columns, as the toolkits export them: only the boxes that show in the image."""
+    converted = []
+    for entry, frame in zip(entries, labels.frames.locate(_frames(entries)), strict=True):
+        if frame < 0:
+            converted.append(replace(entry, names=[], values=np.empty((0, len(kitti_columns.COLUMNS)))))
+            continue
+        calibration, values = kitti_columns.calibration_of(labels, frame), entry.values
+        if in_lidar:
+            boxes = kitti_columns.in_camera(values[:, CENTER], values[:, SIZE], values[:, YAW], calibration)
+        else:
+            boxes = values[:, [4, 5, 3, 0, 1, 2, YAW]]
+        columns, shows = kitti_columns.with_image_columns(boxes, values[:, SCORE], calibration)
+        converted.append(replace(entry, names=names_of(np.array(entry.names)[shows]), values=columns[shows]))
+    return converted
+
+
+def table_of(
+    entries: Sequence[Entry], origin: Origin, space: Space, classes: Sequence[str] = (), **context: Any
+) -> Boxes:
+    """`classes` come first in the table's list, so that their positions are the file's numbers."""
+    if len({entry.values.shape[1] for entry in entries}) > 1:
+        raise InputError("its frames are of different data sets.", origin.path)
+    frames, values = _frames(entries), np.concatenate([entry.values for entry in entries])
+    frame, row = rows_of([len(entry.values) for entry in entries])
+    cls, names = encode(chain(classes, *(entry.names for entry in entries)))
+    cls = cls[len(classes) :]
+    shared = [name for name in entries[0].extra if all(name in entry.extra for entry in entries)]
+    extra = {name: np.concatenate([entry.extra[name] for entry in entries]) for name in shared}
+    if values.shape[1] != WIDTH:
+        context["calibrations"] = {entry.id: entry.calibration for entry in entries}
+        return kitti_columns.kitti_boxes(origin, frames, frame, row, (cls, names), values, extra, context)
+    return Boxes(
+        origin=origin,
+        frames=frames,
+        classes=names,
+        frame=frame,
+        cls=cls,
+        score=values[:, SCORE].copy(),
+        row=row,
+        center=values[:, CENTER].copy(),
+        size=values[:, SIZE].copy(),
+        yaw=values[:, YAW].copy(),
+        velocity=None if np.isnan(values[:, VELOCITY]).all() else values[:, VELOCITY].copy(),
+        space=space,
+        extra=extra,
+        context=context,
+    )
+
+
+def point_counts(columns: Mapping[str, Any]) -> dict[str, Floats]:
+    names = {"num_lidar_pts": "lidar_points", "num_points_in_gt": "lidar_points", "num_radar_pts": "radar_points"}
+    return {ours: numbers(columns[theirs]) for theirs, ours in names.items() if theirs in columns}
+
+
+def _frames(entries: Sequence[Entry]) -> Frames:
+    def stacked(name: str) -> Any:
+        column = [getattr(entry, name) for entry in entries]
+        return None if any(value is None for value in column) else np.array(column)
+
+    time_s = stacked("time_s")
+    return Frames.of(
+        (entry.id for entry in entries),
+        (entry.scene for entry in entries),
+        world_from_ego=stacked("world_from_ego"),
+        ego_from_lidar=stacked("ego_from_lidar"),
+        extra={} if time_s is None else {"time": time_s},
+    )

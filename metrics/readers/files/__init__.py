@@ -1,0 +1,1 @@
+"""Bytes into values: JSON, tables, pickles and arrays."""

@@ -1,0 +1,1 @@
+"""Readers of occupancy grids and label maps."""

@@ -1,0 +1,90 @@
+"""Segmentation masks: a folder of PNG label maps, or a single one. A pixel is a grey level, palette index or colour."""
+
+import io
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.grid_layout import GridLayout
+from bevlens.metrics.data.grids import Grid, Grids
+from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.readers.grids.folders import frame_files, holds_mostly, is_this_side
+from bevlens.metrics.readers.grids.layouts import (
+    FIRST_COLOUR,
+    Declared,
+    class_id,
+    colour_values,
+    declared_for,
+    ids_named,
+    label_classes,
+    predicted_classes,
+)
+from bevlens.metrics.readers.source import Source, read_bytes
+from bevlens.metrics.runtime import limits
+from bevlens.metrics.runtime.errors import InputError
+
+NAME = "PNG label maps"
+TASK = "masks"
+SUFFIXES = (".png",)
+SINGLE_FRAME = "image"
+
+
+def recognises(source: Source) -> bool:
+    is_single = source.path.suffix.lower() in SUFFIXES and source.path.is_file()
+    return (is_single or holds_mostly(source.path, SUFFIXES)) and is_this_side(source, "mask")
+
+
+def read(source: Source) -> Grids:
+    is_single = source.path.is_file()
+    files = [source.path] if is_single else frame_files(source.path, SUFFIXES)
+    declared, labels = declared_for(TASK, source), source.labels.get(TASK)
+    in_colour = bool(declared.colours) or (labels is not None and _has_colours(labels.layout))
+    load = partial(_label_map, in_colour=in_colour)
+    if labels is None:
+        layout, warnings = label_classes(declared, TASK, files, load)
+        layout = _with_background(layout, declared)
+    else:
+        layout, warnings = predicted_classes(labels.layout, files, load), ()
+        if _has_colours(layout) and not in_colour:
+            problem = (
+                "holds colours, but the labels hold numbers. List each class's colour under [masks] in bevlens.toml."
+            )
+            raise InputError(problem, source.path)
+    is_lone_pair = is_single and (labels is None or labels.origin.path.is_file())
+    frames = Frames.of([SINGLE_FRAME] if is_lone_pair else (path.stem for path in files))
+    origin = Origin(source.path, NAME, TASK, lists_frames=True, warnings=warnings)
+    return Grids(origin=origin, frames=frames, layout=layout, files=files, load=load)
+
+
+def _has_colours(layout: GridLayout) -> bool:
+    return max(layout.values) >= FIRST_COLOUR
+
+
+def _with_background(layout: GridLayout, declared: Declared) -> GridLayout:
+    """The background is scored like any class. It only decides what the overlay calls false or missed."""
+    if declared.background is not None:
+        return replace(layout, free=class_id(layout, declared.background, f"{TASK}.background"))
+    if named := ids_named(layout, "background"):
+        return replace(layout, free=named[0])
+    is_zero = layout.values[0] == 0 and (not declared.classes or len(layout.classes) == 2)
+    return replace(layout, free=0 if is_zero else None)
+
+
+def _label_map(path: Path, in_colour: bool) -> Grid:
+    from PIL.PngImagePlugin import PngImageFile
+
+    # From memory: reading a file, Python would first allocate whatever length a damaged chunk claims.
+    with io.BytesIO(read_bytes(path)) as file:
+        try:
+            image = PngImageFile(file)
+            limits.GRID_CELLS.check(image.width * image.height, path)
+            if image.mode in ("RGB", "RGBA", "LA") or (image.mode == "P" and in_colour):
+                return Grid(colour_values(np.asarray(image.convert("RGBA")))[..., None])
+            return Grid(np.asarray(image.convert("L") if image.mode == "1" else image)[..., None])
+        except InputError:
+            raise
+        except (OSError, SyntaxError, ValueError) as error:
+            raise InputError(f"is damaged, or is not a PNG file: {error}.", path) from None

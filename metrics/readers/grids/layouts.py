@@ -1,0 +1,178 @@
+"""The layout of plain grids and label maps: what bevlens.toml declares, and for the rest what the files hold."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from bevlens.metrics.data.arrays import Bools, Ints
+from bevlens.metrics.data.grid_layout import GridLayout
+from bevlens.metrics.data.grids import (
+    GRID_CLASSES,
+    GRID_PACKING,
+    Grid,
+    flat,
+    loaded,
+    require_cells,
+    way_of,
+    whole_numbers,
+)
+from bevlens.metrics.project.file import FILE_NAME
+from bevlens.metrics.readers.source import Source
+from bevlens.metrics.runtime import disk_cache, progress
+from bevlens.metrics.runtime.errors import InputError, some_of
+from bevlens.metrics.runtime.parallel import kernel, thread_map
+
+Found = TypeVar("Found")
+Scan = Callable[[Sequence[Path], Callable[[Path], Grid]], Found]
+
+FIRST_COLOUR = 2**16  # a colour's value is this plus 0xRRGGBB, which keeps it apart from any grey
+_LARGEST = FIRST_COLOUR + 2**24
+_IGNORE = (255, -1)
+_BINARY = ({0, 1}, {0, 255})
+
+_Value = Annotated[int, msgspec.Meta(ge=-(2**15), lt=_LARGEST)]
+_Size = Annotated[float, msgspec.Meta(ge=1e-6, le=1e6)]
+_Place = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+_Byte = Annotated[int, msgspec.Meta(ge=0, le=255)]
+
+
+class Declared(msgspec.Struct):
+    """The [occupancy] or [masks] table. A class is referred to by its name or by its value in the files."""
+
+    classes: list[str] = []
+    values: list[_Value] = []
+    colours: list[tuple[_Byte, _Byte, _Byte]] = []
+    ignore: _Value | list[_Value] | None = None
+    free: str | int | None = None
+    background: str | int | None = None
+    drivable: str | int | list[str | int] | None = None
+    voxel_size: _Size | Annotated[list[_Size], msgspec.Meta(min_length=2, max_length=3)] | None = None
+    origin: Annotated[list[_Place], msgspec.Meta(min_length=2, max_length=3)] | None = None
+    ray_origins: list[tuple[_Place, _Place, _Place]] = []
+
+
+def declared_for(task: str, source: Source) -> Declared:
+    try:
+        return msgspec.convert(source.layouts.get(task, {}), Declared)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{error}.".replace("$.", ""), FILE_NAME, field=task) from None
+
+
+def label_classes(
+    declared: Declared, task: str, files: Sequence[Path], load: Callable[[Path], Grid]
+) -> tuple[GridLayout, tuple[str, ...]]:
+    """Classes, values and ignore values, and any warning. Undeclared classes are found by reading the files."""
+    names = tuple(declared.classes)
+    values = declared.values or colour_values(np.array(declared.colours, np.int32).reshape(-1, 3)).tolist()
+    ignore = _IGNORE if declared.ignore is None else tuple(listed(declared.ignore))
+    if names and not values:
+        is_mask = len(names) == 2 and 255 not in listed(declared.ignore) and _binary_values(files, load) == (0, 255)
+        values = [0, 255] if is_mask else list(range(len(names)))
+    is_named, found = bool(values), set()
+    if not values:
+        found = _values_in(files, load) | {0}
+        is_kept = declared.ignore is None and (found == {0, 255} or max(found) >= FIRST_COLOUR)
+        values = sorted(found if is_kept else found - set(ignore)) or [0]
+    names = names or tuple(map(_value_name, values))
+    if not len(set(names)) == len(names) == len(values) == len(set(values)):
+        raise InputError("each class needs a name and a value of its own.", FILE_NAME, field=f"{task}.classes")
+    if declared.ignore is None:
+        ignore = tuple(value for value in ignore if value not in values)
+    unscored = sorted(found - set(values)) if declared.ignore is None else []
+    warning = f"Cells labelled {some_of(unscored)} are not scored. To score them, set ignore = [] under [{task}]."
+    layout = GridLayout(classes=names, values=tuple(values), ignore=ignore, is_named=is_named)
+    return layout, (warning,) if unscored else ()
+
+
+def predicted_classes(labels: GridLayout, files: Sequence[Path], load: Callable[[Path], Grid]) -> GridLayout:
+    """The labels' layout, followed by any values that only predictions hold if nobody named the classes."""
+    if set(labels.values) in _BINARY and (own := _binary_values(files, load)):
+        # One side often holds 0 and 1 where the other holds 0 and 255.
+        values = tuple(own[value > 0] for value in labels.values)
+        return replace(labels, values=values, ignore=tuple(value for value in labels.ignore if value not in own))
+    if labels.is_named:
+        return labels
+    new = sorted(_values_in(files, load) - {*labels.values, *labels.ignore})
+    return replace(labels, classes=(*labels.classes, *map(_value_name, new)), values=(*labels.values, *new))
+
+
+def class_id(layout: GridLayout, given: str | int, field: str) -> int:
+    names = [name.casefold() for name in layout.classes]
+    known: Sequence[str | int] = layout.values if isinstance(given, int) else names
+    key = given if isinstance(given, int) else given.casefold()
+    if key not in known:
+        raise InputError(f"{given!r} is none of the classes: {some_of(layout.classes, 20)}.", FILE_NAME, field=field)
+    return known.index(key)
+
+
+def ids_named(layout: GridLayout, *names: str) -> tuple[int, ...]:
+    return tuple(index for index, name in enumerate(layout.classes) if name.casefold() in names)
+
+
+def listed(given: Any) -> list[Any]:
+    return given if isinstance(given, list) else [] if given is None else [given]
+
+
+def colour_values(rgb: Ints) -> Ints:
+    """For (..., 3). A grey is its own level, so that it means the same in grey and in colour files."""
+    red, green, blue = (rgb[..., channel].astype(np.int32) for channel in range(3))
+    return np.where((red == green) & (red == blue), red, FIRST_COLOUR + (red << 16 | green << 8 | blue))
+
+
+def _kept(scan: Scan[Found]) -> Scan[Found]:
+    """For a scan of every file, which would be most of the time that reopening takes."""
+
+    def kept(files: Sequence[Path], load: Callable[[Path], Grid]) -> Found:
+        return disk_cache.cached_by_files(
+            (scan.__name__, way_of(load)), files, lambda: scan(files, load), GRID_PACKING
+        )[0]
+
+    return kept
+
+
+@_kept
+def _values_in(files: Sequence[Path], load: Callable[[Path], Grid]) -> set[int]:
+    found: set[int] = set()
+    for path, values in zip(files, _values_by_file(files, load), strict=True):
+        found |= values
+        GRID_CLASSES.check(len(found), path)
+    return found
+
+
+@_kept
+def _binary_values(files: Sequence[Path], load: Callable[[Path], Grid]) -> tuple[int, int] | None:
+    """(0, 1) or (0, 255) if the files hold nothing else."""
+    found = {0}
+    for values in _values_by_file(files, load):
+        found |= values
+        if not any(found <= pair for pair in _BINARY):
+            return None
+    return (0, max(found)) if len(found) == 2 else None
+
+
+def _values_by_file(files: Sequence[Path], load: Callable[[Path], Grid]) -> Iterator[set[int]]:
+    def distinct(path: Path) -> set[int]:
+        values = whole_numbers(loaded(load, path).values, path)
+        low, high = int(values.min()), int(values.max())
+        if low < -(2**15) or high >= _LARGEST:
+            require_cells((values >= -(2**15)) & (values < _LARGEST), values, "a class id", path)
+        found = np.flatnonzero(_present(flat(values), low, high)) + low
+        return set(found[: 2**12].tolist())
+
+    return progress.track(thread_map(distinct, files), len(files), "Finding the classes")
+
+
+def _value_name(value: int) -> str:
+    return f"#{value - FIRST_COLOUR:06x}" if value >= FIRST_COLOUR else str(value)
+
+
+@kernel
+def _present(values: Ints, low: int, high: int) -> Bools:
+    present = np.zeros(high - low + 1, np.bool_)
+    for value in values:
+        present[np.uint64(np.int64(value) - low)] = True
+    return present

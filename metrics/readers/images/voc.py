@@ -1,0 +1,155 @@
+"""Pascal VOC: XML labels, the devkit's file of results per class, and text in pixels with a file per image."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.image_boxes import ImageBoxes
+from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.readers.images import box_lines
+from bevlens.metrics.readers.images.columns import BOX_FORMATS, Columns, Reading, image_settings, table_of
+from bevlens.metrics.readers.images.voc_xml import holds_annotations, read_annotations
+from bevlens.metrics.readers.sensors.pictures import file_inside
+from bevlens.metrics.readers.source import Source
+from bevlens.metrics.runtime.errors import InputError
+
+NAME = "Pascal VOC"
+IS_CACHED = True
+VOC_CLASSES = (
+    *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog"),
+    *("horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor"),
+)
+_DEVKIT_NAME = re.compile(r"(?:.*_)?det_[a-z0-9]+_(.+)")
+# Fewer inverted boxes than this are faults in a file of corners, and are reported as such.
+_MOST_INVERTED = 0.2
+
+
+def recognises(source: Source) -> bool:
+    if source.is_labels and (_is_image_set(source.path) or holds_annotations(source.path)):
+        return True
+    if not source.is_labels and _class_files(source):
+        return True
+    if layout := box_lines.side_layout(source):
+        return not layout.is_relative
+    # A detector that found nothing leaves empty files.
+    files = box_lines.text_files(source.path) if "images" in source.labels and not source.is_guess else []
+    return bool(files) and all(file.stat().st_size <= 2 for file in files)
+
+
+def files_of(source: Source) -> list[Path]:
+    if source.is_labels and _is_image_set(source.path):
+        return [source.path, *_listed_files(source.path)]
+    if source.is_labels and holds_annotations(source.path):
+        return _xml_files(source.path)
+    return list(_class_files(source)) or box_lines.text_files(source.path)
+
+
+def settings_of(source: Source) -> object:
+    is_text = not _class_files(source) and box_lines.side_layout(source)
+    return image_settings(source), box_lines.class_names(source, VOC_CLASSES) if is_text else None
+
+
+def read(source: Source) -> ImageBoxes:
+    if source.is_labels and _is_image_set(source.path):
+        return table_of(read_annotations(_annotations_of(source.path), _listed_files(source.path)), source)
+    if source.is_labels and holds_annotations(source.path):
+        return table_of(read_annotations(source.path, _xml_files(source.path)), source)
+    if not source.is_labels and (files := _class_files(source)):
+        return table_of(_per_class(files), source)
+    origin = Origin(source.path, f"{NAME} text", "images", "voc")
+    columns = box_lines.per_image(source, origin, Reading(classes=box_lines.class_names(source, VOC_CLASSES)))
+    return table_of(_possible_reading(columns, source), source)
+
+
+def _is_image_set(path: Path) -> bool:
+    return path.is_file() and path.absolute().parent.parent.name == "ImageSets"
+
+
+def _xml_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!.]*.xml"), key=lambda file: file.name)
+
+
+def _annotations_of(image_set: Path) -> Path:
+    return image_set.absolute().parents[2] / "Annotations"
+
+
+def _listed_files(path: Path) -> list[Path]:
+    """The labels of one split, from a list such as ImageSets/Main/val.txt."""
+    folder, files = _annotations_of(path), []
+    for row, line in enumerate(box_lines.read_text(path).splitlines(), 1):
+        if words := line.split():
+            if not (file := file_inside(folder, f"{words[0]}.xml")):
+                raise InputError(f"{folder.name} holds no {words[0]}.xml.", path, row=row)
+            files.append(file)
+    return files
+
+
+def _class_files(source: Source) -> dict[Path, str]:
+    """Result files in the devkit's layout, with the class that each is named for."""
+    return source.memo.get("class files", lambda: _find_class_files(source))
+
+
+def _find_class_files(source: Source) -> dict[Path, str]:
+    labels = source.labels.get("images")
+    if labels is None:
+        return {}
+    results, frames = source.path / "results", set(labels.frames.ids)
+    lone = [source.path] if source.path.suffix == ".txt" and not source.is_guess else []
+    places = (source.path, results, *sorted(results.glob("*/Main")))
+    for files in (lone, *map(box_lines.text_files, places)):
+        if any(file.stem in frames for file in files):
+            return {}
+        # The devkit keeps the results of its other tasks in the same folder.
+        files = [file for file in files if _DEVKIT_NAME.fullmatch(file.stem)] or files
+        named = [_class_of(file.stem, labels.classes) for file in files]
+        if any(named) and (layout := box_lines.layout_of(files)) and layout.numbers == 5:
+            return {file: name or file.stem for file, name in zip(files, named, strict=True)}
+    return {}
+
+
+def _class_of(stem: str, classes: Sequence[str]) -> str | None:
+    if devkit := _DEVKIT_NAME.fullmatch(stem):
+        return devkit[1]
+    return next((name for name in classes if name.casefold() == stem.casefold() and not name.isdecimal()), None)
+
+
+def _per_class(files: dict[Path, str]) -> Columns:
+    if len(set(files.values())) < len(files):
+        problem = "holds several result files for one class. Keep one run's files in a folder of their own."
+        raise InputError(problem, next(iter(files)).parent)
+    lines = box_lines.read_lines(list(files), 5)
+    return Columns(
+        origin=Origin(next(iter(files)).parent, f"{NAME} results", "images"),
+        frames=Frames.of(lines.names),
+        frame=lines.name,
+        row=lines.row,
+        cls=lines.file,
+        class_keys=tuple(files.values()),
+        numbers=lines.numbers,
+        reading=Reading("xyxy", "first"),
+    )
+
+
+def _possible_reading(columns: Columns, source: Source) -> Columns:
+    """The usual reading, unless the numbers rule it out. What was not declared is said in a warning."""
+    declared, numbers = source.conventions.get("images", {}), columns.numbers
+    if not len(numbers):
+        return columns
+    if columns.holds_score and np.abs(numbers[:, 4]).max() <= 1 < np.abs(numbers[:, 0]).max():
+        columns = columns.declaring({"score_column": "last"})
+    columns = columns.declaring(declared)
+    if "box_format" in declared:
+        return columns
+    inverted = int((columns.boxes().size < 0).any(axis=1).sum())
+    advice = "The files do not say; declare images.box_format to settle it."
+    if inverted > _MOST_INVERTED * len(numbers):
+        columns = columns.declaring({"box_format": "xywh"})
+        advice = f"As corners, {inverted:,} of {len(numbers):,} boxes would end before they begin."
+    box, score_is_first = BOX_FORMATS[columns.reading.box_format], columns.reading.score_column == "first"
+    order = box if not columns.holds_score else f"score, {box}" if score_is_first else f"{box}, score"
+    said = f"{source.path.name} is read as class, {order}. {advice}"
+    return replace(columns, origin=replace(columns.origin, warnings=(said,)))

@@ -1,0 +1,85 @@
+"""Pascal VOC labels: an XML file per image."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+import numpy as np
+
+from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.image_boxes import EDGES
+from bevlens.metrics.data.objects import encode, rows_of
+from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.readers.files import nesting
+from bevlens.metrics.readers.images.columns import Columns, Reading
+from bevlens.metrics.readers.source import read_bytes
+from bevlens.metrics.runtime import progress
+from bevlens.metrics.runtime.errors import InputError
+
+NAME = "Pascal VOC"
+_TAGS = ("xmin", "ymin", "xmax", "ymax")
+
+
+def holds_annotations(folder: Path) -> bool:
+    first = next((file for file in folder.glob("[!.]*.xml") if file.is_file()), None) if folder.is_dir() else None
+    if first is None:
+        return False
+    with first.open("rb") as file:
+        return b"<annotation" in (head := file.read(4096)) and b"<annotations" not in head
+
+
+def read_annotations(folder: Path, files: Sequence[Path]) -> Columns:
+    sizes, pictures, counts, names, corners, difficult = [], {}, [], [], [], []
+    for file in progress.track(files, len(files), f"Reading {folder.name}"):
+        root = _parse(file)
+        sizes.append([_number(root.find("size"), side) for side in ("width", "height")])
+        pictures[file.stem] = root.findtext("filename", "").strip()
+        objects = root.findall("object")
+        counts.append(len(objects))
+        for row, each in enumerate(objects, 1):
+            names.append(each.findtext("name", "").strip())
+            if not names[-1]:
+                raise InputError("the object has no name.", file, row=row, field="name")
+            # Only the object's own box: body parts carry theirs further down.
+            corners.append([_number(each.find("bndbox"), tag) for tag in _TAGS])
+            difficult.append(each.findtext("difficult", "").strip().lower() in ("1", "true"))
+    (frame, rows), (cls, classes), (width, height) = rows_of(counts), encode(names), np.reshape(sizes, (-1, 2)).T
+    field_names = dict(zip(EDGES, _TAGS, strict=True))
+    return Columns(
+        origin=Origin(folder, NAME, "images", "voc", True, file_pattern="{frame}.xml", field_names=field_names),
+        frames=Frames.of((file.stem for file in files), extra={"width": width, "height": height}),
+        frame=frame,
+        row=rows,
+        cls=cls,
+        class_keys=classes,
+        numbers=np.array(corners, float).reshape(-1, 4),
+        reading=Reading("xyxy"),
+        extra={"difficult": np.array(difficult, bool)},
+        context={"files": pictures},
+    )
+
+
+def _parse(path: Path) -> Element:
+    def refuse(*declaration: object) -> NoReturn:
+        raise InputError("declares XML entities, which bevlens does not expand. Remove the DOCTYPE.", path)
+
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler, parser.EntityDeclHandler, parser.buffer_text = builder.data, refuse, True
+    try:
+        parser.Parse(read_bytes(path), True)
+    except InputError:
+        raise
+    except (expat.ExpatError, ValueError, LookupError) as error:  # the last two: an encoding that expat lacks
+        raise InputError(f"is not valid XML in UTF-8: {error}.", path) from None
+    nesting.check_tree(root := builder.close(), iter, path)
+    return root
+
+
+def _number(parent: Element | None, tag: str) -> float:
+    try:
+        return np.nan if parent is None else float(parent.findtext(tag, ""))
+    except ValueError:
+        return np.nan

@@ -1,0 +1,96 @@
+"""MapTR's JSON files of labels and of predictions, in 2D or 3D."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from msgspec import Raw, Struct
+
+from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.data.polylines import Polylines, Vertices
+from bevlens.metrics.readers.files.json_files import Number, decode, read_json
+from bevlens.metrics.readers.polylines.line_lists import LineLists, Points
+from bevlens.metrics.readers.sides import check_side, claims
+from bevlens.metrics.readers.source import Source
+from bevlens.metrics.runtime import progress
+
+NAME = "MapTR"
+IS_CACHED = True
+TURNED = "MapTR, turned from the nuScenes lidar frame so that x is forward"
+CLASSES = {0: "divider", 1: "ped_crossing", 2: "boundary", 3: "centerline"}
+_LABELS = re.compile(rb'"GTs"\s*:\s*\[')
+_PREDICTIONS = re.compile(rb'"results"\s*:\s*\[\s*(\]|\{\s*"(sample_token|vectors)")')
+_FIELD_NAMES = {"points": "pts", "score": "confidence_level"}
+
+
+class Sample(Struct):
+    sample_token: str | int
+    vectors: Raw
+
+
+class Labels(Struct):
+    GTs: list[Sample]
+
+
+class Predictions(Struct):
+    results: list[Sample]
+
+
+class Label(Struct, gc=False):
+    pts: Points
+    type: int
+
+
+class Prediction(Label, gc=False):
+    confidence_level: Number
+
+
+def recognises(source: Source) -> bool:
+    head = source.head
+    return claims(source, holds_labels=bool(_LABELS.search(head)), holds_predictions=bool(_PREDICTIONS.search(head)))
+
+
+def read(source: Source) -> Polylines:
+    check_side(source, holds_labels=bool(_LABELS.search(source.head)))
+    lines = _lines(source)
+    if source.is_labels:
+        return _turned(lines) if _is_long_in_y(lines) else lines
+    labels = source.labels.get("polylines")
+    return _turned(lines) if labels is not None and labels.origin.format == TURNED else lines
+
+
+def _lines(source: Source) -> Polylines:
+    origin = Origin(source.path, NAME, "polylines", "maptr", lists_frames=True, field_names=_FIELD_NAMES)
+    return _gathered(source).table(origin, list(CLASSES.values())[:3])
+
+
+def _gathered(source: Source) -> LineLists:
+    """The samples keep the whole file in memory, so they end with this function, before the table is built."""
+    path = source.path
+    samples = read_json(path, Labels).GTs if source.is_labels else read_json(path, Predictions).results
+    kind: Any = list[Label] if source.is_labels else list[Prediction]
+    lines = LineLists(path, "pts", keeps_z=True)
+    for sample in progress.track(samples, len(samples), f"Reading {path.name}"):
+        token = str(sample.sample_token)
+        vectors: list[Label] = decode(sample.vectors, kind, path, frame=token)
+        lines.add(
+            token,
+            [vector.pts for vector in vectors],
+            [CLASSES.get(vector.type) or f"type {vector.type}" for vector in vectors],
+            [getattr(vector, "confidence_level", 1.0) for vector in vectors],
+        )
+    return lines
+
+
+def _is_long_in_y(labels: Polylines) -> bool:
+    """The file does not name its frame, but labels are cut to a window that is twice as long as it is wide."""
+    along_x, along_y = (np.abs(labels.vertices.xyz[:, axis]).max(initial=0) for axis in range(2))
+    return bool(along_y > max(1.5 * along_x, 20))
+
+
+def _turned(lines: Polylines) -> Polylines:
+    """The lidar's y is forward and its x is to the right. Exchanging and negating loses no digit."""
+    xyz = lines.vertices.xyz.copy()
+    xyz[:, 0], xyz[:, 1] = lines.vertices.xyz[:, 1], -lines.vertices.xyz[:, 0]
+    return replace(lines, vertices=Vertices(xyz), origin=replace(lines.origin, format=TURNED))

@@ -1,0 +1,1 @@
+"""What any long job needs: caches, threads, progress, limits and errors."""

@@ -1,0 +1,182 @@
+"""What took long to work out from large files, kept in the user's cache folder. Nothing depends on it being there."""
+
+import hashlib
+import io
+import os
+import pickle
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, is_dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import msgspec
+import numpy as np
+import pandas as pd
+import platformdirs
+
+Value = TypeVar("Value")
+
+LEAST_BYTES = 8 * 2**20  # smaller inputs are read as quickly as an entry is
+_BYTES_PER_FILE = 2**13  # opening a file takes as long as reading so much
+MOST_BYTES = 8 * 2**30
+WRITER = "bevlens cache"
+_ALLOWED = {
+    *("numpy.dtype", "numpy.ndarray", "numpy._core.numeric._frombuffer"),
+    *("numpy._core.multiarray._reconstruct", "numpy._core.multiarray.scalar"),
+    *(f"{__name__}._categorical", f"{__name__}._table", f"{__name__}._path"),
+}
+
+
+def folder() -> Path:
+    return platformdirs.user_cache_path("bevlens")
+
+
+@dataclass(frozen=True)
+class CacheKey:
+    """The entries that follow from some files as they once were. One without a key keeps nothing."""
+
+    key: str = ""
+    weight: int = 0  # of the files, in bytes
+
+    def __add__(self, other: "CacheKey") -> "CacheKey":
+        return CacheKey(self.key + other.key, self.weight + other.weight) if self.key and other.key else NO_CACHE
+
+    def under(self, *settings: object) -> "CacheKey":
+        """For what follows from these settings as well."""
+        return CacheKey(self.key and _digest(self.key, settings), self.weight)
+
+    def get(self, name: object, compute: Callable[[], Value], may_keep: Callable[[], bool] = lambda: True) -> Value:
+        """`compute()`, which must depend on nothing but what the shelf stands for and `repr(name)`."""
+        if not self.key or self.weight < LEAST_BYTES or os.environ.get("BEVLENS_NO_CACHE"):
+            return compute()
+        entry = folder() / _digest(self.key, name)
+        with suppress(Exception):  # absent or damaged: work it out again
+            kept = _fetch(entry)
+            with suppress(OSError):
+                os.utime(entry)
+            return cast(Value, kept)
+        value = compute()
+        if may_keep():
+            outline, arrays = io.BytesIO(), list[pickle.PickleBuffer]()
+            _Pickler(outline, protocol=5, buffer_callback=arrays.append).dump(value)
+            # Written while the caller goes on. Tables never change, and Python waits for this thread before it exits.
+            threading.Thread(target=_store, args=(entry, outline.getvalue(), arrays), name=WRITER, daemon=False).start()
+        return value
+
+
+NO_CACHE = CacheKey()
+
+
+def cached_by_files(
+    what: object, files: Sequence[Path], compute: Callable[[], Value], packing: int = 1
+) -> tuple[Value, CacheKey]:
+    """`compute()`, which must depend on nothing but `repr(what)` and `files`; and the shelf for what follows from it.
+
+    `packing` is how many times their size the files hold, if they are compressed.
+    """
+    stamps = _stamps(files)
+    cache_key = CacheKey(
+        _digest(_version(), what, stamps), sum(packing * stamp[1] + _BYTES_PER_FILE for stamp in stamps)
+    )
+    is_sound = bool(stamps) and all(_is_settled(changed_ns) for *_, changed_ns in stamps)
+
+    def checked() -> Value:
+        nonlocal is_sound
+        value = compute()
+        is_sound = is_sound and _stamps(files) == stamps
+        return value
+
+    return cache_key.get("", checked, lambda: is_sound), cache_key if is_sound else NO_CACHE
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def _stamps(files: Sequence[Path]) -> list[tuple[str, int, int, int, int]]:
+    """A program can set a file's modification time back, but not the time of its last change."""
+    try:
+        statuses = [(str(path), path.stat()) for path in files]
+    except OSError:
+        return []  # reading the file gives the better message
+    return [(name, s.st_size, s.st_ino, s.st_mtime_ns, s.st_ctime_ns) for name, s in statuses]
+
+
+def _is_settled(changed_ns: int) -> bool:
+    """Another write within the same tick of the file system's clock would leave the stamp as it is."""
+    tick_s = 0.05 if changed_ns % 10**9 else 2.0
+    return time.time() - changed_ns / 1e9 > tick_s
+
+
+@cache
+def _version() -> str:
+    """Any change to the library or to what it reads with, released or not."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return repr((_stamps(sources), np.__version__, pd.__version__))
+
+
+def _store(entry: Path, outline: bytes, arrays: list[pickle.PickleBuffer]) -> None:
+    """Under another name until it is whole, so that neither a kill nor a second process meets half an entry."""
+    with suppress(OSError):
+        entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=entry.parent, suffix=".part", delete=False) as file:
+            pickle.dump((outline, [array.raw().nbytes for array in arrays]), file)
+            file.writelines(array.raw() for array in arrays)
+        Path(file.name).replace(entry)
+        _trim(entry.parent)
+
+
+def _fetch(entry: Path) -> object:
+    with entry.open("rb") as file:
+        outline, sizes = _Unpickler(file).load()
+        # Arrays lie outside the pickle, because numpy reads them into huge pages, several times faster.
+        arrays = [np.fromfile(file, np.uint8, size).reshape(size) for size in sizes]
+    return _Unpickler(io.BytesIO(outline), buffers=arrays).load()
+
+
+def _trim(entries: Path) -> None:
+    """Delete what was used longest ago, abandoned parts among it."""
+    total = 0
+    for entry in sorted(entries.iterdir(), key=lambda path: -path.stat().st_mtime):
+        total += entry.stat().st_size
+        if total > MOST_BYTES:
+            entry.unlink(missing_ok=True)
+
+
+def _categorical(codes: Any, names: list[Any]) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, pd.Index(names))
+
+
+def _table(columns: dict[str, Any], rows: list[Any], title: str | None) -> pd.DataFrame:
+    return pd.DataFrame(columns, pd.Index(rows, name=title))
+
+
+def _path(name: str) -> Path:
+    return Path(name)
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, pd.Categorical):
+            return _categorical, (value.codes, value.categories.tolist())
+        if isinstance(value, pd.DataFrame):
+            return _table, ({name: value[name].to_numpy() for name in value}, value.index.tolist(), value.index.name)
+        return (_path, (str(value),)) if isinstance(value, Path) else NotImplemented
+
+
+class _Unpickler(pickle.Unpickler):
+    """Builds arrays and the library's own tables, and calls nothing else."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if f"{module}.{name}" in _ALLOWED:
+            return super().find_class(module, name)
+        if module.startswith("bevlens.metrics.") and "." not in name:
+            kind = super().find_class(module, name)
+            if isinstance(kind, type) and (is_dataclass(kind) or issubclass(kind, tuple | msgspec.Struct)):
+                return kind
+        raise pickle.UnpicklingError(f"{module}.{name}")

@@ -1,0 +1,74 @@
+"""Compiled loops, and the threads that they are spread over."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+
+from bevlens.metrics.runtime import progress
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+THREADS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 16)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, once per install, to run without the GIL.
+
+    numba's own `parallel=True` is not safe when two viewers call a kernel at once; use `in_chunks`.
+    """
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # neither the package's folder nor the home folder can be written
+        compiled._cache = _MachineCode(function)
+    return cast(Function, compiled)
+
+
+class _MachineCode(FunctionCache):  # type: ignore[misc]
+    """numba's cache, but for the half second in which it readies the compiler. Loading needs only the allocator."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+class _Compiling(event.Listener):  # type: ignore[misc]
+    def on_start(self, compilation: object) -> None:
+        progress.report("Compiling for this machine, once")
+
+    def on_end(self, compilation: object) -> None:
+        """The next step reports itself."""
+
+
+event.register("numba:compile", _Compiling())
+
+
+def thread_map(function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
+    """Map in order over threads. Only a few results exist at a time, so they may be large."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        pending: deque[Future[Value]] = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def in_chunks(function: Callable[[slice], Value], count: int, smallest: int = 20_000) -> list[Value]:
+    """Call `function` on slices that cover 0..count, in threads once there are several of the `smallest` size."""
+    chunks = min(count // smallest, 4 * THREADS)
+    if chunks < 2:
+        return [function(slice(0, count))]
+    edges = [count * chunk // chunks for chunk in range(chunks + 1)]
+    return list(thread_map(function, (slice(start, stop) for start, stop in pairwise(edges))))

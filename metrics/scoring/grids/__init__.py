@@ -1,0 +1,1 @@
+"""The grid family: occupancy and masks, reduced to counts of cells."""

@@ -1,0 +1,255 @@
+"""A grid task under one choice of mask, height band, threshold and subset."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bevlens.metrics.data.arrays import Bools, Floats, Ints, ratio
+from bevlens.metrics.data.grids import NO_CLASS, Ids
+from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.scoring.counts import rates
+from bevlens.metrics.scoring.curves import Curve, envelope_area
+from bevlens.metrics.scoring.grids.boundaries import boundary_f1
+from bevlens.metrics.scoring.grids.confusion import (
+    accuracy,
+    class_counts,
+    class_iou,
+    class_means,
+    two_class_metrics,
+    two_classes,
+)
+from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, LEVELS, Region, Tally, bands_within, level_of
+from bevlens.metrics.scoring.grids.pairs import NO_MASK
+from bevlens.metrics.scoring.objects.matching import Outcome
+
+if TYPE_CHECKING:
+    from bevlens.metrics.scoring.grids.task import GridTask
+
+NOTHING = "no class"
+
+
+class CellOutcome(IntEnum):
+    TP = Outcome.TP.value
+    FP = Outcome.FP.value
+    FN = Outcome.FN.value
+    IGNORED = Outcome.IGNORED.value
+    FREE = 5  # free, or background, in both
+    WRONG_CLASS = 6  # a false positive of one class and a miss of another
+
+
+class GridSettings(NamedTuple):
+    mask: str
+    height: tuple[float, float] | None
+    score: float
+    tolerance: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class GridResult:
+    """Masks, heights, hundredths of probability and ranges in steps of 5 m are sums. Other subsets are recounted."""
+
+    task: "GridTask"
+    settings: GridSettings
+    subset: Subset
+
+    @property
+    def options(self) -> dict[str, Any]:
+        given = self.settings._asdict() | {"height": self.settings.height and list(self.settings.height)}
+        return {name: value for name, value in given.items() if value is not None and self.task.takes(name, value)}
+
+    @cached_property
+    def matrix(self) -> Ints:
+        """Cells by labelled and predicted id, with a last column for "no class"."""
+        return self._matrix(*self._counted)
+
+    @cached_property
+    def chosen(self) -> Bools:
+        """Which ids of the layout are scored classes within the subset."""
+        classes = self.task.layout.classes
+        return np.isin(np.arange(len(classes)), self.task.class_ids) & self.subset.keeps_classes(classes)
+
+    def headline_metrics(self) -> dict[str, float]:
+        """The summary without boundary F1, which reads the files when it is first asked for."""
+        return self._metrics(*self._counted) | ({"AP": envelope_area(self.curve)} if self.curve else {})
+
+    def summary(self) -> dict[str, float]:
+        return self.headline_metrics() | self._boundary_metrics()
+
+    def classes(self) -> pd.DataFrame:
+        counts = class_counts(self._folded(self.matrix))
+        tp, fp, fn = counts.T
+        columns = {"labels": tp + fn, "tp": tp, "fp": fp, "fn": fn, "IoU": class_iou(counts), **rates(tp, fp, fn)}
+        if self.task.pairs.is_image:
+            columns["BF"] = _mean_by(boundary_f1(self, self.kept_frames), axis=0)
+        return pd.DataFrame(columns, pd.Index(self.task.layout.classes, name="class"))[self.chosen]
+
+    def confusion(self) -> pd.DataFrame:
+        """Rows are labels and columns are predictions, free space included."""
+        names, matrix = [*self.task.layout.classes], self._folded(self.matrix)
+        table = pd.DataFrame(matrix, pd.Index(names, name="label"), pd.Index([*names, NOTHING], name="prediction"))
+        return table.loc[self._shown, np.append(self._shown, matrix[:, -1].any())]
+
+    @cached_property
+    def curve(self) -> Curve | None:
+        """Occupied against free at every hundredth, for probabilities. The threshold does not change it."""
+        if not self.task.has_probabilities:
+            return None
+        fp, tp = self._levels(*self._counted_at(DEFAULT_SCORE))[:, ::-1].cumsum(axis=1)
+        steps = np.diff(tp, prepend=0) > 0
+        return Curve(LEVELS[::-1][steps], tp[steps], fp[steps], int(tp[-1]))
+
+    def cell_view(self, frame_index: int) -> tuple[Ids, Ids, Ids]:
+        """A frame's label ids, predicted ids and each cell's `CellOutcome`, under mask, height band and subset."""
+        task, cells = self.task, self.task.cells(frame_index)
+        predictions = cells.predicted_ids(self.settings.score)
+        scored = cells.scored(self.settings.mask)
+        scored[..., : self._layers.start] = scored[..., self._layers.stop :] = False
+        scored &= self.subset.keeps_positions(task.layout.columns_xy)[..., None] & (frame_index in self.kept_frames)
+        outcome = self._outcomes.take(cells.labels.astype(np.uint16) << 8 | predictions)
+        return cells.labels, predictions, np.where(scored, outcome, np.uint8(CellOutcome.IGNORED))
+
+    def frame_counts(self, frames: Ints | None = None) -> Ints:
+        """(frames, 3): TP, FP and FN cells, without free space or background.
+
+        They follow mask, classes, scenes, frames and the threshold to a hundredth. To stay instant, they do not
+        follow height, range or sector.
+        """
+        counted = self.chosen & (np.arange(len(self.chosen)) != self.task.layout.free)
+        which = np.arange(len(self.task.frames)) if frames is None else frames
+        counts = self._class_counts(self.task.whole.by_frame[which, self._mask])[:, counted].sum(axis=1)
+        return np.where(np.isin(which, self.kept_frames)[:, None], counts, 0)
+
+    def class_counts_by_frame(self) -> Ints:
+        """(frames, task.classes, 3): TP, FP and FN. `confusion.mean_iou` turns any sum of them into mIoU.
+
+        They follow every control, so a height band, range or sector means reading the files again, once.
+        """
+        counts = np.zeros((len(self.task.frames), len(self.chosen), 3), np.int64)
+        counted, rows = self._by_frame(replace(self.subset, classes=()), self._exact_score)
+        counts[self.kept_frames] = self._class_counts(counted.by_frame[rows, self._mask])
+        return (counts * self.chosen[:, None])[:, self.task.class_ids]
+
+    def wrongly_free_m2(self) -> Floats:
+        """For each frame, the area seen from above over which some occupied cell is called free.
+
+        It follows every control but the classes. A height band, sector or threshold means reading again, once.
+        """
+        subset, bands = self._in_bands
+        counted, rows = self._by_frame(subset, self.settings.score)
+        area = np.zeros(len(self.task.frames))
+        area[self.kept_frames] = counted.wrongly_free[rows, self._mask, bands].sum(axis=1)
+        return area * float(np.prod(self.task.layout.voxel_size[:2]))
+
+    def _metrics(self, counted: Tally, bands: slice) -> dict[str, float]:
+        matrix = self._folded(self._matrix(counted, bands))
+        counts = class_counts(matrix)
+        totals = dict(zip(("tp", "fp", "fn"), counts[self.chosen].sum(axis=0).tolist(), strict=True))
+        figures = class_means(counts[self.chosen]) | {"global_accuracy": accuracy(counts[self._shown])}
+        figures |= totals | {name: float(rate) for name, rate in rates(**totals).items()}
+        if not self.task.pairs.is_image:
+            figures |= two_class_metrics("occupied", two_classes(matrix[:, :-1], self.chosen))
+        if self.task.layout.drivable:
+            figures |= two_class_metrics("drivable", counted.drivable[self._mask, bands].sum(axis=0))
+        return figures
+
+    def _boundary_metrics(self) -> dict[str, float]:
+        frames = self.kept_frames
+        if self.task.pairs.is_image:
+            return {"mean_BF": float(_mean_by(_mean_by(boundary_f1(self, frames)[:, self.chosen], axis=1), axis=0))}
+        if self.settings.tolerance is None:
+            return {}
+        return {"drivable_BF": float(_mean_by(boundary_f1(self, frames)[:, 0], axis=0))}
+
+    @cached_property
+    def _counted(self) -> tuple[Tally, slice]:
+        return self._counted_at(self._exact_score)
+
+    def _counted_at(self, score: float) -> tuple[Tally, slice]:
+        """The counts that hold the subset, and its bands in them."""
+        subset, bands = self._in_bands
+        return self.task.tally(Region(subset, None, score)), bands
+
+    @property
+    def _in_bands(self) -> tuple[Subset, slice]:
+        """What must be counted, and the range bands of it that make up the subset."""
+        bands = bands_within(self.subset.range_m, self.task.furthest_m)
+        return replace(self.subset, classes=(), range_m=None if bands else self.subset.range_m), bands or slice(None)
+
+    def _by_frame(self, subset: Subset, score: float) -> tuple[Tally, Ints | slice]:
+        """The counts under the height band, and the kept frames' rows in them."""
+        region = Region(subset, None if self._layers == self.task.layout.layers(None) else self._layers, score)
+        is_whole = replace(region, subset=replace(subset, scenes=(), frames=())) == Region()
+        return (self.task.whole, self.kept_frames) if is_whole else (self.task.tally(region), slice(None))
+
+    def _levels(self, counted: Tally, bands: slice) -> Ints:
+        summed: Ints = counted.cells[self._mask, bands, self._layers.start : self._layers.stop].sum(axis=(0, 1))
+        return summed
+
+    def _matrix(self, counted: Tally, bands: slice) -> Ints:
+        levels = self._levels(counted, bands)
+        if not self.task.has_probabilities:
+            return levels
+        parts = np.split(levels, [level_of(self.settings.score), len(LEVELS)], axis=1)
+        return np.column_stack([part.sum(axis=1) for part in parts])
+
+    def _folded(self, matrix: Ints) -> Ints:
+        """Where a grid predicts no class, it predicts free space."""
+        if self.task.pairs.is_image:
+            return matrix
+        folded = matrix.copy()
+        folded[:, self.task.layout.free] += matrix[:, -1]
+        folded[:, -1] = 0
+        return folded
+
+    def _class_counts(self, totals: Ints) -> Ints:
+        """(frames, ids, 3) from a tally's totals by frame. Those of free space are not used."""
+        tp, predicted, labelled = totals.astype(np.int64).transpose(1, 0, 2)
+        if self.task.has_probabilities:
+            cut = level_of(self.settings.score)
+            tp, predicted = (by_level[:, cut:].sum(axis=1, keepdims=True) * [0, 1] for by_level in (tp, predicted))
+        tp, predicted, labelled = (counts[:, : len(self.chosen)] for counts in (tp, predicted, labelled))
+        return np.stack([tp, predicted - tp, labelled - tp], axis=-1)
+
+    @cached_property
+    def _outcomes(self) -> Ids:
+        """By label id × 256 + predicted id."""
+        label, prediction = np.ogrid[:256, :256]
+        is_empty = (np.arange(256) == NO_CLASS) | (np.arange(256) == self.task.layout.free)
+        counts = np.isin(np.arange(256), np.flatnonzero(self.chosen)) & ~is_empty
+        cases = {
+            CellOutcome.TP: counts[label] & (label == prediction),
+            CellOutcome.WRONG_CLASS: counts[label] & counts[prediction],
+            CellOutcome.FN: counts[label],
+            CellOutcome.FP: counts[prediction],
+            CellOutcome.FREE: is_empty[label] & is_empty[prediction],
+        }
+        return np.select(list(cases.values()), list(cases), CellOutcome.IGNORED).astype(np.uint8).ravel()
+
+    @cached_property
+    def kept_frames(self) -> Ints:
+        return np.flatnonzero(self.subset.keeps_frames(self.task.frames))
+
+    @cached_property
+    def _layers(self) -> range:
+        return self.task.layout.layers(self.settings.height)
+
+    @property
+    def _shown(self) -> Bools:
+        return self.chosen | ~np.isin(np.arange(len(self.chosen)), self.task.class_ids)
+
+    @property
+    def _mask(self) -> int:
+        return (NO_MASK, *self.task.masks).index(self.settings.mask)
+
+    @property
+    def _exact_score(self) -> float:
+        """The threshold to count with. One count answers every hundredth."""
+        return DEFAULT_SCORE if self.settings.score in LEVELS else self.settings.score
+
+
+def _mean_by(values: Floats, axis: int) -> Floats:
+    return ratio(np.nansum(values, axis), (~np.isnan(values)).sum(axis))

@@ -1,0 +1,1 @@
+"""The object family: boxes, polylines and image boxes, matched one to one."""

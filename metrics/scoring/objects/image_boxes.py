@@ -1,0 +1,53 @@
+"""How boxes in images are measured."""
+
+import numpy as np
+
+from bevlens.metrics.data.arrays import Floats, Ints
+from bevlens.metrics.data.image_boxes import ImageBoxes
+from bevlens.metrics.geometry.boxes import center_distance
+from bevlens.metrics.geometry.rectangles import intersections, rectangle_iou, share_of
+from bevlens.metrics.scoring.objects.rules import PLAIN, Rules
+from bevlens.metrics.scoring.objects.shape import Measure, Shape, Sweep
+from bevlens.metrics.scoring.objects.task import ObjectTask
+
+
+def overlap(predictions: ImageBoxes, labels: ImageBoxes, i: Ints, j: Ints, crowds: bool = False) -> Floats:
+    """The IoU. With `crowds`, a prediction on a crowd is measured by the share of it that the crowd covers."""
+    if labels.is_inclusive:
+        return rectangle_iou(predictions.outline, labels.outline, i, j)
+    shared, own = intersections(predictions.corners, labels.corners, i, j), predictions.area.take(i)
+    union = own + labels.area.take(j) - shared
+    iou = share_of(shared, np.where(labels.flagged("crowd").take(j), own, union) if crowds else union)
+    # Without this, a box against itself could miss a threshold of 1 by the last bit.
+    iou[iou >= 1 - 1e-10] = 1.0
+    return iou
+
+
+def _offset_px(predictions: ImageBoxes, labels: ImageBoxes, i: Ints, j: Ints) -> Floats:
+    if labels.is_relative:
+        return np.full(len(i), np.nan)
+    first, second = ((boxes.corners[:, :2] + boxes.corners[:, 2:]) / 2 for boxes in (predictions, labels))
+    return center_distance(first, second, i, j)
+
+
+def _size_error(predictions: ImageBoxes, labels: ImageBoxes, i: Ints, j: Ints) -> Floats:
+    shared = np.minimum(predictions.size.take(i, axis=0), labels.size.take(j, axis=0)).prod(axis=1)
+    return 1 - share_of(shared, predictions.area[i] + labels.area[j] - shared).round(12)
+
+
+IMAGES = Shape(
+    task="images",
+    measures={
+        "iou": Measure("IoU", "", "iou", overlap),
+        "offset": Measure("Centre offset", " px", "error", _offset_px),
+        "size": Measure("Size error, 1 − IoU", "", "error", _size_error),
+    },
+    extents=lambda boxes, reach_m: boxes.outline,
+    positions=None,
+    sweep=Sweep("mAP_50_95", "iou", tuple(percent / 100 for percent in range(50, 100, 5))),
+    errors={"position_error_px": "offset", "size_error": "size"},
+)
+
+
+def build_task(labels: ImageBoxes, predictions: ImageBoxes, rules: Rules | None = None) -> ObjectTask[ImageBoxes]:
+    return ObjectTask(IMAGES, labels.in_pixels(), predictions, rules or PLAIN)

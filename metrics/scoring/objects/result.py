@@ -1,0 +1,164 @@
+"""Matches cut at a score threshold: each object's outcome, and the figures that count them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bevlens.metrics.data.arrays import Bools, Floats, Index, Ints, defined_mean, reaching
+from bevlens.metrics.runtime.parallel import thread_map
+from bevlens.metrics.scoring.counts import overall, rates
+from bevlens.metrics.scoring.objects.matches import Matches
+from bevlens.metrics.scoring.objects.matching import Claim, Outcome, greedy_matches
+from bevlens.metrics.scoring.roles import Role
+
+if TYPE_CHECKING:
+    from bevlens.metrics.scoring.objects.task import ObjectTask
+
+BACKGROUND = "background"
+ALL = slice(None)
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectResult:
+    matches: Matches
+    score_cuts: Floats  # for each class; a prediction with exactly this score is kept
+    options: dict[str, Any]
+
+    @property
+    def task(self) -> "ObjectTask[Any]":
+        return self.matches.task
+
+    def kept(self, which: Index = ALL) -> Bools:
+        """Which of these predictions reach their score threshold."""
+        return self._kept[which]
+
+    @cached_property
+    def _kept(self) -> Bools:
+        predictions = self.task.predictions
+        starts = np.searchsorted(predictions.cls, np.arange(len(self.score_cuts) + 1, dtype=predictions.cls.dtype))
+        kept = np.zeros(len(predictions), bool)
+        for start, stop, cut in zip(starts, starts[1:], self.score_cuts, strict=False):
+            kept[start : start + reaching(predictions.score[start:stop], cut)] = True
+        kept.flags.writeable = False
+        return kept
+
+    def of_predictions(self, which: Index = ALL) -> Ints:
+        """TP, FP, IGNORED or CUT."""
+        return np.where(self.kept(which), self.matches.outcome[which], np.int8(Outcome.CUT))
+
+    def of_labels(self, which: Index = ALL) -> Ints:
+        """TP, FN or IGNORED."""
+        partner = self.matches.label_partner[which]
+        outcome = np.full(len(partner), Outcome.FN, np.int8)
+        matched = np.flatnonzero(partner >= 0)
+        outcome[matched[self.kept(partner[matched])]] = Outcome.TP
+        outcome[self.matches.label_roles.role[which] != Role.COUNTED.value] = Outcome.IGNORED
+        return outcome
+
+    @cached_property
+    def hits(self) -> Ints:
+        """The positions in the pair table of the true positives that are kept."""
+        return self.matches.hits[self.kept(self.matches.pairs.prediction[self.matches.hits])]
+
+    @cached_property
+    def counts(self) -> tuple[Ints, Ints, Ints]:
+        """TP, FP and FN for each class."""
+        tp, fp = np.zeros((2, len(self.task.classes)), np.int64)
+        for cls in range(len(tp)):
+            part = self.matches.of_class(cls)
+            kept = self.matches.outcome[part][: np.count_nonzero(self.kept(part))]
+            tp[cls], fp[cls] = np.count_nonzero(kept == Outcome.TP.value), np.count_nonzero(kept == Outcome.FP.value)
+        return tp, fp, self.matches.label_counts - tp
+
+    def frame_counts(self, frames: Ints | None = None) -> Ints:
+        """(frames, 3): TP, FP and FN in each of these frames, or in all."""
+        predictions, labels, count = self.task.predictions, self.task.labels, len(self.task.frames)
+        predicted: Index = ALL
+        labelled: Index = ALL
+        if frames is not None and len(frames) < count / 10:
+            predicted, labelled = (
+                np.concatenate([frames[:0], *(t.by_frame[f] for f in frames)]) for t in (predictions, labels)
+            )
+        of_labels = self.of_labels(labelled)
+        false = predictions.frame[predicted][
+            self.kept(predicted) & (self.matches.outcome[predicted] == Outcome.FP.value)
+        ]
+        found, missed = (labels.frame[labelled][of_labels == kind.value] for kind in (Outcome.TP, Outcome.FN))
+        counts = np.column_stack([np.bincount(frame, minlength=count) for frame in (found, false, missed)])
+        return counts if frames is None else counts[frames]
+
+    def headline_metrics(self) -> dict[str, float]:
+        """The part of the summary that is ready in milliseconds."""
+        return overall(*self.counts) | {"mAP": self.matches.mean_ap}
+
+    def summary(self) -> dict[str, float]:
+        return {
+            **self.headline_metrics(),
+            self.task.shape.sweep.name: defined_mean(self.swept_ap),
+            "classes_in_mAP": int(np.count_nonzero(self.matches.label_counts)),
+            **{name: defined_mean(values) for name, values in self.errors.items()},
+        }
+
+    def classes(self) -> pd.DataFrame:
+        tp, fp, fn = self.counts
+        by_class = np.cumsum(tp)[:-1]
+        table = pd.DataFrame(
+            {
+                **{"labels": tp + fn, "tp": tp, "fp": fp, "fn": fn},
+                **rates(tp, fp, fn),
+                "AP": self.matches.ap,
+                self.task.shape.sweep.name.removeprefix("m"): self.swept_ap,
+                **{
+                    name: [defined_mean(part) for part in np.split(values, by_class)][: len(tp)]
+                    for name, values in self.errors.items()
+                },
+            },
+            index=pd.Index(self.task.classes, name="class"),
+        )
+        return table[self.matches.chosen_classes]
+
+    @cached_property
+    def errors(self) -> dict[str, Floats]:
+        """Each error of the kept true positives, in the order of `hits`."""
+        method = self.matches.settings.angle_method
+        names = {key: method if name == "angle" and method else name for key, name in self.task.shape.errors.items()}
+        columns = thread_map(self.matches.pairs.__getitem__, names.values())
+        return {key: column.take(self.hits) for key, column in zip(names, columns, strict=True)}
+
+    @property
+    def swept_ap(self) -> Floats:
+        """Each class's AP averaged over the shape's fixed thresholds, under the same gates."""
+        task, settings, subset = self.task, self.matches.settings, self.matches.subset
+        sweep = task.shape.sweep
+        # A sweep over IoU follows the choice between footprints and volumes.
+        measure = settings.measure if task.measures[settings.measure].is_overlap else sweep.measure
+        steps = tuple(settings.at(threshold, measure) for threshold in sweep.thresholds)
+        ap: Floats = task.memo.get(
+            (steps, subset), lambda: np.mean(list(thread_map(lambda step: task.rematch(step, subset).ap, steps)), 0)
+        )
+        return ap
+
+    def confused_pairs(self) -> tuple[Ints, Ints]:
+        """False positives and the missed labels that they would have matched but for their class."""
+        settings = self.matches.settings
+        pairs = self.task.cross_class_pairs(self.task.reach_m(settings))
+        false, missed = self.of_predictions() == Outcome.FP.value, self.of_labels() == Outcome.FN.value
+        roles = (~playing * np.int8(Role.DROPPED) for playing in (false, missed))
+        cost, passes = pairs.cost(settings.measure), pairs.passing(settings)
+        matched = greedy_matches(pairs.prediction, pairs.label, cost, passes, *roles, Claim.BEST_FREE.value, False)  # type: ignore[call-arg]
+        return pairs.prediction[matched], pairs.label[matched]
+
+    def confusion(self) -> pd.DataFrame:
+        """Rows are labels and columns are predictions, each ending with the background."""
+        tp, fp, fn = self.counts
+        prediction, label = self.confused_pairs()
+        matrix = np.zeros((len(tp) + 1,) * 2, np.int64)
+        np.add.at(matrix, (self.task.labels.cls[label], self.task.predictions.cls[prediction]), 1)
+        matrix[:-1, -1], matrix[-1, :-1] = fn - matrix[:-1].sum(axis=1), fp - matrix[:, :-1].sum(axis=0)
+        matrix[np.diag_indices(len(tp))] = tp
+        names = [*self.task.classes, BACKGROUND]
+        shown = np.append(self.matches.chosen_classes, True)
+        return pd.DataFrame(matrix, pd.Index(names, name="label"), pd.Index(names, name="prediction")).loc[shown, shown]

@@ -1,0 +1,1 @@
+"""The track family: identities followed over time."""

@@ -1,0 +1,48 @@
+import pytest
+from scenes import car, labelled, predicted
+
+from bevlens.dashboard import terms
+from bevlens.dashboard.charts.comparison_charts import difference_chart
+from bevlens.dashboard.html.comparison import settings_note
+from bevlens.metrics.comparison import compare_task
+from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.study import load
+
+CLASSES = ("bus", "car", "truck", "van")
+
+
+@pytest.fixture
+def study(tmp_path):
+    boxes = [car(cls=name, x=10.0 * n) for n, name in enumerate(CLASSES, 1)]
+    labelled(*boxes).to_csv(tmp_path / "labels.csv", index=False)
+    predicted(*boxes).to_csv(tmp_path / "old.csv", index=False)
+    predicted(*boxes[1:]).to_csv(tmp_path / "new.csv", index=False)
+    return load(tmp_path / "labels.csv", tmp_path / "old.csv", tmp_path / "new.csv")
+
+
+def compared(study, own):
+    classes = {name: {"score": 0.7} for name in own}
+    options = {"old": {"score": 0.3, "classes": classes}, "new": {"score": 0.4, "classes": classes}}
+    return compare_task(study, "boxes", options, Subset())
+
+
+@pytest.mark.parametrize(
+    ("own", "said"),
+    [
+        ((), "score ≥ 0.3 for old, ≥ 0.4 for new"),
+        (("car",), "score ≥ 0.3 (car 0.7) for old, ≥ 0.4 (car 0.7) for new"),
+        (CLASSES, "score by class"),
+    ],
+)
+def test_only_scores_that_some_class_is_cut_at_are_named(study, own, said):
+    assert settings_note(compared(study, own)) == f"BEV IoU ≥ 0.5, {said}"
+
+
+def test_many_exceptions_are_counted(study):
+    result = compared(study, CLASSES[:3]).results["old"]
+    assert terms.score_text(result.task, result.options) == "≥ 0.3 (3 classes have their own)"
+
+
+def test_a_change_of_one_failure_has_whole_ticks(study):
+    causes = compared(study, ()).differences("new").causes
+    assert difference_chart(causes, "", whole=True)["layout"]["xaxis"]["dtick"] == 1
