@@ -28,5 +28,5 @@ def command(
     from bevlens.dashboard.server import workspace
 
     named = tuple(str(path.absolute()) for path in paths or ())
-    workspace.launch = workspace.Launch(named, flags, server.is_loopback(host))
+    workspace.launch = workspace.Launch(named, flags.overrides, server.is_loopback(host))
     server.serve(host, port, browser)
