@@ -1,24 +1,43 @@
 """The part of a data set that is scored. It applies to labels and predictions alike, before matching."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Floats
 from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.runtime.errors import InputError, some_of
 
+Names: TypeAlias = str | Iterable[str | int]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, init=False)
 class Subset:
+    """Scenes, frames and classes are each one name or any collection of names. Nothing given means all."""
+
     scenes: tuple[str, ...] = ()
     frames: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
     range_m: tuple[float, float] | None = None  # from the first, up to but not including the second
     sector_deg: tuple[float, float] | None = None  # anticlockwise from the first to the second; 0 is ahead
 
+    def __init__(
+        self,
+        scenes: Names = (),
+        frames: Names = (),
+        classes: Names = (),
+        range_m: Iterable[float] | None = None,
+        sector_deg: Iterable[float] | None = None,
+    ) -> None:
+        vars(self).update(scenes=_names(scenes), frames=_names(frames), classes=_names(classes))
+        vars(self).update(range_m=_bounds(range_m, "range_m"), sector_deg=_bounds(sector_deg, "sector_deg"))
+        self.__post_init__()
+
     def __post_init__(self) -> None:
+        """msgspec calls this too, though not `__init__`, when it reads [subset] from bevlens.toml."""
         if self.range_m and not 0 <= self.range_m[0] < self.range_m[1]:
             raise InputError("a range runs from 0 or more to a greater distance, such as 30 or 30:50.")
         if self.sector_deg and not 0 < abs(self.sector_deg[1] - self.sector_deg[0]) <= 360:
@@ -35,6 +54,11 @@ class Subset:
         if self.sector_deg:
             parts.append("sector {:g}° to {:g}°".format(*self.sector_deg))
         return "; ".join(parts) or "everything"
+
+    def keeps(self, objects: Objects, ego_xy: Floats | None = None) -> Bools:
+        """The objects in the subset. Range and sector apply only if their positions are given."""
+        kept = self.keeps_frames(objects.frames)[objects.frame] & self.keeps_classes(objects.classes)[objects.cls]
+        return kept & self.keeps_positions(ego_xy) if ego_xy is not None and (self.range_m or self.sector_deg) else kept
 
     def keeps_frames(self, frames: Frames) -> Bools:
         kept = np.ones(len(frames), bool)
@@ -62,9 +86,25 @@ class Subset:
         return kept
 
 
-EVERYTHING = Subset()
+def _names(given: Names | None) -> tuple[str, ...]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return () if given in (None, "") else (str(given),)
+    return tuple(sorted(map(str, given)) if isinstance(given, set | frozenset) else map(str, given))
 
 
-def _among(names: Sequence[str] | np.ndarray, wanted: Sequence[str]) -> Bools:
+def _bounds(given: Iterable[float] | None, name: str) -> tuple[float, float] | None:
+    if given is None:
+        return None
+    try:
+        start, stop = np.asarray(given if isinstance(given, str) else list(given), float).tolist()
+        return float(start), float(stop)
+    except (TypeError, ValueError):
+        raise InputError(f"found {given!r}; it must be two numbers, such as (0, 30).", field=name) from None
+
+
+def _among(names: Iterable[str], wanted: Sequence[str]) -> Bools:
     lookup = set(wanted)
     return np.array([name in lookup for name in names], bool)
+
+
+EVERYTHING = Subset()

@@ -10,11 +10,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from bevlens.metrics.data.pairing import check_unique
 from bevlens.metrics.readers.conventions import with_conventions
+from bevlens.metrics.readers.files.pickles import is_pickle
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import disk_cache, progress
 from bevlens.metrics.runtime.errors import InputError, some_of
@@ -51,6 +53,12 @@ def finished(table: Any, source: Source) -> Any:
     return table
 
 
+def holds_pickle(path: Path) -> bool:
+    """Whether reading this file or folder could load a pickle. Like the readers, it goes by content, not by name."""
+    source = Source(path, is_labels=True)
+    return any(map(is_pickle, [source, *_children(source)]))
+
+
 def _reader_of(source: Source) -> ModuleType | None:
     readers = (import_module(f"bevlens.metrics.readers.{name}") for name in READERS)
     return next((reader for reader in readers if reader.recognises(source)), None)
@@ -60,9 +68,12 @@ def _readable(source: Source) -> list[tuple[ModuleType, Source]]:
     """The source itself, or else its children."""
     if reader := _reader_of(source):
         return [(reader, source)]
+    return [(reader, child) for child in _children(source) if (reader := _reader_of(child))]
+
+
+def _children(source: Source) -> list[Source]:
     paths = sorted(source.path.glob("[!.]*")) if source.path.is_dir() else []
-    children = [replace(source, path=path, is_guess=True) for path in paths] if len(paths) <= _MOST_CHILDREN else []
-    return [(reader, child) for child in children if (reader := _reader_of(child))]
+    return [replace(source, path=path, is_guess=True) for path in paths] if len(paths) <= _MOST_CHILDREN else []
 
 
 def _why_unreadable(source: Source) -> str:
