@@ -1,6 +1,6 @@
 """What a page works from: the shared data, seen through one viewer's thresholds and filters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any
@@ -9,10 +9,8 @@ import msgspec
 import numpy as np
 import streamlit as st
 
-from bevlens.dashboard.overrides import Overrides
-from bevlens.dashboard.server import workspace
-from bevlens.dashboard.server.live import Channel, Move, Part
-from bevlens.dashboard.state import State
+from bevlens.dashboard.launch import Overrides
+from bevlens.dashboard.state import Channel, State
 from bevlens.metrics.analysis.tuning.operating_point import opening_score
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.evaluation import options_by_task, saved_subset
@@ -23,7 +21,8 @@ from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.task import Result, Task
 from bevlens.metrics.study import Run, Study
 
-Declared = dict[str, dict[str, dict[str, Any]]]  # conventions, by run and then by task
+Part = Callable[["View"], object]  # HTML, a chart or a group of sliders; None dims it
+Move = Callable[["View", Mapping[str, float]], None]
 _Edge = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 _Span = tuple[_Edge, _Edge] | bool  # False lifts a limit that bevlens.toml or a flag has set
 
@@ -143,31 +142,3 @@ class View:
     def go(self, page: str) -> None:
         """Switch page, from a callback."""
         st.session_state["next_page"] = page
-
-
-def current_state() -> State:
-    if "state" not in st.session_state:
-        st.session_state["state"] = State(st.query_params.to_dict())
-    state: State = st.session_state["state"]
-    return state
-
-
-def current_files(state: State) -> tuple[str, ...]:
-    """What this viewer has open. On a shared server, an address cannot name a path."""
-    named = state.get("files", (), tuple[str, ...])
-    allowed = workspace.launch.is_private or named == st.session_state.get("granted_files")
-    return named if named and allowed else workspace.launch.first_paths
-
-
-def declared_conventions(state: State) -> Declared:
-    return state.get("conventions", {}, Declared)
-
-
-def current_data(state: State) -> workspace.Loaded:
-    """The viewer keeps the data that they opened, even if the files change, until they reload it."""
-    wanted = current_files(state), declared_conventions(state)
-    if st.session_state.get("opened") != wanted:
-        st.session_state["loaded"] = workspace.opened(*wanted)
-        st.session_state["opened"] = wanted
-    loaded: workspace.Loaded = st.session_state["loaded"]
-    return loaded

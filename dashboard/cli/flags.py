@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bevlens.dashboard.overrides import Overrides
+from bevlens.dashboard.launch import Overrides
 from bevlens.metrics.runtime.errors import InputError
 
 Labels = Annotated[Path, typer.Argument(help="Labels, or a bevlens.toml or its folder.", show_default=False)]

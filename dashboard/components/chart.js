@@ -1,6 +1,5 @@
-// A Plotly chart that keeps its node, and so its zoom; st.plotly_chart remounts whenever the figure changes.
+// A Plotly chart that keeps its node, and so its zoom; st.plotly_chart remounts whenever its content changes.
 const NEAR_PX = 8;
-const builtKinds = (window.bevlensBuiltKinds ??= new Set(["scatter"])); // see plotly_script.py
 const CONFIG = {
   displaylogo: false,
   showSendToCloud: false,
@@ -12,40 +11,40 @@ const CONFIG = {
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const node = parentElement.querySelector(".chart");
-  const { figure, moves, ...options } = JSON.parse(new TextDecoder().decode(data));
+  const { content, moves, ...options } = JSON.parse(new TextDecoder().decode(data));
   node.report = setTriggerValue;
-  node.patch = (figure) => {
-    const text = JSON.stringify({ figure, ...options });
+  node.patch = (content) => {
+    const text = JSON.stringify({ content, ...options });
     if (text === node.text) return;
     node.text = text;
-    window.Plotly ? draw(node) : addEventListener("plotly", () => draw(node), { once: true });
+    window.Plotly ? draw(node) : loadPlotly().then(() => draw(node));
   };
   node.classList.remove("outdated");
-  node.patch(figure);
+  node.patch(content);
+}
+
+function loadPlotly() {
+  window.bevlensPlotly ??= new Promise((onload, onerror) => {
+    document.head.append(Object.assign(document.createElement("script"), { src: "/vendor/plotly.min.js", onload, onerror }));
+  });
+  return window.bevlensPlotly;
 }
 
 function draw(node) {
-  const { figure, ...options } = JSON.parse(node.text);
-  const { targets = [], ...meta } = figure.layout.meta ?? {};
+  const { content, ...options } = JSON.parse(node.text);
+  const { targets = [], ...meta } = content.layout.meta ?? {};
   const isNew = !node.options;
   if (options.view !== node.options?.view) node.zoom = options.zoom;
   Object.assign(node, { options, targets });
   node.style.height = options.height;
-  figure.layout.meta = meta;
-  if (node.zoom && figure.layout.xaxis) {
-    Object.assign(figure.layout.xaxis, { range: node.zoom.slice(0, 2), autorange: false });
-    Object.assign((figure.layout.yaxis ??= {}), { range: node.zoom.slice(2), autorange: false });
+  content.layout.meta = meta;
+  if (node.zoom && content.layout.xaxis) {
+    Object.assign(content.layout.xaxis, { range: node.zoom.slice(0, 2), autorange: false });
+    Object.assign((content.layout.yaxis ??= {}), { range: node.zoom.slice(2), autorange: false });
   }
-  if (node.camera && figure.layout.scene) figure.layout.scene.camera = node.camera;
-  for (const { type = "scatter" } of figure.data) {
-    while (!builtKinds.has(type) && Plotly.unbuilt?.length) {
-      const kind = Plotly.unbuilt.shift()();
-      Plotly.register(kind);
-      builtKinds.add(kind.name);
-    }
-  }
-  const scrollZoom = figure.layout.dragmode === "pan" || Boolean(figure.layout.scene);
-  Plotly.react(node, figure.data, figure.layout, { ...CONFIG, scrollZoom, displayModeBar: !(parseInt(options.height) < 80) && "hover" });
+  if (node.camera && content.layout.scene) content.layout.scene.camera = node.camera;
+  const scrollZoom = content.layout.dragmode === "pan" || Boolean(content.layout.scene);
+  Plotly.react(node, content.data, content.layout, { ...CONFIG, scrollZoom, displayModeBar: !(parseInt(options.height) < 80) && "hover" });
   if (isNew) listen(node);
 }
 

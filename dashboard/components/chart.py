@@ -1,4 +1,4 @@
-"""A Plotly chart that keeps its zoom while its figure changes, and reports clicks anywhere on it."""
+"""A Plotly chart that keeps its zoom while its content changes, and reports clicks anywhere on it."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,12 +19,12 @@ _component = st.components.v2.component(
 class Click(NamedTuple):
     x: Any  # in the units of the axes
     y: Any
-    target: Any = None  # the id of the outline under the pointer, from the figure's `layout.meta.targets`
+    target: Any = None  # the id of the outline under the pointer, from the chart's `layout.meta.targets`
     point: dict[str, Any] | None = None  # the hovered point of a trace: "trace", "x", "y" and "customdata"
 
 
 def chart(
-    figure: Chart,
+    content: Chart,
     key: str,
     height: int | str = 320,
     *,
@@ -57,6 +57,11 @@ def chart(
         "reportsClicks": bool(on_click),
         "reportsZoom": bool(on_zoom),
     }
-    data = {"figure": figure, "height": f"{height}px" if isinstance(height, int) else height, "moves": moves, **options}
+    data = {
+        "content": content,
+        "height": f"{height}px" if isinstance(height, int) else height,
+        "moves": moves,
+        **options,
+    }
     # As bytes, which Streamlit passes on untouched.
     _component(key=key, data=as_json(data), on_clicked_change=clicked, on_zoomed_change=zoomed)

@@ -1,4 +1,4 @@
-"""Words and charts that follow a slider without a run of the script; see `dashboard.live`."""
+"""Words and charts that follow a slider without a run of the script; see `server/live.py`."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
@@ -6,15 +6,16 @@ from typing import Any, NamedTuple, TypeVar
 import streamlit as st
 
 from bevlens.dashboard.charts.style import Chart
-from bevlens.dashboard.components import chart as charts
+from bevlens.dashboard.components.chart import chart as plain_chart
 from bevlens.dashboard.view import View
+from bevlens.metrics.runtime.memo import memoized
 
 Value = TypeVar("Value")
 
 
 class Panel(NamedTuple):
     heading: str  # HTML
-    figure: Chart
+    chart: Chart
 
 
 def at_rest(view: View, value: Value) -> Callable[[View], Value | None]:
@@ -29,9 +30,9 @@ def html(view: View, key: str, make: Callable[[View], str | None]) -> None:
 
 
 def chart(view: View, key: str, make: Callable[[View], Chart | None], height: int | str, /, **options: Any) -> None:
-    if figure := make(view):
+    if content := make(view):
         view.live_parts[f".st-key-chart-{key} .chart"] = make
-        charts.chart(figure, key, height, moves=view.channel.moves, **options)
+        plain_chart(content, key, height, moves=view.channel.moves, **options)
 
 
 class Panels:
@@ -49,4 +50,9 @@ class Panels:
         chart(self.view, key, lambda now: self._of(now).get(key, missing)[1], height, **options)
 
     def _of(self, view: View) -> Mapping[str, Panel]:
-        return view.memo.get(self, lambda: self._make(view))
+        return _panels(view, self._make)
+
+
+@memoized(8)
+def _panels(view: View, make: Callable[[View], Mapping[str, Panel]]) -> Mapping[str, Panel]:
+    return make(view)

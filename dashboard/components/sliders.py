@@ -91,8 +91,9 @@ def sliders(view: View, key: str, group: Group, name: str = "", *, mirrors: str 
         return dict(st.session_state.get(key, {}).get("moved") or {"values": {}, "seq": 0})
 
     def rested() -> None:
-        view.channel.moves += 1  # a slow live answer may have been drawn over the last run, even on another page
-        move(view, moved()["values"])
+        # Counted too: a slow live answer may have been drawn over the last run, even on another page.
+        with view.channel.moving():
+            move(view, moved()["values"])
 
     def mount() -> None:
         data = spec(view) | {"seq": moved()["seq"], "moves": view.channel.moves}
@@ -102,5 +103,5 @@ def sliders(view: View, key: str, group: Group, name: str = "", *, mirrors: str 
         with place:
             _component(key=key, data=msgspec.json.encode(data), on_moved_change=rested)
 
-    # Mounted last, so that the echo of a move tells the browser that its figures have been sent.
+    # Mounted last, so that the echo of a move tells the browser that its charts have been sent.
     view.finally_shown.append(mount)

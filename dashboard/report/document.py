@@ -12,14 +12,13 @@ import numpy as np
 import pandas as pd
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.charts import causes, comparison_charts, counts, curves
+from bevlens.dashboard.charts import causes, comparison_charts, counts, curves, plotly_script
 from bevlens.dashboard.charts.scene.crops import crops
 from bevlens.dashboard.charts.scene.frame import frame_chart
 from bevlens.dashboard.charts.slices import slice_bars
 from bevlens.dashboard.charts.style import Chart, as_json
 from bevlens.dashboard.html import comparison, failures, headline, markup
 from bevlens.dashboard.presenters import plain_language
-from bevlens.dashboard.server import plotly_script
 from bevlens.metrics.analysis.failures.causes import diagnose
 from bevlens.metrics.analysis.failures.ranking import Filters, failures_of
 from bevlens.metrics.analysis.slices.dimensions import slice_dimensions

@@ -1,1 +1,1 @@
-"""Start-up, the live route and the data that viewers share."""
+"""The web server: start-up, the frame around every page, and the live route."""

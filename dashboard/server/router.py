@@ -5,23 +5,20 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import streamlit as st
-from streamlit.runtime.scriptrunner import get_script_run_ctx
 
+from bevlens.dashboard import workspace
 from bevlens.dashboard.components import sidebar
-from bevlens.dashboard.components.rehearsal import rehearsing
 from bevlens.dashboard.components.widgets import literal
 from bevlens.dashboard.html import markup
-from bevlens.dashboard.overrides import Overrides
+from bevlens.dashboard.pages.data.opening import show_failure
 from bevlens.dashboard.pages.scene import page as scene
-from bevlens.dashboard.server import workspace
-from bevlens.dashboard.server.live import Channel
-from bevlens.dashboard.state import State
-from bevlens.dashboard.view import View, current_data, current_files, current_state
+from bevlens.dashboard.server import live
+from bevlens.dashboard.state import Channel, State
+from bevlens.dashboard.view import View
+from bevlens.metrics import InputError
 from bevlens.metrics.runtime import progress
-from bevlens.metrics.runtime.errors import InputError
 
 HERE = Path(__file__).parent
 STYLE = "".join((HERE / name).read_text("utf-8") for name in ("../html/markup.css", "../html/failures.css", "page.css"))
@@ -32,43 +29,57 @@ def show() -> None:
     st.set_page_config("bevlens", "🚘", layout="wide", initial_sidebar_state=280)
     st.logo(LOGO)
     st.html(f"<style>{STYLE}</style>")
-    state = current_state()
+    if "state" not in st.session_state:
+        st.session_state.update(state=State(st.query_params.to_dict()), channel=Channel())
+    state: State = st.session_state["state"]
     with _showing_progress():
         try:
-            with rehearsing("channel" not in st.session_state and workspace.is_loading()):
-                view = _view(state)
+            loaded = _loaded(state)
         except InputError as error:
-            from bevlens.dashboard.pages.data.opening import show_failure
-
             show_failure(state, error)
             return
+        view = View(state, loaded.study, loaded.overrides, st.session_state["channel"])
         with _showing_errors():
             page = _navigation(view)
-            _show_changes(state)
+            _show_changes(loaded)
             # Outside the page, so that the browser keeps the sidebar's widgets when the page changes.
             sidebar.show(view, page.title)
             page.run()
         for element in view.finally_shown:
             element()
-        view.channel.view = view
+        view.channel.answer = partial(live.answer, view)
 
 
-def prepare() -> None:
+def prepare(loaded: workspace.Loaded) -> None:
     """Work out the first view while the browser is still loading Streamlit."""
-    view = View(State({}), workspace.opened(workspace.launch.first_paths).study, workspace.launch.overrides, Channel())
+    view = View(State({}), loaded.study, loaded.overrides, Channel())
     if _page_names(view)[0] == "Scene":
         with suppress(InputError):  # the page will show it
             scene.prepare(view)
 
 
-def _navigation(view: View) -> Any:
+def _loaded(state: State) -> workspace.Loaded:
+    """A viewer keeps the data that they opened, even if the files change, until they reload it."""
+    named = state.get("files", (), tuple[str, ...])
+    # On a shared server, an address cannot name a path.
+    is_allowed = workspace.launch.is_private or named == st.session_state.get("granted_files")
+    wanted = named if named and is_allowed else workspace.launch.first_paths, workspace.declared_conventions(state)
+    if st.session_state.get("opened") != wanted:
+        st.session_state.update(loaded=workspace.opened(*wanted), opened=wanted)
+    loaded: workspace.Loaded = st.session_state["loaded"]
+    return loaded
+
+
+def _navigation(view: View) -> st.Page:
     pages = {
         name: st.Page(partial(_show_page, name, view), title=name, url_path=name.lower(), default=not position)
         for position, name in enumerate(_page_names(view))
     }
-    if (wanted := pages.get(st.session_state.pop("next_page", ""))) and (context := get_script_run_ctx()):
-        context.pages_manager.set_script_intent("", wanted.url_path)  # st.switch_page would run the script again
-    return st.navigation(list(pages.values()), position="top")
+    current = st.navigation(list(pages.values()), position="top")
+    wanted = pages.get(st.session_state.pop("next_page", ""), current)
+    if wanted.title != current.title:
+        st.switch_page(wanted, query_params=st.query_params.to_dict())
+    return current
 
 
 def _show_page(name: str, view: View) -> None:
@@ -98,24 +109,17 @@ def _showing_progress() -> Iterator[None]:
         status.empty()
 
 
-def _view(state: State) -> View:
-    overrides = workspace.launch.overrides if current_files(state) == workspace.launch.first_paths else Overrides()
-    if "channel" not in st.session_state:
-        st.session_state["channel"] = Channel()
-    return View(state, current_data(state).study, overrides, st.session_state["channel"])
-
-
-def _show_changes(state: State) -> None:
+def _show_changes(loaded: workspace.Loaded) -> None:
     notices = st.container(key="notices")
-    if changed := current_data(state).changed_files():
+    if changed := loaded.changed_files():
         notices.warning(
-            literal(f"{changed[0]} has changed or gone since it was loaded. These are the earlier figures.")
+            literal(f"{changed[0]} has changed or gone since it was loaded. These are the earlier metrics.")
         )
         notices.button("Reload the files", on_click=_reload, key="reload")
 
 
 def _page_names(view: View) -> list[str]:
-    """Those that the chosen run has something for. The first one opens."""
+    """The pages that apply to the chosen run. The first one opens."""
     if list(view.run.tasks) == ["tracks"]:
         return ["Tracks", "Metrics", "Compare", "Data"]
     wanted = {

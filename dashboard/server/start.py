@@ -2,23 +2,26 @@
 
 import gc
 import ipaddress
-import os
 import socket
 import sys
 import threading
-import time
-import webbrowser
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any
 
-from bevlens.dashboard.cli import terminal
-from bevlens.dashboard.server import workspace
-from bevlens.metrics.runtime.errors import InputError
+import streamlit as st
+from starlette.requests import Request
+from starlette.responses import FileResponse
+from starlette.routing import Route
+
+from bevlens.dashboard import workspace
+from bevlens.dashboard.charts import plotly_script
+from bevlens.dashboard.launch import Launch, Overrides
+from bevlens.dashboard.server import internals, live
+from bevlens.metrics import InputError, evaluate
+from bevlens.metrics.evaluation import saved_subset
 
 HERE = Path(__file__).parent
-QUICK_LOAD_S = 2.0
 FIRST_PORT = 8501
 CONFIG = {
     "browser.gatherUsageStats": False,
@@ -44,69 +47,47 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def serve(host: str, port: int | None, open_browser: bool) -> None:
-    port = _free_port(host, port)
-    gc.disable()  # until the data is ready: starting up makes a great many objects and no garbage
-
-    # Serving a file takes the GIL many times, and would wait 5 ms for each while data loads or is scored.
+def serve(launch: Launch, host: str, port: int | None, on_listening: Callable[[str, int], None]) -> None:
+    """Serve until interrupted. `on_listening` gets the address and the port, on a thread of its own."""
+    workspace.launch, port = launch, _free_port(host, port)
+    internals.prevent_address_lookups()
+    # Answering a request takes the GIL many times, and would wait 5 ms for each while data loads or is scored.
     sys.setswitchinterval(0.0002)
-
-    import streamlit as st
-    from starlette.middleware import Middleware
-    from starlette.routing import Route
-    from streamlit import net_util
-    from streamlit.runtime.pages_manager import PagesManager
-
-    from bevlens.dashboard.server import live, plotly_script
-
-    loader = threading.Thread(target=_load_first, daemon=True)
-    # Else a first visit by a link to a page would run the file in pages/ as a script, and show nothing.
-    PagesManager.uses_pages_directory = False
-    # Streamlit would ask a public service for this machine's address when a foreign page connects.
-    net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
     shown_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{shown_host}]:{port}" if ":" in shown_host else f"http://{shown_host}:{port}"
 
-    def browse() -> None:
-        time.sleep(0.2)  # the server listens just after it announces itself
-        if workspace.launch.paths:
-            loader.join(QUICK_LOAD_S)  # most bad input ends the command before a tab opens
-        webbrowser.open(url)
-
     @asynccontextmanager
-    async def announce(app: Any) -> AsyncIterator[None]:
-        terminal.err.print(terminal.text(f"bevlens is at {url}  (Ctrl+C stops it)"))
-        if not is_loopback(host):
-            reach = f"Anyone who can reach {host} on port {port} can see this data and upload files; there is no login."
-            terminal.warn([f"{reach} The page opens no other path on this machine."])
-        loader.start()  # the data gets ready while the browser loads
-        if open_browser:
-            threading.Thread(target=browse, daemon=True).start()
+    async def lifespan(app: st.App) -> AsyncIterator[None]:
+        threading.Thread(target=on_listening, args=(url, port), daemon=True).start()
         yield
 
     hosts = list({"127.0.0.1", "localhost", host}) if is_loopback(host) else []
-    routes = [Route(plotly_script.URL, plotly_script.route), Route("/live/{token}", live.route, methods=["POST"])]
+    routes = [Route("/vendor/plotly.min.js", _plotly_script), Route("/live/{token}", live.route, methods=["POST"])]
     config = CONFIG | {"server.address": host, "server.port": port, "server.allowedHosts": hosts}
-    st.App(HERE / "app.py", routes=routes, middleware=[Middleware(plotly_script.InEveryPage)], lifespan=announce).run(
-        config=config
-    )
+    st.App(HERE / "app.py", routes=routes, lifespan=lifespan).run(config=config)
 
 
-def _load_first() -> None:
-    """Bad input on the command line ends the command, with its message."""
-    try:
-        with terminal.showing_progress():
-            from bevlens.dashboard.server import router
+def load_first(launch: Launch) -> list[str]:
+    """Load what the command line names, try its flags, and return the warnings."""
+    # Not before the server runs: the pages' components register with its runtime when they are imported.
+    from bevlens.dashboard.server import router
 
-            router.prepare()
-            warnings = workspace.check_launch()
-    except InputError as error:
-        terminal.complain(str(error))
-        os._exit(2)  # only the main thread can raise SystemExit, and it is serving
-    finally:
-        gc.freeze()  # what lives as long as the process need not be searched for garbage again
-        gc.enable()
-    terminal.warn(warnings)
+    loaded = workspace.opened(launch.first_paths)
+    router.prepare(loaded)
+    warnings: list[str] = []
+    if launch.paths or launch.overrides != Overrides():
+        study, thresholds = loaded.study, launch.overrides.thresholds
+        subset = launch.overrides.narrowed(saved_subset(study))
+        for name in study.runs:
+            warnings += evaluate(study, run=name, subset=subset, **thresholds).warnings
+    gc.freeze()  # or every full collection would search the loaded modules and data, and stall a slider
+    return list(dict.fromkeys(warnings))
+
+
+def _plotly_script(request: Request) -> FileResponse:
+    """Compressing it would take longer than sending it."""
+    headers = {"Content-Encoding": "identity", "Cache-Control": "max-age=86400"}
+    return FileResponse(plotly_script.path(), media_type="text/javascript", headers=headers)
 
 
 def _free_port(host: str, wanted: int | None) -> int:

@@ -8,12 +8,13 @@ from pathlib import Path
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from bevlens.dashboard import workspace
 from bevlens.dashboard.components.widgets import literal
-from bevlens.dashboard.server import workspace
 from bevlens.dashboard.state import State
 from bevlens.demo_data import DEMOS
+from bevlens.metrics import InputError
+from bevlens.metrics.readers.recognition import holds_pickle
 from bevlens.metrics.runtime import limits
-from bevlens.metrics.runtime.errors import InputError
 
 _MOST_ZIPPED_FILES = limits.Limit(200_000, "files in one archive")
 
@@ -71,6 +72,8 @@ def _by_upload(state: State) -> None:
             paths = tuple(
                 str(_stored(upload, place)) for upload, place in zip([labels, *predictions], places, strict=True)
             )
+            if not workspace.launch.is_private and any(holds_pickle(Path(path)) for path in paths):
+                raise InputError("A shared server takes no pickle files. Open them with bevlens on your own machine.")
             try:
                 _open(state, paths, uploads=folder)
             except InputError as error:
@@ -95,7 +98,7 @@ def _stored(upload: UploadedFile, folder: Path) -> Path:
     return inside[0] if len(inside) == 1 and inside[0].is_dir() else path.with_suffix("")
 
 
-def _open(state: State, paths: tuple[str, ...], uploads: object = None) -> None:
+def _open(state: State, paths: tuple[str, ...], uploads: tempfile.TemporaryDirectory[str] | None = None) -> None:
     """Switch only once the files have loaded, so that a mistake loses nothing."""
     workspace.opened(paths)
     state.clear()

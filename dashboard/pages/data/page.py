@@ -5,15 +5,14 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from bevlens.dashboard import terms
+from bevlens.dashboard import terms, workspace
 from bevlens.dashboard.charts.sizes import size_scatter
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import chart
 from bevlens.dashboard.components.sliders import Slider, sliders
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.pages.data import opening
-from bevlens.dashboard.server import workspace
-from bevlens.dashboard.view import View, declared_conventions
+from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.checks.findings import Finding, toml_lines
 from bevlens.metrics.analysis.label_statistics import anchor_shapes, label_sizes, size_distributions
 from bevlens.metrics.data.objects import Objects
@@ -56,7 +55,7 @@ def _sources(view: View) -> pd.DataFrame:
 
 
 def _checks(view: View) -> None:
-    declared = declared_conventions(view.state)
+    declared = workspace.declared_conventions(view.state)
     is_clean = True
     for run in view.study.runs.values():
         named = f"{run.name}: " if len(view.study.runs) > 1 else ""
@@ -95,7 +94,7 @@ def _checks(view: View) -> None:
 
 
 def _declare(view: View, run: Run, finding: Finding) -> None:
-    declared = declared_conventions(view.state)
+    declared = workspace.declared_conventions(view.state)
     already = view.study.project.runs[run.name].conventions.get(finding.task, {})
     declared.setdefault(run.name, {})[finding.task] = {**already, **finding.conventions}
     view.state.set("conventions", declared)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import streamlit as st
 
+from bevlens.dashboard import workspace
 from bevlens.dashboard.components.widgets import literal
 from bevlens.dashboard.html import markup
-from bevlens.dashboard.server import workspace
 from bevlens.dashboard.view import View
 from bevlens.demo_data import SETS
 from bevlens.metrics.project.export import exported_toml, save_toml

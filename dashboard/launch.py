@@ -1,0 +1,36 @@
+"""What a command line asks for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from bevlens.demo_data import DEMOS
+
+if TYPE_CHECKING:
+    from bevlens.metrics import Subset
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """Settings that take the place of those in bevlens.toml."""
+
+    protocol: tuple[str, ...] = ()
+    thresholds: Mapping[str, Any] = field(default_factory=dict)  # keyword arguments of `evaluate`
+    subset: Mapping[str, tuple[str, ...] | tuple[float, float]] = field(default_factory=dict)  # by field of `Subset`
+
+    def narrowed(self, saved: "Subset") -> "Subset":
+        """The subset of bevlens.toml with these on top."""
+        return replace(saved, **self.subset)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Launch:
+    """The files and settings that the dashboard was started with."""
+
+    paths: tuple[str, ...] = ()
+    overrides: Overrides = field(default_factory=Overrides)
+    is_private: bool = True  # only this machine can reach the page, so the page may open its files
+
+    @property
+    def first_paths(self) -> tuple[str, ...]:
+        return self.paths or (str(next(iter(DEMOS.values()))),)
