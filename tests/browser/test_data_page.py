@@ -1,5 +1,7 @@
 import json
+import pickle
 import subprocess
+import zipfile
 from urllib.parse import quote
 
 import pytest
@@ -21,6 +23,14 @@ def files(tmp_path):
 
 def address(url, *paths, page=""):
     return f"{url}/{page}?files={quote(json.dumps([str(path) for path in paths]))}"
+
+
+def upload(viewer, field, path):
+    with viewer.page.expect_response(
+        lambda response: "upload_file" in response.url and response.request.method == "PUT"
+    ):
+        viewer.page.locator("input[type=file]").nth(field).set_input_files(path)
+    viewer.settle()
 
 
 def test_opening_by_path_names_a_fault_declares_a_convention_and_notices_a_change(visit, demo_url, files):
@@ -46,7 +56,7 @@ def test_opening_by_path_names_a_fault_declares_a_convention_and_notices_a_chang
     expect(viewer.figure("boxes.mAP")).to_have_text("0.500")
 
 
-def test_a_shared_server_opens_uploads_but_no_path(visit, files):
+def test_a_shared_server_opens_uploads_but_no_path_and_no_pickle(visit, files):
     port = free_port()
     # A name that is not "localhost" makes it a shared server, and this one still resolves to loopback.
     command = [BEVLENS, "view", "--no-browser", "--host", "127.1", "--port", port]
@@ -54,10 +64,15 @@ def test_a_shared_server_opens_uploads_but_no_path(visit, files):
         viewer = visit(address(f"http://127.0.0.1:{port}", files / "labels.csv", files / "swapped.csv", page="data"))
         expect(viewer.page.get_by_text("Synthetic driving demo").first).to_be_visible()
         assert viewer.page.get_by_text("By path").count() == 0
-        for chooser, name in zip(viewer.page.locator("input[type=file]").all(), ("labels", "swapped"), strict=True):
-            with viewer.page.expect_response(lambda response: "upload_file" in response.url):
-                chooser.set_input_files(files / f"{name}.csv")
-        viewer.settle()
+        (files / "renamed.csv").write_bytes(pickle.dumps([]))
+        with zipfile.ZipFile(files / "zipped.zip", "w") as archive:
+            archive.writestr("results/results.pkl", pickle.dumps([]))
+        upload(viewer, 1, files / "swapped.csv")
+        for name in ("renamed.csv", "zipped.zip"):
+            upload(viewer, 0, files / name)
+            viewer.click("Open the uploads")
+            expect(viewer.page.get_by_role("alert")).to_contain_text("takes no pickle files")
+        upload(viewer, 0, files / "labels.csv")
         viewer.click("Open the uploads")
         expect(viewer.page.get_by_text("Length and width look swapped")).to_be_visible()
     assert b"Anyone who can reach 127.1" in server.stderr.read()

@@ -1,5 +1,6 @@
 import io
 import os
+import re
 
 import pandas as pd
 import pytest
@@ -74,6 +75,17 @@ def test_from_a_cause_to_a_mark_that_outlives_the_server(visit, files, tmp_path)
         viewer.click("Gallery")
         expect(viewer.page.locator(".crop")).to_have_count(1)
         assert not [address for address in viewer.requests if address.endswith("/injected")]
+
+
+def test_a_jump_keeps_the_thresholds_in_the_address_and_back_returns(visit, demo_url):
+    viewer = visit(f"{demo_url}/failures")
+    viewer.set("boxes.score", 0.2)
+    rows(viewer).first.click()
+    expect(viewer.page.locator(".st-key-object-card")).to_be_visible()
+    expect(viewer.page).to_have_url(re.compile(r"\d/\?.*boxes\.score=0\.2.*&object="))
+    viewer.page.go_back()
+    expect(rows(viewer).first).to_be_visible()
+    expect(viewer.page).to_have_url(re.compile(r"/failures\?.*boxes\.score=0\.2"))
 
 
 def test_a_weak_slice_leads_to_its_failures_and_a_bad_grid_to_its_frame(visit, demo_url):

@@ -40,7 +40,7 @@ def test_the_report_works_offline_keeps_names_as_text_and_reproduces_itself(brow
     page.context.close()
 
 
-def test_the_button_downloads_the_pages_figures_and_the_comparison(browser, visit, demo_url, tmp_path):
+def test_the_button_downloads_the_pages_metrics_and_the_comparison(browser, visit, demo_url, tmp_path):
     viewer = visit(f"{demo_url}/metrics?run=candidate&boxes.iou=0.6")
     with viewer.page.expect_download() as download:
         viewer.page.get_by_role("button", name="Report").click()

@@ -24,7 +24,7 @@ def middle(target):
     return (min(xs) + max(xs)) / 2, (min(ys) + max(ys)) / 2
 
 
-def test_every_slider_changes_colours_figures_and_curves_during_the_drag(visit, demo_url):
+def test_every_slider_changes_colours_metrics_and_curves_during_the_drag(visit, demo_url):
     viewer = visit(demo_url)
     drags = {
         "boxes.iou": 0.7,
@@ -145,7 +145,7 @@ def test_the_curve_under_a_failures_card_is_whole_or_absent(visit, demo_url, siz
         expect(viewer.chart("pr-boxes")).to_be_in_viewport(ratio=1, timeout=2000)
 
 
-def test_a_real_model_opens_at_its_benchmarks_measure_with_the_official_figure_pinned(visit, shared):
+def test_a_real_model_opens_at_its_benchmarks_measure_with_the_official_metric_pinned(visit, shared):
     folder = shared / "nuscenes_mini"
     official = json.loads((folder / "expected.json").read_text())["results_fastbev.json"]["mean_ap"]
     with serving(folder, folder / "results_fastbev.json") as url:

@@ -30,7 +30,7 @@ def test_a_click_on_any_chart_sets_the_sliders(visit, demo_url):
     expect(viewer.page.get_by_text("Score (1 by class)")).to_be_visible()
 
 
-def test_solved_thresholds_are_exported_and_give_the_same_figures_again(visit, demo_url, tmp_path):
+def test_solved_thresholds_are_exported_and_give_the_same_metrics_again(visit, demo_url, tmp_path):
     viewer = visit(f"{demo_url}/tune?run=candidate&range=[0,30]&tune=solver&goal=precision&per_class=true")
     viewer.click("Set the sliders")
     assert float(viewer.figure("boxes.precision").inner_text()) >= 0.9
