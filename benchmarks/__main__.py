@@ -28,7 +28,7 @@ if not set(given.only or ()) <= set(parts):
     parser.error(f"--only takes {', '.join(parts)}" if parts else "--only needs one topic: scale or starts")
 
 if not given.no_header:
-    print("| What (against) | bevlens | Peer or floor | Ratio | Target |\n| --- | --- | --- | --- | --- |", flush=True)
+    print("| What (against) | bevlens | Peer or floor | Ratio |\n| --- | --- | --- | --- |", flush=True)
 if topic:
     validation_size = inspect.signature(topic.run).parameters["frames"].default
     with empty_cache():

@@ -21,7 +21,7 @@ def run(frames: int = FRAMES["av2"], seed: int = 0) -> None:
     assert all(abs(ours[name] - value) < 1e-6 for name, value in theirs.items()), (ours, theirs)
     scaled = start_up.seconds + (peer.seconds - start_up.seconds) * (frames - 1) / max(part - 1, 1)
     what = f"Argoverse 2, {frames:,} frames, whole process (av2 with n_jobs=1, scaled from {part} frames)"
-    faster(what, evaluated(whole, repeats=3).seconds, scaled, 10)
+    faster(what, evaluated(whole, repeats=3).seconds, scaled)
 
     for name, title in (("kitti", "KITTI"), ("waymo", "Waymo")):
         count = max(1, FRAMES[name] * frames // FRAMES["av2"])

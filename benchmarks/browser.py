@@ -20,7 +20,7 @@ BARE_APP = [
     *("--server.address=127.0.0.1", "--server.headless=true", "--server.fileWatcherType=none"),
     *("--browser.gatherUsageStats=false", "--runner.postScriptGC=false"),
 ]
-BARE_TEXT, FIGURE = "[data-testid=stText]", ".chart:not(.st-key-rehearsal *) .main-svg"
+BARE_TEXT, CHART = "[data-testid=stText]", ".chart .main-svg"
 FAILURE = "[data-testid=stException], [data-testid=stAlertContentError]"
 CONTENT = ".heading, .card, .table, .picker, .chart, .slider output"
 # From a key press or click to the frame after each one in which what every selector shows has changed.
@@ -52,7 +52,7 @@ STOPWATCH = """([selectors, patience]) => {
 class Server(NamedTuple):
     url: str
     pid: int
-    start_seconds: float  # from launching it to its first figure, with an empty browser cache
+    start_seconds: float  # from launching it to its first chart, with an empty browser cache
 
     def memory_mb(self, *, peak: bool = False) -> float:
         status = Path(f"/proc/{self.pid}/status").read_text()
@@ -60,8 +60,8 @@ class Server(NamedTuple):
 
 
 def started(browser: Browser, files: Sequence[Path]) -> AbstractContextManager[Server]:
-    """`bevlens view`, once it has shown a figure."""
-    return _started(browser, [BEVLENS, "view", *files, "--no-browser", "--port"], FIGURE)
+    """`bevlens view`, once it has shown a chart."""
+    return _started(browser, [BEVLENS, "view", *files, "--no-browser", "--port"], CHART)
 
 
 def started_bare(browser: Browser) -> AbstractContextManager[Server]:
@@ -76,7 +76,7 @@ def repaint_seconds(page: Page, watched: list[str], act: Callable[[], object]) -
 
 
 def last_change_seconds(viewer: Viewer, act: Callable[[], object]) -> float:
-    """Until the last heading, figure, table or chart of the page has changed."""
+    """Until the last heading, metric, table or chart of the page has changed."""
     viewer.page.evaluate(STOPWATCH, [[CONTENT], PATIENCE_MS])
     act()
     viewer.page.evaluate("stopwatch.first")

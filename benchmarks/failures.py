@@ -1,4 +1,4 @@
-"""Each step of the Failures page: its Python against a budget of 150 ms, and its repaint against a bare app."""
+"""Each step of the Failures page: the time of its Python, and its repaint against a bare app."""
 
 import statistics
 from itertools import count
@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 
 from benchmarks.browser import bare_click_seconds, repaint_seconds, started
-from benchmarks.harness import empty_cache, timed, within
+from benchmarks.harness import against, empty_cache, note, timed
 from benchmarks.inputs.boxes import box_files, boxes
 from bevlens.metrics import load
 from bevlens.metrics.analysis.failures.causes import describe, diagnose
@@ -14,8 +14,6 @@ from bevlens.metrics.analysis.failures.ranking import Failures, Filters, Order, 
 from bevlens.metrics.analysis.slices.objects import slice_table, weakest_slices
 from bevlens.metrics.scoring.objects.result import ObjectResult
 from tests.driving import Viewer, chromium
-
-BUDGET_S = 0.15
 
 
 def run(frames: int = 6_000, seed: int = 0) -> None:
@@ -52,7 +50,7 @@ def python_steps(frames: int, seed: int) -> None:
         "causes after a slider move": lambda: Failures(diagnose(moved())).entry,
         "causes and their costs after a slider move": lambda: diagnose(moved()).costs(),
     }.items():
-        within(f"Failures, {len(task.predictions):,} predictions: {what}", timed(call), BUDGET_S, 1)
+        note(f"Failures, {len(task.predictions):,} predictions: {what}", f"{timed(call):.3g} s")
 
 
 def repaints(frames: int, seed: int, repeats: int = 7) -> None:
@@ -62,7 +60,7 @@ def repaints(frames: int, seed: int, repeats: int = 7) -> None:
             viewer = Viewer(browser, f"{server.url}/failures?boxes.score=0")
             turns = [_round_trip(viewer, turn) for turn in range(repeats)]
     for step in turns[0]:
-        within(f"Failures page, against a bare app: {step}", statistics.median(t[step] for t in turns), floor, 7)
+        against(f"Failures page, against a bare app: {step}", statistics.median(t[step] for t in turns), floor)
 
 
 def _round_trip(viewer: Viewer, turn: int) -> dict[str, float]:

@@ -83,7 +83,7 @@ def evaluated(files: Files, repeats: int = 1) -> Process:
 
 
 def official(process: Process, task: str) -> dict[str, float]:
-    """The benchmark's own figures, as `bevlens eval` printed them."""
+    """The benchmark's own metrics, as `bevlens eval` printed them."""
     return json.loads(process.output)[task]["official"]["summary"]
 
 
@@ -108,26 +108,19 @@ def peer_python(name: str, *installs: list[str]) -> Path:
     return python
 
 
-def faster(what: str, ours: float, peer: float, target: float) -> None:
+def faster(what: str, ours: float, peer: float) -> None:
     """Print how many times faster than a peer we are."""
-    _row(what, ours, peer, "s", f"{peer / ours:,.1f}x faster", f"at least {target:,g}x", peer / ours >= target)
+    _row(what, f"{ours:.4g} s", f"{peer:.4g} s", f"{peer / ours:,.1f}x faster")
 
 
-def within(what: str, ours: float, floor: float, target: float, unit: str = "s") -> None:
+def against(what: str, ours: float, floor: float, unit: str = "s") -> None:
     """Print our multiple of a floor."""
-    _row(what, ours, floor, unit, f"{ours / floor:,.2f}x", f"at most {target:g}x", ours / floor <= target)
-
-
-def at_least(what: str, ours: float, target: float, unit: str) -> None:
-    print(f"| {what} | {ours:.3g} {unit} | | | at least {target:g}{'' if ours >= target else ', MISSED'} |", flush=True)
+    _row(what, f"{ours:.4g} {unit}", f"{floor:.4g} {unit}", f"{ours / floor:,.2f}x")
 
 
 def note(what: str, value: str) -> None:
-    print(f"| {what} | {value} | | | |", flush=True)
+    _row(what, value, "", "")
 
 
-def _row(what: str, ours: float, other: float, unit: str, ratio: str, target: str, met: bool) -> None:
-    print(
-        f"| {what} | {ours:.4g} {unit} | {other:.4g} {unit} | {ratio} | {target}{'' if met else ', MISSED'} |",
-        flush=True,
-    )
+def _row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)

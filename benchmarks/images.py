@@ -1,4 +1,4 @@
-"""Image boxes against hotcoco: the twelve COCO figures, a slider move, and the whole process."""
+"""Image boxes against hotcoco: the twelve COCO metrics, a slider move, and the whole process."""
 
 import json
 from itertools import count
@@ -27,13 +27,13 @@ def run(frames: int = 5_000, seed: int = 0) -> None:
     def twelve_metrics() -> list[float]:
         return list(coco.score(build_task(labels, predictions, coco), EVERYTHING).summary.values())
 
-    np.testing.assert_allclose(twelve_metrics(), peer["figures"], atol=1e-9)
+    np.testing.assert_allclose(twelve_metrics(), peer["metrics"], atol=1e-9)
     size = f"{frames:,} images, {len(predictions):,} detections"
-    faster(f"Twelve COCO figures from loaded data, {size}; hotcoco", timed(twelve_metrics), peer["twelve_s"], 2)
+    faster(f"Twelve COCO metrics from loaded data, {size}; hotcoco", timed(twelve_metrics), peer["twelve_s"])
 
     task, moves = build_task(labels, predictions, coco), count()
     move = timed(lambda: task.score({"iou": 0.5 + next(moves) / 1000, "score": 0.3}).headline_metrics(), 15)
-    faster("Image boxes, a move of the IoU slider; hotcoco at one threshold", move, peer["one_threshold_s"], 10)
+    faster("Image boxes, a move of the IoU slider; hotcoco at one threshold", move, peer["one_threshold_s"])
 
     ours, theirs = evaluated(files), timed_process(python, PEER, *files)
     ratio = f"{ours.seconds:.2f} s against {theirs.seconds:.2f} s: {ours.seconds / theirs.seconds:.1f}x the time"

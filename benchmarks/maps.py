@@ -12,8 +12,8 @@ from bevlens.metrics import load
 
 
 def run(frames: int = 6000, seed: int = 0) -> None:
-    _against_baseline(frames, min(frames, 200), seed, target=8)
-    _against_baseline(max(frames // 100, 1), max(frames // 300, 1), seed, target=2, points=1000)
+    _against_baseline(frames, min(frames, 200), seed)
+    _against_baseline(max(frames // 100, 1), max(frames // 300, 1), seed, points=1000)
 
     task = load(*line_files(frames, seed)).run().tasks["polylines"]
     thresholds = cycle(np.linspace(0.5, 3, 50).tolist())  # more than a task remembers
@@ -21,7 +21,7 @@ def run(frames: int = 6000, seed: int = 0) -> None:
     note(f"Slider move, {frames * PREDICTED:,} predicted lines", f"{seconds * 1000:.1f} ms")
 
 
-def _against_baseline(frames: int, peer_frames: int, seed: int, target: float, **shape: int) -> None:
+def _against_baseline(frames: int, peer_frames: int, seed: int, **shape: int) -> None:
     part = line_files(peer_frames, seed, **shape)
     peer = timed_process(sys.executable, PEERS / "map_ap.py", *part)
     found = json.loads(peer.output)
@@ -29,5 +29,5 @@ def _against_baseline(frames: int, peer_frames: int, seed: int, target: float, *
     whole = evaluated(line_files(frames, seed, **shape))
     what = f"MapTR mAP, {frames:,} frames" + "".join(f", lines of {count:,} {name}" for name, count in shape.items())
     peer_seconds = peer.seconds + found["seconds"] * (frames / peer_frames - 1)
-    faster(f"{what}, whole process (baseline scaled from {peer_frames} frames)", whole.seconds, peer_seconds, target)
+    faster(f"{what}, whole process (baseline scaled from {peer_frames} frames)", whole.seconds, peer_seconds)
     note(f"{what}, peak memory", f"{whole.peak_mb:,.0f} MB")

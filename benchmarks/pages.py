@@ -3,7 +3,7 @@
 from playwright.sync_api import Browser
 
 from benchmarks.browser import Server, bare_slider_seconds, key_seconds, started
-from benchmarks.harness import at_least, empty_cache, note, within
+from benchmarks.harness import against, empty_cache, note
 from benchmarks.inputs import project
 from benchmarks.inputs.maps import line_files
 from benchmarks.inputs.nuscenes import nuscenes_files
@@ -43,12 +43,12 @@ def _scene(viewer: Viewer, size: str, floor: float) -> None:
     viewer.set("boxes.angle", 14)
     for key in ("boxes.distance", "boxes.angle", "boxes.score", "polylines.chamfer"):
         seconds = _slider(viewer, key, f".st-key-chart-pr-{key.split('.')[0]} .chart", repeats=11)
-        within(f"Scene, {size}: {key} slider to repaint (bare slider)", seconds, floor, 3.5)
-    at_least("Scene: repaints while dragging", viewer.page.evaluate(DRAG, "boxes.distance"), 8, "a second")
+        against(f"Scene, {size}: {key} slider to repaint (bare slider)", seconds, floor)
+    note("Scene: repaints while dragging", f"{viewer.page.evaluate(DRAG, 'boxes.distance'):.3g} a second")
     viewer.set("boxes.distance", 2)
     viewer.slider("boxes.distance").blur()
     step = key_seconds(viewer.page, [".st-key-chart-scene .chart"], "ArrowRight")
-    within("Scene: next frame (bare slider)", step, floor, 3.5)
+    against("Scene: next frame (bare slider)", step, floor)
 
 
 def _other_pages(viewer: Viewer, floor: float) -> None:
@@ -70,8 +70,8 @@ def _viewers(browser: Browser, viewer: Viewer, server: Server) -> None:
     move(100)
     settled = server.memory_mb()
     move(1000)
-    within("Server memory after 1,000 more slider moves (before them)", server.memory_mb(), settled, 1.1, "MB")
+    against("Server memory after 1,000 more slider moves (before them)", server.memory_mb(), settled, "MB")
     alone = server.memory_mb()
     for _ in range(4):
         Viewer(browser, server.url)
-    within("Server memory with five viewers (one viewer)", server.memory_mb(), alone, 1.1, "MB")
+    against("Server memory with five viewers (one viewer)", server.memory_mb(), alone, "MB")

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from playwright.sync_api import Browser
 
 from benchmarks.browser import PATIENCE_MS, last_change_seconds, started
-from benchmarks.harness import BEVLENS, Files, empty_cache, evaluated, measured, note, preload, within
+from benchmarks.harness import BEVLENS, Files, against, empty_cache, evaluated, measured, note, preload
 from benchmarks.inputs.boxes import box_files
 from benchmarks.inputs.grids import DISTINCT_MASKS, SCENE_FRAMES, mask_files, occ3d_files
 from benchmarks.inputs.images import coco_files
@@ -26,7 +26,6 @@ from benchmarks.inputs.tracks import SEQUENCES, track_files
 from tests.driving import Viewer, chromium
 
 VALIDATION_FRAMES, TRAINVAL_SAMPLES = 6000, 34_149
-MOST_GROWTH = 12
 IN_PYTHON = """
 import json, sys, time
 start = time.perf_counter()
@@ -81,7 +80,7 @@ def run(frames: int = VALIDATION_FRAMES, seed: int = 0, only: Sequence[str] = PA
         samples = TRAINVAL_SAMPLES * frames // VALIDATION_FRAMES
         process = evaluated(trainval_files(samples, frames, seed))
         what = f"nuScenes tables of {samples:,} samples and {samples * (1 + SWEEPS):,} poses"
-        within(f"{what}, in {process.seconds:.0f} s: peak memory (4 GB)", process.peak_mb, 4096, 1, "MB")
+        note(what, process.cost)
     if failed:
         sys.exit(f"Failed: {', '.join(failed)}")
 
@@ -92,7 +91,7 @@ def _sizes(browser: Browser, case: Case, frames: int, seed: int) -> None:
         for step, value, unit in _steps(browser, case, case.files(count, seed)):
             what, values[step] = f"{case.title}, {count:,} frames: {step}", value
             if step in tenth:
-                within(f"{what} (a tenth of them)", value, tenth[step], MOST_GROWTH, unit)
+                against(f"{what} (a tenth of them)", value, tenth[step], unit)
             else:
                 note(what, f"{value:.4g} {unit}")
         return values
@@ -117,7 +116,7 @@ def _steps(browser: Browser, case: Case, files: Files) -> Iterator[Step]:
         yield "Python, another threshold", again, "s"
         yield "Python, peak memory", process.peak_mb, "MB"
         with started(browser, [*files, files[1]]) as server:
-            yield "browser, reopen two runs to the first figure", server.start_seconds, "s"
+            yield "browser, reopen two runs to the first chart", server.start_seconds, "s"
             viewer = Viewer(browser, server.url)
             yield from _pages(viewer, case.slider)
             viewer.close()

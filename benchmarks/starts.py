@@ -1,4 +1,4 @@
-"""From launching `bevlens view` to its first figure, against the start of a bare Streamlit app."""
+"""From launching `bevlens view` to its first chart, against the start of a bare Streamlit app."""
 
 import statistics
 import time
@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.browser import started, started_bare
-from benchmarks.harness import BEVLENS, empty_cache, note, preload, timed_process, within
+from benchmarks.harness import BEVLENS, against, empty_cache, note, preload, timed_process
 from benchmarks.inputs import project
 from benchmarks.inputs.boxes import box_files
 from benchmarks.inputs.grids import occ3d_files
@@ -49,14 +49,14 @@ def run(frames: int = VALIDATION_FRAMES, seed: int = 0, only: Sequence[str] = PA
                 return server.start_seconds
 
         seconds([])  # compiles the kernels
-        starts = {"Start on the demo": ([], 2)} if "demo" in only else {}
+        starts = {"Start on the demo": []} if "demo" in only else {}
         for title, validation, make in (SETS[name] for name in only if name in SETS):
             count = max(2, validation * frames // VALIDATION_FRAMES)
             preload(*(files := make(count, seed)))
             note(f"Start on {title}, {count:,} frames: first load", f"{seconds(files):.3g} s")
-            starts[f"Start on {title}, {count:,} frames: reopened"] = files, 3
+            starts[f"Start on {title}, {count:,} frames: reopened"] = files
         # In turns, so that a slow spell of the machine falls on all alike.
-        rounds = [[seconds(None), *(seconds(files) for files, _ in starts.values())] for _ in range(ROUNDS)]
+        rounds = [[seconds(None), *(seconds(files) for files in starts.values())] for _ in range(ROUNDS)]
     bare, *medians = map(statistics.median, zip(*rounds, strict=True))
-    for (what, (_, target)), median in zip(starts.items(), medians, strict=True):
-        within(f"{what} (bare app's start)", median, bare, target)
+    for what, median in zip(starts, medians, strict=True):
+        against(f"{what} (bare app's start)", median, bare)

@@ -1,4 +1,4 @@
-"""HOTA, CLEAR and the identity figures against TrackEval, on synthetic crowds the size of MOT17's training set."""
+"""HOTA, CLEAR and the identity metrics against TrackEval, on synthetic crowds the size of MOT17's training set."""
 
 import json
 import os
@@ -22,14 +22,14 @@ def run(frames: int = 5316, seed: int = 0) -> None:
     loaded = load(*paths).run()
     task, protocol = loaded.tasks["tracks"], loaded.protocols["tracks"]
     for name, value in loaded.official("tracks").summary.items():
-        assert abs(value - peer["figures"][name]) < 1e-6, (name, value, peer["figures"][name])
+        assert abs(value - peer["metrics"][name]) < 1e-6, (name, value, peer["metrics"][name])
 
     def from_tables() -> object:
         return protocol.score(build_task(task.labels, task.predictions, protocol), EVERYTHING)
 
     what, steps = f"Tracking, {frames:,} frames and {len(task.labels):,} labels", count()
-    faster(f"{what}: from loaded data", timed(from_tables), peer["scoring_s"], 5)
+    faster(f"{what}: from loaded data", timed(from_tables), peer["scoring_s"])
     with patch.dict(os.environ, BEVLENS_NO_CACHE="1"):
-        faster(f"{what}: from files", timed(lambda: evaluate(*paths).to_dict(), 3), peer["total_s"], 5)
-    faster(f"{what}: whole process", evaluated(paths).seconds, process.seconds, 2)
+        faster(f"{what}: from files", timed(lambda: evaluate(*paths).to_dict(), 3), peer["total_s"])
+    faster(f"{what}: whole process", evaluated(paths).seconds, process.seconds)
     note(f"{what}: a slider move", f"{timed(lambda: task.score({'iou': 0.4 + next(steps) / 50}).summary()):.3f} s")

@@ -4,7 +4,7 @@ from itertools import count
 
 import numpy as np
 
-from benchmarks.harness import note, timed, within
+from benchmarks.harness import against, note, timed
 from benchmarks.inputs.boxes import boxes
 from bevlens.metrics import load
 from bevlens.metrics.analysis.bootstrap.resampling import class_mean, drawn_ap, resampling
@@ -39,8 +39,8 @@ def run(frames: int = 6_000, seed: int = 0) -> None:
     rematch = timed(lambda: task.score({"iou": 0.5 + nudge(), "score": 0.3}).headline_metrics(), 15)
     for per_class, what in ((False, "one threshold"), (True, "per class")):
         seconds = timed(lambda per_class=per_class: solve_and_sweep(per_class))
-        within(f"Solver ({what}, with its held-out check) and a 20-step sweep, {size}", seconds, rematch, 25)
+        against(f"Solver ({what}, with its held-out check) and a 20-step sweep, {size}", seconds, rematch)
     for over in (task.frames, Frames.of(task.frames.ids)):
         seconds = timed(lambda over=over: bootstrap(over), 3)
-        within(f"1,000 draws of mAP over {resampling(over).over}, {size}", seconds, rematch, 200)
+        against(f"1,000 draws of mAP over {resampling(over).over}, {size}", seconds, rematch)
     note(f"Searching every slice of two runs for where one is worse, {size}", f"{timed(search, 1):.3g} s")

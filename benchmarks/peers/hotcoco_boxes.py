@@ -31,7 +31,7 @@ def seconds(**params):
 
 evaluation = evaluated()
 evaluation.summarize()
-report = {"figures": list(evaluation.stats)}
+report = {"metrics": list(evaluation.stats)}
 if "--timed" in sys.argv:
     report["twelve_s"] = seconds()
     report["one_threshold_s"] = seconds(iou_thrs=[0.5], area_rng=[[0, 1e10]], area_rng_lbl=["all"], max_dets=[100])

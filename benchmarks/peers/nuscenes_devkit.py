@@ -1,4 +1,4 @@
-"""nuscenes-devkit's detection figures for a folder with `v1.0-trainval` and `results.json`, as JSON."""
+"""nuscenes-devkit's detection metrics for a folder with `v1.0-trainval` and `results.json`, as JSON."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""Occ3D's mIoU and RayIoU in vectorised numpy: `miou|rayiou FOLDER FRAMES`. Prints the figure and its seconds."""
+"""Occ3D's mIoU and RayIoU in vectorised numpy: `miou|rayiou FOLDER FRAMES`. Prints the metric and its seconds."""
 
 import json
 import sys
@@ -69,5 +69,5 @@ def rayiou(folder, count):
 if __name__ == "__main__":
     start = time.perf_counter()
     with np.errstate(divide="ignore", invalid="ignore"):
-        figure = {"miou": miou, "rayiou": rayiou}[sys.argv[1]](Path(sys.argv[2]), int(sys.argv[3]))
-    print(json.dumps({"figure": figure, "seconds": time.perf_counter() - start}))
+        metric = {"miou": miou, "rayiou": rayiou}[sys.argv[1]](Path(sys.argv[2]), int(sys.argv[3]))
+    print(json.dumps({"metric": metric, "seconds": time.perf_counter() - start}))

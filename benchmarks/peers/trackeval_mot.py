@@ -1,4 +1,4 @@
-"""TrackEval on a MOT17 folder. Prints its figures, and the seconds that it took once the files were loaded."""
+"""TrackEval on a MOT17 folder. Prints its metrics, and the seconds that it took once the files were loaded."""
 
 import contextlib
 import json
@@ -27,9 +27,9 @@ with contextlib.redirect_stdout(sys.stderr):
     raw = {name: dataset.get_raw_seq_data("tracker", name) for name in lengths}
     loaded = time.perf_counter()
     data = {name: dataset.get_preprocessed_seq_data(each, "pedestrian") for name, each in raw.items()}
-    figures = {}
+    metrics = {}
     for metric in metrics:
-        figures |= metric.combine_sequences({name: metric.eval_sequence(each) for name, each in data.items()})
+        metrics |= metric.combine_sequences({name: metric.eval_sequence(each) for name, each in data.items()})
     done = time.perf_counter()
-means = {name: float(value.mean() if hasattr(value, "mean") else value) for name, value in figures.items()}
-print(json.dumps({"figures": means, "scoring_s": done - loaded, "total_s": done - start}))
+means = {name: float(value.mean() if hasattr(value, "mean") else value) for name, value in metrics.items()}
+print(json.dumps({"metrics": means, "scoring_s": done - loaded, "total_s": done - start}))
