@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BIOME := npx --yes --prefer-offline @biomejs/biome@2.6.12
 
 .PHONY: demo test lint
 
@@ -12,6 +13,7 @@ test: .venv/dev-installed
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIOME) lint --error-on-warnings
 	mkdir -p .venv/links/bevlens
 	ln -sf $(addprefix ../../../,metrics dashboard demo_data) .venv/links/bevlens/
 	$(BIN)/mypy

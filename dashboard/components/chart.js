@@ -40,11 +40,11 @@ function draw(node) {
   content.layout.meta = meta;
   if (node.zoom && content.layout.xaxis) {
     Object.assign(content.layout.xaxis, { range: node.zoom.slice(0, 2), autorange: false });
-    Object.assign((content.layout.yaxis ??= {}), { range: node.zoom.slice(2), autorange: false });
+    content.layout.yaxis = { ...content.layout.yaxis, range: node.zoom.slice(2), autorange: false };
   }
   if (node.camera && content.layout.scene) content.layout.scene.camera = node.camera;
   const scrollZoom = content.layout.dragmode === "pan" || Boolean(content.layout.scene);
-  Plotly.react(node, content.data, content.layout, { ...CONFIG, scrollZoom, displayModeBar: !(parseInt(options.height) < 80) && "hover" });
+  Plotly.react(node, content.data, content.layout, { ...CONFIG, scrollZoom, displayModeBar: !(parseFloat(options.height) < 80) && "hover" });
   if (isNew) listen(node);
 }
 
@@ -65,7 +65,9 @@ function listen(node) {
     }
   });
   node.on("plotly_hover", (event) => (node.point = event.points[0]));
-  node.on("plotly_unhover", () => node.pressed || (node.point = null));
+  node.on("plotly_unhover", () => {
+    if (!node.pressed) node.point = null;
+  });
   node.onmouseleave = () => (tip.hidden = true);
   node.onmousemove = (event) => {
     const at = located(node, event);
@@ -84,7 +86,10 @@ function listen(node) {
       if (!at || Math.hypot(up.clientX - down.clientX, up.clientY - down.clientY) > 4) return;
       const isDouble = up.timeStamp - node.clickedAt < 350 && Math.hypot(at.left - node.at.left, at.top - node.at.top) < 5;
       Object.assign(node, { clickedAt: up.timeStamp, at });
-      if (isDouble && node.zoom) return zoomTo(null), setTimeout(() => draw(node));
+      if (isDouble && node.zoom) {
+        zoomTo(null);
+        return setTimeout(() => draw(node));
+      }
       const { curveNumber: trace, x, y, customdata } = node.point ?? {};
       const point = node.point ? { trace, x, y, customdata } : null;
       if (node.options.reportsClicks) node.report("clicked", { x: at.x, y: at.y, target: at.target?.id, point });
@@ -92,7 +97,10 @@ function listen(node) {
     window.addEventListener("pointerup", onUp, { once: true, capture: true });
   };
   const sizes = new ResizeObserver(() => {
-    if (!node.isConnected) return sizes.disconnect(), Plotly.purge(node);
+    if (!node.isConnected) {
+      sizes.disconnect();
+      return Plotly.purge(node);
+    }
     const { width, height } = node._fullLayout;
     const isStale = Math.abs(width - node.clientWidth) + Math.abs(height - node.clientHeight) > 2;
     if (node.clientWidth && isStale) Plotly.relayout(node, { autosize: true }).then(() => draw(node));

@@ -17,8 +17,8 @@ _component = st.components.v2.component(
 
 
 class Click(NamedTuple):
-    x: Any  # in the units of the axes
-    y: Any
+    x: float  # in the units of the axes
+    y: float
     target: Any = None  # the id of the outline under the pointer, from the chart's `layout.meta.targets`
     point: dict[str, Any] | None = None  # the hovered point of a trace: "trace", "x", "y" and "customdata"
 
@@ -38,7 +38,7 @@ def chart(
     """`height` is pixels or CSS. Charts with the same `link` zoom together, and a double click zooms out.
 
     The viewer's zoom lasts until `view` changes. The chart then opens at `zoom` (left, right, bottom, top), if given.
-    `moves` counts the live moves so far, which Streamlit does not know of.
+    `moves` counts the live moves so far, so that Streamlit resends a chart that one of them has replaced.
     """
     key = f"chart-{key}"
 

@@ -1,22 +1,15 @@
 """HTML whose parts can be clicked: rows of a list, cards of a gallery. A widget for each would be far slower."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import streamlit as st
 
-_SCRIPT = """
-export default function ({ data, parentElement, setTriggerValue }) {
-  const node = parentElement.querySelector(".picker"), html = new TextDecoder().decode(data);
-  if (html !== node.html) node.innerHTML = node.html = html;
-  node.onclick = ({ target }) => {
-    const picked = target.closest("[data-pick]");
-    if (picked) setTriggerValue("picked", { number: +picked.dataset.pick });
-  };
-  node.onkeydown = (event) => event.key === "Enter" && node.onclick(event);
-}
-"""
 _component = st.components.v2.component(
-    "bevlens_picker", html='<div class="picker"></div>', js=_SCRIPT, isolate_styles=False
+    "bevlens_picker",
+    html='<div class="picker"></div>',
+    js=Path(__file__).with_suffix(".js").read_text("utf-8"),
+    isolate_styles=False,
 )
 
 

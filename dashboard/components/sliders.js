@@ -6,7 +6,8 @@ const PLAYBACK_MS = 100;
 
 export default function ({ data, parentElement, setStateValue }) {
   const root = parentElement.querySelector(".sliders");
-  const panel = (root.panel ??= new Panel(root));
+  root.panel ??= new Panel(root);
+  const { panel } = root;
   root.patch = (spec) => panel.show(spec, !panel.asking);
   panel.report = setStateValue;
   panel.receive(JSON.parse(new TextDecoder().decode(data)));
@@ -78,11 +79,14 @@ class Panel {
   }
 
   ask() {
-    const values = (this.asking = this.take());
+    const values = this.take();
+    this.asking = values;
     if (!values) return null;
     return fetch(this.spec.live, { method: "POST", body: JSON.stringify({ group: this.spec.group, values }) })
       .then((response) => (response.ok ? response.json() : Promise.reject()))
-      .catch(() => void (this.moved = { ...values, ...this.moved }));
+      .catch(() => {
+        this.moved = { ...values, ...this.moved };
+      });
   }
 
   show({ sliders, query }, isCurrent) {
@@ -115,7 +119,10 @@ function build(slider, panel) {
   row.dataset.key = slider.key;
   row.innerHTML = "<span></span><output></output><input type='range'>";
   const input = row.querySelector("input");
-  row.move = (position) => panel.move(slider.key, (input.value = row.position = position));
+  row.move = (position) => {
+    input.value = row.position = position;
+    panel.move(slider.key, position);
+  };
   input.oninput = () => row.move(+input.value);
   input.onpointerdown = () => (row.held = true);
   input.onpointerup = input.onpointercancel = input.onblur = () => (row.held = false);
@@ -125,7 +132,9 @@ function build(slider, panel) {
 
 function update(row, slider, isCurrent) {
   const [label, output, input] = row.querySelectorAll("span, output, input");
-  const write = (node, name, value) => node[name] === value || (node[name] = value);
+  const write = (node, name, value) => {
+    if (node[name] !== value) node[name] = value;
+  };
   write(label, "textContent", slider.label);
   write(output, "textContent", slider.text);
   write(row, "title", slider.help);
