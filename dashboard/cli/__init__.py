@@ -1,1 +1,1 @@
-"""What each command does once its arguments are parsed."""
+"""The commands and their terminal output."""

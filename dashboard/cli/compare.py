@@ -8,7 +8,7 @@ import typer
 
 from bevlens.dashboard.cli import terminal
 from bevlens.dashboard.cli.flags import Flags, JsonPath, Labels, with_flags
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics import InputError
 
 
 @with_flags
@@ -19,7 +19,7 @@ def command(
         list[Path] | None, typer.Argument(help="The baseline, then one or more candidates.", show_default=False)
     ] = None,
     max_drop: Annotated[
-        float | None, typer.Option(help="Exit 1 if a task's headline figure falls by more than this fraction.")
+        float | None, typer.Option(help="Exit 1 if a task's headline metric falls by more than this fraction.")
     ] = None,
     runs: Annotated[
         list[str] | None, typer.Option("--run", help="A run of a bevlens.toml; the baseline first.", metavar="NAME")

@@ -26,7 +26,7 @@ def command(
         Path | None, typer.Option(help="Write a row per object, with outcome and cause, to a .csv or .parquet file.")
     ] = None,
     on_request: Annotated[
-        list[str] | None, typer.Option("--with", help="Add a costly figure: rayiou or fscore.", metavar="NAME")
+        list[str] | None, typer.Option("--with", help="Add a costly metric: rayiou or fscore.", metavar="NAME")
     ] = None,
 ) -> None:
     """Score predictions against labels."""

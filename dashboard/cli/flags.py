@@ -10,18 +10,22 @@ from typing import Annotated, Any
 import typer
 
 from bevlens.dashboard.launch import Overrides
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics import InputError
 
 Labels = Annotated[Path, typer.Argument(help="Labels, or a bevlens.toml or its folder.", show_default=False)]
 JsonPath = Annotated[Path | None, typer.Option("--json", help="Write JSON here; - is standard output.")]
 
 
-def _threshold(text: str, **more: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel="Thresholds", show_default=False, **more)
+def option_in(panel: str, text: str, metavar: str | None = None, *names: str) -> object:
+    """An option that the help lists under the heading `panel`."""
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
 
 
-def _part(name: str, text: str, metavar: str) -> Any:
-    return typer.Option(name, help=text, metavar=metavar, rich_help_panel="Subset", show_default=False)
+_threshold = functools.partial(option_in, "Thresholds")
+
+
+def _part(name: str, text: str, metavar: str) -> object:
+    return option_in("Subset", text, metavar, name)
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ import sys
 
 import typer
 
-from bevlens.dashboard.cli import compare, evaluate, report, stmap, view
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.dashboard.cli import compare, evaluate, report, stmap, terminal, view
+from bevlens.metrics import InputError
 
 app = typer.Typer(
-    help="Judge driving perception: official figures, live thresholds and the objects behind them. "
+    help="Judge driving perception: official metrics, live thresholds and the objects behind them. "
     "On its own, bevlens opens the dashboard on a synthetic demo.",
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -28,7 +28,5 @@ def main() -> None:
     try:
         app(arguments, prog_name="bevlens")
     except InputError as error:
-        from bevlens.dashboard.cli.terminal import complain
-
-        complain(str(error))
+        terminal.complain(str(error))
         sys.exit(2)

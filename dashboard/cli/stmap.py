@@ -1,25 +1,23 @@
 """`bevlens stmap`."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bevlens.dashboard.cli import terminal
+from bevlens.dashboard.cli.flags import option_in
 from bevlens.dashboard.cli.terminal import err, out, text
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics import InputError
 
 if TYPE_CHECKING:
     from bevlens.metrics.stmap.layout import Extraction
     from bevlens.metrics.stmap.traffic_map import TrafficMap
 
 
-def _road(words: str, metavar: str) -> Any:
-    return typer.Option(help=words, metavar=metavar, rich_help_panel="Road and time", show_default=False)
-
-
-def _vehicles(words: str, metavar: str) -> Any:
-    return typer.Option(help=words, metavar=metavar, rich_help_panel="Finding vehicles", show_default=False)
+_road = partial(option_in, "Road and time")
+_vehicles = partial(option_in, "Finding vehicles")
 
 
 def command(
@@ -73,7 +71,7 @@ def command(
         terminal.warn(["Without --calibration or --metres-per-row, Local_Y counts the map's rows and not feet."])
 
 
-def _points(given: str | None, size: int, flag: str) -> Any:
+def _points(given: str | None, size: int, flag: str) -> list[tuple[float, ...]]:
     try:
         numbers = [float(each) for each in (given or "").replace(",", " ").replace(";", " ").split()]
         return list(zip(*[iter(numbers)] * size, strict=True))

@@ -4,14 +4,14 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from rich.console import Console
 from rich.text import Text
 
 from bevlens.dashboard import terms
+from bevlens.metrics import InputError
 from bevlens.metrics.runtime import progress
-from bevlens.metrics.runtime.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,14 +49,14 @@ def showing_progress() -> Iterator[None]:
             yield
 
 
-def print_metrics(figures: Mapping[str, Any]) -> None:
-    shown = [text(f"{terms.title(key)} {terms.shown(key, value)}") for key, value in figures.items() if value == value]
-    for line in _fitting([[figure] for figure in shown], _width()):
+def print_metrics(metrics: Mapping[str, float]) -> None:
+    shown = [text(f"{terms.title(key)} {terms.shown(key, value)}") for key, value in metrics.items() if value == value]
+    for line in _fitting([[metric] for metric in shown], _width()):
         out.print(Text(_GAP).join(column[0] for column in line))
 
 
 def print_table(rows: "pd.DataFrame") -> None:
-    """In as many parts as the terminal's width needs, so that no figure is cut short. Empty columns are left out."""
+    """In as many parts as the terminal's width needs, so that no number is cut short. Empty columns are left out."""
     rows = rows.dropna(axis=1, how="all")
     names = _column(str(rows.index.name or ""), map(str, rows.index), "left")
     columns = [_column(terms.title(str(k)), (terms.shown(str(k), v) for v in rows[k]), "right") for k in rows]
