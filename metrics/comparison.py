@@ -1,7 +1,7 @@
 """Comparing runs on the same labels. The first run is the baseline."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
@@ -9,20 +9,21 @@ import numpy as np
 import pandas as pd
 
 from bevlens.metrics.analysis.bootstrap.differences import Differences
-from bevlens.metrics.analysis.bootstrap.resampling import DRAWS, FEWEST_SCENES, Resampling, resampling
-from bevlens.metrics.analysis.bootstrap.samples import RunSamples, samples_of
+from bevlens.metrics.analysis.bootstrap.resampling import DRAWS, Resampling, resampling
+from bevlens.metrics.analysis.bootstrap.samples import RunSamples
 from bevlens.metrics.analysis.changes import Changes
-from bevlens.metrics.analysis.failures.causes import derived
 from bevlens.metrics.data.arrays import Bools
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.evaluation import check_subset, options_by_task, plain, subset_to_score, subset_warning
 from bevlens.metrics.project.file import RUN_FACTS, Tables
 from bevlens.metrics.runtime.errors import InputError, some_of
-from bevlens.metrics.runtime.memo import Memo
-from bevlens.metrics.scoring.objects.result import ObjectResult
+from bevlens.metrics.runtime.memo import memoized
+from bevlens.metrics.scoring.task import Result
 from bevlens.metrics.study import Run, Study, frames_of_both
+from bevlens.metrics.tasks import TASKS, derivations
 
+JSON_P_VALUE, JSON_METRIC = "chance", "figure"  # the keys of format 1
 _SHOWN = ("mAP", "mIoU", "occupied_IoU", "drivable_IoU", "HOTA", "MOTA", "IDF1", "f1", "precision", "recall")
 
 
@@ -37,12 +38,11 @@ class Comparison:
 
     task: str
     runs: Mapping[str, Run]
-    results: Mapping[str, Any]
+    results: Mapping[str, Result]
     subset: Subset  # the one asked for, less any frames that not every run scores
     coverage: str  # how the runs' frames differ; empty if they do not
     draws: int = DRAWS
     seed: int = 0
-    _memo: Memo = field(default_factory=lambda: Memo(64), init=False, repr=False)
 
     @property
     def baseline(self) -> str:
@@ -60,26 +60,24 @@ class Comparison:
     @property
     def note(self) -> str:
         """Where the intervals come from."""
-        if self.task == "tracks" and self.resampling.over == "frames":
-            return f"Tracks need {FEWEST_SCENES} scenes for an interval: a track's frames cannot be drawn apart."
-        return self.resampling.note
+        return self._samples(self.baseline).note
 
     @property
     def has_labels(self) -> bool:
-        figures = self._metrics(self.baseline)
-        return figures["tp"] + figures["fn"] > 0
+        metrics = self._metrics(self.baseline)
+        return metrics["tp"] + metrics["fn"] > 0
 
     @property
     def warnings(self) -> list[str]:
         official = {name: run.official(self.task, self.subset) for name, run in self.runs.items()}
-        further = {name: run.further_findings([self.results[name].options]) for name, run in self.runs.items()}
+        further = {name: run.further_findings([self.results[name]]) for name, run in self.runs.items()}
         found = [f"{name}: {finding.message}" for name, each in further.items() for finding in each]
         found += [f"{name}: {text}" for name, each in official.items() if each for text in each.warnings]
         found += subset_warning(self.subset, has_benchmark=any(official.values()))
         return [self.coverage, *found] if self.coverage else found
 
     def headline(self, run: str) -> Headline:
-        """The benchmark's own ranking figure where there is one, else the live one."""
+        """The benchmark's own ranking metric where there is one, else the live one."""
         if official := self.runs[run].official(self.task, self.subset):
             protocol = self.runs[run].protocols[self.task]
             return Headline(f"{protocol.title} {protocol.headline}", official.summary[protocol.headline])
@@ -87,7 +85,7 @@ class Comparison:
         return Headline(name, self._metrics(run)[name])
 
     def class_headlines(self, run: str) -> tuple[str, "pd.Series[float]"]:
-        """The name and the values of the same figure for each class, as far as the benchmark gives one."""
+        """The name and the values of the same metric for each class, as far as the benchmark gives one."""
         name = self._samples(run).class_metric
         official = self.runs[run].official(self.task, self.subset)
         if official and name in official.classes:
@@ -95,11 +93,11 @@ class Comparison:
         return name, self.results[run].classes()[name]
 
     def leaderboard(self) -> pd.DataFrame:
-        """A row per run, the best first. The headline figure leads, and any run facts come last."""
+        """A row per run, the best first. The headline metric leads, and any run facts come last."""
         rows = {}
         for name, run in self.runs.items():
-            figures, headline = self._metrics(name), self.headline(name)
-            rows[name] = {headline.name: headline.value} | {key: figures[key] for key in _SHOWN if key in figures}
+            metrics, headline = self._metrics(name), self.headline(name)
+            rows[name] = {headline.name: headline.value} | {key: metrics[key] for key in _SHOWN if key in metrics}
             rows[name] |= {fact: run.facts.get(fact, np.nan) for fact in RUN_FACTS}
         table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("run")
         table = table.drop(columns=[fact for fact in RUN_FACTS if table[fact].isna().all()])
@@ -110,18 +108,14 @@ class Comparison:
         facts = {name: run.facts for name, run in self.runs.items() if run.facts.keys() & {"fps", "latency_ms"}}
         return {name: own.get("fps") or 1000 / own["latency_ms"] for name, own in facts.items()}
 
+    @memoized(64)
     def differences(self, candidate: str) -> Differences:
-        return self._memo.get(candidate, lambda: Differences(self._samples(self.baseline), self._samples(candidate)))
+        return Differences(self._samples(self.baseline), self._samples(candidate))
 
     def changes(self, candidate: str) -> Changes | None:
         """None for a task without single objects."""
-        before, after = self.results[self.baseline], self.results[candidate]
-        if not isinstance(after, ObjectResult):
-            return None
-        against = derived(after, "changes", lambda: Memo(2))
-        return against.get(
-            (before.task, before.matches.settings, before.score_cuts.tobytes()), lambda: Changes(before, after)
-        )
+        between = TASKS[self.task].family.changes
+        return between(self.results[self.baseline], self.results[candidate]) if between else None
 
     def to_dict(self) -> dict[str, Any]:
         """What `bevlens compare --json` writes for this task."""
@@ -139,23 +133,24 @@ class Comparison:
         before, after = self.headline(self.baseline).value, self.headline(name).value
         return {
             "headline": {"baseline": before, "candidate": after, "difference": after - before},
-            "summary": differences.overall,
-            "classes": differences.classes,
-            "worse": differences.worse.drop(columns="title").to_dict("records"),
+            "summary": _as_stored(differences.overall),
+            "classes": _as_stored(differences.classes),
+            "worse": _as_stored(differences.worse.drop(columns="title")).to_dict("records"),
             "slices": {
-                each: {"figure": differences.slice_metric(each), "bins": differences.slices(each)}
+                each: {JSON_METRIC: differences.slice_metric(each), "bins": _as_stored(differences.slices(each))}
                 for each in differences.dimensions
             },
-            "causes": differences.causes,
+            "causes": _as_stored(differences.causes),
             **({"objects": changes.counts()} if changes else {}),
         }
 
+    @memoized(64)
     def _samples(self, run: str) -> RunSamples:
-        return self._memo.get(("evidence", run), lambda: samples_of(self.results[run], self.resampling))
+        return TASKS[self.task].family.samples(self.results[run], self.resampling)
 
+    @memoized(64)
     def _metrics(self, run: str) -> dict[str, float]:
-        result = self.results[run]
-        return dict(self._memo.get(("figures", run), getattr(result, "headline_metrics", result.summary)))
+        return self.results[run].headline_metrics()
 
 
 def compare(
@@ -167,7 +162,7 @@ def compare(
     allow_different_frames: bool = False,
     draws: int = DRAWS,
     seed: int = 0,
-    **shared: Any,
+    **shared: object,
 ) -> dict[str, Comparison]:
     """Compare the named runs, or all, on each task of the first. Thresholds are given as to `evaluate`."""
     chosen = [study.run(name) for name in dict.fromkeys(runs or study.runs)]
@@ -196,24 +191,28 @@ def compare_task(
     runs = {name: study.run(name) for name in options_by_run}
     for run in runs.values():
         check_subset(study, run, Subset(scenes=subset.scenes))
-    labelled = study.labels[task if task in study.labels else "boxes"].frames
+    labelled = study.labels[task if task in study.labels else derivations(study.labels)[task].source].frames
     labelled = labelled[subset.keeps_frames(labelled)]
     scored = np.array([run.tasks[task].frames.locate(labelled) >= 0 for run in runs.values()])
     if (scored != scored[0]).any():
         if not scored.all(axis=0).any():
             raise InputError(f"the runs cover different frames of {task}, and have none in common.")
-        shared, own = labelled[scored.all(axis=0)], [run.tasks[task].frames for run in runs.values()]
+        shared, own = labelled[np.flatnonzero(scored.all(axis=0))], [run.tasks[task].frames for run in runs.values()]
         names = (name for frames in own for name in frames.names[frames.locate(shared)])
         subset = replace(subset, frames=tuple(dict.fromkeys(names)))
     results = {name: run.tasks[task].score(options_by_run[name], subset) for name, run in runs.items()}
     return Comparison(task, runs, results, subset, _coverage(task, runs, labelled), draws, seed)
 
 
+def _as_stored(table: pd.DataFrame) -> pd.DataFrame:
+    return table.rename(columns={"p_value": JSON_P_VALUE, "metric": JSON_METRIC})
+
+
 def _coverage(task: str, runs: Mapping[str, Run], labelled: Frames) -> str:
     def covered(run: Run) -> Bools:
         found = run.predicted_frames[task].locate(labelled) >= 0
-        # A file of tracks has no row for a frame with nothing in it.
-        return np.isin(labelled.scene_index, labelled.scene_index[found]) if task == "tracks" else found
+        by_scene = TASKS[task].family.has_own_frames
+        return np.isin(labelled.scene_index, labelled.scene_index[found]) if by_scene else found
 
     covers = {name: covered(run) for name, run in runs.items()}
     by_any = np.any(list(covers.values()), axis=0)

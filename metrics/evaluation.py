@@ -1,8 +1,8 @@
 """Scoring a run at given thresholds, as tables and as JSON."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 
 from bevlens.metrics.data.subset import Subset
-from bevlens.metrics.project.file import TASKS, Input, Tables
+from bevlens.metrics.data.table import Table
+from bevlens.metrics.project.file import Input, Tables
 from bevlens.metrics.protocols.protocol import Official, Protocol
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError, some_of
-from bevlens.metrics.scoring.objects.settings import overlaid
-from bevlens.metrics.scoring.task import Options, Result, checked
+from bevlens.metrics.scoring.measures import overlaid
+from bevlens.metrics.scoring.task import Options, Result, Task, checked
 from bevlens.metrics.study import Run, Study, load
+from bevlens.metrics.tasks import TASKS
 
 JSON_FORMAT = 1
 
@@ -43,8 +45,8 @@ class TaskEvaluation:
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
-    """Index it by task: `evaluation["boxes"].classes`."""
+class Evaluation(Mapping[str, TaskEvaluation]):
+    """A mapping by task: `evaluation["boxes"].classes`."""
 
     run: Run
     subset: Subset
@@ -53,10 +55,25 @@ class Evaluation:
     def __getitem__(self, task: str) -> TaskEvaluation:
         return self.tasks[task]
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tasks)
+
+    def __len__(self) -> int:
+        return len(self.tasks)
+
+    def object_tables(self) -> list[pd.DataFrame]:
+        """The table of objects of each task that has one."""
+        makers = ((TASKS[name].family.object_table, part.result) for name, part in self.items())
+        if not (tables := [make(result) for make, result in makers if make]):
+            raise InputError(
+                "only boxes, polylines and image boxes have a table of objects, and these files hold none."
+            )
+        return tables
+
     @property
     def warnings(self) -> list[str]:
-        official = [part.official for part in self.tasks.values() if part.official]
-        doubts = [each.message for each in self.run.further_findings(part.settings for part in self.tasks.values())]
+        official = [part.official for part in self.values() if part.official]
+        doubts = [each.message for each in self.run.further_findings(part.result for part in self.values())]
         doubts += [text for each in official for text in each.warnings]
         return [*self.run.warnings, *doubts, *subset_warning(self.subset, has_benchmark=bool(official))]
 
@@ -65,7 +82,7 @@ class Evaluation:
         document: dict[str, Any] = {"format": JSON_FORMAT, "warnings": self.warnings}
         if self.subset:
             document["subset"] = {name: value for name, value in asdict(self.subset).items() if value}
-        for name, part in self.tasks.items():
+        for name, part in self.items():
             document[name] = {"settings": part.settings, "summary": part.summary, "classes": part.classes}
             if part.protocol and part.official:
                 document[name]["official"] = {
@@ -87,7 +104,7 @@ def evaluate(
     subset: Subset | None = None,
     on_request: Sequence[str] = (),
     thresholds: Tables | None = None,
-    **shared: Any,
+    **shared: object,
 ) -> Evaluation:
     """Score predictions against labels, given as paths or DataFrames; or score a bevlens.toml, or a loaded study.
 
@@ -102,7 +119,7 @@ def evaluate(
     subset = subset_to_score(study, chosen, subset)
     offered = {name for each in chosen.protocols.values() for name in each.on_request}
     if unknown := [name for name in on_request if name not in offered]:
-        raise InputError(f"no benchmark of these files has the figure {unknown[0]!r}.")
+        raise InputError(f"no benchmark of these files has the metric {unknown[0]!r}.")
     tasks = {}
     for name, options in options_by_task(study, chosen, thresholds or {}, shared).items():
         progress.report(f"Scoring {name}")
@@ -114,7 +131,7 @@ def evaluate(
 def options_by_task(study: Study, run: Run, thresholds: Tables, shared: Options) -> dict[str, dict[str, Any]]:
     """The thresholds of bevlens.toml, under those given for all tasks, under those given for one."""
     if unknown := [name for name in thresholds if name not in TASKS]:
-        raise InputError(f"thresholds are given by task, and {unknown[0]!r} is none. Choose from {some_of(TASKS, 6)}.")
+        raise InputError(f"thresholds are given by task, and {unknown[0]!r} is none. Choose from {', '.join(TASKS)}.")
     shared = {name: value for name, value in shared.items() if value is not None}
     own = {
         name: {key: value for key, value in shared.items() if task.takes(key, value)}
@@ -132,9 +149,8 @@ def saved_subset(study: Study) -> Subset:
 
 
 def subset_to_score(study: Study, run: Run, given: Subset | None) -> Subset:
-    """The given one, or else that of bevlens.toml. Results are remembered by subset, so its lists become tuples."""
+    """The given one, or else that of bevlens.toml."""
     subset = saved_subset(study) if given is None else given
-    subset = replace(subset, **{name: tuple(value) for name, value in vars(subset).items() if isinstance(value, list)})
     check_subset(study, run, subset)
     return subset
 
@@ -147,7 +163,7 @@ def subset_warning(subset: Subset, has_benchmark: bool) -> list[str]:
 
 
 def plain(value: Any) -> Any:
-    """As JSON can hold it: tables become objects by row, and an undefined figure becomes null."""
+    """As JSON can hold it: tables become objects by row, and an undefined metric becomes null."""
     if isinstance(value, pd.DataFrame):
         value = value.to_dict("index")
     if isinstance(value, Mapping):
@@ -160,7 +176,10 @@ def plain(value: Any) -> Any:
 
 def check_subset(study: Study, run: Run, subset: Subset) -> None:
     """A subset serves all runs, so it may name what only a task that this run lacks has, or another run's class."""
-    tasks = [*run.tasks.values(), *(labels for name, labels in study.labels.items() if name not in run.tasks)]
+    tasks: list[Task | Table] = [
+        *run.tasks.values(),
+        *(labels for name, labels in study.labels.items() if name not in run.tasks),
+    ]
     _require("scene", subset.scenes, (scene for task in tasks for scene in task.frames.scenes if scene))
     _require("frame", subset.frames, (name for task in tasks for name in (*task.frames.names, *task.frames.ids)))
     tasks += [task for other in study.runs.values() for task in other.tasks.values()]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 import pandas as pd
 from msgspec import Meta, Struct
 
-from bevlens.metrics.comparison import Comparison
+from bevlens.metrics.comparison import JSON_METRIC, Comparison
 from bevlens.metrics.evaluation import JSON_FORMAT, plain
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.scoring.task import checked
@@ -26,8 +26,8 @@ class TaskRules(Struct, forbid_unknown_fields=True):
 class Check(NamedTuple):
     run: str
     task: str
-    scope: str  # empty for the headline figure; else such as "class car" or "weather rain"
-    figure: str
+    scope: str  # empty for the headline metric; else such as "class car" or "weather rain"
+    metric: str
     baseline: float
     candidate: float
     max_drop: float
@@ -38,11 +38,15 @@ class Check(NamedTuple):
 
     @property
     def passed(self) -> bool:
-        """A figure that has become undefined fails."""
+        """A metric that has become undefined fails."""
         return self.drop <= self.max_drop + _ROUNDING
 
+    def to_dict(self) -> dict[str, str | float]:
+        fields = {JSON_METRIC if name == "metric" else name: value for name, value in self._asdict().items()}
+        return fields | {"drop": self.drop, "passed": self.passed}
+
     def __str__(self) -> str:
-        what = f"{self.run}: {self.task} {self.figure}"
+        what = f"{self.run}: {self.task} {self.metric}"
         if self.scope:
             what += f" for {self.scope}"
         if math.isnan(self.candidate):
@@ -52,7 +56,7 @@ class Check(NamedTuple):
 
 
 def gate_rules(saved: Mapping[str, Any], tasks: list[str], max_drop: float | None = None) -> dict[str, TaskRules]:
-    """From the table [gate]. A `max_drop` given here replaces its limits on the headline figures."""
+    """From the table [gate]. A `max_drop` given here replaces its limits on the headline metrics."""
     if unknown := [key for key in saved if key not in ("max_drop", *tasks)]:
         raise InputError(f"settings for the gate: found {unknown[0]!r}; expected max_drop or {some_of(tasks, 6)}.")
     rules = {}
@@ -65,7 +69,7 @@ def gate_rules(saved: Mapping[str, Any], tasks: list[str], max_drop: float | Non
 
 
 def check_gate(comparisons: Mapping[str, Comparison], rules: Mapping[str, TaskRules]) -> list[Check]:
-    """Every rule against every candidate. Rules judge the figures as they are, not their intervals."""
+    """Every rule against every candidate. Rules judge the metrics as they are, not their intervals."""
     return [
         check
         for task, comparison in comparisons.items()
@@ -79,7 +83,7 @@ def verdict(comparisons: Mapping[str, Comparison], checks: list[Check]) -> dict[
     first = next(iter(comparisons.values()))
     warnings = [f"{name}: {text}" for name, run in first.runs.items() for text in run.warnings]
     warnings += [text for comparison in comparisons.values() for text in comparison.warnings]
-    rows = [check._asdict() | {"drop": check.drop, "passed": check.passed} for check in checks]
+    rows = [check.to_dict() for check in checks]
     gate = {"passed": all(check.passed for check in checks), "checks": plain(rows)}
     document = {"format": JSON_FORMAT, "warnings": list(dict.fromkeys(warnings)), "baseline": first.baseline}
     return document | {"gate": gate} | {task: comparison.to_dict() for task, comparison in comparisons.items()}
@@ -88,20 +92,20 @@ def verdict(comparisons: Mapping[str, Comparison], checks: list[Check]) -> dict[
 def _checks(comparison: Comparison, run: str, rules: TaskRules) -> Iterator[Check]:
     task, baseline = comparison.task, comparison.baseline
 
-    def within(kind: str, figure: str, limits: Mapping[str, float], table: pd.DataFrame) -> Iterator[Check]:
+    def within(kind: str, metric: str, limits: Mapping[str, float], table: pd.DataFrame) -> Iterator[Check]:
         table = table.dropna(subset="baseline")
         for name, limit in _by_name(limits, list(table.index), f"{task} {kind}").items():
             before, after = (float(table[side][name]) for side in ("baseline", "candidate"))
-            yield Check(run, task, f"{kind} {name}", figure, before, after, limit)
+            yield Check(run, task, f"{kind} {name}", metric, before, after, limit)
 
     if rules.max_drop is not None:
-        figure, before = comparison.headline(baseline)
+        metric, before = comparison.headline(baseline)
         if math.isnan(before) or not comparison.has_labels:
-            raise InputError(f"the gate cannot judge {task}: no labels count towards the baseline's {figure}.")
-        yield Check(run, task, "", figure, before, comparison.headline(run).value, rules.max_drop)
+            raise InputError(f"the gate cannot judge {task}: no labels count towards the baseline's {metric}.")
+        yield Check(run, task, "", metric, before, comparison.headline(run).value, rules.max_drop)
     if rules.classes:
-        (figure, values), (_, later) = comparison.class_headlines(baseline), comparison.class_headlines(run)
-        yield from within("class", figure, rules.classes, pd.DataFrame({"baseline": values, "candidate": later}))
+        (metric, values), (_, later) = comparison.class_headlines(baseline), comparison.class_headlines(run)
+        yield from within("class", metric, rules.classes, pd.DataFrame({"baseline": values, "candidate": later}))
     differences = comparison.differences(run)
     for given, limits in rules.slices.items():
         for name in _by_name({given: 0}, list(differences.dimensions), f"{task} slice"):

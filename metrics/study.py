@@ -1,29 +1,29 @@
 """Loading a project: its labels once, and each run measured against them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from bevlens.metrics.analysis.checks.dispatch import find_mistakes, mistakes_in_3d
 from bevlens.metrics.analysis.checks.findings import Finding
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.subset import EVERYTHING, Subset
-from bevlens.metrics.project.file import TASKS, Input, Project, Side
+from bevlens.metrics.data.table import Table
+from bevlens.metrics.project.file import Input, Project, Side
 from bevlens.metrics.protocols.protocol import NO_PROTOCOL, Official, Protocol, protocol_named
-from bevlens.metrics.readers import recognition
+from bevlens.metrics.readers import plain_tables, recognition
 from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.tracks import ngsim
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.disk_cache import NO_CACHE, CacheKey
 from bevlens.metrics.runtime.errors import InputError, some_of
-from bevlens.metrics.runtime.memo import Memo
-from bevlens.metrics.scoring.task import Options, Task
-from bevlens.metrics.tasks import build_task, derived_tracks, implied_protocols
+from bevlens.metrics.runtime.memo import memoized
+from bevlens.metrics.scoring.task import Measured, Result
+from bevlens.metrics.tasks import TASKS, Tasks, build_task, derivations, implied_protocols
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,30 +31,20 @@ class Run:
     """One model's predictions. Every mapping is by task."""
 
     name: str
-    tasks: Mapping[str, Task]
+    tasks: Tasks
     protocols: Mapping[str, Protocol]
     origins: Mapping[str, Origin]
     facts: Mapping[str, float]
     notes: tuple[str, ...]
     predicted_frames: Mapping[str, Frames]  # as the predictions list them
-    cache_keys: Mapping[str, CacheKey]  # in the disk cache
-    _official: Memo = field(default_factory=lambda: Memo(32), init=False, repr=False)
 
     def official(self, task: str, subset: Subset = EVERYTHING, on_request: Sequence[str] = ()) -> Official | None:
-        """The benchmark's own figures, with any costly ones that are asked for by name."""
+        """The benchmark's own metrics, with any costly ones that are asked for by name."""
         protocol = self.protocols.get(task)
         if protocol is None:
             return None
-        scorers = {"": protocol.score} | {n: protocol.on_request[n] for n in on_request if n in protocol.on_request}
-
-        def scored(name: str) -> Official:
-            cache_key, score = (
-                NO_CACHE if subset else self.cache_keys[task],
-                partial(scorers[name], self.tasks[task], subset),
-            )
-            return self._official.get((task, subset, name), lambda: cache_key.get(("official", name), score))
-
-        parts = [scored(name) for name in scorers]
+        names = ["", *(name for name in on_request if name in protocol.on_request)]
+        parts = [self._official(task, subset, name) for name in dict.fromkeys(names)]
         return Official(
             {name: value for part in parts for name, value in part.summary.items()},
             pd.concat([part.classes for part in parts], axis=1),
@@ -62,18 +52,26 @@ class Run:
             tuple(warning for part in parts for warning in part.warnings),
         )
 
+    @memoized(32)
+    def _official(self, name: str, subset: Subset, on_request: str) -> Official:
+        task, protocol = self.tasks[name], self.protocols[name]
+        score = partial(protocol.on_request.get(on_request, protocol.score), task, subset)
+        return (NO_CACHE if subset else task.cache_key).get(("official", on_request), score)
+
     @cached_property
     def findings(self) -> list[Finding]:
         """The usual mistakes whose correction would sharply improve the fit."""
         progress.report("Checking the inputs")
-        each = (
-            self.cache_keys[name].get("findings", partial(find_mistakes, task)) for name, task in self.tasks.items()
-        )
-        return [finding for findings in each for finding in findings]
+        return [
+            finding
+            for name, task in self.tasks.items()
+            for finding in task.cache_key.get("findings", partial(TASKS[name].find_mistakes, task))
+        ]
 
-    def further_findings(self, options: Iterable[Options]) -> list[Finding]:
-        """Those that matter only under these options of its tasks."""
-        return [each for each in mistakes_in_3d(self.tasks.get("boxes"), options) if each not in self.findings]
+    def further_findings(self, results: Iterable[Result]) -> list[Finding]:
+        """Those that matter only under the thresholds of these results."""
+        each = (TASKS[result.task.name].mistakes_under(result.task, result.options) for result in results)
+        return [finding for findings in each for finding in findings if finding not in self.findings]
 
     @property
     def warnings(self) -> list[str]:
@@ -87,19 +85,20 @@ class Run:
 @dataclass(frozen=True, eq=False)
 class Study:
     project: Project
-    labels: Mapping[str, Any]  # tables, by task
+    labels: Mapping[str, Table]  # by task
     runs: Mapping[str, Run]
-    memo: Memo = field(default_factory=lambda: Memo(64), init=False, repr=False)  # for what is derived from it
 
     @cached_property
     def frames(self) -> Frames:
         """Every frame that any run scores. Tracks keep their own frames."""
-        each = [task.frames for run in self.runs.values() for name, task in run.tasks.items() if name != "tracks"]
+        tasks = (task for run in self.runs.values() for task in run.tasks.values())
+        each = [task.frames for task in tasks if not TASKS[task.name].family.has_own_frames]
         return reduce(frames_of_both, each) if each else Frames.of([])
 
-    def frames_in(self, task: Task) -> Ints:
+    @memoized(256)
+    def frames_in(self, task: Measured) -> Ints:
         """The position of each of `frames` in a task's own frames, or -1."""
-        return self.memo.get(("frames", task), lambda: task.frames.locate(self.frames))
+        return task.frames.locate(self.frames)
 
     @property
     def tasks(self) -> list[str]:
@@ -125,7 +124,7 @@ def load(labels: Input | Project, *predictions: Input, protocol: str | Sequence[
     return Study(project, tables, runs)
 
 
-def _read(side: Side, project: Project, labels: Mapping[str, Any] | None) -> dict[str, Any]:
+def _read(side: Side, project: Project, labels: Mapping[str, Table] | None) -> dict[str, Table]:
     tables = []
     for key, given in side.sources.items():
         path = given if isinstance(given, Path) else Path("labels" if labels is None else "predictions")
@@ -134,21 +133,16 @@ def _read(side: Side, project: Project, labels: Mapping[str, Any] | None) -> dic
         if isinstance(given, Path):
             tables += recognition.read(source)
         else:
-            from bevlens.metrics.readers import plain_tables
-            from bevlens.metrics.readers.tracks import ngsim
-
             reader = ngsim if ngsim.is_ngsim(ngsim.COLUMNS.known(map(str, given.columns))) else plain_tables
             tables.append(recognition.finished(reader.from_dataframe(given, source), source))
     return {table.origin.task: table for table in tables}
 
 
-def _described(tables: dict[str, Any], project: Project) -> dict[str, Any]:
+def _described(tables: dict[str, Table], project: Project) -> dict[str, Table]:
     """Sources share frame ids, so what one knows of a frame, such as its scene or pose, holds for all."""
     known = [table.frames for table in tables.values()]
     if "frames" in project.companions:
-        from bevlens.metrics.readers.plain_tables import read_frames
-
-        known.insert(0, read_frames(project.companions["frames"]))
+        known.insert(0, plain_tables.read_frames(project.companions["frames"]))
 
     def described(frames: Frames) -> Frames:
         return reduce(Frames.described_by, (others for others in known if others is not frames), frames)
@@ -156,18 +150,19 @@ def _described(tables: dict[str, Any], project: Project) -> dict[str, Any]:
     return {task: replace(table, frames=described(table.frames)) for task, table in tables.items()}
 
 
-def _protocols(labels: Mapping[str, Any], chosen: list[Protocol], implied: bool) -> dict[str, Protocol]:
+def _protocols(labels: Mapping[str, Table], chosen: list[Protocol], implied: bool) -> dict[str, Protocol]:
     for protocol in chosen:
-        has_tracks = "boxes" in labels and "track" in labels["boxes"].extra
-        if protocol.task not in labels and not (protocol.task == "tracks" and has_tracks):
+        if protocol.task not in labels and protocol.task not in derivations(labels):
             raise InputError(
                 f"the protocol {protocol.name} scores {protocol.task}; the labels hold {', '.join(labels)}."
             )
-    own = [protocol for table in labels.values() if implied for protocol in implied_protocols(table)]
+    own = implied_protocols(labels) if implied else []
     return {protocol.task: protocol for protocol in (*own, *chosen)}
 
 
-def _run(name: str, side: Side, project: Project, labels: Mapping[str, Any], protocols: Mapping[str, Protocol]) -> Run:
+def _run(
+    name: str, side: Side, project: Project, labels: Mapping[str, Table], protocols: Mapping[str, Protocol]
+) -> Run:
     predictions = _read(side, project, labels)
     shared = [task for task in TASKS if task in labels and task in predictions]
     if not shared:
@@ -181,25 +176,28 @@ def _run(name: str, side: Side, project: Project, labels: Mapping[str, Any], pro
         project.layouts,
         [protocol.name for protocol in protocols.values()],
     )
-    cache_keys = {task: _cache_key(labels[task], predictions[task]).under(settings) for task in shared}
-    tasks = {
-        task: build_task(labels[task], predictions[task], protocols.get(task), cache_keys[task]) for task in shared
-    }
-    if "boxes" in tasks and "tracks" not in tasks:
-        tracks, why_not = derived_tracks(tasks["boxes"], protocols.get("tracks"))
-        notes += why_not
-        if tracks:
-            tasks["tracks"], predictions["tracks"] = tracks, predictions["boxes"]
-            cache_keys["tracks"] = cache_keys["boxes"].under("tracks")
+    tasks = Tasks()
+    for task in shared:
+        key = _cache_key(labels[task], predictions[task]).under(settings)
+        tasks[task] = build_task(labels[task], predictions[task], protocols.get(task), key)
+    for task, derivation in derivations(labels).items():
+        if task not in tasks and derivation.applies_to(predictions):
+            source, protocol = tasks[derivation.source], protocols.get(task)
+            try:
+                tasks[task] = derivation.build(source, protocol and protocol.rules)
+            except InputError as error:
+                notes.append(f"{task.capitalize()} are not scored. {error}")
+            else:
+                tasks[task].cache_key, predictions[task] = source.cache_key.under(task), predictions[derivation.source]
     origins = {task: predictions[task].origin for task in tasks}
     own = {task: protocols[task] for task in tasks if task in protocols}
     frames = {task: predictions[task].frames for task in tasks}
-    return Run(name, tasks, own, origins, side.facts, tuple(notes), frames, cache_keys)
+    return Run(name, tasks, own, origins, side.facts, tuple(notes), frames)
 
 
-def _cache_key(labels: Any, predictions: Any) -> CacheKey:
+def _cache_key(labels: Table, predictions: Table) -> CacheKey:
     """The labels' frames may have been described by other files, so they count by their content."""
-    cache_key: CacheKey = labels.origin.cache_key + predictions.origin.cache_key
+    cache_key = labels.origin.cache_key + predictions.origin.cache_key
     return cache_key.under(labels.frames.digest) if cache_key.key else cache_key
 
 

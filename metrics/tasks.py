@@ -1,48 +1,116 @@
-"""Turning a table of labels and one of predictions into the task that scores them."""
+"""The registry: a record for each task. Nothing else in the library asks which task it has."""
 
-from importlib import import_module
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, overload
 
+import pandas as pd
+
+from bevlens.metrics.analysis.bootstrap.resampling import Resampling
+from bevlens.metrics.analysis.bootstrap.samples import GridSamples, ObjectSamples, RunSamples, TrackSamples
+from bevlens.metrics.analysis.changes import Changes, changes_between
+from bevlens.metrics.analysis.checks import boxes, grids, images, polylines
+from bevlens.metrics.analysis.checks.findings import Finding
+from bevlens.metrics.analysis.object_table import object_table
+from bevlens.metrics.data.objects import Objects
+from bevlens.metrics.data.table import Table
 from bevlens.metrics.protocols.protocol import Protocol, protocol_named
 from bevlens.metrics.runtime.disk_cache import NO_CACHE, CacheKey
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.scoring.grids.task import GridTask
+from bevlens.metrics.scoring.objects.boxes import BOXES
+from bevlens.metrics.scoring.objects.image_boxes import IMAGES
+from bevlens.metrics.scoring.objects.polylines import POLYLINES
 from bevlens.metrics.scoring.objects.task import ObjectTask
-from bevlens.metrics.scoring.task import Task
+from bevlens.metrics.scoring.task import Options, Task
+from bevlens.metrics.scoring.tracks.task import TrackTask, track_task, tracks_of
 
-# Each task's module in `scoring`, which has `build_task(labels, predictions, rules or None)`.
-_MODULES = {
-    "boxes": "objects.boxes",
-    "polylines": "objects.polylines",
-    "occupancy": "grids.task",
-    "images": "objects.image_boxes",
-    "masks": "grids.task",
-    "tracks": "tracks.task",
+
+@dataclass(frozen=True)
+class Family:
+    """What can be done with a result of this family. Each function takes results of the family's own type."""
+
+    name: Literal["objects", "grids", "tracks"]
+    samples: Callable[[Any, Resampling], RunSamples]
+    changes: Callable[[Any, Any], Changes] | None = None  # of (baseline, candidate)
+    object_table: Callable[[Any], pd.DataFrame] | None = None
+    # Its files have no row for an empty frame, and its frames are not those that the Scene page shows.
+    has_own_frames: bool = False
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """How a task follows from another, if both sides of that one have a certain column."""
+
+    source: str
+    column: str
+    build: Callable[[Any, Any], Task]  # of (the source task, a protocol's rules or None)
+    protocols: Mapping[str, str]  # the source's protocol -> the one that it implies for this task
+
+    def applies_to(self, tables: Mapping[str, Table]) -> bool:
+        table = tables.get(self.source)
+        return isinstance(table, Objects) and self.column in table.extra
+
+
+@dataclass(frozen=True)
+class TaskKind:
+    family: Family
+    build: Callable[[Any, Any, Any], Task]  # of (labels, predictions, a protocol's rules or None)
+    find_mistakes: Callable[[Any], list[Finding]] = lambda task: []
+    # Further mistakes that matter only under these thresholds.
+    mistakes_under: Callable[[Any, Options], list[Finding]] = lambda task, options: []
+    derivation: Derivation | None = None
+
+
+OBJECTS = Family("objects", ObjectSamples, changes_between, object_table)
+GRIDS = Family("grids", GridSamples)
+TRACKS = Family("tracks", TrackSamples, has_own_frames=True)
+
+TASKS = {
+    "boxes": TaskKind(OBJECTS, partial(ObjectTask, BOXES), boxes.find_mistakes, boxes.mistakes_in_3d),
+    "polylines": TaskKind(OBJECTS, partial(ObjectTask, POLYLINES), polylines.find_mistakes),
+    "occupancy": TaskKind(GRIDS, GridTask, grids.find_mistakes),
+    "images": TaskKind(OBJECTS, partial(ObjectTask, IMAGES), images.find_mistakes),
+    "masks": TaskKind(GRIDS, GridTask, grids.find_mistakes),
+    "tracks": TaskKind(
+        TRACKS, track_task, derivation=Derivation("boxes", "track", tracks_of, {"kitti": "kitti_tracking"})
+    ),
 }
 
 
-def build_task(labels: Any, predictions: Any, protocol: Protocol | None, cache_key: CacheKey = NO_CACHE) -> Task:
-    module = import_module(f"bevlens.metrics.scoring.{_MODULES[labels.origin.task]}")
-    task: Task = module.build_task(labels, predictions, protocol.rules if protocol else None)
-    if isinstance(task, ObjectTask):
-        task.cache_key = cache_key
+class Tasks(dict[str, Task]):
+    """Tasks by name. A type checker knows the family of each name."""
+
+    if TYPE_CHECKING:
+
+        @overload
+        def __getitem__(self, name: Literal["boxes", "polylines", "images"]) -> ObjectTask: ...
+        @overload
+        def __getitem__(self, name: Literal["occupancy", "masks"]) -> GridTask: ...
+        @overload
+        def __getitem__(self, name: Literal["tracks"]) -> TrackTask: ...
+        @overload
+        def __getitem__(self, name: str) -> Task: ...
+        def __getitem__(self, name: str) -> Task: ...
+
+
+def build_task(labels: Table, predictions: Table, protocol: Protocol | None, cache_key: CacheKey = NO_CACHE) -> Task:
+    task = TASKS[labels.origin.task].build(labels, predictions, protocol and protocol.rules)
+    task.cache_key = cache_key
     return task
 
 
-def implied_protocols(labels: Any) -> list[Protocol]:
-    """The benchmarks that these labels come from. KITTI's tracking labels serve two."""
-    name = labels.origin.protocol
-    if name == "kitti" and "track" in labels.extra:
-        return [protocol_named(name), protocol_named("kitti_tracking")]
-    return [protocol_named(name)] if name else []
+def derivations(tables: Mapping[str, Table]) -> dict[str, Derivation]:
+    """The tasks that these tables imply without holding them."""
+    return {
+        name: kind.derivation for name, kind in TASKS.items() if kind.derivation and kind.derivation.applies_to(tables)
+    }
 
 
-def derived_tracks(boxes: Any, protocol: Protocol | None) -> tuple[Task | None, list[str]]:
-    """The tracks in a boxes task whose two sides have ids; or else none, and why if that is news."""
-    if not all("track" in side.extra for side in (boxes.labels, boxes.predictions)):
-        return None, []
-    from bevlens.metrics.scoring.tracks.from_boxes import tracks_of
-
-    try:
-        return tracks_of(boxes, protocol.rules if protocol else None), []
-    except InputError as error:
-        return None, [f"Tracks are not scored. {error}"]
+def implied_protocols(labels: Mapping[str, Table]) -> list[Protocol]:
+    """The benchmarks that these labels come from."""
+    names = [
+        derivation.protocols.get(labels[derivation.source].origin.protocol or "")
+        for derivation in derivations(labels).values()
+    ]
+    return [protocol_named(name) for name in (*names, *(table.origin.protocol for table in labels.values())) if name]

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,16 +9,14 @@ import pandas as pd
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.runtime import progress
-from bevlens.metrics.scoring.objects.matching import Claim, Outcome, greedy_matches
+from bevlens.metrics.runtime.memo import memoized
+from bevlens.metrics.scoring.grids.result import GridResult
+from bevlens.metrics.scoring.objects.matching import Claim, greedy_matches
 from bevlens.metrics.scoring.objects.pairs import Pairs, same_class_neighbours
 from bevlens.metrics.scoring.objects.result import ObjectResult
+from bevlens.metrics.scoring.roles import Outcome
 
-KINDS = {
-    "broken": "Labels that the baseline finds and the candidate misses.",
-    "fixed": "Labels that the baseline misses and the candidate finds.",
-    "new_fp": "False positives of the candidate where the baseline has none of that class.",
-    "vanished_fp": "False positives of the baseline where the candidate has none of that class.",
-}
+KINDS = ("broken", "fixed", "new_fp", "vanished_fp")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +29,8 @@ class Changes:
 
     def source(self, kind: str) -> tuple[ObjectResult, Objects]:
         """The run, and its table, that the rows of this kind point into."""
-        outcomes = self.baseline if kind == "vanished_fp" else self.candidate
-        return outcomes, outcomes.task.predictions if kind.endswith("_fp") else outcomes.task.labels
+        result = self.baseline if kind == "vanished_fp" else self.candidate
+        return result, result.task.predictions if kind.endswith("_fp") else result.task.labels
 
     def rows(self, kind: str) -> Ints:
         return (self._false_positives if kind.endswith("_fp") else self._labels)[kind]
@@ -43,18 +40,17 @@ class Changes:
 
         The score of a label is that of the prediction that finds it.
         """
-        (outcomes, objects), rows = self.source(kind), self.rows(kind)
+        (result, objects), rows = self.source(kind), self.rows(kind)
         score = objects.score[rows] if kind.endswith("_fp") else self._finding_scores[rows]
         order = np.argsort(-score, kind="stable")[:most]
-        rows, task = rows[order], outcomes.task
+        rows, task = rows[order], result.task
         columns = {
             "frame": task.frames.names[objects.frame[rows]],
             "class": np.array(objects.classes)[objects.cls[rows]],
             "score": score[order],
         }
-        if task.positions:
-            predicted_xy, labelled_xy = task.positions
-            columns["range_m"] = np.hypot(*(labelled_xy if objects is task.labels else predicted_xy)[rows].T)
+        if task.range_m:
+            columns["range_m"] = (task.range_m.labels if objects is task.labels else task.range_m.predictions)[rows]
         return pd.DataFrame(columns, rows)
 
     @cached_property
@@ -104,7 +100,12 @@ class Changes:
         }
 
 
-def frame_changes(baseline: Any, candidate: Any) -> pd.DataFrame:
+@memoized(4, on="task")
+def changes_between(baseline: ObjectResult, candidate: ObjectResult) -> Changes:
+    return Changes(baseline, candidate)
+
+
+def frame_changes(baseline: ObjectResult | GridResult, candidate: ObjectResult | GridResult) -> pd.DataFrame:
     """The errors, FP and FN together, of each frame that changed, the most worsened first.
 
     The index is the frame's position in the candidate's task.

@@ -1,46 +1,33 @@
 """A row per object with its outcome and cause."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.analysis.appearance import geometry_columns
-from bevlens.metrics.analysis.failures.attribution import Side
 from bevlens.metrics.analysis.failures.causes import CAUSES, Diagnosis, diagnose
-from bevlens.metrics.analysis.slices.dimensions import range_m
 from bevlens.metrics.analysis.table_files import named, stacked
 from bevlens.metrics.data.arrays import Floats
-from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.objects.result import ObjectResult
-from bevlens.metrics.scoring.task import Result
+from bevlens.metrics.scoring.task import Side
 
 OUTCOMES = ("TP", "FP", "FN", "ignored", "cut")
 
 
-def object_table(outcomes: ObjectResult) -> pd.DataFrame:
+def object_table(result: ObjectResult) -> pd.DataFrame:
     """Predictions, then labels, each in the order of their file. A match has a row on both sides."""
-    diagnosis = diagnose(outcomes)
+    diagnosis = diagnose(result)
     return stacked([_side_table(diagnosis, "prediction"), _side_table(diagnosis, "label")])
 
 
-def object_tables(results: Iterable[Result]) -> list[pd.DataFrame]:
-    """Of those results that match objects."""
-    if not (tables := [object_table(result) for result in results if isinstance(result, ObjectResult)]):
-        raise InputError("only boxes, polylines and image boxes have a table of objects, and these files hold none.")
-    return tables
-
-
 def _side_table(diagnosis: Diagnosis, side: Side) -> pd.DataFrame:
-    outcomes, task, (cause, partner) = diagnosis.outcomes, diagnosis.outcomes.task, diagnosis.of(side)
+    result, task, (cause, partner) = diagnosis.result, diagnosis.result.task, diagnosis.of(side)
     is_label = side == "label"
-    own, other = (task.labels, task.predictions) if is_label else (task.predictions, task.labels)
-    roles = outcomes.matches.label_roles if is_label else outcomes.matches.prediction_roles
+    own, other, roles = task.tables.of(side), task.tables.opposite(side), result.matches.roles.of(side)
     everywhere, paired = np.zeros(len(own), np.int8), np.flatnonzero(partner >= 0).astype(np.int32)
     pairs = (partner[paired], paired) if is_label else (paired, partner[paired])
 
-    def of_pairs(values: Any) -> Floats:
+    def of_pairs(values: Floats) -> Floats:
         column = np.full(len(own), np.nan)
         column[paired] = values
         return column
@@ -53,17 +40,17 @@ def _side_table(diagnosis: Diagnosis, side: Side) -> pd.DataFrame:
         "row": own.row,
         "class": named(own.cls, own.classes),
         "score": np.full(len(own), np.nan) if is_label else own.score,
-        "outcome": named(outcomes.of_labels() if is_label else outcomes.of_predictions(), OUTCOMES),
+        "outcome": named(result.of_side(side), OUTCOMES),
         "cause": named(cause, CAUSES),
         "ignored_because": named(roles.reason - 1, roles.reasons[1:]),
         "partner_row": pd.arrays.IntegerArray(np.append(other.row, 0)[partner], partner < 0),
         "partner_class": named(np.append(other.cls, -1)[partner], other.classes),
         **{
             title: of_pairs(task.measures[name].compute(task.predictions, task.labels, *pairs))
-            for title, name in _reported_measures(outcomes).items()
+            for title, name in _reported_measures(result).items()
         },
-        **({"range_m": ranges[is_label]} if (ranges := range_m(task)) else {}),
-        **geometry_columns(own),
+        **({"range_m": task.range_m.of(side)} if task.range_m else {}),
+        **task.shape.columns(own),
     }
     extra = {name: column[own.frame] for name, column in task.frames.extra.items()} | dict(own.extra)
     taken = {*columns, "scene"}
@@ -71,8 +58,8 @@ def _side_table(diagnosis: Diagnosis, side: Side) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False).take(np.lexsort((own.row, own.frame)))
 
 
-def _reported_measures(outcomes: ObjectResult) -> dict[str, str]:
+def _reported_measures(result: ObjectResult) -> dict[str, str]:
     """By column name: the shape's usual measure, the one in force, and the errors of the summary."""
-    task, settings = outcomes.task, outcomes.matches.settings
+    task, settings = result.task, result.matches.settings
     errors = {key: settings.angle_method or "" if name == "angle" else name for key, name in task.shape.errors.items()}
     return {name: name for name in (next(iter(task.measures)), settings.measure)} | errors

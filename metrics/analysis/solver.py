@@ -8,15 +8,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.analysis.tuning.sweeps import frames_scored
-from bevlens.metrics.data.arrays import Floats, Ints, ratio, reaching
+from bevlens.metrics.data.arrays import Bools, Floats, Ints, ratio, reaching
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.scoring.counts import rates
+from bevlens.metrics.scoring.counts import Count, rates
 from bevlens.metrics.scoring.curves import Curve, pr_curve
 from bevlens.metrics.scoring.objects.matches import Matches
-from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.metrics.scoring.roles import Outcome
 from bevlens.metrics.scoring.task import Options
 from bevlens.metrics.scoring.tracks.identities import time_ranks
 
@@ -47,7 +46,7 @@ class Goal:
             "fp_per_frame": f"best recall at {self.value:g} false positives per frame or fewer",
         }[self.kind]
 
-    def allows(self, tp: Any, fp: Any, frames: int) -> Any:
+    def allows(self, tp: Count, fp: Count, frames: int) -> Bools:
         if self.kind == "precision":
             return ratio(tp, tp + fp) >= self.value
         return ratio(fp, frames) <= (self.value if self.kind == "fp_per_frame" else np.inf)
@@ -118,7 +117,7 @@ class _Ranked(NamedTuple):
 def solve(matches: Matches, goal: Goal, *, per_class: bool = False) -> Solution:
     """The best score threshold on the subset that was matched. With `per_class`, each class meets the goal alone."""
     fold_of_frame, by_scene = _folds(matches.task.frames, matches.subset)
-    frames, fold_frames = frames_scored(matches), np.bincount(fold_of_frame[fold_of_frame >= 0])
+    frames, fold_frames = matches.frames_scored, np.bincount(fold_of_frame[fold_of_frame >= 0])
     fitted, held_out, unmet = {}, {}, {}
     for name, ranked in _rankings(matches, fold_of_frame, per_class).items():
         curve = ranked.curve()
@@ -164,7 +163,7 @@ def _rankings(matches: Matches, fold_of_frame: Ints, per_class: bool) -> dict[st
     fold = fold_of_frame.take(task.predictions.frame)
     if not per_class:
         order = task.by_score
-        score = task.memo.get("falling scores", lambda: task.predictions.score.take(order))
+        score = task.falling_scores
         return {ALL_CLASSES: _Ranked(matches.outcome.take(order), score, fold.take(order), labels.sum(axis=0))}
     parts = {int(cls): matches.of_class(int(cls)) for cls in np.flatnonzero(matches.label_counts)}
     return {

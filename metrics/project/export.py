@@ -1,4 +1,4 @@
-"""Writing a study and its thresholds as a bevlens.toml that gives the same figures again."""
+"""Writing a study and its thresholds as a bevlens.toml that gives the same metrics again."""
 
 import os
 import shutil
@@ -16,10 +16,11 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
 from bevlens.metrics.data.subset import EVERYTHING, Subset
-from bevlens.metrics.project.file import FORMAT, TASKS, Project, Side, Tables
+from bevlens.metrics.project.file import FORMAT, Project, Side, Tables
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import read_bytes
 from bevlens.metrics.study import Study
+from bevlens.metrics.tasks import TASKS
 
 
 def exported_toml(
@@ -174,7 +175,7 @@ def _table(parent: Any, key: str) -> Any:
 
 
 def _update(table: Any, wanted: Mapping[str, Any], owned: Collection[str] = ()) -> None:
-    """Set the wanted keys. Under an `owned` key, whatever is not wanted goes, since it would change the figures."""
+    """Set the wanted keys. Under an `owned` key, whatever is not wanted goes, since it would change the metrics."""
     for key in [key for key in owned if key in table and key not in wanted]:
         del table[key]
     for key, value in wanted.items():

@@ -15,10 +15,10 @@ from bevlens.metrics.readers.files import nesting
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.files import read_bytes
 from bevlens.metrics.runtime.limits import NESTING_LEVELS
+from bevlens.metrics.tasks import TASKS
 
 FILE_NAME = "bevlens.toml"
 FORMAT = 1
-TASKS = ("boxes", "polylines", "occupancy", "images", "masks", "tracks")
 RUN_FACTS = ("fps", "latency_ms", "gflops", "parameters_m")
 COMPANIONS = ("frames", "lidar", "pictures", "stmap")
 
@@ -124,7 +124,7 @@ class _Table:
 
     def by_task(self) -> Tables:
         if unknown := [key for key in self.values if key not in TASKS]:
-            raise InputError(f"expected a task: {some_of(TASKS, 6)}.", self.path, field=self.prefix + unknown[0])
+            raise InputError(f"expected a task: {some_of(list(TASKS), 6)}.", self.path, field=self.prefix + unknown[0])
         return {task: self.table(task).values for task in self.values}
 
     def paths(self, keys: Sequence[str]) -> dict[str, Path]:
@@ -133,7 +133,7 @@ class _Table:
 
     def side(self) -> Side:
         if not (sources := self.paths(("path", *TASKS))):
-            problem = f"names no file. Give a path for one of {some_of(TASKS, 6)}."
+            problem = f"names no file. Give a path for one of {some_of(list(TASKS), 6)}."
             raise InputError(problem, self.path, field=self.prefix.rstrip("."))
         facts = {name: self.get(name, _Fact, None) for name in RUN_FACTS if name in self.values}
         return Side(sources, self.table("conventions").by_task(), facts)

@@ -15,10 +15,10 @@ from bevlens.metrics.runtime.parallel import thread_map
 from bevlens.metrics.scoring.curves import interpolated, pr_curve
 from bevlens.metrics.scoring.objects.boxes import BOXES, distance
 from bevlens.metrics.scoring.objects.matches import Matches
-from bevlens.metrics.scoring.objects.matching import Claim, Outcome
-from bevlens.metrics.scoring.objects.rules import Rules
+from bevlens.metrics.scoring.objects.matching import Claim
+from bevlens.metrics.scoring.objects.shape import Rules
 from bevlens.metrics.scoring.objects.task import ObjectTask
-from bevlens.metrics.scoring.roles import Roles
+from bevlens.metrics.scoring.roles import Outcome, Roles
 
 CLASSES = (
     *("ARTICULATED_BUS", "BICYCLE", "BICYCLIST", "BOLLARD", "BOX_TRUCK", "BUS", "CONSTRUCTION_BARREL"),
@@ -60,14 +60,14 @@ def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     # Who claims whom does not depend on the threshold, so the widest matching holds all the others.
     matches = task.match(task.settings({"distance": max(DISTANCES_M)}), subset)
     hit, outcome = matches.pairs.prediction[matches.hits], matches.outcome
-    starts, errors = np.searchsorted(hit, task.class_starts), _errors(matches)
+    starts, errors = np.searchsorted(hit, task.class_starts), _errors(task, matches)
 
-    def figures(cls: int) -> dict[str, float]:
+    def metrics(cls: int) -> dict[str, float]:
         part, hits = matches.of_class(cls), slice(starts[cls], starts[cls + 1])
         own = {name: values[hits] for name, values in errors.items()}
         return _class_metrics(outcome[part], hit[hits] - part.start, own, int(matches.label_counts[cls]))
 
-    rows = list(thread_map(figures, range(len(CLASSES))))
+    rows = list(thread_map(metrics, range(len(CLASSES))))
     classes = pd.DataFrame(rows, pd.Index(CLASSES, name="class"))[matches.chosen_classes]
     means = {name: defined_mean(classes[name]) for name in ("AP", "CDS", *WORST_ERRORS)}
     summary = {name if name == "CDS" else f"m{name}": mean for name, mean in means.items()}
@@ -75,10 +75,10 @@ def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     return Official(summary, classes, notes, cap_warning(matches.prediction_roles, MOST_PER_CLASS, "Argoverse 2"))
 
 
-def _errors(matches: Matches) -> dict[str, Floats]:
+def _errors(task: ObjectTask[Boxes], matches: Matches) -> dict[str, Floats]:
     pairs, hits = matches.pairs, matches.hits
-    predicted = matches.task.predictions.size.take(pairs.prediction[hits], axis=0)
-    labelled = matches.task.labels.size.take(pairs.label[hits], axis=0)
+    predicted = task.predictions.size.take(pairs.prediction[hits], axis=0)
+    labelled = task.labels.size.take(pairs.label[hits], axis=0)
     return {
         "ATE": pairs["distance"][hits],
         # The box of the larger sides, not the union.

@@ -1,4 +1,4 @@
-"""COCO detection: the twelve figures of pycocotools, for boxes."""
+"""COCO detection: the twelve metrics of pycocotools, for boxes."""
 
 from dataclasses import replace
 from functools import partial
@@ -16,7 +16,7 @@ from bevlens.metrics.runtime.parallel import kernel, thread_map
 from bevlens.metrics.scoring.curves import RECALL_LEVELS
 from bevlens.metrics.scoring.objects.image_boxes import IMAGES, overlap
 from bevlens.metrics.scoring.objects.matching import greedy_matches
-from bevlens.metrics.scoring.objects.rules import Rules
+from bevlens.metrics.scoring.objects.shape import Rules
 from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.roles import Role, Roles
 
@@ -24,7 +24,7 @@ from bevlens.metrics.scoring.roles import Role, Roles
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 AREAS_PX = {"": (0.0, 1e10), "s": (0.0, 32.0**2), "m": (32.0**2, 96.0**2), "l": (96.0**2, 1e10)}
 MOST_PER_IMAGE = (1, 10, 100)  # of each class
-FIGURES = ("AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR100", "ARs", "ARm", "ARl")
+METRICS = ("AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR100", "ARs", "ARm", "ARl")
 
 
 class _Candidates(NamedTuple):
@@ -46,13 +46,13 @@ def _score(task: ObjectTask[ImageBoxes], subset: Subset) -> Official:
     labels, (prediction_roles, label_roles) = task.labels, task.roles(task.settings(), subset)
     in_range = partial(_in_range, task, subset, _candidates(task))
     ranges = {"": AREAS_PX[""]} if labels.is_relative else AREAS_PX
-    columns = dict.fromkeys(FIGURES, np.full(len(task.classes), np.nan))
-    for size, figures in zip(ranges, thread_map(in_range, ranges.values()), strict=True):
-        ap, *recalls = figures.mean(axis=0).T
+    columns = dict.fromkeys(METRICS, np.full(len(task.classes), np.nan))
+    for size, metrics in zip(ranges, thread_map(in_range, ranges.values()), strict=True):
+        ap, *recalls = metrics.mean(axis=0).T
         if size:
             columns |= {f"AP{size}": ap, f"AR{size}": recalls[-1]}
         else:
-            columns |= {"AP": ap, "AP50": figures[0, :, 0], "AP75": figures[5, :, 0]}
+            columns |= {"AP": ap, "AP50": metrics[0, :, 0], "AP75": metrics[5, :, 0]}
             columns |= {f"AR{most}": recall for most, recall in zip(MOST_PER_IMAGE, recalls, strict=True)}
     counts = np.bincount(labels.cls[label_roles.counts], minlength=len(task.classes))
     classes = pd.DataFrame(columns | {"labels": counts}, pd.Index(task.classes, name="class"))
@@ -84,11 +84,11 @@ def _in_range(
     wanted = np.bincount(labels.cls[label_roles.counts], minlength=len(task.classes))
     scene = (_counted_ahead(counted), task.class_starts, label_roles.counts, wanted)
     claiming = (prediction_roles.role, label_roles.role, rules.claim.value, rules.later_label_wins)
-    figures = []
+    metrics = []
     for prediction, label, cost, rank in candidates:
         matched = greedy_matches(prediction, label, cost, np.ones(len(cost), bool), *claiming)
-        figures.append(_metrics(matched, prediction, label, rank, *scene))
-    return np.array(figures)
+        metrics.append(_metrics(matched, prediction, label, rank, *scene))
+    return np.array(metrics)
 
 
 def _notes(labels: ImageBoxes) -> tuple[str, ...]:
@@ -124,7 +124,7 @@ def _metrics(
     Precision peaks only at true positives, and the false ones before each follow from how many counted predictions
     are `ahead` of it. So this visits the matches alone, which are few beside the predictions.
     """
-    figures = np.full((len(wanted), 1 + len(MOST_PER_IMAGE)), np.nan)
+    metrics = np.full((len(wanted), 1 + len(MOST_PER_IMAGE)), np.nan)
     precision = np.empty(len(matched) + 1)
     place = 0
     for current in range(len(wanted)):
@@ -141,9 +141,9 @@ def _metrics(
             counted_matches += ahead[prediction[pair] + 1] - before
             place += 1
         if wanted[current]:
-            figures[current, 0] = _mean_envelope(precision[:tp], wanted[current])
-            figures[current, 1:] = found / wanted[current]
-    return figures
+            metrics[current, 0] = _mean_envelope(precision[:tp], wanted[current])
+            metrics[current, 1:] = found / wanted[current]
+    return metrics
 
 
 @kernel

@@ -17,7 +17,7 @@ from bevlens.metrics.protocols.protocol import Official, Protocol, require_heigh
 from bevlens.metrics.readers.boxes.kitti import TRACKING
 from bevlens.metrics.readers.boxes.kitti_columns import NO_ALPHA
 from bevlens.metrics.scoring.objects.boxes import BOXES, overlap
-from bevlens.metrics.scoring.objects.rules import Rules
+from bevlens.metrics.scoring.objects.shape import Rules
 from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.roles import Role, Roles
 
@@ -44,7 +44,7 @@ SUMMARY = {
 }
 
 
-def _with_lookalikes(boxes: Boxes) -> Boxes:
+def with_lookalikes(boxes: Boxes) -> Boxes:
     """A van joins the cars, marked, so that it can excuse a predicted car."""
     lookalikes = LOOKALIKES | ({"person": "Pedestrian"} if boxes.origin.format == TRACKING else {})
     renamed = {name: lookalikes[name.casefold()] for name in boxes.classes if name.casefold() in lookalikes}
@@ -137,7 +137,7 @@ class _Sides:
 
 
 def _in_file_order(boxes: Boxes, subset: Subset) -> Boxes:
-    kept = subset.keeps_frames(boxes.frames)[boxes.frame] & subset.keeps_positions(boxes.ego_xy)
+    kept = replace(subset, classes=()).keeps(boxes, boxes.ego_xy)
     order = np.lexsort((boxes.row, boxes.frame))
     return boxes[order[kept[order]]]
 
@@ -158,7 +158,7 @@ def _class_metrics(sides: _Sides, cls: int, name: str) -> dict[str, float]:
             curves[kind, level, ""] = sides.slots(cls, level, kind, IOU[name])[0]
             curves[kind, level, " loose"] = sides.slots(cls, level, kind, LOOSE_IOU[name])[0]
         curves["2D", level, ""], curves["AOS", level, ""] = sides.slots(cls, level, "2D", IOU[name])
-    figures = {
+    metrics = {
         f"{kind} {recalls} {level}{loose}": float(curves[kind, level, loose][slots].mean())
         for loose, kinds in (("", ("3D", "BEV", "2D", "AOS")), (" loose", ("3D", "BEV")))
         for recalls, slots in SLOTS.items()
@@ -167,8 +167,8 @@ def _class_metrics(sides: _Sides, cls: int, name: str) -> dict[str, float]:
     }
     labels = {level: int(sides.counted_labels(cls, level).sum()) for level in DIFFICULTIES}
     return {
-        "AP": figures[SUMMARY["mAP"]],
-        **figures,
+        "AP": metrics[SUMMARY["mAP"]],
+        **metrics,
         "labels": labels["moderate"],
         "labels easy": labels["easy"],
         "labels hard": labels["hard"],
@@ -213,7 +213,7 @@ PROTOCOLS = (
             threshold=0.5,
             class_thresholds={"Car": IOU["Car"]},
             measures={name: replace(BOXES.measures[name], strict=True) for name in ("iou", "iou3d")},
-            prepare=_with_lookalikes,
+            prepare=with_lookalikes,
             label_roles=_label_roles,
             prediction_roles=_prediction_roles,
         ),
@@ -225,7 +225,7 @@ PROTOCOLS = (
             "mAP_hard": "The same on hard labels, which may be largely occluded.",
             "mAP_BEV": "The same on moderate labels, with the IoU of the footprints.",
             "mAP_2D": "The same on moderate labels, with the IoU of the image boxes.",
-            "AOS": "The 2D figure, with each match weighted by how well its viewing angle agrees.",
+            "AOS": "The 2D metric, with each match weighted by how well its viewing angle agrees.",
             "mAP_R11": "3D mAP on moderate labels at 11 recall levels, as in papers before 2020.",
         },
     ),

@@ -7,18 +7,17 @@ import pandas as pd
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints, Strings, defined_mean, ratio
 from bevlens.metrics.data.boxes import Boxes
+from bevlens.metrics.data.objects import Objects, encode
 from bevlens.metrics.data.poses import pose_matrices
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.geometry.neighbours import touching
-from bevlens.metrics.protocols.nuscenes_export import limited_range_m, with_guessed_attributes
 from bevlens.metrics.protocols.protocol import Official, Protocol, unlabelled_note
 from bevlens.metrics.scoring.curves import Curve, interpolated, pr_curve
 from bevlens.metrics.scoring.objects.boxes import BOXES, heading_measures
 from bevlens.metrics.scoring.objects.matches import Matches
-from bevlens.metrics.scoring.objects.matching import Outcome
-from bevlens.metrics.scoring.objects.rules import Rules
+from bevlens.metrics.scoring.objects.shape import Rules
 from bevlens.metrics.scoring.objects.task import ObjectTask
-from bevlens.metrics.scoring.roles import Roles
+from bevlens.metrics.scoring.roles import Outcome, Roles
 
 RANGE_M = {
     **dict.fromkeys(("car", "truck", "bus", "trailer", "construction_vehicle"), 50.0),
@@ -33,10 +32,35 @@ FIRST_LEVEL = 11  # recalls up to 0.1 are left out
 LEAST_PRECISION = 0.1
 MOST_PER_FRAME = 500
 RACK = "static_object.bicycle_rack"
+MOVING_MPS = 0.2
+AT_REST_AND_MOVING = {
+    **dict.fromkeys(("car", "truck", "trailer", "construction_vehicle"), ("vehicle.parked", "vehicle.moving")),
+    **dict.fromkeys(("bicycle", "motorcycle"), ("cycle.without_rider", "cycle.with_rider")),
+    "bus": ("vehicle.stopped", "vehicle.moving"),
+    "pedestrian": ("pedestrian.standing", "pedestrian.moving"),
+}
+
+
+def _with_guessed_attributes(boxes: Boxes) -> Boxes:
+    """As mmdet3d and OpenPCDet do on export. It goes by class, so it waits for any declared class order."""
+    if not boxes.context.get("guess_attributes"):
+        return boxes
+    is_moving = False if boxes.velocity is None else np.linalg.norm(boxes.velocity, axis=1) > MOVING_MPS
+    codes, names = encode(name for cls in boxes.classes for name in AT_REST_AND_MOVING.get(cls.casefold(), ("", "")))
+    attribute = pd.Categorical.from_codes(codes[2 * boxes.cls + is_moving], pd.Index(names))
+    return replace(boxes, extra={**boxes.extra, "attribute": attribute})
+
+
+def _limited_range_m(boxes: Boxes) -> Floats:
+    """mmdet3d applies the range limit in the tilted ego frame first, which drops a few boxes more."""
+    if not boxes.context.get("limit_ego_range"):
+        return boxes.range_m
+    farther: Floats = np.maximum(boxes.range_m, np.linalg.norm(boxes.ego_xy, axis=1))
+    return farther
 
 
 def _prediction_roles(boxes: Boxes, labels: Boxes) -> Roles:
-    too_far = limited_range_m(boxes) >= boxes.per_class(RANGE_M, np.inf)
+    too_far = _limited_range_m(boxes) >= boxes.per_class(RANGE_M, np.inf)
     roles = Roles.counted(len(boxes)).dropped(too_far, "beyond the benchmark's range for its class")
     return roles.dropped(_in_rack(boxes, labels[labels.is_class(RACK)]), "parked in a bicycle rack")
 
@@ -75,7 +99,7 @@ def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     mean_ap, errors = defined_mean(classes["AP"]), {f"m{name}": defined_mean(classes[name]) for name in ERRORS}
     nds = (5 * mean_ap + sum(max(0.0, 1 - error) for error in errors.values())) / 10
     summary = {"mAP": mean_ap, "NDS": nds, **errors}
-    return Official(summary, classes, unlabelled_note(classes, "mAP"), _doubts(matches))
+    return Official(summary, classes, unlabelled_note(classes, "mAP"), _doubts(task, matches))
 
 
 def _class_metrics(by_distance: dict[float, Matches], cls: int) -> dict[str, float]:
@@ -109,7 +133,7 @@ def _errors(matches: Matches, hits: Ints) -> dict[str, Floats]:
     }
 
 
-def _attributes(boxes: Boxes, rows: Ints) -> Strings:
+def _attributes(boxes: Objects, rows: Ints) -> Strings:
     """Empty where a box has none: a submission says so with "", and a table with an empty cell."""
     if "attribute" not in boxes.extra:
         return np.full(len(rows), "", object)
@@ -126,8 +150,7 @@ def _mean_error(values: Floats, scores: Floats, level_scores: Floats) -> float:
     return float(np.interp(level_scores, scores[::-1], running[::-1])[FIRST_LEVEL : reached[-1] + 1].mean())
 
 
-def _doubts(matches: Matches) -> tuple[str, ...]:
-    task = matches.task
+def _doubts(task: ObjectTask[Boxes], matches: Matches) -> tuple[str, ...]:
     predictions, doubts = task.predictions, []
     if crowded := np.count_nonzero(np.bincount(predictions.frame) > MOST_PER_FRAME):
         doubts.append(
@@ -174,7 +197,7 @@ PROTOCOLS = (
                 "distance": replace(BOXES.measures["distance"], strict=True),
                 **heading_measures({"barrier": np.pi, "traffic_cone": np.nan}),
             },
-            prepare=with_guessed_attributes,
+            prepare=_with_guessed_attributes,
             tie_order=lambda predictions: np.arange(len(predictions))[::-1],
             label_roles=_label_roles,
             prediction_roles=_prediction_roles,

@@ -11,8 +11,9 @@ from bevlens.metrics.geometry.rays import count_near
 from bevlens.metrics.protocols.protocol import Official, Protocol
 from bevlens.metrics.protocols.ray_iou import ray_iou
 from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE
+from bevlens.metrics.scoring.grids.measured import GridRules
 from bevlens.metrics.scoring.grids.pairs import Cells
-from bevlens.metrics.scoring.grids.task import GridRules, GridTask
+from bevlens.metrics.scoring.grids.task import GridTask
 
 MASK = "camera"
 # The data set's evaluation passes 0.4 m, exactly one voxel, so rounding decides on neighbours. Its default is 0.6 m.
@@ -22,8 +23,8 @@ _TINY = 1e-8
 
 def _score(task: GridTask, subset: Subset) -> Official:
     result = task.score({"mask": MASK}, subset)
-    figures = result.headline_metrics()
-    summary = {"mIoU": figures["mIoU"], "geometry_IoU": figures["occupied_IoU"]}
+    metrics = result.headline_metrics()
+    summary = {"mIoU": metrics["mIoU"], "geometry_IoU": metrics["occupied_IoU"]}
     return Official(summary, result.classes()[["labels", "IoU"]], ("Only voxels in the camera mask are scored.",))
 
 

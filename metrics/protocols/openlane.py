@@ -13,7 +13,8 @@ from bevlens.metrics.protocols.protocol import Official, Protocol
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.scoring.curves import Curve, envelope_at
 from bevlens.metrics.scoring.objects.matching import Claim
-from bevlens.metrics.scoring.objects.polylines import POLYLINES, DiscountingRules, arrays_of, have_z
+from bevlens.metrics.scoring.objects.polylines import POLYLINES, arrays_of, have_z
+from bevlens.metrics.scoring.objects.shape import Rules
 from bevlens.metrics.scoring.objects.task import ObjectTask
 
 CLASS = "centerline"
@@ -78,7 +79,7 @@ PROTOCOLS = (
         title="OpenLane-V2",
         task="polylines",
         headline="DET_l",
-        rules=DiscountingRules(
+        rules=Rules(
             classes=(CLASS,),
             claim=Claim.BEST_OR_NOTHING,
             measure="frechet",

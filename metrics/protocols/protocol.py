@@ -1,18 +1,19 @@
-"""What a benchmark is: its rules for live scoring, and how it arrives at its own figures."""
+"""What a benchmark is: its rules for live scoring, and how it arrives at its own metrics."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.runtime.errors import InputError
-
-if TYPE_CHECKING:
-    from bevlens.metrics.data.boxes import Boxes
-    from bevlens.metrics.scoring.objects.task import ObjectTask
+from bevlens.metrics.scoring.grids.measured import GridRules
+from bevlens.metrics.scoring.objects.shape import Rules
+from bevlens.metrics.scoring.objects.task import ObjectTask
+from bevlens.metrics.scoring.tracks.measured import TrackRules
 
 NO_PROTOCOL = "none"
 # Each protocol's module, which lists it in `PROTOCOLS`. A module is imported only when it is used.
@@ -28,7 +29,7 @@ MODULES = {
 class Official:
     summary: dict[str, float]
     classes: pd.DataFrame  # a row per class, indexed by its name
-    notes: tuple[str, ...] = ()  # how the benchmark's rule bears on these figures
+    notes: tuple[str, ...] = ()  # how the benchmark's rule bears on these metrics
     warnings: tuple[str, ...] = ()  # what in these files makes them doubtful
 
 
@@ -38,10 +39,10 @@ class Protocol:
     title: str
     task: str
     headline: str  # the key in the summary that ranks models
-    rules: Any  # the task's kind of rules
+    rules: Rules | GridRules | TrackRules  # of the task's family
     score: Callable[[Any, Subset], Official]
     explanations: Mapping[str, str]  # a sentence for each key of the summary worth pinning, the headline first
-    on_request: Mapping[str, Callable[[Any, Subset], Official]] = field(default_factory=dict)  # costly figures
+    on_request: Mapping[str, Callable[[Any, Subset], Official]] = field(default_factory=dict)  # costly metrics
 
 
 def protocol_named(name: str) -> Protocol:
@@ -59,7 +60,7 @@ def unlabelled_note(classes: pd.DataFrame, headline: str) -> tuple[str, ...]:
     return (f"Classes without labels ({names}) count as 0, so {headline} cannot exceed {most:.2f}.",) if absent else ()
 
 
-def require_heights(task: "ObjectTask[Boxes]", title: str) -> None:
+def require_heights(task: ObjectTask[Boxes], title: str) -> None:
     """For benchmarks that measure boxes in three dimensions."""
     for boxes in (task.labels, task.predictions):
         if not boxes.has_height:

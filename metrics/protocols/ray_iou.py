@@ -62,7 +62,7 @@ def ray_counts(cells: Cells, layout: GridLayout, origins: Floats, subset: Subset
     kept = subset.keeps_positions(layout.columns_xy).ravel() if subset.range_m or subset.sector_deg else None
     counts = np.zeros((2 + len(DEPTHS_M), NO_CLASS + 1), np.int64)
     for origin in origins:
-        # Each rounding to float32 is the official code's; without them the figure moves by up to 5e-6.
+        # Each rounding to float32 is the official code's; without them the metric moves by up to 5e-6.
         start, ends = (
             ((points - layout.origin) / voxel_m).astype(np.float32).astype(np.float64)
             for points in (origin, origin + lidar_directions())

@@ -7,7 +7,8 @@ from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.protocols.protocol import Official, Protocol, unlabelled_note
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.grids.confusion import two_classes
-from bevlens.metrics.scoring.grids.task import GridRules, GridTask
+from bevlens.metrics.scoring.grids.measured import GridRules
+from bevlens.metrics.scoring.grids.task import GridTask
 
 _EPSILON = float(np.finfo(np.float32).eps)
 

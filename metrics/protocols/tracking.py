@@ -1,19 +1,19 @@
-"""MOTChallenge and KITTI tracking: HOTA, CLEAR and the identity figures, after TrackEval's preprocessing."""
-
-from typing import Any
+"""MOTChallenge and KITTI tracking: HOTA, CLEAR and the identity metrics, after TrackEval's preprocessing."""
 
 import numpy as np
 import pandas as pd
 
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.subset import Subset
-from bevlens.metrics.protocols.kitti import dont_care_share
-from bevlens.metrics.protocols.protocol import Official, Protocol, protocol_named
+from bevlens.metrics.data.tracks import Tracks
+from bevlens.metrics.protocols.kitti import dont_care_share, with_lookalikes
+from bevlens.metrics.protocols.protocol import Official, Protocol
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.roles import Role, Roles
-from bevlens.metrics.scoring.tracks.frame_matches import EPSILON, Counts, frame_metrics, summed
-from bevlens.metrics.scoring.tracks.from_boxes import has_image_boxes, image_corners
-from bevlens.metrics.scoring.tracks.task import TrackRules, TrackTask
+from bevlens.metrics.scoring.task import Sides
+from bevlens.metrics.scoring.tracks.frame_matches import EPSILON, Counts, Metrics, frame_metrics, summed
+from bevlens.metrics.scoring.tracks.measured import TrackRules
+from bevlens.metrics.scoring.tracks.task import TrackTask, has_image_boxes, image_corners
 
 MOT_PEDESTRIAN = 1
 MOT_DISTRACTORS = (2, 7, 8, 12)  # a person on a vehicle, a static person, a distractor, a reflection
@@ -33,13 +33,13 @@ EXPLANATIONS = {
 }
 
 
-def _mot_tables(predictions: Any, labels: Any) -> tuple[Any, Any, int]:
+def _mot_tables(predictions: Tracks, labels: Tracks) -> tuple[Tracks, Tracks, int]:
     if labels.origin.task == "tracks" and (labels.corners is None or predictions.corners is None):
         raise InputError("the protocol mot needs boxes; these trajectories have no sizes.", predictions.origin.path)
     return predictions, labels, len(labels.classes)
 
 
-def _mot_roles(predictions: Any, labels: Any) -> tuple[Roles, Roles]:
+def _mot_roles(predictions: Tracks, labels: Tracks) -> Sides[Roles]:
     roles = Roles.counted(len(labels))
     if labels.origin.protocol == "mot":
         kind = labels.extra["kind"]
@@ -47,7 +47,7 @@ def _mot_roles(predictions: Any, labels: Any) -> tuple[Roles, Roles]:
         distracts = np.isin(kind, MOT_DISTRACTORS) | (is_mot20[labels.frame] & (kind == MOT20_DISTRACTOR))
         roles = roles.demoted(distracts, Role.IGNORED, "easily taken for a pedestrian")
         roles = roles.dropped(~distracts & (labels.extra["skipped"] | (kind != MOT_PEDESTRIAN)), "marked to skip")
-    return Roles.counted(len(predictions)), roles
+    return Sides(Roles.counted(len(predictions)), roles)
 
 
 def _kitti_tables(predictions: Boxes, labels: Boxes) -> tuple[Boxes, Boxes, int]:
@@ -56,14 +56,14 @@ def _kitti_tables(predictions: Boxes, labels: Boxes) -> tuple[Boxes, Boxes, int]
         if not has_image_boxes(side):
             problem = "KITTI tracking needs boxes in the image. The protocol none scores footprints instead."
             raise InputError(problem, side.origin.path)
-    predictions, labels = map(protocol_named("kitti").rules.prepare, (predictions, labels))
+    predictions, labels = map(with_lookalikes, (predictions, labels))
     given = {predictions.classes[cls] for cls in np.unique(predictions.cls[~predictions.extra["lookalike"]])}
     scored = [name for name in KITTI_CLASSES if name in given] or list(KITTI_CLASSES)
     predictions = predictions.with_classes(labels.with_classes(scored).classes)
     return predictions, labels.with_classes(predictions.classes), len(scored)
 
 
-def _kitti_roles(predictions: Boxes, labels: Boxes) -> tuple[Roles, Roles]:
+def _kitti_roles(predictions: Boxes, labels: Boxes) -> Sides[Roles]:
     # TrackEval reads both levels as whole numbers.
     occluded, truncated = (np.trunc(labels.numbers(name, 0)) for name in ("occluded", "truncated"))
     hard = labels.extra["lookalike"] | (occluded > KITTI_MOST_OCCLUSION) | (truncated > 0)
@@ -71,7 +71,7 @@ def _kitti_roles(predictions: Boxes, labels: Boxes) -> tuple[Roles, Roles]:
     unsure = corners[:, 3] - corners[:, 1] <= KITTI_LEAST_HEIGHT_PX + EPSILON
     unsure |= dont_care_share(predictions, corners, labels) > 0.5 + EPSILON
     predicted = Roles.counted(len(predictions)).dropped(predictions.extra["lookalike"], "not a class of this benchmark")
-    return (
+    return Sides(
         predicted.demoted(unsure, Role.IGNORED, "small, or in an unlabelled region"),
         Roles.counted(len(labels)).demoted(hard, Role.IGNORED, "hidden, cut off or of a neighbouring class"),
     )
@@ -88,8 +88,8 @@ def _score(task: TrackTask, subset: Subset) -> Official:
     return Official(summary, scored, notes, _doubts(task))
 
 
-def _metrics(counts: Counts) -> dict[str, Any]:
-    """Under TrackEval's names, and with its 0 for a figure that is undefined."""
+def _metrics(counts: Counts) -> Metrics:
+    """Under TrackEval's names, and with its 0 for a metric that is undefined."""
     tp, fp, fn, same = (counts[name] for name in ("tp", "fp", "fn", "IDTP"))
     totals = {"CLR_TP": tp, "CLR_FP": fp, "CLR_FN": fn, "IDTP": same, "IDFP": tp + fp - same, "IDFN": tp + fn - same}
     return {name: np.nan_to_num(value) for name, value in frame_metrics(counts).items()} | totals

@@ -18,7 +18,7 @@ from bevlens.metrics.runtime.limits import POINTS_PER_LINE
 from bevlens.metrics.scoring.objects.matching import Claim
 from bevlens.metrics.scoring.objects.pairs import REACH_M
 from bevlens.metrics.scoring.objects.polylines import POLYLINES, arrays_of, chamfer_m, have_z
-from bevlens.metrics.scoring.objects.rules import Rules
+from bevlens.metrics.scoring.objects.shape import Rules
 from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.roles import Roles
 

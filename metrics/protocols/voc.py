@@ -13,7 +13,7 @@ from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.protocols.protocol import Official, Protocol
 from bevlens.metrics.scoring.curves import Curve, envelope_area, envelope_at
 from bevlens.metrics.scoring.objects.matching import Claim
-from bevlens.metrics.scoring.objects.rules import Rules
+from bevlens.metrics.scoring.objects.shape import Rules
 from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.roles import Role, Roles
 

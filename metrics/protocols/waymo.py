@@ -12,9 +12,10 @@ from bevlens.metrics.protocols.protocol import Official, Protocol, require_heigh
 from bevlens.metrics.runtime.parallel import thread_map
 from bevlens.metrics.scoring.assignment import best_assignment
 from bevlens.metrics.scoring.objects.pairs import class_groups
-from bevlens.metrics.scoring.objects.rules import Rules
+from bevlens.metrics.scoring.objects.shape import Rules
 from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.roles import Role, Roles
+from bevlens.metrics.scoring.task import Sides
 
 IOU = {"vehicle": 0.7, "pedestrian": 0.5, "cyclist": 0.5, "sign": 0.5}
 CUT_OFFS = (0.01 * np.arange(101)).astype(np.float32)
@@ -36,11 +37,6 @@ class _Candidates(NamedTuple):
 
     def where(self, kept: Bools) -> "_Candidates":
         return _Candidates._make(column[..., kept] for column in self)
-
-
-class _Roles(NamedTuple):
-    predictions: Roles
-    labels: Roles
 
 
 def _label_roles(labels: Boxes) -> Roles:
@@ -76,7 +72,7 @@ def average_precision(precision: Floats, recall: Floats) -> float:
 
 def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     require_heights(task, "Waymo")
-    roles = _Roles(*task.roles(task.settings(), subset))
+    roles = task.roles(task.settings(), subset)
     is_level_1 = _is_level_1(task.labels)
     candidates = _candidates(task, roles, is_level_1)
     parts = thread_map(lambda bands: _metrics(task, roles, is_level_1, candidates, bands), ({"": np.inf}, RANGES_M))
@@ -93,7 +89,7 @@ def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     return Official(summary, classes, unlabelled_note(ranked, "mAPH"), _doubts(task))
 
 
-def _candidates(task: ObjectTask[Boxes], roles: _Roles, is_level_1: Bools) -> _Candidates:
+def _candidates(task: ObjectTask[Boxes], roles: Sides[Roles], is_level_1: Bools) -> _Candidates:
     pairs = task.pairs()
     close = np.flatnonzero(pairs["iou3d"] >= min(IOU.values()))
     prediction, label, iou = pairs.prediction[close], pairs.label[close], pairs["iou3d"][close]
@@ -107,9 +103,9 @@ def _candidates(task: ObjectTask[Boxes], roles: _Roles, is_level_1: Bools) -> _C
 
 
 def _metrics(
-    task: ObjectTask[Boxes], roles: _Roles, is_level_1: Bools, pairs: _Candidates, bands: dict[str, float]
+    task: ObjectTask[Boxes], roles: Sides[Roles], is_level_1: Bools, pairs: _Candidates, bands: dict[str, float]
 ) -> dict[str, list[float]]:
-    """A column per figure and range band. Labels and predictions are split into the bands before matching."""
+    """A column per metric and range band. Labels and predictions are split into the bands before matching."""
     groups = len(IOU) * len(bands)
     predicted, labelled = (
         boxes.cls * len(bands) + np.searchsorted(list(bands.values()), boxes.range_3d_m, side="right")

@@ -42,6 +42,20 @@ class Memo(Generic[Key, Value]):
             return slot.values[0]
 
 
+class ComparedByKey:
+    """Equal and hashed by `key`, so that it can be a cache's key."""
+
+    @property
+    def key(self) -> Hashable:
+        raise NotImplementedError
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ComparedByKey) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+
 def memoized(size: int = 1, on: str = "") -> Callable[[Callable[Arguments, Value]], Callable[Arguments, Value]]:
     """Cache a function's last results on its first argument, or `on` that attribute of it.
 

@@ -1,14 +1,19 @@
 """Precision, recall and the F1s, from counts per class."""
 
-from typing import Any
-
 import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Ints, defined_mean, ratio
 
+Count = int | Ints | Floats
 
-def rates(tp: Any, fp: Any, fn: Any) -> dict[str, Floats]:
+
+def rates(tp: Count, fp: Count, fn: Count) -> dict[str, Floats]:
     return {"precision": ratio(tp, tp + fp), "recall": ratio(tp, tp + fn), "f1": ratio(2 * tp, 2 * tp + fp + fn)}
+
+
+def mean_along(values: Floats, axis: int) -> Floats:
+    """The mean of the values that are not NaN."""
+    return ratio(np.nansum(values, axis), np.count_nonzero(~np.isnan(values), axis))
 
 
 def overall(tp: Ints, fp: Ints, fn: Ints) -> dict[str, float]:

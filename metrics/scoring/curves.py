@@ -7,7 +7,7 @@ import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Ints, ratio
 from bevlens.metrics.runtime.parallel import kernel
-from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.metrics.scoring.roles import Outcome
 
 RECALL_LEVELS = np.linspace(0, 1, 101)
 _TP, _FP = Outcome.TP.value, Outcome.FP.value

@@ -1,4 +1,4 @@
-"""The part that each object plays in matching, and why."""
+"""The part that each object plays in matching, and what becomes of it."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -15,6 +15,14 @@ class Role(IntEnum):
     IGNORED = 1  # a label that excuses one prediction; a prediction that counts only if it matches
     CROWD = 2  # a label that excuses any number of predictions
     DROPPED = 3  # plays no part: a prediction on a dropped label is false
+
+
+class Outcome(IntEnum):
+    TP = 0
+    FP = 1
+    FN = 2
+    IGNORED = 3
+    CUT = 4  # a prediction under the score threshold
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,69 +1,98 @@
-"""What every task offers to the commands and pages, whatever it scores."""
+"""What every task and result offers, whatever its family."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol, TypeAlias, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 import pandas as pd
 
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.subset import EVERYTHING, Subset
+from bevlens.metrics.runtime.disk_cache import NO_CACHE
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.memo import ComparedByKey
 
 # Thresholds as plain data, spelled alike in bevlens.toml, in JSON results and in the page's address.
 Options: TypeAlias = Mapping[str, Any]
 NO_OPTIONS: Options = {}
 
+Side = Literal["prediction", "label"]
+SIDES: tuple[Side, Side] = ("prediction", "label")
+
 Checked = TypeVar("Checked")
+Each = TypeVar("Each", covariant=True)
 
 
-class Result(Protocol):
-    """A task scored at one set of thresholds."""
+class Sides(NamedTuple, Generic[Each]):
+    """One value for the predictions and one for the labels."""
+
+    predictions: Each
+    labels: Each
+
+    def of(self, side: Side) -> Each:
+        return self.labels if side == "label" else self.predictions
+
+    def opposite(self, side: Side) -> Each:
+        return self.predictions if side == "label" else self.labels
+
+
+class Measured(ABC):
+    """Labels and one run's predictions, paired by frame and measured once. Viewers share it, so it never changes."""
+
+    name: str
+    headline: str  # the key in a result's summary that stands for the task
+    frames: Frames
+    classes: tuple[str, ...]
+    warnings: list[str]
+    cache_key = NO_CACHE  # set if the tables are just as they were read from files
+
+    @abstractmethod
+    def takes(self, option: str, value: object) -> bool:
+        """Whether an option that was given for all tasks at once is meant for this one."""
+
+
+class Result(ComparedByKey, ABC):
+    """A task scored at one set of thresholds. Two results of the same task, thresholds and subset are equal."""
+
+    task: Measured
+    subset: Subset
+    options: dict[str, Any]  # the thresholds in force: scoring with them gives this result again
 
     @property
-    def options(self) -> dict[str, Any]:
-        """The thresholds in force. Scoring with them gives this result again."""
+    def key(self) -> Hashable:
+        return self.task, self.subset, msgspec.json.encode(self.options)
 
+    def headline_metrics(self) -> dict[str, float]:
+        """The part of the summary that is ready in milliseconds."""
+        return self.summary()
+
+    @abstractmethod
     def summary(self) -> dict[str, float]: ...
 
+    @abstractmethod
     def classes(self) -> pd.DataFrame:
         """A row per class, indexed by its name."""
 
 
-class Task(Protocol):
-    """Labels and one run's predictions, measured once. Viewers share it, so it never changes."""
+class Task(Measured):
+    """Measured data that can be scored at any thresholds."""
 
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def headline(self) -> str:
-        """The key in a result's summary that stands for the task."""
-
-    @property
-    def frames(self) -> Frames: ...
-
-    @property
-    def classes(self) -> tuple[str, ...]: ...
-
-    @property
-    def warnings(self) -> list[str]: ...
-
-    def __hash__(self) -> int: ...
-
-    def takes(self, option: str, value: Any) -> bool:
-        """Whether an option that was given for all tasks at once is meant for this one."""
-
+    @abstractmethod
     def score(self, options: Options = NO_OPTIONS, subset: Subset = EVERYTHING) -> Result: ...
+
+
+def other_side(side: Side) -> Side:
+    return "prediction" if side == "label" else "label"
 
 
 def checked(options: Options, kind: type[Checked], task: str) -> Checked:
     """The options as a msgspec Struct, or an InputError naming the one at fault. None means "not given"."""
     try:
-        return msgspec.convert(msgspec.to_builtins(_given(options), enc_hook=float), kind)
+        return msgspec.convert(msgspec.to_builtins(without_none(options), enc_hook=float), kind)
     except msgspec.ValidationError as error:
         raise InputError(f"settings for {task}: {error}.".replace("$.", "")) from None
 
 
-def _given(options: Options) -> dict[str, Any]:
+def without_none(options: Options) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}

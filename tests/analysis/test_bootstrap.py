@@ -5,7 +5,7 @@ from tuned_scenes import synthetic_labels, synthetic_run
 
 from bevlens.metrics import Subset, evaluate, load
 from bevlens.metrics.analysis.bootstrap.resampling import class_mean, difference, drawn_ap, resampling
-from bevlens.metrics.analysis.slices.objects import slice_table
+from bevlens.metrics.analysis.slices.objects import ObjectSlices
 from bevlens.metrics.comparison import compare
 from bevlens.metrics.data.frames import Frames
 
@@ -36,7 +36,7 @@ def test_slices_open_at_the_figures_of_the_metrics_page():
     comparison = compare(load(labels, *runs), score=0.6, draws=20)["boxes"]
     differences, after = comparison.differences(comparison.candidates[0]), comparison.results[comparison.candidates[0]]
     for dimension, figure in (("range", "mAP"), ("occluded", "recall")):
-        expected = slice_table(after, dimension)[figure].dropna()
+        expected = ObjectSlices(after).table(dimension)[figure].dropna()
         assert differences.slices(dimension)["candidate"].to_dict() == pytest.approx(expected.to_dict())
     assert differences.overall.loc["f1", "candidate"] == pytest.approx(after.headline_metrics()["f1"])
     assert differences.slices("scene")["low"].isna().all()  # one scene cannot be redrawn

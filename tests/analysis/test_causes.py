@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenes import car, scored
 
+from bevlens.dashboard.presenters.sentences import diagnosed_sentence, sentence
 from bevlens.demo_data import SETS
 from bevlens.metrics import evaluate, load
 from bevlens.metrics.analysis.failures.causes import CAUSES, describe, diagnose
 from bevlens.metrics.analysis.object_table import object_table
-from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.metrics.scoring.roles import Outcome
 
 
 def outcomes_of(labels, predictions, **options):
@@ -28,7 +29,7 @@ def causes(outcomes):
 def test_a_reversed_vehicle_is_a_heading_failure_on_both_sides():
     flipped = outcomes_of([car()], [car(yaw=math.radians(176))], angle=30)
     assert causes(flipped) == (["heading"], ["heading"])
-    assert "heading error 176°, limit 30°" in diagnose(flipped).sentence("label", 0)
+    assert "heading error 176°, limit 30°" in diagnosed_sentence(diagnose(flipped), "label", 0)
     assert causes(outcomes_of([car()], [car(yaw=math.pi)])) == ([None], [None])
 
 
@@ -37,7 +38,7 @@ def test_a_duplicate_becomes_the_match_when_the_threshold_rises():
     loose, strict = (outcomes_of([car()], predictions, iou=iou) for iou in (0.5, 0.7))
     assert causes(loose) == (["duplicate", None], [None])
     assert causes(strict) == ([None, "position"], [None])
-    assert "BEV IoU 0.60, needs 0.70" in diagnose(strict).sentence("prediction", 0)
+    assert "BEV IoU 0.60, needs 0.70" in diagnosed_sentence(diagnose(strict), "prediction", 0)
     assert diagnose(loose).costs()["duplicate"] == 0
     assert diagnose(strict).costs()["position"] == pytest.approx(0.5)
 
@@ -46,8 +47,8 @@ def test_a_false_positive_on_a_dropped_label_says_so():
     labels = [car(lidar_points=0), car(x=20, lidar_points=5)]
     outcomes = outcomes_of(labels, [car(), car(x=20, score=0.8)], protocol="nuscenes")
     assert causes(outcomes) == (["background", None], [None, None])
-    assert "dropped from scoring: no lidar or radar points" in diagnose(outcomes).sentence("prediction", 0)
-    assert describe(outcomes, "label", 0).sentence == "Ignored: no lidar or radar points."
+    assert "dropped from scoring: no lidar or radar points" in diagnosed_sentence(diagnose(outcomes), "prediction", 0)
+    assert sentence(outcomes, "label", 0) == "Ignored: no lidar or radar points."
 
 
 def test_each_cost_is_the_map_of_the_repaired_scene():
@@ -106,7 +107,7 @@ def test_lines_fail_by_length_and_by_angle():
     predictions = lines([[0, 0], [8, 0]], [[0, 19.5], [2, 20.5]], score=0.9)
     outcomes = evaluate(labels, predictions, angle=10, length=1)["polylines"].result
     assert causes(outcomes) == (["length", "heading"], ["length", "heading"])
-    assert "length difference 2.00 m, limit 1.00 m" in diagnose(outcomes).sentence("label", 0)
+    assert "length difference 2.00 m, limit 1.00 m" in diagnosed_sentence(diagnose(outcomes), "label", 0)
 
 
 @pytest.mark.parametrize(("labels", "predictions"), [([], [car()]), ([car()], [])])
@@ -126,7 +127,7 @@ def check_consistency(outcomes, step=1):
         for index in [*np.flatnonzero(cause >= 0)[::step], *np.flatnonzero(cause < 0)[:: 10 * step]]:
             alone = describe(outcomes, side, index)
             assert (alone.cause, alone.partner) == (CAUSES[cause[index]] if cause[index] >= 0 else None, partner[index])
-            assert alone.sentence == diagnosis.sentence(side, index)
+            assert sentence(outcomes, side, index) == diagnosed_sentence(diagnosis, side, index)
 
 
 @given(

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from scenes import car, labelled, predicted, scored
 
+from bevlens.dashboard.presenters.sentences import label_error_reason
 from bevlens.demo_data import SETS
 from bevlens.metrics import load
 from bevlens.metrics.analysis.failures.label_errors import likely_label_errors
-from bevlens.metrics.analysis.failures.ranking import Filters, failures_of
-from bevlens.metrics.analysis.failures.worst import worst_frames, worst_scenes
+from bevlens.metrics.analysis.failures.ranking import Filters, failures_of, worst_frames, worst_scenes
 from bevlens.metrics.data.frames import Frames
 
 
@@ -89,7 +89,7 @@ def test_confident_ghosts_that_persist_or_recur_in_another_run_are_suspects(trac
     runs = load(labels, predicted(*hits, *lasting, *brief, *timid), predicted(*hits, brief[1], *timid)).runs
     mine, other = (run.tasks["boxes"].score() for run in runs.values())
     suspects = likely_label_errors(mine, {"other": other})
-    assert {mine.task.predictions.row[index]: suspects.reason(index) for index in suspects.prediction} == {
+    assert {mine.task.predictions.row[index]: label_error_reason(suspects, index) for index in suspects.prediction} == {
         **dict.fromkeys((5, 6, 7), "Confident, has no label, and persists for 3 frames."),
         9: "Confident, has no label, and is also predicted by other.",
     }

@@ -3,10 +3,13 @@ import pytest
 from scenes import car, labelled, predicted
 from tuned_scenes import synthetic_labels, synthetic_run
 
+from bevlens.dashboard.presenters.steps import STEPS, score_steps
 from bevlens.metrics import InputError, Subset, load
 from bevlens.metrics.analysis.solver import ALL_CLASSES, Goal, solve
 from bevlens.metrics.analysis.tuning.suppressed import suppression_effect
 from bevlens.metrics.analysis.tuning.sweeps import against_score, angle_sweep, match_sweep, reliability
+
+SCORES = np.arange(101) / 100
 
 
 def task_of(labels, predictions):
@@ -30,7 +33,7 @@ def figures(task, options, subset=Subset()):  # noqa: B008
 
 def test_figures_against_score_are_those_of_the_slider(task):
     subset = Subset(scenes=("s0", "s3"), range_m=(0, 40))
-    table = against_score(task.score({}, subset).matches)
+    table = against_score(task.score({}, subset).matches, SCORES)
     for score, row in table.iloc[::7].iterrows():
         expected = figures(task, {"score": score}, subset)
         assert row.to_dict() == pytest.approx({name: expected[name] for name in row.index}, nan_ok=True)
@@ -38,7 +41,7 @@ def test_figures_against_score_are_those_of_the_slider(task):
 
 def test_sweeps_match_afresh_under_the_other_gates(task):
     matches = task.score({"angle": 5, "iou": 0.3}).matches
-    by_iou, by_angle = match_sweep(matches), angle_sweep(matches)
+    by_iou, by_angle = match_sweep(matches, STEPS["iou"], SCORES), angle_sweep(matches, STEPS["angle"], SCORES)
     assert by_iou.mean_ap() == pytest.approx([figures(task, {"iou": v, "angle": 5})["mAP"] for v in by_iou.values])
     assert by_angle.mean_ap() == pytest.approx(
         [figures(task, {"iou": 0.3, "angle": v})["mAP"] for v in by_angle.values]
@@ -120,7 +123,7 @@ def test_calibration_error_by_hand():
 
 def test_logits_have_no_calibration_but_can_be_swept():
     matches = small([car()], [car(score=3.5), car(x=30, score=-1.2)]).score().matches
-    table = against_score(matches)
+    table = against_score(matches, score_steps(matches.task))
     assert reliability(matches) is None
     assert table.loc[[-1.2, 0, 3.5], ["tp", "fp"]].to_numpy().tolist() == [[1, 1], [1, 0], [1, 0]]
 

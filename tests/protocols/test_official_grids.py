@@ -12,7 +12,7 @@ from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.geometry.rays import first_hits
 from bevlens.metrics.protocols.ray_iou import LIDAR_M, origins_along_drive, ray_iou
 from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.scoring.grids.task import build_task
+from bevlens.metrics.scoring.grids.task import GridTask
 from bevlens.metrics.study import load
 
 REAL = "29796060110c4163b07f06eff4af0753"
@@ -87,10 +87,10 @@ def test_rays_start_at_eight_nearby_places_of_the_scene_in_time_order():
 def test_ray_iou_takes_its_origins_from_poses(occ3d):
     task = load(occ3d, occ3d / "pred_noisy").run().tasks["occupancy"]
     posed = replace(task.labels, frames=drive(task.frames.ids, [0, 7], ["one", "one"]))
-    found = ray_iou(build_task(posed, task.predictions, None), Subset(frames=(REAL,)))
+    found = ray_iou(GridTask(posed, task.predictions, None), Subset(frames=(REAL,)))
     placed = replace(task.labels, layout=replace(task.layout, ray_origins=((LIDAR_M[0] - 7, *LIDAR_M[1:]), LIDAR_M)))
     assert found.summary == pytest.approx(
-        ray_iou(build_task(placed, task.predictions, None), Subset(frames=(REAL,))).summary
+        ray_iou(GridTask(placed, task.predictions, None), Subset(frames=(REAL,))).summary
     )
     assert found.notes == ()
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bevlens.metrics import InputError, Subset, evaluate
-from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.metrics.scoring.roles import Outcome
 from tests.projects import declared, warns
 from tests.scenes import car, counts, labelled, predicted, scored
 

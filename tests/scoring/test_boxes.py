@@ -3,7 +3,7 @@ import pytest
 
 from bevlens.metrics import InputError
 from bevlens.metrics.scoring.curves import envelope_at
-from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.metrics.scoring.roles import Outcome
 from tests.projects import warns
 from tests.scenes import car, counts, scored
 

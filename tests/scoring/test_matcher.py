@@ -8,9 +8,10 @@ import shapely
 from shapely import affinity
 
 from bevlens.metrics import Subset, load
-from bevlens.metrics.scoring.objects.boxes import build_task
+from bevlens.metrics.scoring.objects.boxes import BOXES
 from bevlens.metrics.scoring.objects.matching import Claim
-from bevlens.metrics.scoring.objects.rules import Rules
+from bevlens.metrics.scoring.objects.shape import Rules
+from bevlens.metrics.scoring.objects.task import ObjectTask
 from tests.scenes import car, labelled, predicted
 
 CLASSES = ("bus", "car", "van")
@@ -112,7 +113,7 @@ def test_figures_equal_a_naive_implementation(seed, claim):
     labels, predictions = random_boxes(rng, 18), random_boxes(rng, 26)
     options, subset = random_settings(rng, claim)
     tables = load(labelled(*labels), predicted(*predictions)).run().tasks["boxes"]
-    result = build_task(tables.labels, tables.predictions, Rules(claim=claim)).score(options, subset)
+    result = ObjectTask(BOXES, tables.labels, tables.predictions, Rules(claim=claim)).score(options, subset)
 
     ranked = sorted(predictions, key=lambda box: (-box["score"], tables.classes.index(box["class"])))
     labels, ranked = within(labels, subset), within(suppressed(ranked, options), subset)

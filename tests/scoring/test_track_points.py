@@ -5,8 +5,8 @@ from scenes import car, scored
 
 from bevlens.dashboard.charts.tracks import time_distance
 from bevlens.metrics.evaluation import evaluate
-from bevlens.metrics.scoring.objects.matching import Outcome
-from bevlens.metrics.scoring.tracks.points import LABELLED, PREDICTED, TrackPoints
+from bevlens.metrics.scoring.roles import Outcome
+from bevlens.metrics.scoring.tracks.points import TrackPoints
 
 
 def vehicle(name, feet):
@@ -15,7 +15,7 @@ def vehicle(name, feet):
 
 def test_a_jump_shows_as_error_speed_and_impossible_acceleration():
     points = TrackPoints(evaluate(vehicle(1, [0, 4, 8, 12, 16]), vehicle(9, [0, 4, 9, 13]))["tracks"].result)
-    predicted, labelled = points.of_track(PREDICTED, 0), points.of_track(LABELLED, 0)
+    predicted, labelled = points.of_track("prediction", 0), points.of_track("label", 0)
     assert (predicted["speed"] / 0.3048).tolist() == pytest.approx([np.nan, 40, 50, 40], nan_ok=True)
     assert predicted["impossible"].tolist() == [False, True, True, False]
     assert (labelled["error"] / 0.3048).tolist() == pytest.approx([0, 0, 1, 1, np.nan], nan_ok=True)
@@ -24,7 +24,7 @@ def test_a_jump_shows_as_error_speed_and_impossible_acceleration():
 
 def test_a_missed_vehicle_is_compared_with_the_closest_prediction():
     predictions = pd.concat([vehicle(8, [30, 34]), vehicle(9, [20, 24])])
-    history = TrackPoints(evaluate(vehicle(1, [0, 4]), predictions)["tracks"].result).of_track(LABELLED, 0)
+    history = TrackPoints(evaluate(vehicle(1, [0, 4]), predictions)["tracks"].result).of_track("label", 0)
     assert history[["outcome", "partner", "error"]].to_numpy() == pytest.approx(np.array([[Outcome.FN, 1, 6.096]] * 2))
 
 
@@ -37,7 +37,7 @@ def test_a_trail_leads_back_from_each_track_in_the_frame():
 def test_boxes_have_an_outcome_and_a_partner_in_each_frame():
     labels = [car(frame=frame, track="a") for frame in range(3)]
     points = TrackPoints(scored(labels, [car(frame=0, track="x", x=11), car(frame=2, track="y")])["tracks"].result)
-    history = points.of_track(LABELLED, 0)
+    history = points.of_track("label", 0)
     assert history["outcome"].tolist() == [Outcome.TP, Outcome.FN, Outcome.TP]
     assert history["partner"].tolist() == [0, -1, 1]
     assert history["error"].tolist() == pytest.approx([1, np.nan, 0], nan_ok=True)
@@ -46,7 +46,7 @@ def test_boxes_have_an_outcome_and_a_partner_in_each_frame():
 def test_the_diagram_names_each_line_and_its_outcome():
     labels = pd.concat([vehicle(1, [0, 4]), vehicle(2, [100, 104])])
     points = TrackPoints(evaluate(labels, pd.concat([vehicle(7, [1, 5]), vehicle(8, [50, 54])]))["tracks"].result)
-    shown = [points.of_frames(side, np.ones(2, bool)) for side in (PREDICTED, LABELLED)]
+    shown = [points.of_frames(side, np.ones(2, bool)) for side in ("prediction", "label")]
     assert [target["text"] for target in time_distance(points, shown, (0, 1), None)["layout"]["meta"]["targets"]] == [
         "Labelled vehicle 1 · TP",
         "Labelled vehicle 2 · FN",

@@ -57,7 +57,7 @@ def test_errors_on_i80(i80):
 
 def test_impossible_accelerations_on_i80(i80):
     study, expected = i80
-    for side, name in zip(study.run().tasks["tracks"].sides, ("reconstructed", "raw"), strict=True):
+    for side, name in zip(study.run().tasks["tracks"].identities, ("reconstructed", "raw"), strict=True):
         points = side.objects[side.in_order]
         seconds = points.frames.ids.astype(float)[points.frame] / 10
         _, acceleration = motion(side.track[side.in_order], seconds, points.along_m[:, None])

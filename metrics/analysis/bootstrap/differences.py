@@ -14,16 +14,16 @@ from bevlens.metrics.runtime import progress
 
 @dataclass(frozen=True, eq=False)
 class Differences:
-    """Each table has the columns labels, baseline, candidate, difference, low, high and chance."""
+    """Each table has the columns labels, baseline, candidate, difference, low, high and p_value."""
 
     baseline: RunSamples
     candidate: RunSamples
 
     @cached_property
     def overall(self) -> pd.DataFrame:
-        """The task's live headline figure comes first."""
+        """The task's live headline metric comes first."""
         progress.report("Drawing intervals")
-        return _table(self.baseline.overall(), self.candidate.overall(), "figure")
+        return _table(self.baseline.overall(), self.candidate.overall(), "metric")
 
     @cached_property
     def classes(self) -> pd.DataFrame:
@@ -38,7 +38,7 @@ class Differences:
 
     @cached_property
     def dimensions(self) -> dict[str, str]:
-        """The title of each dimension along which both runs have the same figure."""
+        """The title of each dimension along which both runs have the same metric."""
         return {
             name: each.title
             for name, each in self.baseline.dimensions.items()
@@ -56,16 +56,16 @@ class Differences:
         """The classes and slices where the candidate is significantly worse, the surest first.
 
         Dozens are tried, so Holm's correction keeps the chance of naming any by luck under 5%.
-        Further columns: dimension, title, bin and figure.
+        Further columns: dimension, title, bin and metric.
         """
         tables = [_named(self.classes, "class", "Class", self.baseline.class_metric)]
         for done, (name, title) in enumerate(self.dimensions.items()):
             progress.report(f"Comparing by {title.lower()}", done / len(self.dimensions))
             if len(table := self.slices(name)) > 1:
                 tables.append(_named(table, name, title, self.slice_metric(name)))
-        tried = pd.concat(tables, ignore_index=True).dropna(subset="chance")
-        tried = tried[tried["labels"] >= FEWEST_OBJECTS].sort_values(["chance", "difference"], kind="stable")
-        sure = np.logical_and.accumulate(tried["chance"].to_numpy() * np.arange(len(tried), 0, -1) < 1 - CONFIDENCE)
+        tried = pd.concat(tables, ignore_index=True).dropna(subset="p_value")
+        tried = tried[tried["labels"] >= FEWEST_OBJECTS].sort_values(["p_value", "difference"], kind="stable")
+        sure = np.logical_and.accumulate(tried["p_value"].to_numpy() * np.arange(len(tried), 0, -1) < 1 - CONFIDENCE)
         return tried[sure & (tried["difference"] < 0)].reset_index(drop=True)
 
 
@@ -79,5 +79,5 @@ def _table(baseline: Samples, candidate: Samples, by: str) -> pd.DataFrame:
     return table.astype({"labels": int})
 
 
-def _named(table: pd.DataFrame, dimension: str, title: str, figure: str) -> pd.DataFrame:
-    return table.rename_axis("bin").reset_index().assign(dimension=dimension, title=title, figure=figure)
+def _named(table: pd.DataFrame, dimension: str, title: str, metric: str) -> pd.DataFrame:
+    return table.rename_axis("bin").reset_index().assign(dimension=dimension, title=title, metric=metric)

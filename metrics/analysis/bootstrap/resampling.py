@@ -1,8 +1,9 @@
 """A seeded, paired bootstrap: every run is scored on the same redrawn scenes, without matching again.
 
-A figure is an array whose last axis holds the data as they are, followed by each draw.
+A metric is an array whose last axis holds the data as they are, followed by each draw.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -10,11 +11,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bevlens.metrics.data.arrays import Bools, Floats, Groups, Ints, ratio
+from bevlens.metrics.analysis.slices.dimensions import Dimension
+from bevlens.metrics.analysis.slices.objects import class_groups
+from bevlens.metrics.data.arrays import Bools, Floats, Ints, ratio
 from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.runtime.memo import ComparedByKey
 from bevlens.metrics.runtime.parallel import kernel, thread_map
+from bevlens.metrics.scoring.counts import mean_along
 from bevlens.metrics.scoring.objects.matches import Matches
-from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.metrics.scoring.roles import Outcome
+from bevlens.metrics.scoring.task import Sides
 
 DRAWS = 1000
 FEWEST_SCENES = 8
@@ -22,7 +28,7 @@ CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True, eq=False)
-class Resampling:
+class Resampling(ComparedByKey):
     """A unit is what is drawn whole: a scene, or a frame."""
 
     over: Literal["scenes", "frames"]
@@ -30,6 +36,10 @@ class Resampling:
     unit_of_frame: Ints
     weights: NDArray[np.uint8]  # (units, 1 + draws): how often each unit is drawn
     seed: int
+
+    @property
+    def key(self) -> Hashable:
+        return self.frames.digest, self.over, self.weights.shape, self.seed
 
     @property
     def units(self) -> int:
@@ -59,14 +69,14 @@ class Resampling:
 
 
 class Difference(NamedTuple):
-    """Candidate less baseline. `chance` is the two-sided p-value. It and the interval need two units or more."""
+    """Candidate less baseline. The interval and the two-sided p-value need two units or more."""
 
     baseline: float
     candidate: float
     difference: float
     low: float
     high: float
-    chance: float
+    p_value: float
 
 
 def resampling(frames: Frames, draws: int = DRAWS, seed: int = 0) -> Resampling:
@@ -77,7 +87,7 @@ def resampling(frames: Frames, draws: int = DRAWS, seed: int = 0) -> Resampling:
 
 
 def difference(baseline: Floats, candidate: Floats, units: int) -> Difference:
-    """Student's t on the spread of the draws, where `units` bear on the figure.
+    """Student's t on the spread of the draws, where `units` bear on the metric.
 
     The draws' own percentiles would be too narrow with few units, and have no width at all with one.
     """
@@ -85,48 +95,35 @@ def difference(baseline: Floats, candidate: Floats, units: int) -> Difference:
 
     change = candidate - baseline
     drawn = change[1:][~np.isnan(change[1:])]
-    margin = chance = np.nan
+    margin = p_value = np.nan
     if units > 1 and len(drawn) > 1:
         error = drawn.std(ddof=1) * np.sqrt(units / (units - 1))
         margin = error * stdtrit(units - 1, (1 + CONFIDENCE) / 2)
-        chance = 2 * float(stdtr(units - 1, -abs(ratio(change[0], error)))) if change[0] else 1.0
+        p_value = 2 * float(stdtr(units - 1, -abs(ratio(change[0], error)))) if change[0] else 1.0
     return Difference(
-        *map(float, (baseline[0], candidate[0], change[0], change[0] - margin, change[0] + margin, chance))
+        *map(float, (baseline[0], candidate[0], change[0], change[0] - margin, change[0] + margin, p_value))
     )
 
 
 def class_mean(values: Floats) -> Floats:
     """The mean over the classes, on the second last axis, that are defined in each draw."""
-    return ratio(np.nansum(values, axis=-2), np.count_nonzero(~np.isnan(values), axis=-2))
+    return mean_along(values, -2)
 
 
-def drawn_ap(
-    matches: Matches,
-    drawn: Resampling,
-    label_bin: Ints | None = None,
-    prediction_bin: Ints | None = None,
-    bins: int = 1,
-) -> Floats:
-    """(bins, classes, 1 + draws): exact AP, within each bin if objects are given one."""
-    task, classes = matches.task, len(matches.task.classes)
-    unit_of_frame = drawn.units_of(task.frames)
+def drawn_ap(matches: Matches, drawn: Resampling, along: Dimension | None = None) -> Floats:
+    """(bins, classes, 1 + draws): exact AP, within each bin of a dimension or in a single bin."""
+    task, unit_of_frame = matches.task, drawn.units_of(matches.task.frames)
 
-    def members(cls: Ints, bin_of: Ints | None, judged: Bools) -> Groups:
-        key = np.where(judged, cls if bin_of is None else bin_of.astype(np.int32) * classes + cls, bins * classes)
-        return Groups(key.astype(np.min_scalar_type(bins * classes)), bins * classes + 1)
-
-    labels = members(task.labels.cls, label_bin, matches.label_roles.counts)
-    predictions = members(task.predictions.cls, prediction_bin, matches.outcome <= Outcome.FP.value)
-
-    def of_group(group: int) -> Floats:
-        labelled, ranked = unit_of_frame[task.labels.frame[labels[group]]], predictions[group]
+    def of_group(group: Sides[Ints]) -> Floats:
+        labelled, ranked = unit_of_frame[task.labels.frame[group.labels]], group.predictions
         if not len(labelled):
             return np.full(drawn.weights.shape[1], np.nan)
         is_hit, unit = matches.outcome[ranked] == Outcome.TP.value, unit_of_frame[task.predictions.frame[ranked]]
         area = _envelope_areas(is_hit, task.predictions.score[ranked], unit, drawn.weights)
         return ratio(area, _total(labelled, drawn.weights))
 
-    return np.array(list(thread_map(of_group, range(bins * classes)))).reshape(bins, classes, drawn.weights.shape[1])
+    shape = len(along.bins) if along else 1, len(task.classes), drawn.weights.shape[1]
+    return np.reshape(list(thread_map(of_group, class_groups(matches, along))), shape)
 
 
 @lru_cache(4)

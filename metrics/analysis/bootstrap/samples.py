@@ -1,28 +1,33 @@
-"""One run's figures under each draw of a bootstrap: overall, and by class, slice and cause."""
+"""One run's metrics under each draw of a bootstrap: overall, and by class, slice and cause."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from bevlens.metrics.analysis.bootstrap.resampling import Resampling, class_mean, drawn_ap
+from bevlens.metrics.analysis.bootstrap.resampling import FEWEST_SCENES, Resampling, class_mean, drawn_ap
 from bevlens.metrics.analysis.failures.causes import CAUSES, diagnose
-from bevlens.metrics.analysis.slices.dimensions import Dimension, frame_dimensions, slice_dimensions
-from bevlens.metrics.analysis.slices.objects import prediction_bins
+from bevlens.metrics.analysis.slices.dimensions import Dimension, slice_dimensions
+from bevlens.metrics.analysis.slices.grids import GridSlices
 from bevlens.metrics.data.arrays import Floats, Ints, ratio
-from bevlens.metrics.runtime.memo import Memo
+from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.counts import rates
+from bevlens.metrics.scoring.grids.confusion import class_iou
 from bevlens.metrics.scoring.grids.result import GridResult
-from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.metrics.scoring.objects.matches import cached_matches
+from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 from bevlens.metrics.scoring.objects.result import ObjectResult
+from bevlens.metrics.scoring.objects.settings import Settings
+from bevlens.metrics.scoring.roles import Outcome
 from bevlens.metrics.scoring.tracks.result import TrackResult
 
 
 class Sample(NamedTuple):
     values: Floats  # (1 + draws,)
-    labels: int  # that the figure rests on
+    labels: int  # that the metric rests on
     units: int  # the scenes or frames that hold them
 
 
@@ -36,6 +41,10 @@ class RunSamples(Protocol):
     @property
     def dimensions(self) -> Mapping[str, Dimension]: ...
 
+    @property
+    def note(self) -> str:
+        """Where the intervals come from."""
+
     def overall(self) -> Samples: ...
 
     def by_class(self) -> Samples: ...
@@ -48,36 +57,36 @@ class RunSamples(Protocol):
     def by_slice(self, dimension: str) -> Samples: ...
 
 
-def samples_of(result: ObjectResult | GridResult | TrackResult, drawn: Resampling) -> RunSamples:
-    if isinstance(result, ObjectResult):
-        return ObjectSamples(result, drawn)
-    return GridSamples(result, drawn) if isinstance(result, GridResult) else TrackSamples(result, drawn)
-
-
 @dataclass(frozen=True, eq=False)
 class ObjectSamples:
-    outcomes: ObjectResult
+    result: ObjectResult
     drawn: Resampling
     class_metric = "AP"
 
     @property
+    def note(self) -> str:
+        return self.drawn.note
+
+    @property
     def dimensions(self) -> dict[str, Dimension]:
-        found = slice_dimensions(self.outcomes.task)
+        found = slice_dimensions(self.result.task)
         return {name: each for name, each in found.items() if each.codes.labels is not None}
 
     def overall(self) -> Samples:
-        by_frame = self.outcomes.frame_counts()
+        by_frame = self.result.frame_counts()
         scored = self._unit >= 0
         tallies = (np.bincount(self._unit[scored], count, self.drawn.units) for count in by_frame[scored].T)
-        figures = {"mAP": class_mean(self._ap), **rates(*self.drawn.totals(np.array(list(tallies), float)))}
-        return {name: Sample(values, len(self._counted), self.drawn.units) for name, values in figures.items()}
+        metrics = {"mAP": class_mean(self._drawn_ap(None)), **rates(*self.drawn.totals(np.array(list(tallies), float)))}
+        return {name: Sample(values, len(self._counted), self.drawn.units) for name, values in metrics.items()}
 
     def by_class(self) -> Samples:
-        task = self.outcomes.task
-        return _samples(task.classes, self._ap, self._label_tally(self._counted, task.labels.cls, len(task.classes)))
+        task = self.result.task
+        return _samples(
+            task.classes, self._drawn_ap(None), self._label_tally(self._counted, task.labels.cls, len(task.classes))
+        )
 
     def by_cause(self) -> Samples:
-        diagnosis, task = diagnose(self.outcomes), self.outcomes.task
+        diagnosis, task = diagnose(self.result), self.result.task
         tally = np.zeros((len(CAUSES), self.drawn.units))
         for table, cause in ((task.predictions, diagnosis.prediction_cause), (task.labels, diagnosis.label_cause)):
             tally += self.drawn.tally(self._unit[table.frame[cause >= 0]], cause[cause >= 0], len(CAUSES))
@@ -86,43 +95,40 @@ class ObjectSamples:
 
     def slice_metric(self, dimension: str) -> str:
         """A column that only labels have says nothing of false positives."""
-        return "recall" if slice_dimensions(self.outcomes.task)[dimension].codes.predictions is None else "mAP"
+        return "recall" if slice_dimensions(self.result.task)[dimension].codes.predictions is None else "mAP"
 
     def by_slice(self, dimension: str) -> Samples:
-        matches, along = self.outcomes.matches, slice_dimensions(self.outcomes.task)[dimension]
-        bins, _, of_labels = along.codes
+        bins, _, of_labels = slice_dimensions(self.result.task)[dimension].codes
         assert of_labels is not None
         labels = self._label_tally(self._counted, of_labels, len(bins))
         if self.slice_metric(dimension) == "recall":
-            found = np.flatnonzero(self.outcomes.of_labels() == Outcome.TP.value)
+            found = np.flatnonzero(self.result.of_labels() == Outcome.TP.value)
             recall = ratio(self.drawn.totals(self._label_tally(found, of_labels, len(bins))), self.drawn.totals(labels))
             return _samples(bins, recall, labels)
-
-        def mean_ap() -> Floats:
-            return class_mean(drawn_ap(matches, self.drawn, of_labels, prediction_bins(matches, along), len(bins)))
-
-        return _samples(bins, self._remembered(dimension, mean_ap), labels)
+        return _samples(bins, self._drawn_ap(dimension), labels)
 
     @cached_property
     def _unit(self) -> Ints:
-        return self.drawn.units_of(self.outcomes.task.frames)
+        return self.drawn.units_of(self.result.task.frames)
 
     @cached_property
     def _counted(self) -> Ints:
-        return np.flatnonzero(self.outcomes.matches.label_roles.counts)
-
-    @property
-    def _ap(self) -> Floats:
-        return self._remembered(None, lambda: drawn_ap(self.outcomes.matches, self.drawn)[0])
+        return np.flatnonzero(self.result.matches.label_roles.counts)
 
     def _label_tally(self, rows: Ints, group: Ints, groups: int) -> Floats:
-        return self.drawn.tally(self._unit[self.outcomes.task.labels.frame[rows]], group[rows], groups)
+        return self.drawn.tally(self._unit[self.result.task.labels.frame[rows]], group[rows], groups)
 
-    def _remembered(self, dimension: str | None, compute: Callable[[], Floats]) -> Floats:
-        """AP does not follow the score threshold, so moving that slider draws nothing again."""
-        matches, drawn = self.outcomes.matches, self.drawn
-        key = (matches.settings, matches.subset, self._unit.tobytes(), drawn.weights.shape, drawn.seed, dimension)
-        return matches.task.memo.get("drawn AP", lambda: Memo(128)).get(key, compute)
+    def _drawn_ap(self, dimension: str | None) -> Floats:
+        return _drawn_ap(self.result.task, self.result.matches.settings, self.result.subset, self.drawn, dimension)
+
+
+@memoized(128)
+def _drawn_ap(
+    task: MeasuredObjects, settings: Settings, subset: Subset, drawn: Resampling, along: str | None
+) -> Floats:
+    """AP by class, or mAP by bin. It does not follow the score threshold, so that slider draws nothing again."""
+    matches = cached_matches(task, settings, subset)
+    return class_mean(drawn_ap(matches, drawn, slice_dimensions(task)[along])) if along else drawn_ap(matches, drawn)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,13 +137,17 @@ class GridSamples:
     drawn: Resampling
     class_metric = "IoU"
 
+    @property
+    def note(self) -> str:
+        return self.drawn.note
+
     @cached_property
     def dimensions(self) -> dict[str, Dimension]:
-        return frame_dimensions(self.result.task.frames)
+        return GridSlices(self.result).dimensions
 
     def overall(self) -> Samples:
-        figures = {"mIoU": class_mean(_iou(self._totals)), **rates(*self._totals.sum(axis=1))}
-        return self._whole(figures)
+        metrics = {"mIoU": class_mean(_iou(self._totals)), **rates(*self._totals.sum(axis=1))}
+        return self._whole(metrics)
 
     def by_class(self) -> Samples:
         tp, _, fn = self._tally(self._scored)
@@ -151,16 +161,14 @@ class GridSamples:
         return "mIoU"
 
     def by_slice(self, dimension: str) -> Samples:
-        bins, _, of_frames = self.dimensions[dimension].codes
-        assert of_frames is not None
-        mean_iou, labels = [], []
-        for code in range(len(bins)):
-            tally = self._tally(self._scored[of_frames[self._scored] == code])
+        by_bin, mean_iou, labels = GridSlices(self.result).frames_by_bin(dimension), [], []
+        for frames in by_bin.values():
+            tally = self._tally(frames[self._unit[frames] >= 0])
             held = np.flatnonzero(tally.any(axis=(0, 1)))
             mean_iou.append(class_mean(_iou(tally[..., held] @ self.drawn.weights[held].astype(float))))
             tp, _, fn = tally
             labels.append((tp + fn).sum(axis=0))
-        return _samples(bins, np.array(mean_iou), np.array(labels))
+        return _samples(list(by_bin), np.array(mean_iou), np.array(labels))
 
     @cached_property
     def _unit(self) -> Ints:
@@ -184,15 +192,15 @@ class GridSamples:
         np.add.at(tally, self._unit[frames], self._by_frame[frames].astype(float))
         return tally.T
 
-    def _whole(self, figures: Mapping[str, Floats]) -> Samples:
+    def _whole(self, metrics: Mapping[str, Floats]) -> Samples:
         tp, _, fn = self._totals[..., 0]
         labels = int((tp + fn).sum())
-        return {name: Sample(values, labels, self.drawn.units) for name, values in figures.items()}
+        return {name: Sample(values, labels, self.drawn.units) for name, values in metrics.items()}
 
 
 @dataclass(frozen=True, eq=False)
 class TrackSamples:
-    """A track runs through its frames, so only whole scenes are redrawn, and only for the headline figure."""
+    """A track runs through its frames, so only whole scenes are redrawn, and only for the headline metric."""
 
     result: TrackResult
     drawn: Resampling
@@ -200,6 +208,11 @@ class TrackSamples:
     @property
     def class_metric(self) -> str:
         return self.result.task.headline
+
+    @property
+    def note(self) -> str:
+        too_few = f"Tracks need {FEWEST_SCENES} scenes for an interval: a track's frames cannot be drawn apart."
+        return self.drawn.note if self.drawn.over == "scenes" else too_few
 
     @property
     def dimensions(self) -> dict[str, Dimension]:
@@ -231,12 +244,12 @@ class TrackSamples:
         return {}
 
 
-def _bare(figures: Mapping[Any, Any], name: str) -> Sample:
-    return Sample(np.array([figures[name]], float), int(figures["tp"] + figures["fn"]), 0)
+def _bare(metrics: Mapping[Any, float], name: str) -> Sample:
+    return Sample(np.array([metrics[name]], float), int(metrics["tp"] + metrics["fn"]), 0)
 
 
 def _iou(totals: Floats) -> Floats:
-    return ratio(totals[0], totals.sum(axis=0))
+    return class_iou(np.moveaxis(totals, 0, -1))
 
 
 def _samples(names: Sequence[str], values: Floats, labels: Floats) -> Samples:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -23,11 +22,13 @@ from bevlens.metrics.data.arrays import Floats, ratio
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.geometry.boxes import angle_between
 from bevlens.metrics.readers.conventions import AS_READ, AXES, SIZE_ORDERS, BoxConventions, converted
+from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.objects.boxes import BOXES, distance, size_error
 from bevlens.metrics.scoring.objects.task import ObjectTask
+from bevlens.metrics.scoring.task import Options
 
 _PROXIMITY = Proximity(BOXES, "distance", reach_m=2.0, most_labels=1000)
-_FIGURES = {
+_METRICS = {
     "BEV mAP": {"measure": "iou", "iou": 0.5},
     "3D mAP": {"measure": "iou3d", "iou": 0.5},
     "mAP at 2 m": {"measure": "distance", "distance": 2.0},
@@ -47,19 +48,29 @@ def find_mistakes(task: ObjectTask[Boxes], matches_volumes: bool = False) -> lis
         tries_z = task.predictions.has_height and task.labels.has_height and (matches_volumes or not is_blind)
         # Against wrong headings in the labels, any correction of the predictions' would be wrong too.
         checks = [_PLACE, WRONG_CLASSES, _SIZE, *([] if in_labels else [_HEADING]), *([_HEIGHT] if tries_z else [])]
-        figures = {name: options for name, options in _FIGURES.items() if options["measure"] in task.measures}
-        attempt, findings = corrected(start, checks, figures)
+        metrics = {name: options for name, options in _METRICS.items() if options["measure"] in task.measures}
+        attempt, findings = corrected(start, checks, metrics)
         findings += far_apart(attempt) + (_floor_in_labels(attempt) if tries_z else [])
     for evident in _evident(task.predictions):
         if findings and evident.conventions.keys() <= findings[0].conventions.keys():
             findings[0] = _adding(findings[0], evident.message)
         else:
             findings.append(evident)
-    roles = task.benchmark_roles[0]
+    roles = task.benchmark_roles.predictions
     if findings and len(task.predictions) and not roles.plays.any():
         reason = roles.reasons[np.bincount(roles.reason).argmax()]
         findings[0] = _adding(findings[0], f"As it is, every prediction is dropped: {reason}.")
     return in_labels + findings
+
+
+def mistakes_in_3d(task: ObjectTask[Boxes], options: Options) -> list[Finding]:
+    """When matching by 3D IoU, z is tried whatever the benchmark."""
+    return _volume_mistakes(task) if options.get("measure") == "iou3d" else []
+
+
+@memoized()
+def _volume_mistakes(task: ObjectTask[Boxes]) -> list[Finding]:
+    return find_mistakes(task, matches_volumes=True)
 
 
 def _adding(finding: Finding, sentence: str) -> Finding:
@@ -94,7 +105,7 @@ def _for_labels(finding: Finding) -> Finding:
     return Finding(finding.task, f"Labels: {finding.message} {advice}")
 
 
-def _differing(attempt: Attempt, **wanted: Any) -> Conventions:
+def _differing(attempt: Attempt, **wanted: str | float) -> Conventions:
     """Those of the conventions that are not in force already."""
     native = {"frame": attempt.written.space, "z": "floor" if attempt.written.origin.z_is_floor else "centre"}
     current = BoxConventions(**{**native, **attempt.conventions})

@@ -36,7 +36,7 @@ class Proximity(NamedTuple):
 class Attempt:
     """The sample under one set of conventions."""
 
-    task: ObjectTask[Any]
+    task: ObjectTask
     proximity: Proximity
     frames: Ints  # those sampled
     labels: Any  # those that count
@@ -45,10 +45,10 @@ class Attempt:
     conventions: Conventions
 
     @classmethod
-    def of(cls, task: ObjectTask[Any], proximity: Proximity) -> Self:
+    def of(cls, task: ObjectTask, proximity: Proximity) -> Self:
         sample, declared = task.predictions.context.get(AS_READ) or AsRead(task.predictions, {})
         sample = sample.on_frames(task.frames, task.frames.locate(sample.frames))
-        counted = task.benchmark_roles[1].counts
+        counted = task.benchmark_roles.labels.counts
         per_frame = np.bincount(task.labels.frame[counted], minlength=len(task.frames))
         frames = np.intersect1d(sample.frame, np.flatnonzero(per_frame))
         frames = frames[:: per_frame[frames].sum() // proximity.most_labels + 1]
@@ -81,11 +81,11 @@ class Attempt:
         order = order[np.unique(j[order], return_index=True)[1]]
         return i[order], j[order], apart[order]
 
-    def mean_ap(self, figures: Iterable[Options]) -> list[float]:
+    def mean_ap(self, metrics: Iterable[Options]) -> list[float]:
         labels = self.task.labels[np.isin(self.task.labels.frame, self.frames)]
         rules = replace(self.task.rules, prepare=lambda objects: objects)
         task = ObjectTask(self.task.shape, labels, self.read(self.written), rules)
-        return [task.match(task.settings(options)).mean_ap for options in figures]
+        return [task.match(task.settings(options)).mean_ap for options in metrics]
 
 
 class MistakeKind(NamedTuple):
@@ -93,12 +93,12 @@ class MistakeKind(NamedTuple):
 
     corrections: Callable[[Attempt], Iterable[Conventions]]  # the plainest first
     fit: Callable[[Attempt], Floats]  # 0 to 1 for each label, or for each pair
-    figure: str  # what the mean of `fit` is called
+    metric: str  # what the mean of `fit` is called
     mistake: Callable[[Conventions], str]  # what a correction says was wrong
 
 
 def corrected(
-    start: Attempt, checks: Sequence[MistakeKind], figures: Mapping[str, Options]
+    start: Attempt, checks: Sequence[MistakeKind], metrics: Mapping[str, Options]
 ) -> tuple[Attempt, list[Finding]]:
     """The trial with every sharp correction made, and one finding for all: some only help together."""
     attempt, mistakes, changes, proof = start, [], dict[str, Any](), []
@@ -107,15 +107,15 @@ def corrected(
             before, attempt = attempt, attempt.declaring(correction)
             mistakes.append(check.mistake(correction))
             changes |= correction
-            proof.append((check.figure, check.fit(before).mean(), check.fit(attempt).mean()))
+            proof.append((check.metric, check.fit(before).mean(), check.fit(attempt).mean()))
     if not changes:
         return attempt, []
-    scores = zip(figures, start.mean_ap(figures.values()), attempt.mean_ap(figures.values()), strict=True)
-    figure, was, becomes = next((each for each in scores if is_sharp(*each[1:])), proof[0])
+    scores = zip(metrics, start.mean_ap(metrics.values()), attempt.mean_ap(metrics.values()), strict=True)
+    metric, was, becomes = next((each for each in scores if is_sharp(*each[1:])), proof[0])
     if len(attempt.written) < len(attempt.task.predictions) / 2:
-        figure = f"{figure}, on a sample,"
+        metric = f"{metric}, on a sample,"
     mistake = "; ".join(mistakes)
-    message = gain_sentence(mistake[0].upper() + mistake[1:], figure, was, becomes)
+    message = gain_sentence(mistake[0].upper() + mistake[1:], metric, was, becomes)
     return attempt, [Finding(attempt.task.name, message, changes)]
 
 

@@ -25,8 +25,8 @@ def is_sharp(before: float, after: float) -> bool:
     return after - before >= LEAST_GAIN or (after >= 0.05 and after >= 5 * before)
 
 
-def gain_sentence(mistake: str, figure: str, before: float, after: float) -> str:
-    return f"{mistake}: correcting that takes {figure} from {before:.2f} to {after:.2f}."
+def gain_sentence(mistake: str, metric: str, before: float, after: float) -> str:
+    return f"{mistake}: correcting that takes {metric} from {before:.2f} to {after:.2f}."
 
 
 def permuted_classes(confusion: NDArray[Any]) -> dict[int, int]:

@@ -40,8 +40,8 @@ def _axis_mistakes(task: GridTask) -> list[Finding]:
     if not is_sharp(fits[_AS_STORED], fits[best]):
         return []
     declared = _composed(task.predictions.axes, best)
-    figure = f"mIoU on {'one frame' if len(sample) == 1 else f'{len(sample)} frames'}"
-    message = gain_sentence(_described(task, best), figure, fits[_AS_STORED], fits[best])
+    metric = f"mIoU on {'one frame' if len(sample) == 1 else f'{len(sample)} frames'}"
+    message = gain_sentence(_described(task, best), metric, fits[_AS_STORED], fits[best])
     return [Finding(task.name, message, {"axes": ",".join(declared).removesuffix(",z")})]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from bevlens.metrics.analysis.checks.findings import LEAST_GAIN, Finding, gain_sentence, is_sharp, permuted_classes
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.readers.images.columns import BOX_FORMATS, Columns, numbered
-from bevlens.metrics.scoring.objects.image_boxes import build_task
+from bevlens.metrics.scoring.objects.image_boxes import IMAGES
 from bevlens.metrics.scoring.objects.result import ObjectResult
 from bevlens.metrics.scoring.objects.task import ObjectTask
 
@@ -27,7 +27,7 @@ def find_mistakes(task: ObjectTask[ImageBoxes]) -> list[Finding]:
     labels, columns = _sample(task)
 
     def scored(conventions: Conventions) -> ObjectResult:
-        return build_task(labels, columns.declaring(conventions).boxes(), task.rules).score()
+        return ObjectTask(IMAGES, labels, columns.declaring(conventions).boxes(), task.rules).score()
 
     before = scored({}).matches.mean_ap
     if not before < 1 - LEAST_GAIN:
@@ -41,8 +41,8 @@ def find_mistakes(task: ObjectTask[ImageBoxes]) -> list[Finding]:
             fixes, after = layout | classes, fit
     if not is_sharp(before, after):
         return []
-    figure = "mAP" if len(labels.frames) == len(task.frames) else f"mAP on {len(labels.frames):,} images"
-    return [Finding(task.name, gain_sentence(_mistake(fixes), figure, before, after), fixes)]
+    metric = "mAP" if len(labels.frames) == len(task.frames) else f"mAP on {len(labels.frames):,} images"
+    return [Finding(task.name, gain_sentence(_mistake(fixes), metric, before, after), fixes)]
 
 
 def _sample(task: ObjectTask[ImageBoxes]) -> tuple[ImageBoxes, Columns]:
@@ -67,7 +67,7 @@ def _best_layout(labels: ImageBoxes, columns: Columns) -> Conventions:
 
     def fit(changes: Conventions) -> float:
         boxes = columns.declaring(changes).boxes()
-        return build_task(labels, boxes).score().matches.mean_ap if (boxes.size >= 0).all() else 0.0
+        return ObjectTask(IMAGES, labels, boxes).score().matches.mean_ap if (boxes.size >= 0).all() else 0.0
 
     layouts = (
         {"box_format": box_format, "score_column": score_column}
@@ -77,10 +77,10 @@ def _best_layout(labels: ImageBoxes, columns: Columns) -> Conventions:
     return max(sorted(changes, key=len), key=fit)
 
 
-def _class_orders(outcomes: ObjectResult, columns: Columns) -> Iterator[Conventions]:
+def _class_orders(result: ObjectResult, columns: Columns) -> Iterator[Conventions]:
     """The usual ways to number the classes, then the order that fits these boxes best."""
-    task = outcomes.task
-    if len(outcomes.confused_pairs()[0]) < _LEAST_CONFUSED:
+    task = result.task
+    if len(result.confused_pairs()[0]) < _LEAST_CONFUSED:
         return
     listed = list((task.labels.context.get("class_ids") or {}).values())
     if all(key.isdecimal() for key in columns.class_keys):
@@ -88,7 +88,7 @@ def _class_orders(outcomes: ObjectResult, columns: Columns) -> Iterator[Conventi
         for names in (listed, alphabetical):
             if names:
                 yield from ({"classes": names}, {"classes": numbered(names, first=1)})
-    moved = permuted_classes(outcomes.confusion().to_numpy()[:-1, :-1])
+    moved = permuted_classes(result.confusion().to_numpy()[:-1, :-1])
     meant = {task.classes[old].casefold(): task.classes[new] for old, new in moved.items()}
     names_now = {key: columns.reading.class_names.get(key, key) for key in columns.class_keys}
     yield {"classes": {key: meant.get(name.casefold(), name) for key, name in names_now.items()}}

@@ -2,19 +2,16 @@
 
 import math
 from enum import IntEnum
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Index, Ints
 from bevlens.metrics.runtime.parallel import kernel
-from bevlens.metrics.scoring.objects.matching import Outcome
 from bevlens.metrics.scoring.objects.pairs import REACH_M, Pairs
 from bevlens.metrics.scoring.objects.result import ObjectResult
 from bevlens.metrics.scoring.objects.settings import Settings
-from bevlens.metrics.scoring.roles import Role
-
-Side = Literal["prediction", "label"]
+from bevlens.metrics.scoring.roles import Outcome, Role
 
 NEAR_M = 2.0  # beyond a distance threshold; or between the centres of boxes that do not overlap
 NEAR_IOU = 0.1  # for boxes in an image, as in TIDE
@@ -69,9 +66,9 @@ class Links(NamedTuple):
         return Links._make(column[which] for column in self)
 
 
-def same_class_pairs(outcomes: ObjectResult) -> Pairs:
+def same_class_pairs(result: ObjectResult) -> Pairs:
     """The pairs that matching used, unless near misses lie beyond them."""
-    task, matches = outcomes.task, outcomes.matches
+    task, matches = result.task, result.matches
     reach_m = max(matches.settings.thresholds, default=0.0) + NEAR_M
     return matches.pairs if reach_m <= REACH_M else task.pairs(REACH_M * math.ceil(reach_m / REACH_M), matches.subset)
 
@@ -82,16 +79,17 @@ def gaps(pairs: Pairs, settings: Settings) -> Floats:
     if not pairs.measures[settings.measure].is_overlap:
         return np.where(cost <= np.array(settings.thresholds).take(pairs.label_class) + NEAR_M, cost, np.inf)
     if "distance" in pairs.measures:
-        return np.minimum(cost, np.where(pairs["distance"] <= NEAR_M, pairs["distance"], np.inf))
+        gap: Floats = np.minimum(cost, np.where(pairs["distance"] <= NEAR_M, pairs["distance"], np.inf))
+        return gap
     return np.where(cost <= -min([NEAR_IOU, *settings.thresholds]), cost, np.inf)
 
 
-def links_of(outcomes: ObjectResult, pairs: Pairs, which: Ints, gap: Floats) -> Links:
+def links_of(result: ObjectResult, pairs: Pairs, which: Ints, gap: Floats) -> Links:
     """What each of these pairs says about its prediction, which must be a false positive."""
-    task, settings = outcomes.task, outcomes.matches.settings
+    task, settings = result.task, result.matches.settings
     prediction, label = pairs.prediction[which], pairs.label[which]
     same = task.predictions.cls[prediction] == task.labels.cls[label]
-    case = same * _SAME_CLASS + pairs.close_enough(settings)[which] * _CLOSE + _states(outcomes, label)
+    case = same * _SAME_CLASS + pairs.close_enough(settings)[which] * _CLOSE + _states(result, label)
     cause = _CAUSES.take(case)
     for gate, limit in settings.gates.items():
         fails = (cause == Cause.DUPLICATE.value) & ~pairs.measures[gate].passes(pairs[gate][which], limit)
@@ -104,16 +102,16 @@ def best_per_prediction(links: Links, slot: Ints, count: int) -> Links:
     return links.pick(_winners(slot, count, links.rank, links.gap))
 
 
-def best_per_label(outcomes: ObjectResult, links: Links, slot: Ints, count: int) -> Links:
+def best_per_label(result: ObjectResult, links: Links, slot: Ints, count: int) -> Links:
     """Of the false positives that blame a label, the one that explains it best, then the best-scored."""
-    score = outcomes.task.predictions.score[links.prediction]
+    score = result.task.predictions.score[links.prediction]
     return links.pick(_winners(slot, count, links.rank, -score))
 
 
-def _states(outcomes: ObjectResult, label: Ints) -> Ints:
-    if len(label) > len(outcomes.task.labels):
-        return _states(outcomes, np.arange(len(outcomes.task.labels))).take(label)
-    outcome, role = outcomes.of_labels(label), outcomes.matches.label_roles.role[label]
+def _states(result: ObjectResult, label: Ints) -> Ints:
+    if len(label) > len(result.task.labels):
+        return _states(result, np.arange(len(result.task.labels))).take(label)
+    outcome, role = result.of_labels(label), result.matches.label_roles.role[label]
     # Each of these holds from one state on, so their count is the state.
     steps = [outcome != Outcome.FN.value, role != Role.COUNTED.value, role == Role.DROPPED.value]
     state: Ints = np.sum(steps, axis=0, dtype=np.int8)

@@ -1,44 +1,32 @@
 """Why each false positive and each miss happened, and what each kind of failure costs."""
 
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bevlens.metrics.analysis.failures import attribution
-from bevlens.metrics.analysis.failures.attribution import NO_CAUSE, Cause, Links, Side
+from bevlens.metrics.analysis.failures.attribution import NO_CAUSE, Cause, Links
 from bevlens.metrics.analysis.failures.repairs import Repair, regained_map
-from bevlens.metrics.analysis.failures.sentences import Measurement, failure_sentence, measurements, other_sentence
 from bevlens.metrics.data.arrays import Floats, Ints, ratio
-from bevlens.metrics.runtime.memo import Memo
+from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.runtime.parallel import thread_map
-from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.metrics.scoring.measures import Measure
 from bevlens.metrics.scoring.objects.pairs import Pairs
 from bevlens.metrics.scoring.objects.result import ObjectResult
-
-Value = TypeVar("Value")
+from bevlens.metrics.scoring.roles import Outcome
+from bevlens.metrics.scoring.task import Side
 
 CAUSES = tuple(cause.name.lower() for cause in Cause)
-MEANINGS = {
-    "duplicate": "Close enough to a label that a better-scored prediction has taken.",
-    "position": "Near a label of its class, but not close enough.",
-    "heading": "In the right place, but turned further than the angle limit.",
-    "length": "In the right place, but longer or shorter than the length limit allows.",
-    "class": "In the right place, with the wrong class.",
-    "background": "A prediction where no scored label is.",
-    "low_score": "Found, but under the score threshold.",
-    "missed": "A label that no prediction accounts for.",
-}
 
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
     """A cause is a position in `CAUSES`, and a partner a row of the other table. Both are -1 where there is none."""
 
-    outcomes: ObjectResult
+    result: ObjectResult
     prediction_cause: Ints
     prediction_partner: Ints  # the label that it matches or, for a false positive, was probably meant for
     label_cause: Ints
@@ -53,12 +41,6 @@ class Diagnosis:
         """The mAP regained if the failures of one cause alone were repaired. Costs do not add up."""
         return pd.Series(self._costs, pd.Index(CAUSES, name="cause"), name="cost")
 
-    def sentence(self, side: Side, index: int) -> str:
-        causes, partners = self.of(side)
-        if causes[index] == NO_CAUSE:
-            return describe(self.outcomes, side, index).sentence
-        return failure_sentence(self.outcomes, side, index, Cause(causes[index]), int(partners[index]))
-
     def of(self, side: Side) -> tuple[Ints, Ints]:
         """The causes and the partners of one side."""
         if side == "prediction":
@@ -68,15 +50,15 @@ class Diagnosis:
     @cached_property
     def shortfall(self) -> Floats:
         """For each prediction, the share of the threshold by which it failed; infinite if no threshold is to blame."""
-        task, settings, links = self.outcomes.task, self.outcomes.matches.settings, self.links
-        pairs, shortfall = attribution.same_class_pairs(self.outcomes), np.full(len(task.predictions), np.inf)
+        task, settings, links = self.result.task, self.result.matches.settings, self.links
+        pairs, shortfall = attribution.same_class_pairs(self.result), np.full(len(task.predictions), np.inf)
         gates = {Cause.LENGTH if gate == "length" else Cause.HEADING: gate for gate in settings.gates}
         for cause, name in {Cause.POSITION: settings.measure, **gates}.items():
             pair = links.pair[links.cause == cause.value]
             limit = settings.gates.get(name, np.array(settings.thresholds).take(pairs.label_class[pair]))
             shortfall[pairs.prediction[pair]] = ratio(np.abs(pairs[name][pair] - limit), limit)
         cut = self.label_partner[self.label_cause == Cause.LOW_SCORE.value]
-        limit = self.outcomes.score_cuts.take(task.predictions.cls[cut])
+        limit = self.result.score_cuts.take(task.predictions.cls[cut])
         shortfall[cut] = ratio(limit - task.predictions.score[cut], np.abs(limit))
         return shortfall
 
@@ -88,24 +70,37 @@ class Diagnosis:
 
     @cached_property
     def _costs(self) -> list[float]:
-        matches, occurs = self.outcomes.matches, self.counts().any(axis=1).tolist()
+        matches, occurs = self.result.matches, self.counts().any(axis=1).tolist()
         return list(
             thread_map(lambda cause: regained_map(matches, self._repair(cause)) if occurs[cause] else 0.0, Cause)
         )
 
     def _repair(self, cause: Cause) -> Repair:
         """As in TIDE: false positives go, but the best of those meant for a missed label becomes its match."""
-        task, nothing = self.outcomes.task, np.empty(0, np.int64)
+        task, nothing = self.result.task, np.empty(0, np.int64)
         if cause == Cause.MISSED:
             return Repair(nothing, nothing, np.empty(0), np.flatnonzero(self.label_cause == cause.value))
         if cause == Cause.LOW_SCORE:
             found = np.flatnonzero(self.label_cause == cause.value)
-            return Repair(nothing, found, self.outcomes.score_cuts.take(task.labels.cls[found]), nothing)
+            return Repair(nothing, found, self.result.score_cuts.take(task.labels.cls[found]), nothing)
         links, best = self.links, np.full(len(task.labels), -np.inf)
         meant = np.flatnonzero((links.cause == cause.value) & (self.label_cause[links.label] != NO_CAUSE))
         np.maximum.at(best, links.label[meant], task.predictions.score[links.prediction[meant]])
         found = np.flatnonzero(best > -np.inf)
         return Repair(np.flatnonzero(self.prediction_cause == cause.value), found, best[found], nothing)
+
+
+class Measurement(NamedTuple):
+    """One measure of a pair against its threshold, which is None where no limit is set."""
+
+    name: str
+    measure: Measure
+    value: float
+    threshold: float | None
+
+    @property
+    def passes(self) -> bool:
+        return self.threshold is None or bool(self.measure.passes(np.array(self.value), self.threshold))
 
 
 @dataclass(frozen=True)
@@ -116,56 +111,20 @@ class Description:
     score: float | None  # of a prediction
     outcome: Outcome
     partner: int  # a row of the other table, or -1
-    measurements: tuple[Measurement, ...]  # against the partner; `str` of each reads "BEV IoU 0.46, needs 0.50"
+    measurements: tuple[Measurement, ...]  # against the partner
     cause: str | None
-    sentence: str
 
 
-def derived(outcomes: ObjectResult, what: str, compute: Callable[[], Value], also: Hashable = None) -> Value:
-    """A large answer that follows the thresholds, and `also`. The last few of each kind stay with their task."""
-    key = (outcomes.matches.settings, outcomes.matches.subset, outcomes.score_cuts.tobytes(), also)
-    return outcomes.task.memo.get(what, lambda: Memo(3)).get(key, compute)
-
-
-def diagnose(outcomes: ObjectResult) -> Diagnosis:
-    return derived(outcomes, "diagnoses", lambda: _diagnosis(outcomes))
-
-
-def describe(outcomes: ObjectResult, side: Side, index: int) -> Description:
-    """Any one object, from its own frame alone. It agrees with `diagnose`."""
-    task, matches, one = outcomes.task, outcomes.matches, np.array([index], np.int32)
-    is_prediction = side == "prediction"
-    objects = task.predictions if is_prediction else task.labels
-    outcome = Outcome((outcomes.of_predictions if is_prediction else outcomes.of_labels)(one)[0])
-    partner = int((matches.prediction_partner if is_prediction else matches.label_partner)[index])
-    cause = None
-    if outcome == Outcome.FN and partner >= 0:
-        cause = Cause.LOW_SCORE
-    elif outcome in (Outcome.FP, Outcome.FN):
-        cause, partner = (_attribute_prediction if is_prediction else _attribute_label)(outcomes, index)
-    pair = (index, partner) if is_prediction else (partner, index)
-    return Description(
-        class_name=objects.classes[objects.cls[index]],
-        score=float(objects.score[index]) if is_prediction else None,
-        outcome=outcome,
-        partner=partner,
-        measurements=measurements(outcomes, *pair) if partner >= 0 else (),
-        cause=None if cause is None else CAUSES[cause],
-        sentence=other_sentence(outcomes, side, index, outcome, partner)
-        if cause is None
-        else failure_sentence(outcomes, side, index, cause, partner),
-    )
-
-
-def _diagnosis(outcomes: ObjectResult) -> Diagnosis:
-    task, matches, settings = outcomes.task, outcomes.matches, outcomes.matches.settings
-    false = outcomes.kept() & (matches.outcome == Outcome.FP.value)
-    same, across = attribution.same_class_pairs(outcomes), task.cross_class_pairs(task.reach_m(settings))
+@memoized(3, on="task")
+def diagnose(result: ObjectResult) -> Diagnosis:
+    task, matches, settings = result.task, result.matches, result.matches.settings
+    false = result.kept() & (matches.outcome == Outcome.FP.value)
+    same, across = attribution.same_class_pairs(result), task.cross_class_pairs(task.reach_m(settings))
 
     def linked(pairs: Pairs) -> Links:
         gap = attribution.gaps(pairs, settings) if pairs is same else pairs.cost(settings.measure)
         near = np.flatnonzero(gap < np.inf if pairs is same else pairs.close_enough(settings))
-        return attribution.links_of(outcomes, pairs, near[false[pairs.prediction[near]]], gap)
+        return attribution.links_of(result, pairs, near[false[pairs.prediction[near]]], gap)
 
     links = Links(*map(np.concatenate, zip(*thread_map(linked, (same, across)), strict=True)))
     links = attribution.best_per_prediction(links, links.prediction, len(false))
@@ -173,40 +132,74 @@ def _diagnosis(outcomes: ObjectResult) -> Diagnosis:
     prediction_partner = matches.prediction_partner.copy()
     prediction_cause[links.prediction], prediction_partner[links.prediction] = links.cause, links.label
 
-    missed, label_partner = outcomes.of_labels() == Outcome.FN.value, matches.label_partner.copy()
+    missed, label_partner = result.of_labels() == Outcome.FN.value, matches.label_partner.copy()
     label_cause = np.select([~missed, label_partner >= 0], [NO_CAUSE, Cause.LOW_SCORE], Cause.MISSED).astype(np.int8)
     meant = links.pick(np.flatnonzero(label_cause[links.label] == Cause.MISSED.value))
-    meant = attribution.best_per_label(outcomes, meant, meant.label, len(missed))
+    meant = attribution.best_per_label(result, meant, meant.label, len(missed))
     label_cause[meant.label], label_partner[meant.label] = meant.cause, meant.prediction
-    return Diagnosis(outcomes, prediction_cause, prediction_partner, label_cause, label_partner, links)
+    return Diagnosis(result, prediction_cause, prediction_partner, label_cause, label_partner, links)
 
 
-def _attribute_prediction(outcomes: ObjectResult, index: int) -> tuple[Cause, int]:
-    links = _frame_links(outcomes, np.array([index], np.int32), outcomes.task.predictions.frame[index])
+def describe(result: ObjectResult, side: Side, index: int) -> Description:
+    """Any one object, from its own frame alone. It agrees with `diagnose`."""
+    task, matches, one = result.task, result.matches, np.array([index], np.int32)
+    is_prediction, objects, outcome = side == "prediction", task.tables.of(side), Outcome(result.of_side(side, one)[0])
+    partner = int((matches.prediction_partner if is_prediction else matches.label_partner)[index])
+    cause = None
+    if outcome == Outcome.FN and partner >= 0:
+        cause = Cause.LOW_SCORE
+    elif outcome in (Outcome.FP, Outcome.FN):
+        cause, partner = (_attribute_prediction if is_prediction else _attribute_label)(result, index)
+    pair = (index, partner) if is_prediction else (partner, index)
+    return Description(
+        class_name=objects.classes[objects.cls[index]],
+        score=float(objects.score[index]) if is_prediction else None,
+        outcome=outcome,
+        partner=partner,
+        measurements=measurements(result, *pair) if partner >= 0 else (),
+        cause=None if cause is None else CAUSES[cause],
+    )
+
+
+def measurements(result: ObjectResult, prediction: int, label: int) -> tuple[Measurement, ...]:
+    """The measure that matching goes by, then the angle and the length where the objects have them."""
+    task, settings = result.task, result.matches.settings
+    thresholds = {settings.measure: settings.thresholds[task.labels.cls[label]]} | {
+        name: settings.gates.get(name) for name in (settings.angle_method, "length") if name and name in task.measures
+    }
+    pair = (task.predictions, task.labels, np.array([prediction], np.int32), np.array([label], np.int32))
+    values = {name: float(task.measures[name].compute(*pair)[0]) for name in thresholds}
+    return tuple(
+        Measurement(name, task.measures[name], value, thresholds[name])
+        for name, value in values.items()
+        if not np.isnan(value)
+    )
+
+
+def _attribute_prediction(result: ObjectResult, index: int) -> tuple[Cause, int]:
+    links = _frame_links(result, np.array([index], np.int32), result.task.predictions.frame[index])
     return (Cause(links.cause[0]), int(links.label[0])) if len(links.label) else (Cause.BACKGROUND, -1)
 
 
-def _attribute_label(outcomes: ObjectResult, index: int) -> tuple[Cause, int]:
-    frame = outcomes.task.labels.frame[index]
-    rivals = outcomes.task.predictions.by_frame[frame]
-    false = rivals[outcomes.of_predictions(rivals) == Outcome.FP.value]
-    near = (
-        attribution.gaps(_every_pair(outcomes, false, np.array([index], np.int32)), outcomes.matches.settings) < np.inf
-    )
-    links = _frame_links(outcomes, false[near], frame)
+def _attribute_label(result: ObjectResult, index: int) -> tuple[Cause, int]:
+    frame = result.task.labels.frame[index]
+    rivals = result.task.predictions.by_frame[frame]
+    false = rivals[result.of_predictions(rivals) == Outcome.FP.value]
+    near = attribution.gaps(_every_pair(result, false, np.array([index], np.int32)), result.matches.settings) < np.inf
+    links = _frame_links(result, false[near], frame)
     links = links.pick(links.label == index)
-    links = attribution.best_per_label(outcomes, links, np.zeros_like(links.label), 1)
+    links = attribution.best_per_label(result, links, np.zeros_like(links.label), 1)
     return (Cause(links.cause[0]), int(links.prediction[0])) if len(links.label) else (Cause.MISSED, -1)
 
 
-def _frame_links(outcomes: ObjectResult, false: Ints, frame: int) -> Links:
-    pairs = _every_pair(outcomes, false, outcomes.task.labels.by_frame[frame])
-    gap = attribution.gaps(pairs, outcomes.matches.settings)
-    links = attribution.links_of(outcomes, pairs, np.flatnonzero(gap < np.inf), gap)
+def _frame_links(result: ObjectResult, false: Ints, frame: int) -> Links:
+    pairs = _every_pair(result, false, result.task.labels.by_frame[frame])
+    gap = attribution.gaps(pairs, result.matches.settings)
+    links = attribution.links_of(result, pairs, np.flatnonzero(gap < np.inf), gap)
     return attribution.best_per_prediction(links, np.searchsorted(false, links.prediction).astype(np.int32), len(false))
 
 
-def _every_pair(outcomes: ObjectResult, predictions: Ints, labels: Ints) -> Pairs:
-    task = outcomes.task
+def _every_pair(result: ObjectResult, predictions: Ints, labels: Ints) -> Pairs:
+    task = result.task
     crossed = np.repeat(predictions, len(labels)), np.tile(labels, len(predictions))
     return Pairs(task.predictions, task.labels, task.measures, *crossed)

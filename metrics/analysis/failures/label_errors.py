@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,53 +23,50 @@ class LabelErrors(NamedTuple):
     frames: Ints  # how many in a row each persists for
     runs: Mapping[str, Bools]  # which of them each other run predicts as well
 
-    def reason(self, index: int) -> str:
-        place = int(np.searchsorted(self.prediction, index))
-        agreeing = [name for name, agrees in self.runs.items() if agrees[place]]
-        reasons = [f"persists for {self.frames[place]} frames"] if self.frames[place] >= FEWEST_FRAMES else []
-        if agreeing:
-            reasons.append(f"is also predicted by {', '.join(agreeing)}")
-        return f"Confident, has no label, and {' and '.join(reasons)}."
+    def support(self, index: int) -> tuple[int, list[str]]:
+        """For one of these predictions: the frames that it persists for, and the runs that agree."""
+        row = int(np.searchsorted(self.prediction, index))
+        return int(self.frames[row]), [name for name, agrees in self.runs.items() if agrees[row]]
 
 
-def likely_label_errors(outcomes: ObjectResult, other_runs: Mapping[str, ObjectResult]) -> LabelErrors:
-    task, rows = outcomes.task, _confident_ghosts(outcomes)
-    ghosts, runs = task.predictions[rows], {}
+def likely_label_errors(result: ObjectResult, other_runs: Mapping[str, ObjectResult]) -> LabelErrors:
+    task, rows = result.task, _confident_background(result)
+    unlabelled, runs = task.predictions[rows], {}
     for name, other in other_runs.items():
-        theirs = other.task.predictions[_confident_ghosts(other)]
-        positions = task.memo.get(("frames of", other.task), partial(task.frames.locate, other.task.frames))
-        theirs = theirs.on_frames(task.frames, positions).with_classes(ghosts.classes)
-        theirs = replace(theirs[theirs.cls < len(ghosts.classes)], classes=ghosts.classes)
-        runs[name] = np.isin(np.arange(len(rows)), _coinciding(outcomes, ghosts, theirs)[0])
-    frames = _persistence(outcomes, rows)
+        theirs = other.task.predictions[_confident_background(other)]
+        positions = task.frames.locate(other.task.frames)
+        theirs = theirs.on_frames(task.frames, positions).with_classes(unlabelled.classes)
+        theirs = replace(theirs[theirs.cls < len(unlabelled.classes)], classes=unlabelled.classes)
+        runs[name] = np.isin(np.arange(len(rows)), _coinciding(result, unlabelled, theirs)[0])
+    frames = _persistence(result, rows)
     likely = np.any([frames >= FEWEST_FRAMES, *runs.values()], axis=0)
     return LabelErrors(rows[likely], frames[likely], {name: agrees[likely] for name, agrees in runs.items()})
 
 
-def _confident_ghosts(outcomes: ObjectResult) -> Ints:
-    diagnosis, matches, predictions = diagnose(outcomes), outcomes.matches, outcomes.task.predictions
+def _confident_background(result: ObjectResult) -> Ints:
+    diagnosis, matches, predictions = diagnose(result), result.matches, result.task.predictions
     least = np.full(len(predictions.classes), np.inf)
-    for cls in range(len(outcomes.task.classes)):
+    for cls in range(len(result.task.classes)):
         own = matches.hits_of_class(cls)
         hits = own if len(own) else matches.hits  # a class that never matches is held to the standard of all classes
         if len(hits):
             least[cls] = np.quantile(predictions.score[matches.pairs.prediction[hits]], CONFIDENT_QUANTILE)
-    ghosts = (diagnosis.prediction_cause == Cause.BACKGROUND.value) & (diagnosis.prediction_partner < 0)
-    return np.flatnonzero(ghosts & (predictions.score >= least.take(predictions.cls)))
+    unlabelled = (diagnosis.prediction_cause == Cause.BACKGROUND.value) & (diagnosis.prediction_partner < 0)
+    return np.flatnonzero(unlabelled & (predictions.score >= least.take(predictions.cls)))
 
 
-def _persistence(outcomes: ObjectResult, rows: Ints) -> Ints:
+def _persistence(result: ObjectResult, rows: Ints) -> Ints:
     """By track id; without ids, by staying in place from one frame of a scene to the next."""
-    task, start = outcomes.task, np.arange(len(rows))
+    task, start = result.task, np.arange(len(rows))
     if "track" in task.predictions.extra:
         among = np.zeros(len(object_index(task)), bool)
         among[rows] = True
         start = np.unique(object_index(task).streaks(among)[rows], return_inverse=True)[1]
     elif task.frames.has_scenes:
-        ghosts = task.predictions[rows]
-        next_frame = object_index(task).next_frame[ghosts.frame]
+        unlabelled = task.predictions[rows]
+        next_frame = object_index(task).next_frame[unlabelled.frame]
         continues = next_frame >= 0
-        later, earlier = _coinciding(outcomes, ghosts, replace(ghosts[continues], frame=next_frame[continues]))
+        later, earlier = _coinciding(result, unlabelled, replace(unlabelled[continues], frame=next_frame[continues]))
         start[later] = np.flatnonzero(continues)[earlier]
         while (start != start[start]).any():
             start = start[start]
@@ -78,9 +74,9 @@ def _persistence(outcomes: ObjectResult, rows: Ints) -> Ints:
     return np.bincount(frames_of_start)[start]
 
 
-def _coinciding(outcomes: ObjectResult, objects: Objects, others: Objects) -> tuple[Ints, Ints]:
+def _coinciding(result: ObjectResult, objects: Objects, others: Objects) -> tuple[Ints, Ints]:
     """The pairs that would be close enough to match."""
-    task, settings = outcomes.task, outcomes.matches.settings
+    task, settings = result.task, result.matches.settings
     pairs = Pairs(
         objects, others, task.measures, *same_class_neighbours(task.shape, objects, others, task.reach_m(settings))
     )

@@ -8,13 +8,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 import platformdirs
 
-from bevlens.metrics.analysis.appearance import geometry_columns
-from bevlens.metrics.analysis.failures.attribution import Side
+from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.scoring.objects.task import ObjectTask
+from bevlens.metrics.runtime.memo import memoized
+from bevlens.metrics.scoring.objects.measured import MeasuredObjects
+from bevlens.metrics.scoring.task import Side
 
 FORMAT = 1
 VERDICTS = ("model error", "label error", "not important")
@@ -61,8 +63,8 @@ def default_path() -> Path:
     return platformdirs.user_data_path("bevlens") / "marks.sqlite"
 
 
-def identity_of(task: ObjectTask[Any], side: Side, index: int) -> Identity:
-    return _identities(task, side, [index])[0]
+def identity_of(task: MeasuredObjects, side: Side, index: int) -> Identity:
+    return _identities(task, side, np.array([index]))[0]
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,11 @@ class MarkStore:
 
     path: Path = field(default_factory=default_path)
 
-    def set(self, task: ObjectTask[Any], side: Side, index: int, mark: Mark) -> None:
+    def set(self, task: MeasuredObjects, side: Side, index: int, mark: Mark) -> None:
         """An empty mark removes the object's mark."""
         if mark.verdict and mark.verdict not in VERDICTS:
             raise InputError(f"a mark is one of {', '.join(VERDICTS)}, not {mark.verdict!r}.")
-        objects, identity = _table(task, side), identity_of(task, side, index)
+        objects, identity = task.tables.of(side), identity_of(task, side, index)
         now = datetime.now(UTC).isoformat(timespec="seconds")
         stored = _Stored(identity, mark, str(objects.origin.path.absolute()), int(objects.row[index]), now)
         with self._transaction(writes=True) as database:
@@ -83,16 +85,16 @@ class MarkStore:
             if any(mark):
                 database.execute(f"INSERT INTO marks VALUES ({', '.join('?' * len(_COLUMNS))})", stored.cells)
 
-    def get(self, task: ObjectTask[Any], side: Side, index: int) -> Mark:
+    def get(self, task: MeasuredObjects, side: Side, index: int) -> Mark:
         rows = self._select(f"({_KEY}) = (?, ?, ?, ?, ?, ?)", identity_of(task, side, index))
         return rows[0].mark if rows else Mark("")
 
-    def of_task(self, task: ObjectTask[Any]) -> dict[tuple[Side, int], Mark]:
+    def of_task(self, task: MeasuredObjects) -> dict[tuple[Side, int], Mark]:
         """The marks on this task's objects, by side and row."""
         rows = self._select("task = ?", (task.name,))
         return {found: row.mark for row in rows for found in _located(task, row.identity)}
 
-    def table(self, tasks: list[ObjectTask[Any]]) -> pd.DataFrame:
+    def table(self, tasks: list[MeasuredObjects]) -> pd.DataFrame:
         """For export: the marks on these tasks' objects, and those made on earlier contents of the same files."""
         files = {str(table.origin.path.absolute()) for task in tasks for table in (task.labels, task.predictions)}
         rows = [
@@ -103,7 +105,7 @@ class MarkStore:
         ]
         return pd.DataFrame(rows, columns=list(_COLUMNS)).rename(columns={"class_name": "class"})
 
-    def _select(self, condition: str, values: tuple[Any, ...]) -> list[_Stored]:
+    def _select(self, condition: str, values: tuple[str, ...]) -> list[_Stored]:
         if not self.path.exists():
             return []
         with self._transaction(writes=False) as database:
@@ -127,13 +129,9 @@ class MarkStore:
             raise InputError(f"review marks cannot be kept here: {error}.", self.path) from None
 
 
-def _table(task: ObjectTask[Any], side: Side) -> Any:
-    return task.predictions if side == "prediction" else task.labels
-
-
-def _identities(task: ObjectTask[Any], side: Side, rows: Any) -> list[Identity]:
-    objects, frames = _table(task, side)[pd.Index(rows, dtype=int).to_numpy()], task.frames
-    columns = geometry_columns(objects) | ({"score": objects.score} if side == "prediction" else {})
+def _identities(task: MeasuredObjects, side: Side, rows: Ints) -> list[Identity]:
+    objects, frames = task.tables.of(side)[rows], task.frames
+    columns = task.shape.columns(objects) | ({"score": objects.score} if side == "prediction" else {})
     return [
         Identity(
             task.name,
@@ -147,18 +145,18 @@ def _identities(task: ObjectTask[Any], side: Side, rows: Any) -> list[Identity]:
     ]
 
 
-def _located(task: ObjectTask[Any], identity: Identity) -> list[tuple[Side, int]]:
+@memoized()
+def _frame_positions(task: MeasuredObjects) -> dict[tuple[str, str], int]:
+    return {key: i for i, key in enumerate(zip(task.frames.scene, task.frames.ids, strict=True))}
+
+
+@memoized(100_000)
+def _located(task: MeasuredObjects, identity: Identity) -> list[tuple[Side, int]]:
     """The objects of this identity; several if a file repeats one exactly."""
-    frames, known = task.memo.get(
-        "marked objects",
-        lambda: ({key: i for i, key in enumerate(zip(task.frames.scene, task.frames.ids, strict=True))}, {}),
-    )
-    objects, frame = _table(task, identity.side), frames.get((identity.scene, identity.frame))
+    objects, frame = task.tables.of(identity.side), _frame_positions(task).get((identity.scene, identity.frame))
     if frame is None or identity.class_name not in objects.classes:
         return []
-    if identity not in known:
-        rows = objects.by_frame[frame]
-        rows = rows[objects.cls[rows] == objects.classes.index(identity.class_name)]
-        same = zip(rows, _identities(task, identity.side, rows), strict=True)
-        known[identity] = [(identity.side, int(row)) for row, each in same if each == identity]
-    return list(known[identity])
+    rows = objects.by_frame[frame]
+    rows = rows[objects.cls[rows] == objects.classes.index(identity.class_name)]
+    same = zip(rows, _identities(task, identity.side, rows), strict=True)
+    return [(identity.side, int(row)) for row, each in same if each == identity]

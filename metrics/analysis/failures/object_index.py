@@ -1,32 +1,22 @@
-"""A task's predictions followed by its labels, as one table. A "place" is a row of it."""
+"""A task's predictions followed by its labels, as one table."""
 
 import re
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bevlens.metrics.analysis.appearance import size_of, size_scale
-from bevlens.metrics.analysis.failures.attribution import Side
-from bevlens.metrics.analysis.slices.dimensions import range_m
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
 from bevlens.metrics.data.objects import Objects
+from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.runtime.parallel import kernel
-from bevlens.metrics.scoring.objects.task import ObjectTask
+from bevlens.metrics.scoring.objects.measured import MeasuredObjects
+from bevlens.metrics.scoring.task import Side
 from bevlens.metrics.scoring.tracks.identities import time_ranks
 
 HALF_RISK_M = 10.0
 PATH_HALF_WIDTH_M = 2.0
-RISK_FORMULA = (
-    f"Risk = 1 / (1 + range / {HALF_RISK_M:g} m), × 3 in the vehicle's path (ahead, within {PATH_HALF_WIDTH_M:g} m "
-    "of its axis), × 3 for people and two-wheelers, × half its score for a false positive."
-)
-IMAGE_RISK_FORMULA = (
-    "Risk = size / (size + 96 px), × 3 for people and two-wheelers, × half its score for a false positive. "
-    "Size, the root of the area, stands in for nearness."
-)
 _VULNERABLE = re.compile(
     r"pedestrian|person|people|child|rider|cycl|bike|scooter|moped|wheelchair|stroller|wheeled.device|^ped$", re.I
 )
@@ -35,7 +25,7 @@ _VULNERABLE = re.compile(
 class ObjectIndex:
     """What is known of each object before any threshold is set."""
 
-    def __init__(self, task: ObjectTask[Any]) -> None:
+    def __init__(self, task: MeasuredObjects) -> None:
         self.task, self.first_label = task, len(task.predictions)
         self.cls: Ints = np.concatenate([task.predictions.cls, task.labels.cls], dtype=np.int16)
         self.frame: Ints = np.concatenate([task.predictions.frame, task.labels.frame])
@@ -43,40 +33,37 @@ class ObjectIndex:
     def __len__(self) -> int:
         return len(self.cls)
 
-    def place(self, side: Side, index: int) -> int:
+    def row(self, side: Side, index: int) -> int:
         return index if side == "prediction" else self.first_label + index
 
-    def object_at(self, place: int) -> tuple[Side, int]:
-        return ("prediction", int(place)) if place < self.first_label else ("label", int(place) - self.first_label)
+    def object_at(self, row: int) -> tuple[Side, int]:
+        return ("prediction", int(row)) if row < self.first_label else ("label", int(row) - self.first_label)
 
     @cached_property
     def range_m(self) -> Floats | None:
-        ranges = range_m(self.task)
-        return None if ranges is None else np.concatenate(ranges)
+        return None if self.task.range_m is None else np.concatenate(self.task.range_m)
 
     @cached_property
     def reach_m(self) -> float:
         """How far nearly all the labels that count lie, rounded up to whole dozens of metres."""
-        counted = () if self.range_m is None else self.range_m[self.first_label :][self.task.benchmark_roles[1].counts]
+        counted = (
+            () if self.range_m is None else self.range_m[self.first_label :][self.task.benchmark_roles.labels.counts]
+        )
         return 12.0 * max(float(np.ceil(np.quantile(counted, 0.99) / 12)), 2) if len(counted) else 60.0
-
-    @property
-    def risk_formula(self) -> str:
-        return IMAGE_RISK_FORMULA if self.task.positions is None else RISK_FORMULA
 
     @cached_property
     def risk(self) -> NDArray[np.float32]:
         """If the object fails."""
         task = self.task
         if task.positions is None or self.range_m is None:
-            size = np.concatenate([size_of(task.predictions), size_of(task.labels)])
-            risk = size / (size + size_scale(task.labels).edges[-1])
+            size = np.concatenate([task.shape.size(table) for table in task.tables])
+            risk = size / (size + task.shape.size_scale(task.labels).edges[-1])
         else:
             in_path = np.concatenate(
                 [(xy[:, 0] >= 0) & (np.abs(xy[:, 1]) <= PATH_HALF_WIDTH_M) for xy in task.positions]
             )
             risk = np.where(in_path, 3.0, 1.0) / (1 + self.range_m / HALF_RISK_M)
-        if task.name != "polylines":  # a pedestrian crossing or a bike lane is no road user
+        if task.shape.has_road_users:
             risk *= np.array([3.0 if _VULNERABLE.search(name) else 1.0 for name in task.labels.classes])[self.cls]
         risk[: self.first_label] *= task.predictions.score.clip(0, 1) / 2
         return np.asarray(risk, np.float32)
@@ -92,7 +79,7 @@ class ObjectIndex:
 
     @cached_property
     def successor(self) -> Ints:
-        """The place of the same track in the next frame of its scene, or -1."""
+        """The row of the same track in the next frame of its scene, or -1."""
         task = self.task
         of_predictions, of_labels = (
             _successors(objects, self._time, self.next_frame) for objects in (task.predictions, task.labels)
@@ -110,12 +97,13 @@ class ObjectIndex:
         return tracked[np.argsort(self._time[self.frame[tracked]], kind="stable")]
 
     def streaks(self, among: Bools) -> Ints:
-        """For each of these places, where its track's unbroken run of them starts. Any other place has itself."""
+        """For each of these rows, where its track's unbroken run of them starts. Any other row has itself."""
         return _streak_starts(self._tracked_in_order, self.successor, among)
 
 
-def object_index(task: ObjectTask[Any]) -> ObjectIndex:
-    return task.memo.get("lineup", lambda: ObjectIndex(task))
+@memoized()
+def object_index(task: MeasuredObjects) -> ObjectIndex:
+    return ObjectIndex(task)
 
 
 def _successors(objects: Objects, time: Ints, next_frame: Ints) -> Ints:
@@ -140,7 +128,7 @@ def _successors(objects: Objects, time: Ints, next_frame: Ints) -> Ints:
 @kernel
 def _streak_starts(order: Ints, successor: Ints, among: Bools) -> Ints:
     start = np.arange(len(among), dtype=np.int32)
-    for place in order:
-        if among[place] and among[successor[place]]:
-            start[successor[place]] = start[place]
+    for row in order:
+        if among[row] and among[successor[row]]:
+            start[successor[row]] = start[row]
     return start

@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bevlens.metrics.analysis.failures.attribution import NO_CAUSE, Side
-from bevlens.metrics.analysis.failures.causes import CAUSES, Diagnosis, derived, diagnose
+from bevlens.metrics.analysis.failures.attribution import NO_CAUSE
+from bevlens.metrics.analysis.failures.causes import CAUSES, Diagnosis, diagnose
 from bevlens.metrics.analysis.failures.object_index import object_index
 from bevlens.metrics.analysis.slices.dimensions import slice_dimensions
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
-from bevlens.metrics.runtime.memo import Memo
+from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.runtime.parallel import kernel
-from bevlens.metrics.scoring.objects.matching import Outcome
 from bevlens.metrics.scoring.objects.result import BACKGROUND, ObjectResult
+from bevlens.metrics.scoring.roles import Outcome
+from bevlens.metrics.scoring.task import Side
 
 Order = Literal["risk", "confidence", "narrowness"]
 
@@ -33,8 +35,8 @@ class Filters:
     score: tuple[float, float] | None = None  # inclusive; a miss has the score of its partner, if it has one
     bins: tuple[tuple[str, tuple[str, ...]], ...] = ()  # pairs of a dimension's name and the bins that pass
     cell: tuple[str, str] | None = None  # of the confusion matrix: label, prediction. The diagonal holds matches
-    only: frozenset[int] | None = None  # places to list instead of the failures
-    hidden: frozenset[int] = frozenset()  # places; each hides its whole entry
+    only: frozenset[int] | None = None  # rows to list instead of the failures
+    hidden: frozenset[int] = frozenset()  # rows; each hides its whole entry
 
 
 class Entry(NamedTuple):
@@ -53,16 +55,16 @@ class Entry(NamedTuple):
 
 
 class Failures:
-    """Every failure at one set of thresholds. Arrays are by place in the task's lineup."""
+    """Every failure at one set of thresholds. Arrays are by row in the task's `ObjectIndex`."""
 
     def __init__(self, diagnosis: Diagnosis) -> None:
-        self.diagnosis, self.task = diagnosis, diagnosis.outcomes.task
+        self.diagnosis, self.task = diagnosis, diagnosis.result.task
         self.objects = object_index(self.task)
         self.cause = np.concatenate([diagnosis.prediction_cause, diagnosis.label_cause])
-        self._selections = Memo(3)
 
+    @memoized(3)
     def where(self, filters: Filters) -> "Selection":
-        return self._selections.get(filters, lambda: Selection(self, self._passing(filters)))
+        return Selection(self, self._passing(filters))
 
     @cached_property
     def entry(self) -> Ints:
@@ -79,9 +81,9 @@ class Failures:
         of_labels[label] = score[prediction]
         return np.concatenate([score, of_labels])
 
-    def outcome(self, place: int) -> Outcome:
-        (side, index), outcomes = self.objects.object_at(place), self.diagnosis.outcomes
-        return Outcome((outcomes.of_labels if side == "label" else outcomes.of_predictions)(np.array([index]))[0])
+    def outcome(self, row: int) -> Outcome:
+        side, index = self.objects.object_at(row)
+        return Outcome(self.diagnosis.result.of_side(side, np.array([index]))[0])
 
     def priority(self, order: Order) -> NDArray[np.float32]:
         """More comes first, and NaN last."""
@@ -124,11 +126,11 @@ class Failures:
         return passes
 
     def _in_cell(self, labelled: str, predicted: str) -> Bools:
-        outcomes, objects, classes = self.diagnosis.outcomes, self.objects, self.task.labels.classes
+        result, objects, classes = self.diagnosis.result, self.objects, self.task.labels.classes
         if labelled == predicted:
-            hits = outcomes.matches.pairs.prediction[outcomes.hits]
+            hits = result.matches.pairs.prediction[result.hits]
             return self.flags(hits) & _among(objects.cls, classes, [predicted])
-        prediction, label = derived(outcomes, "confused pairs", outcomes.confused_pairs)
+        prediction, label = result.confused_pairs()
         if BACKGROUND not in (labelled, predicted):
             mistaken = prediction[_among(self.task.labels.cls[label], classes, [labelled])]
             return self.flags(mistaken) & _among(objects.cls, classes, [predicted])
@@ -136,9 +138,9 @@ class Failures:
         alone[slice(objects.first_label, None) if labelled == BACKGROUND else slice(objects.first_label)] = False
         return alone & _among(objects.cls, classes, [labelled, predicted])
 
-    def flags(self, places: Ints | list[int]) -> Bools:
+    def flags(self, rows: Ints | list[int]) -> Bools:
         flags = np.zeros(len(self.objects), bool)
-        flags[places] = True
+        flags[rows] = True
         return flags
 
 
@@ -146,37 +148,33 @@ class Selection:
     """The failures that passed."""
 
     def __init__(self, failures: Failures, passes: Bools) -> None:
-        self.failures, self.places = failures, np.flatnonzero(passes).astype(np.int32)
-        self.false, self.missed = np.split(self.places, [np.searchsorted(self.places, failures.objects.first_label)])
-        self._memo = Memo(3)
+        self.failures, self.rows = failures, np.flatnonzero(passes).astype(np.int32)
+        self.false, self.missed = np.split(self.rows, [np.searchsorted(self.rows, failures.objects.first_label)])
 
+    @memoized(3)
     def ranked(self, order: Order = "risk") -> Ints:
-        """A place for each entry, the first in rank first."""
+        """A row for each entry, the first in rank first."""
+        keys = _sort_keys(self.rows, self.failures.entry, self.failures.priority(order))
+        keys.sort()
+        return keys.astype(np.int32)  # the lower half is the row
 
-        def rank() -> Ints:
-            keys = _sort_keys(self.places, self.failures.entry, self.failures.priority(order))
-            keys.sort()
-            return keys.astype(np.int32)  # the lower half is the place
-
-        return self._memo.get(order, rank)
-
-    def entries(self, places: Iterable[int]) -> list[Entry]:
-        failures, objects, chosen = self.failures, self.failures.objects, np.fromiter(places, np.int32)
+    def entries(self, rows: Iterable[int]) -> list[Entry]:
+        failures, objects, chosen = self.failures, self.failures.objects, np.fromiter(rows, np.int32)
         numbers = failures.entry[chosen]
-        members = _members(self.places, failures.entry, failures.flags(numbers))
+        members = _members(self.rows, failures.entry, failures.flags(numbers))
         return [
             Entry(
-                *objects.object_at(place),
-                frame=int(objects.frame[place]),
-                class_name=failures.task.labels.classes[objects.cls[place]],
-                outcome=failures.outcome(place),
-                cause=None if failures.cause[place] == NO_CAUSE else CAUSES[failures.cause[place]],
-                score=float(failures.score[place]),
-                range_m=np.nan if objects.range_m is None else float(objects.range_m[place]),
-                risk=float(objects.risk[place]),
+                *objects.object_at(row),
+                frame=int(objects.frame[row]),
+                class_name=failures.task.labels.classes[objects.cls[row]],
+                outcome=failures.outcome(row),
+                cause=None if failures.cause[row] == NO_CAUSE else CAUSES[failures.cause[row]],
+                score=float(failures.score[row]),
+                range_m=np.nan if objects.range_m is None else float(objects.range_m[row]),
+                risk=float(objects.risk[row]),
                 frames=len(set(objects.frame[members[failures.entry[members] == number]])),
             )
-            for place, number in zip(chosen, numbers, strict=True)
+            for row, number in zip(chosen, numbers, strict=True)
         ]
 
     def by_frame(self) -> pd.DataFrame:
@@ -187,22 +185,30 @@ class Selection:
         )
         return pd.DataFrame({"fp": fp, "fn": fn, "risk": false_risk + missed_risk})
 
+    @memoized()
     def heat_map(self, reach_m: float, cells: int) -> tuple[Ints, Ints]:
         """False positives and misses in a square about the vehicle, each as counts indexed [x, y]."""
         positions = self.failures.task.positions
         assert positions is not None, "boxes in images have no place around the vehicle"
-
-        def counted() -> tuple[Ints, Ints]:
-            missed = self.missed - np.int32(self.failures.objects.first_label)
-            predicted_xy, labelled_xy = positions
-            false_map = _cell_counts(predicted_xy, self.false, reach_m, cells)
-            return false_map, _cell_counts(labelled_xy, missed, reach_m, cells)
-
-        return self._memo.get((reach_m, cells), counted)
+        missed = self.missed - np.int32(self.failures.objects.first_label)
+        false_map = _cell_counts(positions.predictions, self.false, reach_m, cells)
+        return false_map, _cell_counts(positions.labels, missed, reach_m, cells)
 
 
-def failures_of(outcomes: ObjectResult) -> Failures:
-    return derived(outcomes, "failures", lambda: Failures(diagnose(outcomes)))
+@memoized(3, on="task")
+def failures_of(result: ObjectResult) -> Failures:
+    return Failures(diagnose(result))
+
+
+def worst_frames(by_frame: pd.DataFrame) -> pd.DataFrame:
+    """The rows with any mistake, the worst first by the last column. The index keeps each row's position."""
+    ranked = by_frame.sort_values([by_frame.columns[-1], "fn"], ascending=False, kind="stable")
+    return ranked[(ranked > 0).any(axis=1)]
+
+
+def worst_scenes(by_frame: pd.DataFrame, frames: Frames) -> pd.DataFrame:
+    """By the mean over a scene's frames, so that length does not count. The index is the position in `scenes`."""
+    return worst_frames(by_frame.groupby(frames.scene_index).mean())
 
 
 def _among(codes: Ints, names: tuple[str, ...], wanted: Iterable[str]) -> Bools:
@@ -219,35 +225,35 @@ def _looked_up(table: Bools, codes: Ints) -> Bools:
 
 
 @kernel
-def _members(places: Ints, entry: Ints, is_wanted: Bools) -> Ints:
-    return np.array([place for place in places if is_wanted[entry[place]]], np.int32)
+def _members(rows: Ints, entry: Ints, is_wanted: Bools) -> Ints:
+    return np.array([row for row in rows if is_wanted[entry[row]]], np.int32)
 
 
 @kernel
-def _sort_keys(places: Ints, entry: Ints, priority: NDArray[np.float32]) -> NDArray[np.int64]:
-    """For the best object of each entry, a number that sorts by falling priority and then by place.
+def _sort_keys(rows: Ints, entry: Ints, priority: NDArray[np.float32]) -> NDArray[np.int64]:
+    """For the best object of each entry, a number that sorts by falling priority and then by row.
 
     Plain integers sort several times faster than an argsort, and leave no ties for pages to disagree on.
     """
     bits, slot = priority.view(np.int32), np.full(len(entry), -1, np.int32)
-    keys, count = np.empty(len(places), np.int64), 0
-    for place in places:
-        rising = np.int64(bits[place]) if bits[place] >= 0 else -np.int64(bits[place] & 0x7FFFFFFF)
-        key = ((0x7FFFFFFF if np.isnan(priority[place]) else -rising) << 32) + place
-        if slot[entry[place]] < 0:
-            slot[entry[place]], keys[count] = count, key
+    keys, count = np.empty(len(rows), np.int64), 0
+    for row in rows:
+        rising = np.int64(bits[row]) if bits[row] >= 0 else -np.int64(bits[row] & 0x7FFFFFFF)
+        key = ((0x7FFFFFFF if np.isnan(priority[row]) else -rising) << 32) + row
+        if slot[entry[row]] < 0:
+            slot[entry[row]], keys[count] = count, key
             count += 1
         else:
-            keys[slot[entry[place]]] = min(keys[slot[entry[place]]], key)
+            keys[slot[entry[row]]] = min(keys[slot[entry[row]]], key)
     return keys[:count]
 
 
 @kernel
-def _totals(places: Ints, frame: Ints, risk: NDArray[np.float32], frames: int) -> tuple[Ints, Floats]:
+def _totals(rows: Ints, frame: Ints, risk: NDArray[np.float32], frames: int) -> tuple[Ints, Floats]:
     counts, sums = np.zeros(frames, np.int64), np.zeros(frames)
-    for place in places:
-        counts[frame[place]] += 1
-        sums[frame[place]] += risk[place]
+    for row in rows:
+        counts[frame[row]] += 1
+        sums[frame[row]] += risk[row]
     return counts, sums
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from bevlens.metrics.data.arrays import Floats, Ints, defined_mean
 from bevlens.metrics.scoring.curves import envelope_area, pr_curve
 from bevlens.metrics.scoring.objects.matches import Matches
-from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.metrics.scoring.roles import Outcome
 
 
 class Repair(NamedTuple):

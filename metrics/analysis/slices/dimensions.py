@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from bevlens.metrics.analysis.appearance import size_of, size_scale
 from bevlens.metrics.data.arrays import Floats, Ints
-from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.scoring.objects.task import ObjectTask
+from bevlens.metrics.data.tracks import Column
+from bevlens.metrics.runtime.memo import memoized
+from bevlens.metrics.scoring.counts import Count, rates
+from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 
 UNKNOWN, OTHER = "unknown", "all others"
 MOST_BINS = 1_000
@@ -51,50 +51,45 @@ class Dimension:
     def bins(self) -> tuple[str, ...]:
         return self.codes.bins
 
+
+class Slices(Protocol):
+    """A result's metrics, bin by bin."""
+
     @property
-    def note(self) -> str:
-        """What cannot be said along this dimension."""
-        if self.codes.predictions is None:
-            return "False positives have no such value, so precision and AP are undefined."
-        if self.codes.labels is None:
-            return "Missed labels have no such value, so recall and AP are undefined."
-        return ""
+    def titles(self) -> dict[str, str]:
+        """Of the dimensions, by name."""
+
+    def table(self, dimension: str) -> pd.DataFrame:
+        """A row per bin that holds anything: the columns of `bin_table`, then the headline metric."""
 
 
-def slice_dimensions(task: ObjectTask[Any]) -> dict[str, Dimension]:
-    """By name. Each object's bin is worked out when first asked for."""
-    return task.memo.get("dimensions", lambda: _dimensions(task))
+def bin_table(dimension: str, bins: Sequence[str], tp: Count, fp: Count, fn: Count) -> pd.DataFrame:
+    columns = {"labels": tp + fn, "tp": tp, "fp": fp, "fn": fn, **rates(tp, fp, fn)}
+    return pd.DataFrame(columns, pd.Index(bins, name=dimension))
 
 
 def frame_dimensions(frames: Frames) -> dict[str, Dimension]:
     """The conditions of whole frames, for tasks without objects. Each frame's code stands in `labels`."""
+    columns = ({"scene": frames.scene} if frames.has_scenes else {}) | dict(frames.extra)
     return {
-        name: Dimension(name, title_of(name), partial(_by_value, [None, column], counts_points=False))
-        for name, column in frame_conditions(frames).items()
+        name: Dimension(name, title_of(name), partial(_by_value, [None, column]))
+        for name, column in columns.items()
+        if name not in _NOT_CONDITIONS
     }
 
 
-def frame_conditions(frames: Frames) -> dict[str, NDArray[Any]]:
-    columns = ({"scene": frames.scene} if frames.has_scenes else {}) | dict(frames.extra)
-    return {name: column for name, column in columns.items() if name not in _NOT_CONDITIONS}
-
-
-def range_m(task: ObjectTask[Any]) -> tuple[Floats, Floats] | None:
-    """Of the predictions and of the labels."""
-    if (positions := task.positions) is None:
-        return None
-    return task.memo.get("ranges", lambda: (np.hypot(*positions[0].T), np.hypot(*positions[1].T)))
-
-
-def _dimensions(task: ObjectTask[Any]) -> dict[str, Dimension]:
-    tables, found = (task.predictions, task.labels), []
+@memoized()
+def slice_dimensions(task: MeasuredObjects) -> dict[str, Dimension]:
+    """By name. Each object's bin is worked out when first asked for."""
+    shape, found = task.shape, []
     if positions := task.positions:
-        found.append(Dimension("range", "Range", lambda: _by_edges(range_m(task) or (), RANGE_EDGES_M, " m")))
+        found.append(Dimension("range", "Range", lambda: _by_edges(task.range_m or (), RANGE_EDGES_M, " m")))
         found.append(Dimension("sector", "Sector", lambda: Binning(SECTORS, *map(_sector, positions))))
-    title, edges, unit = size_scale(task.labels)
-    found.append(Dimension("size", title, lambda: _by_edges([size_of(table) for table in tables], edges, unit)))
-    if any(isinstance(table, Boxes) and table.velocity is not None for table in tables):
-        found.append(Dimension("speed", "Speed", lambda: _by_edges(list(map(_speed, tables)), _SPEED_MPS, " m/s")))
+    title, edges, unit = shape.size_scale(task.labels)
+    found.append(Dimension("size", title, lambda: _by_edges(list(map(shape.size, task.tables)), edges, unit)))
+    velocities = list(map(shape.velocity, task.tables))
+    if any(each is not None for each in velocities):
+        found.append(Dimension("speed", "Speed", lambda: _by_edges(list(map(_speed, velocities)), _SPEED_MPS, " m/s")))
     if task.frames.has_scenes:
         found.append(Dimension("scene", "Scene", partial(_by_frame, task, task.frames.scene)))
     for name in dict.fromkeys([*task.labels.extra, *task.predictions.extra]):
@@ -121,23 +116,17 @@ def _sector(ego_xy: Floats) -> Ints:
     return np.select([x >= np.abs(y), -x >= np.abs(y), y > 0], [0, 2, 1], 3).astype(np.int16)
 
 
-def _speed(boxes: Boxes) -> Floats | None:
-    return None if boxes.velocity is None else np.hypot(*boxes.velocity.T)
+def _speed(velocity: Floats | None) -> Floats | None:
+    return None if velocity is None else np.hypot(*velocity.T)
 
 
-def binned(column: Any) -> tuple[tuple[str, ...], Ints]:
-    """The bins of any one column, and each value's code."""
-    bins, _, codes = _by_value([None, column], counts_points=False)
+def _by_frame(task: MeasuredObjects, column: Column) -> Binning:
+    bins, _, codes = _by_value([None, column])
     assert codes is not None
-    return bins, codes
-
-
-def _by_frame(task: ObjectTask[Any], column: Any) -> Binning:
-    bins, codes = binned(column)
     return Binning(bins, codes[task.predictions.frame], codes[task.labels.frame])
 
 
-def _by_column(task: ObjectTask[Any], name: str) -> Binning:
+def _by_column(task: MeasuredObjects, name: str) -> Binning:
     predicted, labelled = task.predictions.extra.get(name), task.labels.extra.get(name)
     # A format may make predictions fill a label's column with one number, such as KITTI's occlusion of -1.
     if labelled is not None and _is_one_number(predicted) and not _is_one_number(labelled):
@@ -145,11 +134,11 @@ def _by_column(task: ObjectTask[Any], name: str) -> Binning:
     return _by_value([predicted, labelled], counts_points=name.endswith("_points"))
 
 
-def _is_one_number(column: Any) -> bool:
+def _is_one_number(column: "Column | None") -> bool:
     return column is not None and column.dtype.kind in "iuf" and bool((column == column[:1]).all())
 
 
-def _by_value(columns: Sequence[Any], counts_points: bool) -> Binning:
+def _by_value(columns: Sequence[Any], counts_points: bool = False) -> Binning:
     """`columns` are those of the predictions and of the labels; one may be None."""
     given = [column for column in reversed(columns) if column is not None]
     if all(column.dtype.kind in "iuf" for column in given):
@@ -188,10 +177,10 @@ def _by_edges(columns: Sequence[Any], edges: Sequence[float], unit: str, whole: 
     return Binning(names, *(None if column is None else coded(column) for column in columns))
 
 
-def _by_category(columns: Sequence[Any]) -> Binning:
+def _by_category(columns: Sequence["Column | None"]) -> Binning:
     position: dict[str, int] = {}
 
-    def coded(column: Any) -> Ints:
+    def coded(column: Column) -> Ints:
         codes, values = pd.factorize(column, sort=column.dtype.kind in "iufb")
         names = [f"{value:.15g}" if isinstance(value, float) else str(value) or UNKNOWN for value in values]
         if len(names) > MOST_BINS:

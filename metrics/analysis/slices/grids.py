@@ -1,16 +1,15 @@
 """Where occupancy grids and masks go wrong: by frame, by range and by any column of the frames."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.analysis.slices.dimensions import RANGE_EDGES_M, binned, frame_conditions, title_of
+from bevlens.metrics.analysis.slices.dimensions import RANGE_EDGES_M, Dimension, bin_table, frame_dimensions
+from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.runtime.limits import LARGEST_COORDINATE
-from bevlens.metrics.scoring.counts import rates
-from bevlens.metrics.scoring.grids.confusion import mean_iou
+from bevlens.metrics.scoring.grids.confusion import class_counts, mean_iou
 from bevlens.metrics.scoring.grids.result import GridResult
 
 
@@ -21,36 +20,43 @@ def grid_errors_by_frame(result: GridResult) -> pd.DataFrame:
     return pd.DataFrame({"fp": fp, "fn": fn, **worst})
 
 
-def grid_dimensions(result: GridResult) -> dict[str, str]:
-    """Titles by name."""
-    own = [] if result.task.pairs.is_image else ["range"]
-    return {name: title_of(name) for name in (*own, *_frame_columns(result))}
+@dataclass(frozen=True)
+class GridSlices:
+    result: GridResult
 
+    @property
+    def dimensions(self) -> dict[str, Dimension]:
+        """The conditions of whole frames. Range is not among them, since it cuts through each frame."""
+        return frame_dimensions(self.result.task.frames)
 
-def grid_slice_table(result: GridResult, dimension: str) -> pd.DataFrame:
-    """A row per bin that holds anything: labelled cells, tp, fp, fn, precision, recall, f1 and mIoU."""
-    rows = _by_column(result, dimension) if dimension in _frame_columns(result) else _by_range(result)
-    table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name=dimension), ["tp", "fp", "fn", "mIoU"])
-    tp, fp, fn = (table[name].to_numpy(np.int64) for name in ("tp", "fp", "fn"))
-    columns = {"labels": tp + fn, "tp": tp, "fp": fp, "fn": fn, **rates(tp, fp, fn), "mIoU": table["mIoU"]}
-    return pd.DataFrame(columns, table.index).query("tp + fp + fn > 0")
+    @property
+    def titles(self) -> dict[str, str]:
+        own = {} if self.result.task.pairs.is_image else {"range": "Range"}
+        return own | {name: each.title for name, each in self.dimensions.items()}
 
+    def table(self, dimension: str) -> pd.DataFrame:
+        """A row per bin that holds anything: labelled cells, tp, fp, fn, precision, recall, f1 and mIoU."""
+        by_bin = self._by_condition(dimension) if dimension in self.dimensions else self._by_range()
+        counts = np.array(list(by_bin.values()))
+        table = bin_table(dimension, tuple(by_bin), *counts.sum(axis=1).T)
+        return table.assign(mIoU=mean_iou(counts)).query("tp + fp + fn > 0")
 
-def _frame_columns(result: GridResult) -> dict[str, Any]:
-    return {name: column for name, column in frame_conditions(result.task.frames).items() if name != "range"}
+    def frames_by_bin(self, dimension: str) -> dict[str, Ints]:
+        bins, _, codes = self.dimensions[dimension].codes
+        kept = self.result.kept_frames
+        assert codes is not None
+        return {name: kept[codes[kept] == code] for code, name in enumerate(bins)}
 
+    def _by_condition(self, dimension: str) -> dict[str, Ints]:
+        by_frame = self.result.class_counts_by_frame()
+        return {name: by_frame[frames].sum(axis=0) for name, frames in self.frames_by_bin(dimension).items()}
 
-def _by_column(result: GridResult, name: str) -> dict[str, list[Any]]:
-    (bins, codes), by_frame = binned(_frame_columns(result)[name]), result.class_counts_by_frame()
-    sums = {title: by_frame[codes == code].sum(axis=0) for code, title in enumerate(bins)}
-    return {title: [*counts.sum(axis=0), float(mean_iou(counts))] for title, counts in sums.items()}
-
-
-def _by_range(result: GridResult) -> dict[str, list[Any]]:
-    nearest, furthest = result.subset.range_m or (0, LARGEST_COORDINATE)
-    rows = {}
-    for low, high in pairwise([nearest, *(edge for edge in RANGE_EDGES_M if nearest < edge < furthest), furthest]):
-        figures = replace(result, subset=replace(result.subset, range_m=(low, high))).headline_metrics()
-        title = f"{low:g} to {high:g} m" if high < LARGEST_COORDINATE else f"{low:g} m or more"
-        rows[title] = [figures[name] for name in ("tp", "fp", "fn", "mIoU")]
-    return rows
+    def _by_range(self) -> dict[str, Ints]:
+        task, settings, subset = self.result.task, self.result.settings, self.result.subset
+        nearest, furthest = subset.range_m or (0, LARGEST_COORDINATE)
+        counts = {}
+        for low, high in pairwise([nearest, *(edge for edge in RANGE_EDGES_M if nearest < edge < furthest), furthest]):
+            band = GridResult(task, settings, replace(subset, range_m=(low, high)))
+            title = f"{low:g} to {high:g} m" if high < LARGEST_COORDINATE else f"{low:g} m or more"
+            counts[title] = class_counts(band.matrix)[band.chosen]
+        return counts

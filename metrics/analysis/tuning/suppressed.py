@@ -1,14 +1,14 @@
-"""What non-maximum suppression takes away, and what that does to the figures."""
+"""What non-maximum suppression takes away, and what that does to the metrics."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from bevlens.metrics.data.arrays import Ints
-from bevlens.metrics.scoring.objects.matching import Outcome
 from bevlens.metrics.scoring.objects.result import ObjectResult
+from bevlens.metrics.scoring.roles import Outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +27,8 @@ class SuppressionEffect:
         """How many of them were true positives. Another box may take over the label."""
         return int(np.count_nonzero(self.before.matches.outcome[self.removed] == Outcome.TP.value))
 
-    def figures(self) -> pd.DataFrame:
-        """The headline figures, in the columns before and after."""
+    def metrics(self) -> pd.DataFrame:
+        """The headline metrics, in the columns before and after."""
         return pd.DataFrame({"before": self.before.headline_metrics(), "after": self.after.headline_metrics()})
 
     def frames(self) -> Ints:
@@ -41,10 +41,8 @@ class SuppressionEffect:
         return rows
 
 
-def suppression_effect(outcomes: ObjectResult, overlap: float, across_classes: bool = False) -> SuppressionEffect:
-    """These outcomes without suppression, and with every box gone that overlaps a better one by more than this."""
-    others = {name: value for name, value in outcomes.options.items() if not name.startswith("nms")}
-    settings, subset = outcomes.matches.settings, outcomes.matches.subset
-    before = outcomes.task.match(replace(settings, nms=None, nms_across_classes=False), subset)
-    after = outcomes.task.score(others | {"nms": overlap, "nms_across_classes": across_classes}, subset)
-    return SuppressionEffect(ObjectResult(before, outcomes.score_cuts, others), after)
+def suppression_effect(result: ObjectResult, overlap: float, across_classes: bool = False) -> SuppressionEffect:
+    """This result without suppression, and with every box gone that overlaps a better one by more than this."""
+    others = {name: value for name, value in result.options.items() if not name.startswith("nms")}
+    with_nms = others | {"nms": overlap, "nms_across_classes": across_classes}
+    return SuppressionEffect(*(ObjectResult(result.task, options, result.subset) for options in (others, with_nms)))

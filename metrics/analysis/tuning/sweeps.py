@@ -1,4 +1,4 @@
-"""How the figures change with each threshold, and whether scores can be read as probabilities."""
+"""How the metrics change with each threshold, and whether scores can be read as probabilities."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,23 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.analysis.tuning.operating_point import score_steps
-from bevlens.metrics.data.arrays import Floats, Ints, defined_mean, first_from, ratio
+from bevlens.metrics.data.arrays import Floats, Ints, defined_mean, ratio
+from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.runtime import progress
-from bevlens.metrics.runtime.parallel import kernel, thread_map
+from bevlens.metrics.runtime.memo import memoized
+from bevlens.metrics.runtime.parallel import thread_map
 from bevlens.metrics.scoring.counts import rates
 from bevlens.metrics.scoring.objects.matches import Matches
-from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 from bevlens.metrics.scoring.objects.settings import Settings
+from bevlens.metrics.scoring.roles import Outcome
 
-# Twenty steps for each kind of threshold.
-STEPS = {
-    "iou": tuple(step / 20 for step in range(1, 21)),
-    "distance": tuple(step / 4 for step in range(1, 21)),
-    "chamfer": tuple(step * 15 / 100 for step in range(1, 21)),
-    "angle": (1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 45, 60, 75, 90, 110, 130, 150, 170, 175, 180),
-}
 _TP, _FP = Outcome.TP.value, Outcome.FP.value
+_Step = tuple[float, Settings]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,31 +54,31 @@ class Reliability:
     error: float  # the gap between score and precision, averaged over the predictions
 
 
-def frames_scored(matches: Matches) -> int:
-    return int(matches.subset.keeps_frames(matches.task.frames).sum())
-
-
-def against_score(matches: Matches, cls: int | None = None) -> pd.DataFrame:
-    """Counts, rates and false positives per frame at each score threshold, for one class or all."""
-    scores, which = score_steps(matches.task), _one_or_all(cls)
-    tp, fp = (count[which].sum(axis=0) for count in _counts_at(matches, scores))
+def against_score(matches: Matches, scores: Floats, cls: int | None = None) -> pd.DataFrame:
+    """Counts, rates and false positives per frame at each of these rising score thresholds, for one class or all."""
+    which = _one_or_all(cls)
+    tp, fp = (count[which].sum(axis=0) for count in matches.counts_at(scores))
     fn = matches.label_counts[which].sum() - tp
-    columns = {"tp": tp, "fp": fp, "fn": fn, **rates(tp, fp, fn), "fp_per_frame": ratio(fp, frames_scored(matches))}
+    columns = {"tp": tp, "fp": fp, "fn": fn, **rates(tp, fp, fn), "fp_per_frame": ratio(fp, matches.frames_scored)}
     return pd.DataFrame(columns, pd.Index(scores, name="score"))
 
 
-def match_sweep(matches: Matches, values: Sequence[float] | None = None) -> ThresholdSweep:
+def best_f1_score(matches: Matches, scores: Floats) -> float:
+    """The one of these rising score thresholds that gives the best F1 over all classes."""
+    return float(scores[np.nan_to_num(against_score(matches, scores)["f1"].to_numpy()).argmax()])
+
+
+def match_sweep(matches: Matches, values: Sequence[float], scores: Floats) -> ThresholdSweep:
     """Over the threshold of the measure in force: IoU, distance or Chamfer."""
-    measure = matches.settings.measure
-    values = STEPS[matches.task.measures[measure].kind] if values is None else values
-    return _swept(matches, measure, values, tuple(matches.settings.at(value) for value in values))
+    steps = tuple((value, matches.settings.at(value)) for value in values)
+    return _swept(matches.task, matches.subset, matches.settings.measure, steps, tuple(scores))
 
 
-def angle_sweep(matches: Matches, values: Sequence[float] = STEPS["angle"]) -> ThresholdSweep | None:
+def angle_sweep(matches: Matches, values: Sequence[float], scores: Floats) -> ThresholdSweep | None:
     """Over the angle limit in degrees; None for objects without a direction."""
     method = matches.settings.angle_method
-    steps = tuple(replace(matches.settings, angle=value) for value in values)
-    return _swept(matches, method, values, steps) if method else None
+    steps = tuple((value, replace(matches.settings, angle=value)) for value in values)
+    return _swept(matches.task, matches.subset, method, steps, tuple(scores)) if method else None
 
 
 def reliability(matches: Matches, cls: int | None = None, bins: int = 10) -> Reliability | None:
@@ -102,47 +98,21 @@ def reliability(matches: Matches, cls: int | None = None, bins: int = 10) -> Rel
     return Reliability(pd.DataFrame(table), float(ratio(np.abs(claimed - hits).sum(), len(score))))
 
 
-def _swept(matches: Matches, measure: str, values: Sequence[float], steps: tuple[Settings, ...]) -> ThresholdSweep:
-    task, subset, scores = matches.task, matches.subset, score_steps(matches.task)
-    roles = matches.prediction_roles, matches.label_roles
+@memoized(16)
+def _swept(
+    task: MeasuredObjects, subset: Subset, measure: str, steps: tuple[_Step, ...], scores: tuple[float, ...]
+) -> ThresholdSweep:
+    (values, settings), rising = zip(*steps, strict=True), np.array(scores)
+    first = Matches(task, settings[0], subset, task.roles(settings[0], subset))  # measures the pairs for the threads
 
-    def measured(settings: Settings) -> tuple[Floats, Ints, Ints]:
-        again = task.rematch(settings, subset, roles)
-        return again.ap, *_counts_at(again, scores)
+    def measured(step: Settings) -> tuple[Floats, Ints, Ints]:
+        matches = first.at(step)
+        return matches.ap, *matches.counts_at(rising)
 
-    def sweep() -> ThresholdSweep:
-        # The first step measures the pairs, so that the threads find them ready.
-        rows = [measured(steps[0])]
-        rows += progress.track(thread_map(measured, steps[1:]), len(steps), f"Sweeping {task.measures[measure].title}")
-        ap, tp, fp = map(np.array, zip(*rows, strict=True))
-        return ThresholdSweep(measure, np.array(values, float), task.classes, scores, matches.label_counts, ap, tp, fp)
-
-    return task.memo.get(("sweep", measure, steps, subset), sweep)
+    rows = progress.track(thread_map(measured, settings), len(steps), f"Sweeping {task.measures[measure].title}")
+    ap, tp, fp = map(np.array, zip(*rows, strict=True))
+    return ThresholdSweep(measure, np.array(values, float), task.classes, rising, first.label_counts, ap, tp, fp)
 
 
 def _one_or_all(cls: int | None) -> slice:
     return slice(None) if cls is None else slice(cls, cls + 1)
-
-
-def _counts_at(matches: Matches, rising_scores: Floats) -> tuple[Ints, Ints]:
-    """TP and FP, each (classes, scores)."""
-    task = matches.task
-    return _running_counts(matches.outcome, task.predictions.score, task.class_starts, rising_scores)
-
-
-@kernel
-def _running_counts(outcome: Ints, score: Floats, class_starts: Ints, rising_scores: Floats) -> tuple[Ints, Ints]:
-    shape = (len(class_starts) - 1, len(rising_scores))
-    tps, fps = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
-    for cls in range(shape[0]):
-        start, end = class_starts[cls], class_starts[cls + 1]
-        rising = score[start:end][::-1]
-        tp = fp = 0
-        for step in range(shape[1] - 1, -1, -1):
-            stop = end - first_from(rising, rising_scores[step])
-            added = outcome[start:stop]
-            for i in range(len(added)):
-                tp += added[i] == _TP
-                fp += added[i] == _FP
-            tps[cls, step], fps[cls, step], start = tp, fp, stop
-    return tps, fps

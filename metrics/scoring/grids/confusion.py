@@ -1,11 +1,9 @@
-"""The figures of a confusion matrix whose rows are labels. A last, extra column stands for "no class"."""
-
-from typing import Any
+"""The metrics of a confusion matrix whose rows are labels. A last, extra column stands for "no class"."""
 
 import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean, ratio
-from bevlens.metrics.scoring.counts import rates
+from bevlens.metrics.scoring.counts import mean_along, rates
 
 
 def class_counts(matrix: Ints) -> Ints:
@@ -14,15 +12,14 @@ def class_counts(matrix: Ints) -> Ints:
     return np.column_stack([tp, matrix.sum(axis=0)[: len(tp)] - tp, matrix.sum(axis=1) - tp])
 
 
-def class_iou(counts: Ints) -> Floats:
+def class_iou(counts: Ints | Floats) -> Floats:
     """From (..., classes, 3). A class that is neither labelled nor predicted has none."""
     return ratio(counts[..., 0], counts.sum(axis=-1))
 
 
-def mean_iou(counts: Ints) -> Floats:
+def mean_iou(counts: Ints | Floats) -> Floats:
     """mIoU from summed counts (..., classes, 3), such as those of each resample of a bootstrap."""
-    iou = class_iou(counts)
-    return ratio(np.nansum(iou, axis=-1), (~np.isnan(iou)).sum(axis=-1))
+    return mean_along(class_iou(counts), -1)
 
 
 def class_means(counts: Ints) -> dict[str, float]:
@@ -48,6 +45,6 @@ def two_classes(matrix: Ints, positive: Bools) -> Ints:
 def two_class_metrics(name: str, matrix: Ints) -> dict[str, float]:
     """IoU and rates of the second class, and the means over both."""
     counts = class_counts(matrix)
-    figures: dict[str, Any] = {"IoU": class_iou(counts[1]), **rates(*counts[1])}
-    figures |= class_means(counts) | {"global_accuracy": accuracy(counts)}
-    return {f"{name}_{key}": float(value) for key, value in figures.items()}
+    metrics: dict[str, Floats | float] = {"IoU": class_iou(counts[1]), **rates(*counts[1])}
+    metrics |= class_means(counts) | {"global_accuracy": accuracy(counts)}
+    return {f"{name}_{key}": float(value) for key, value in metrics.items()}

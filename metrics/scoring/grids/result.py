@@ -1,17 +1,16 @@
 """A grid task under one choice of mask, height band, threshold and subset."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data.arrays import Bools, Floats, Ints, ratio
+from bevlens.metrics.data.arrays import Bools, Floats, Ints
 from bevlens.metrics.data.grids import NO_CLASS, Ids
 from bevlens.metrics.data.subset import Subset
-from bevlens.metrics.scoring.counts import rates
+from bevlens.metrics.scoring.counts import mean_along, rates
 from bevlens.metrics.scoring.curves import Curve, envelope_area
 from bevlens.metrics.scoring.grids.boundaries import boundary_f1
 from bevlens.metrics.scoring.grids.confusion import (
@@ -23,11 +22,10 @@ from bevlens.metrics.scoring.grids.confusion import (
     two_classes,
 )
 from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, LEVELS, Region, Tally, bands_within, level_of
+from bevlens.metrics.scoring.grids.measured import GridSettings, MeasuredGrids
 from bevlens.metrics.scoring.grids.pairs import NO_MASK
-from bevlens.metrics.scoring.objects.matching import Outcome
-
-if TYPE_CHECKING:
-    from bevlens.metrics.scoring.grids.task import GridTask
+from bevlens.metrics.scoring.roles import Outcome
+from bevlens.metrics.scoring.task import Result
 
 NOTHING = "no class"
 
@@ -41,25 +39,16 @@ class CellOutcome(IntEnum):
     WRONG_CLASS = 6  # a false positive of one class and a miss of another
 
 
-class GridSettings(NamedTuple):
-    mask: str
-    height: tuple[float, float] | None
-    score: float
-    tolerance: float | None
-
-
-@dataclass(frozen=True, eq=False)
-class GridResult:
+class GridResult(Result):
     """Masks, heights, hundredths of probability and ranges in steps of 5 m are sums. Other subsets are recounted."""
 
-    task: "GridTask"
-    settings: GridSettings
-    subset: Subset
+    task: MeasuredGrids
 
-    @property
-    def options(self) -> dict[str, Any]:
-        given = self.settings._asdict() | {"height": self.settings.height and list(self.settings.height)}
-        return {name: value for name, value in given.items() if value is not None and self.task.takes(name, value)}
+    def __init__(self, task: MeasuredGrids, settings: GridSettings, subset: Subset) -> None:
+        self.task, self.settings = task, settings
+        self.subset = replace(subset, range_m=None, sector_deg=None) if task.pairs.is_image else subset
+        given = settings._asdict() | {"height": settings.height and list(settings.height)}
+        self.options = {name: value for name, value in given.items() if value is not None and task.takes(name, value)}
 
     @cached_property
     def matrix(self) -> Ints:
@@ -84,7 +73,7 @@ class GridResult:
         tp, fp, fn = counts.T
         columns = {"labels": tp + fn, "tp": tp, "fp": fp, "fn": fn, "IoU": class_iou(counts), **rates(tp, fp, fn)}
         if self.task.pairs.is_image:
-            columns["BF"] = _mean_by(boundary_f1(self, self.kept_frames), axis=0)
+            columns["BF"] = mean_along(self.boundary_f1(self.kept_frames), axis=0)
         return pd.DataFrame(columns, pd.Index(self.task.layout.classes, name="class"))[self.chosen]
 
     def confusion(self) -> pd.DataFrame:
@@ -101,6 +90,9 @@ class GridResult:
         fp, tp = self._levels(*self._counted_at(DEFAULT_SCORE))[:, ::-1].cumsum(axis=1)
         steps = np.diff(tp, prepend=0) > 0
         return Curve(LEVELS[::-1][steps], tp[steps], fp[steps], int(tp[-1]))
+
+    def boundary_f1(self, frames: Ints) -> Floats:
+        return boundary_f1(self.task, self.settings, replace(self.subset, classes=()), frames)
 
     def cell_view(self, frame_index: int) -> tuple[Ids, Ids, Ids]:
         """A frame's label ids, predicted ids and each cell's `CellOutcome`, under mask, height band and subset."""
@@ -148,21 +140,21 @@ class GridResult:
         matrix = self._folded(self._matrix(counted, bands))
         counts = class_counts(matrix)
         totals = dict(zip(("tp", "fp", "fn"), counts[self.chosen].sum(axis=0).tolist(), strict=True))
-        figures = class_means(counts[self.chosen]) | {"global_accuracy": accuracy(counts[self._shown])}
-        figures |= totals | {name: float(rate) for name, rate in rates(**totals).items()}
+        metrics = class_means(counts[self.chosen]) | {"global_accuracy": accuracy(counts[self._shown])}
+        metrics |= totals | {name: float(rate) for name, rate in rates(**totals).items()}
         if not self.task.pairs.is_image:
-            figures |= two_class_metrics("occupied", two_classes(matrix[:, :-1], self.chosen))
+            metrics |= two_class_metrics("occupied", two_classes(matrix[:, :-1], self.chosen))
         if self.task.layout.drivable:
-            figures |= two_class_metrics("drivable", counted.drivable[self._mask, bands].sum(axis=0))
-        return figures
+            metrics |= two_class_metrics("drivable", counted.drivable[self._mask, bands].sum(axis=0))
+        return metrics
 
     def _boundary_metrics(self) -> dict[str, float]:
         frames = self.kept_frames
         if self.task.pairs.is_image:
-            return {"mean_BF": float(_mean_by(_mean_by(boundary_f1(self, frames)[:, self.chosen], axis=1), axis=0))}
+            return {"mean_BF": float(mean_along(mean_along(self.boundary_f1(frames)[:, self.chosen], axis=1), axis=0))}
         if self.settings.tolerance is None:
             return {}
-        return {"drivable_BF": float(_mean_by(boundary_f1(self, frames)[:, 0], axis=0))}
+        return {"drivable_BF": float(mean_along(self.boundary_f1(frames)[:, 0], axis=0))}
 
     @cached_property
     def _counted(self) -> tuple[Tally, slice]:
@@ -249,7 +241,3 @@ class GridResult:
     def _exact_score(self) -> float:
         """The threshold to count with. One count answers every hundredth."""
         return DEFAULT_SCORE if self.settings.score in LEVELS else self.settings.score
-
-
-def _mean_by(values: Floats, axis: int) -> Floats:
-    return ratio(np.nansum(values, axis), (~np.isnan(values)).sum(axis))

@@ -8,9 +8,8 @@ import numpy as np
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.geometry.boxes import aligned_iou, angle_between, box_iou, center_distance
-from bevlens.metrics.scoring.objects.rules import PLAIN, Rules
-from bevlens.metrics.scoring.objects.shape import Measure, Shape, Sweep
-from bevlens.metrics.scoring.objects.task import ObjectTask
+from bevlens.metrics.scoring.measures import Measure
+from bevlens.metrics.scoring.objects.shape import IOU_SWEEP, Shape, SizeScale
 
 
 def overlap(predictions: Boxes, labels: Boxes, i: Ints, j: Ints, volume: bool = False) -> Floats:
@@ -58,6 +57,11 @@ def _extents(boxes: Boxes, reach_m: float) -> Floats:
     return np.column_stack([x - half, y - half, x + half, y + half])
 
 
+def _columns(boxes: Boxes) -> dict[str, Floats]:
+    names = ("x", "y", "z", "length", "width", "height", "yaw")
+    return dict(zip(names, (*boxes.center.T, *boxes.size.T, boxes.yaw), strict=True))
+
+
 BOXES = Shape(
     task="boxes",
     measures={
@@ -70,7 +74,7 @@ BOXES = Shape(
     },
     extents=_extents,
     positions=lambda boxes: boxes.ego_xy,
-    sweep=Sweep("mAP_50_95", "iou", tuple(percent / 100 for percent in range(50, 100, 5))),
+    sweep=IOU_SWEEP,
     errors={
         "heading_error_deg": "angle",
         "heading_error_cos": "heading_cos",
@@ -78,8 +82,8 @@ BOXES = Shape(
         "size_error": "size",
         "velocity_error_mps": "velocity",
     },
+    size=lambda boxes: boxes.size[:, 0],
+    size_scale=lambda boxes: SizeScale("Length", (0, 1, 2.5, 5, 8), " m"),
+    columns=_columns,
+    velocity=lambda boxes: boxes.velocity,
 )
-
-
-def build_task(labels: Boxes, predictions: Boxes, rules: Rules | None = None) -> ObjectTask[Boxes]:
-    return ObjectTask(BOXES, labels, predictions, rules or PLAIN)

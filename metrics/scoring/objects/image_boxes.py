@@ -3,12 +3,14 @@
 import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Ints
-from bevlens.metrics.data.image_boxes import ImageBoxes
+from bevlens.metrics.data.image_boxes import EDGES, ImageBoxes
 from bevlens.metrics.geometry.boxes import center_distance
 from bevlens.metrics.geometry.rectangles import intersections, rectangle_iou, share_of
-from bevlens.metrics.scoring.objects.rules import PLAIN, Rules
-from bevlens.metrics.scoring.objects.shape import Measure, Shape, Sweep
-from bevlens.metrics.scoring.objects.task import ObjectTask
+from bevlens.metrics.scoring.measures import Measure
+from bevlens.metrics.scoring.objects.shape import IOU_SWEEP, Shape, SizeScale
+
+_COCO_SIZES = SizeScale("Size", (0, 32, 96), " px")  # small, medium and large
+_RELATIVE_SIZES = SizeScale("Size", (0, 0.05, 0.15), " of the image")
 
 
 def overlap(predictions: ImageBoxes, labels: ImageBoxes, i: Ints, j: Ints, crowds: bool = False) -> Floats:
@@ -44,10 +46,10 @@ IMAGES = Shape(
     },
     extents=lambda boxes, reach_m: boxes.outline,
     positions=None,
-    sweep=Sweep("mAP_50_95", "iou", tuple(percent / 100 for percent in range(50, 100, 5))),
+    sweep=IOU_SWEEP,
     errors={"position_error_px": "offset", "size_error": "size"},
+    size=lambda boxes: np.sqrt(boxes.area),  # the side of a square of the same area
+    size_scale=lambda boxes: _RELATIVE_SIZES if boxes.is_relative else _COCO_SIZES,
+    columns=lambda boxes: dict(zip(EDGES, boxes.corners.T, strict=True)),
+    prepare_labels=ImageBoxes.in_pixels,
 )
-
-
-def build_task(labels: ImageBoxes, predictions: ImageBoxes, rules: Rules | None = None) -> ObjectTask[ImageBoxes]:
-    return ObjectTask(IMAGES, labels.in_pixels(), predictions, rules or PLAIN)

@@ -1,38 +1,46 @@
 """Who matched whom at one set of thresholds, and the curves that follow. No score threshold applies yet."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean
 from bevlens.metrics.data.subset import Subset
-from bevlens.metrics.runtime.memo import Memo
+from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.runtime.parallel import kernel
 from bevlens.metrics.scoring.curves import Curve, envelope_area, pr_curve
-from bevlens.metrics.scoring.objects.matching import Outcome
-from bevlens.metrics.scoring.objects.pairs import Pairs
+from bevlens.metrics.scoring.objects.matching import greedy_matches
+from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 from bevlens.metrics.scoring.objects.settings import Settings
-from bevlens.metrics.scoring.roles import Roles
-
-if TYPE_CHECKING:
-    from bevlens.metrics.scoring.objects.task import ObjectTask
+from bevlens.metrics.scoring.roles import Outcome, Roles
+from bevlens.metrics.scoring.task import Sides
 
 _TP, _FP, _IGNORED = Outcome.TP.value, Outcome.FP.value, Outcome.IGNORED.value
 
 
-@dataclass(frozen=True, eq=False)
 class Matches:
-    task: "ObjectTask[Any]"
-    settings: Settings
-    subset: Subset
-    pairs: Pairs
-    matched: Ints  # positions in `pairs`, those that an ignored label excuses included
-    prediction_roles: Roles
-    label_roles: Roles
-    # For what sweeps work out in threads: on Python 3.11, all instances share the lock of a `cached_property`.
-    _memo: Memo = field(default_factory=lambda: Memo(3), init=False, repr=False)
+    # Sweeps use many instances in threads, and on Python 3.11 those would share the lock of a `cached_property`.
+    # So what a sweep reads is `memoized` instead.
+
+    def __init__(self, task: MeasuredObjects, settings: Settings, subset: Subset, roles: Sides[Roles]) -> None:
+        self.task, self.settings, self.subset, self.roles = task, settings, subset, roles
+        self.prediction_roles, self.label_roles = roles
+        self.pairs = pairs = task.pairs(task.reach_m(settings), subset)
+        # Positions in `pairs`, those that an ignored label excuses included.
+        self.matched = greedy_matches(
+            pairs.prediction,
+            pairs.label,
+            pairs.cost(settings.measure),
+            pairs.passing(settings),
+            roles.predictions.role,
+            roles.labels.role,
+            task.rules.claim.value,
+            task.rules.later_label_wins,
+        )
+
+    def at(self, settings: Settings) -> "Matches":
+        """The same objects matched at other thresholds. It is not cached, so a sweep evicts nothing."""
+        return Matches(self.task, settings, self.subset, self.roles)
 
     @property
     def hits(self) -> Ints:
@@ -50,9 +58,10 @@ class Matches:
         return self._settled[2]
 
     @property
+    @memoized()
     def _settled(self) -> tuple[Ints, Ints, Ints]:
-        pairs, counted = self.pairs, (self.prediction_roles.counts, self.label_roles.counts)
-        return self._memo.get("settled", lambda: _settle(self.matched, pairs.prediction, pairs.label, *counted))
+        counted = self.prediction_roles.counts, self.label_roles.counts
+        return _settle(self.matched, self.pairs.prediction, self.pairs.label, *counted)
 
     @cached_property
     def prediction_partner(self) -> Ints:
@@ -83,22 +92,36 @@ class Matches:
         return pr_curve(self.outcome[part], score, labels, every_prediction=every_prediction)
 
     @property
+    @memoized()
     def curves(self) -> list[Curve]:
-        return self._memo.get("curves", lambda: [self.curve(cls) for cls in range(len(self.task.classes))])
+        return [self.curve(cls) for cls in range(len(self.task.classes))]
 
     @cached_property
     def pooled_curve(self) -> Curve:
         """The curve of all classes together, under one score threshold."""
-        order = self.task.by_score
-        return pr_curve(self.outcome.take(order), self.task.predictions.score.take(order), int(self.label_counts.sum()))
+        return pr_curve(self.outcome.take(self.task.by_score), self.task.falling_scores, int(self.label_counts.sum()))
 
     @property
+    @memoized()
     def ap(self) -> Floats:
-        return self._memo.get("ap", lambda: np.array([envelope_area(curve) for curve in self.curves]))
+        return np.array([envelope_area(curve) for curve in self.curves])
 
     @property
     def mean_ap(self) -> float:
         return defined_mean(self.ap)
+
+    @property
+    def frames_scored(self) -> int:
+        return int(self.subset.keeps_frames(self.task.frames).sum())
+
+    def counts_at(self, rising_scores: Floats) -> tuple[Ints, Ints]:
+        """TP and FP at each score threshold, both (classes, scores)."""
+        return _running_counts(self.outcome, self.task.predictions.score, self.task.class_starts, rising_scores)
+
+
+@memoized(12)
+def cached_matches(task: MeasuredObjects, settings: Settings, subset: Subset) -> Matches:
+    return Matches(task, settings, subset, task.roles(settings, subset))
 
 
 @kernel
@@ -117,3 +140,21 @@ def _settle(
         if partner[label[pair]] < 0:
             partner[label[pair]] = prediction[pair]
     return hits[:found], outcome, partner
+
+
+@kernel
+def _running_counts(outcome: Ints, score: Floats, class_starts: Ints, rising_scores: Floats) -> tuple[Ints, Ints]:
+    shape = (len(class_starts) - 1, len(rising_scores))
+    tps, fps = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
+    for cls in range(shape[0]):
+        start, end = class_starts[cls], class_starts[cls + 1]
+        rising = score[start:end][::-1]
+        tp = fp = 0
+        for step in range(shape[1] - 1, -1, -1):
+            stop = end - np.searchsorted(rising, rising_scores[step])
+            added = outcome[start:stop]
+            for i in range(len(added)):
+                tp += added[i] == _TP
+                fp += added[i] == _FP
+            tps[cls, step], fps[cls, step], start = tp, fp, stop
+    return tps, fps

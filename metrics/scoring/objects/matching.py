@@ -15,14 +15,6 @@ class Claim(IntEnum):
     NEAREST_FIRST = 2  # as the last, but a claim that fails still uses the label up (Argoverse 2)
 
 
-class Outcome(IntEnum):
-    TP = 0
-    FP = 1
-    FN = 2
-    IGNORED = 3
-    CUT = 4  # a prediction under the score threshold
-
-
 _COUNTED, _CROWD, _DROPPED = Role.COUNTED.value, Role.CROWD.value, Role.DROPPED.value
 _BEST_FREE, _NEAREST_FIRST = Claim.BEST_FREE.value, Claim.NEAREST_FIRST.value
 

@@ -1,7 +1,7 @@
 """The sparse table of predictions and labels that are close enough to compare. Geometry ends here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,9 +11,10 @@ from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.geometry.neighbours import nearest, touching
 from bevlens.metrics.runtime.disk_cache import NO_CACHE, CacheKey
-from bevlens.metrics.runtime.memo import Memo
+from bevlens.metrics.runtime.memo import memoized
+from bevlens.metrics.scoring.measures import Measure
 from bevlens.metrics.scoring.objects.settings import Settings
-from bevlens.metrics.scoring.objects.shape import Measure, Shape
+from bevlens.metrics.scoring.objects.shape import Shape
 
 REACH_M = 5.0  # as far as any slider goes
 _MOST_GROUPS_PER_OBJECT = 16
@@ -29,25 +30,23 @@ class Pairs:
     prediction: Ints
     label: Ints
     cache_key: CacheKey = NO_CACHE  # for the measures
-    _columns: Memo = field(default_factory=lambda: Memo(32), init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.prediction)
 
+    @memoized(32)
     def __getitem__(self, measure: str) -> Floats:
-        return self._columns.get(
-            measure, lambda: self.cache_key.get(measure, lambda: self.measured(measure, slice(None)))
-        )
+        return self.cache_key.get(measure, lambda: self.measured(measure, slice(None)))
 
     def measured(self, measure: str, which: Ints | slice) -> Floats:
         """A measure of a few pairs, without taking it for all."""
         return self.measures[measure].compute(self.predictions, self.labels, self.prediction[which], self.label[which])
 
+    @memoized(4)
     def cost(self, measure: str) -> Floats:
         """Less is closer; infinite where nothing overlaps."""
-        if not self.measures[measure].is_overlap:
-            return self[measure]
-        return self._columns.get((measure, "cost"), lambda: np.where(self[measure] > 0, -self[measure], np.inf))
+        values = self[measure]
+        return np.where(values > 0, -values, np.inf) if self.measures[measure].is_overlap else values
 
     @cached_property
     def label_class(self) -> Ints:
@@ -56,8 +55,7 @@ class Pairs:
     def close_enough(self, settings: Settings) -> Bools:
         uniform = len(set(settings.thresholds)) == 1
         threshold = settings.thresholds[0] if uniform else np.array(settings.thresholds).take(self.label_class)
-        close: Bools = self.measures[settings.measure].passes(self[settings.measure], threshold)
-        return close
+        return self.measures[settings.measure].passes(self[settings.measure], threshold)
 
     def passing(self, settings: Settings) -> Bools:
         """Which pairs are close enough and pass every further gate."""

@@ -1,6 +1,5 @@
 """How polylines are measured."""
 
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -18,18 +17,10 @@ from bevlens.metrics.geometry.lines import (
     nearest_to_origin,
     ordered_distance,
 )
-from bevlens.metrics.scoring.objects.rules import PLAIN, Rules
-from bevlens.metrics.scoring.objects.shape import Measure, Shape, Sweep
-from bevlens.metrics.scoring.objects.task import ObjectTask
+from bevlens.metrics.scoring.measures import Measure
+from bevlens.metrics.scoring.objects.shape import Shape, SizeScale, Sweep
 
 DIRECTED_CLASSES = ("arrow", "centerline", "centreline", "lane_centerline")
-
-
-@dataclass(frozen=True)
-class DiscountingRules(Rules):
-    """For a benchmark that shrinks distances, so that lines farther apart come within reach."""
-
-    least_factor: float = 1.0
 
 
 def arrays_of(lines: Polylines) -> Lines:
@@ -73,6 +64,12 @@ def _extents(lines: Polylines, reach_m: float) -> Floats:
     return extents
 
 
+def _columns(lines: Polylines) -> dict[str, Floats]:
+    first, last = (lines.vertices.xyz[ends, :2].T for ends in (lines.span[:, 0], lines.span[:, 1] - 1))
+    names = ("start_x", "start_y", "end_x", "end_y", "length")
+    return dict(zip(names, (*first, *last, lengths(*arrays_of(lines))), strict=True))
+
+
 POLYLINES = Shape(
     task="polylines",
     measures={
@@ -88,10 +85,8 @@ POLYLINES = Shape(
     positions=lambda lines: nearest_to_origin(*arrays_of(lines)),
     sweep=Sweep("mAP_05_10_15", "chamfer", (0.5, 1.0, 1.5)),
     errors={"angle_error_deg": "angle", "chamfer_error_m": "chamfer", "length_error_m": "length"},
+    size=lambda lines: lengths(*arrays_of(lines)),
+    size_scale=lambda lines: SizeScale("Length", (0, 5, 10, 20, 40), " m"),
+    columns=_columns,
+    has_road_users=False,
 )
-
-
-def build_task(labels: Polylines, predictions: Polylines, rules: Rules | None = None) -> ObjectTask[Polylines]:
-    factor = rules.least_factor if isinstance(rules, DiscountingRules) else 1.0
-    shape = replace(POLYLINES, extents=lambda lines, reach_m: _extents(lines, reach_m / factor))
-    return ObjectTask(shape, labels, predictions, rules or PLAIN)

@@ -1,35 +1,38 @@
-"""Matches cut at a score threshold: each object's outcome, and the figures that count them."""
+"""Matches cut at a score threshold: each object's outcome, and the metrics that count them."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bevlens.metrics.data.arrays import Bools, Floats, Index, Ints, defined_mean, reaching
+from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.runtime.parallel import thread_map
 from bevlens.metrics.scoring.counts import overall, rates
-from bevlens.metrics.scoring.objects.matches import Matches
-from bevlens.metrics.scoring.objects.matching import Claim, Outcome, greedy_matches
-from bevlens.metrics.scoring.roles import Role
-
-if TYPE_CHECKING:
-    from bevlens.metrics.scoring.objects.task import ObjectTask
+from bevlens.metrics.scoring.objects.matches import Matches, cached_matches
+from bevlens.metrics.scoring.objects.matching import Claim, greedy_matches
+from bevlens.metrics.scoring.objects.measured import MeasuredObjects
+from bevlens.metrics.scoring.objects.settings import Settings
+from bevlens.metrics.scoring.roles import Outcome, Role
+from bevlens.metrics.scoring.task import Options, Result, Side
 
 BACKGROUND = "background"
 ALL = slice(None)
 
 
-@dataclass(frozen=True, eq=False)
-class ObjectResult:
-    matches: Matches
-    score_cuts: Floats  # for each class; a prediction with exactly this score is kept
-    options: dict[str, Any]
+class ObjectResult(Result):
+    task: MeasuredObjects
+
+    def __init__(self, task: MeasuredObjects, options: Options, subset: Subset) -> None:
+        settings, score_cuts, self.options = task.resolved(options)
+        self.task, self.subset, self.matches = task, subset, cached_matches(task, settings, subset)
+        self.score_cuts: Floats = np.array(score_cuts)  # for each class; a prediction with exactly this score is kept
 
     @property
-    def task(self) -> "ObjectTask[Any]":
-        return self.matches.task
+    def key(self) -> Hashable:
+        return self.task, self.subset, self.matches.settings, self.score_cuts.tobytes()
 
     def kept(self, which: Index = ALL) -> Bools:
         """Which of these predictions reach their score threshold."""
@@ -57,6 +60,9 @@ class ObjectResult:
         outcome[matched[self.kept(partner[matched])]] = Outcome.TP
         outcome[self.matches.label_roles.role[which] != Role.COUNTED.value] = Outcome.IGNORED
         return outcome
+
+    def of_side(self, side: Side, which: Index = ALL) -> Ints:
+        return self.of_labels(which) if side == "label" else self.of_predictions(which)
 
     @cached_property
     def hits(self) -> Ints:
@@ -91,7 +97,6 @@ class ObjectResult:
         return counts if frames is None else counts[frames]
 
     def headline_metrics(self) -> dict[str, float]:
-        """The part of the summary that is ready in milliseconds."""
         return overall(*self.counts) | {"mAP": self.matches.mean_ap}
 
     def summary(self) -> dict[str, float]:
@@ -131,24 +136,22 @@ class ObjectResult:
     @property
     def swept_ap(self) -> Floats:
         """Each class's AP averaged over the shape's fixed thresholds, under the same gates."""
-        task, settings, subset = self.task, self.matches.settings, self.matches.subset
+        task, settings = self.task, self.matches.settings
         sweep = task.shape.sweep
         # A sweep over IoU follows the choice between footprints and volumes.
         measure = settings.measure if task.measures[settings.measure].is_overlap else sweep.measure
         steps = tuple(settings.at(threshold, measure) for threshold in sweep.thresholds)
-        ap: Floats = task.memo.get(
-            (steps, subset), lambda: np.mean(list(thread_map(lambda step: task.rematch(step, subset).ap, steps)), 0)
-        )
-        return ap
+        return _mean_ap_over(task, steps, self.subset)
 
+    @memoized(3, on="task")
     def confused_pairs(self) -> tuple[Ints, Ints]:
         """False positives and the missed labels that they would have matched but for their class."""
         settings = self.matches.settings
         pairs = self.task.cross_class_pairs(self.task.reach_m(settings))
         false, missed = self.of_predictions() == Outcome.FP.value, self.of_labels() == Outcome.FN.value
-        roles = (~playing * np.int8(Role.DROPPED) for playing in (false, missed))
+        roles = ~false * np.int8(Role.DROPPED), ~missed * np.int8(Role.DROPPED)
         cost, passes = pairs.cost(settings.measure), pairs.passing(settings)
-        matched = greedy_matches(pairs.prediction, pairs.label, cost, passes, *roles, Claim.BEST_FREE.value, False)  # type: ignore[call-arg]
+        matched = greedy_matches(pairs.prediction, pairs.label, cost, passes, *roles, Claim.BEST_FREE.value, False)
         return pairs.prediction[matched], pairs.label[matched]
 
     def confusion(self) -> pd.DataFrame:
@@ -162,3 +165,10 @@ class ObjectResult:
         names = [*self.task.classes, BACKGROUND]
         shown = np.append(self.matches.chosen_classes, True)
         return pd.DataFrame(matrix, pd.Index(names, name="label"), pd.Index(names, name="prediction")).loc[shown, shown]
+
+
+@memoized(32)
+def _mean_ap_over(task: MeasuredObjects, steps: tuple[Settings, ...], subset: Subset) -> Floats:
+    each = thread_map(lambda step: Matches(task, step, subset, task.roles(step, subset)).ap, steps)
+    ap: Floats = np.mean(list(each), 0)
+    return ap

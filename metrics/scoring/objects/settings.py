@@ -2,28 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
-from bevlens.metrics.runtime.errors import InputError, some_of
-from bevlens.metrics.scoring.objects.rules import Rules
-from bevlens.metrics.scoring.objects.shape import CLOSENESS, Measure
+from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.scoring.measures import Fraction, Measure, Metres, Score, chosen, match_rule
+from bevlens.metrics.scoring.objects.shape import Rules
 from bevlens.metrics.scoring.task import Options, checked
 
-DEFAULT_THRESHOLDS = {"iou": 0.5, "distance": 2.0, "chamfer": 1.0}
 NO_ANGLE_LIMIT = 180.0
-
-Fraction = Annotated[float, Meta(ge=0, le=1)]
-Metres = Annotated[float, Meta(ge=0, le=1e9)]
 
 
 class ClassOptions(Struct, forbid_unknown_fields=True):
     iou: Fraction | None = None
     distance: Metres | None = None
     chamfer: Metres | None = None
-    score: Annotated[float, Meta(ge=-1e9, le=1e9)] | None = None
+    score: Score | None = None
 
 
 class ObjectOptions(ClassOptions):
@@ -59,31 +55,20 @@ class Settings:
         return gates if self.length is None else gates | {"length": self.length}
 
 
-def overlaid(base: Options, given: Options) -> dict[str, Any]:
-    """`given` on top of `base`. A threshold of another kind brings its own measure."""
-    given = {name: value for name, value in given.items() if value is not None}
-    kinds = [kind for kind in CLOSENESS if kind in given]
-    if kinds and not any(kind in base for kind in kinds) and any(kind in base for kind in CLOSENESS):
-        base = {name: value for name, value in base.items() if name not in (*CLOSENESS, "measure")}
-    return {**base, **given}
+class Resolved(NamedTuple):
+    settings: Settings
+    score_cuts: tuple[float, ...]  # one for each class
+    options: dict[str, Any]  # spelled out in full
 
 
 def resolve(
     options: Options, task: str, classes: Sequence[str], measures: Mapping[str, Measure], rules: Rules
-) -> tuple[Settings, tuple[float, ...], dict[str, Any]]:
-    """The settings, each class's score threshold, and the options spelled out in full."""
+) -> Resolved:
     given = checked(options, ObjectOptions, task)
-    closeness = {name: measure for name, measure in measures.items() if measure.kind in CLOSENESS}
-    own = rules.measure if rules.measure in closeness else next(iter(closeness))
-    name = _chosen("measure", given.measure or _implied_measure(given, closeness, own), list(closeness), task)
-    kind = closeness[name].kind
-
-    threshold = getattr(given, kind)
-    by_class: dict[str, dict[str, float]] = {}
-    if threshold is None:
-        like_benchmark = kind == closeness[own].kind and rules.threshold is not None
-        threshold = rules.threshold if like_benchmark else DEFAULT_THRESHOLDS[kind]
-        by_class = {cls: {kind: value} for cls, value in rules.class_thresholds.items() if like_benchmark}
+    name, kind, threshold, is_benchmarks = match_rule(
+        structs.asdict(given), measures, rules.measure, rules.threshold, task
+    )
+    by_class = {cls: {kind: value} for cls, value in rules.class_thresholds.items() if is_benchmarks}
     spelled = {cls.casefold(): cls for cls in classes}
     for cls, own_options in given.classes.items():
         values = {key: getattr(own_options, key) for key in (kind, "score") if getattr(own_options, key) is not None}
@@ -91,7 +76,7 @@ def resolve(
         by_class[cls] = by_class.get(cls, {}) | values
 
     angles = [method for method, measure in measures.items() if measure.kind == "angle"]
-    method = _chosen("angle_method", given.angle_method or angles[0], angles, task) if angles else None
+    method = chosen("angle_method", given.angle_method or angles[0], angles, task) if angles else None
     if given.length is not None and "length" not in measures:
         raise InputError(f"settings for {task}: only polylines have a length limit.")
     if given.nms is not None and "iou" not in measures:
@@ -105,19 +90,4 @@ def resolve(
     thresholds = tuple(by_class.get(cls, {}).get(kind, threshold) for cls in classes)
     cuts = tuple(by_class.get(cls, {}).get("score", -np.inf if given.score is None else given.score) for cls in classes)
     settings = Settings(name, thresholds, given.angle, method, given.length, given.nms, given.nms_across_classes)
-    return settings, cuts, full
-
-
-def _implied_measure(given: ObjectOptions, closeness: Mapping[str, Measure], own: str) -> str:
-    """Giving a threshold chooses its measure, the benchmark's own if that is of the same kind."""
-    by_kind = {measure.kind: name for name, measure in reversed(list(closeness.items()))} | {closeness[own].kind: own}
-    kinds = [kind for kind in by_kind if getattr(given, kind) is not None]
-    if len(kinds) > 1:
-        raise InputError(f"{' and '.join(kinds)} are both given. Give one, or name the measure to match by.")
-    return by_kind[kinds[0]] if kinds else own
-
-
-def _chosen(option: str, name: str, choices: Sequence[str], task: str) -> str:
-    if name not in choices:
-        raise InputError(f"settings for {task}: {option} is {name!r}; these files allow {some_of(choices)}.")
-    return name
+    return Resolved(settings, cuts, full)

@@ -1,41 +1,16 @@
-"""All that scoring knows of a kind of object: how to find its neighbours, and how to measure a pair."""
+"""All that scoring knows of a kind of object, and what a benchmark changes about it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from bevlens.metrics.data.arrays import Floats, Ints
-
-MeasureKind = Literal["iou", "distance", "chamfer", "angle", "length", "error"]
-CLOSENESS = ("iou", "distance", "chamfer")
-
-
-@dataclass(frozen=True)
-class Measure:
-    """`compute(predictions, labels, p, l)` gives a value for each pair (p[k], l[k]); NaN passes any gate."""
-
-    title: str
-    unit: str  # "", " m" or "°"
-    kind: MeasureKind  # the option that holds its threshold; an "error" has none and is only reported
-    compute: Callable[[Any, Any, Ints, Ints], Floats]
-    strict: bool = False  # a value exactly on the threshold fails
-    available: Callable[[Any], bool] = lambda objects: True
-
-    @property
-    def is_overlap(self) -> bool:
-        return self.kind == "iou"
-
-    def passes(self, values: Any, threshold: Any) -> Any:
-        if self.is_overlap:
-            return (values > threshold if self.strict else values >= threshold) & (values > 0)
-        return ~(values >= threshold if self.strict else values > threshold)
-
-    def format(self, value: float) -> str:
-        return f"{value:.0f}°" if self.unit == "°" and (value >= 10 or value % 1 == 0) else f"{value:.2f}{self.unit}"
+from bevlens.metrics.scoring.measures import Measure
+from bevlens.metrics.scoring.objects.matching import Claim
+from bevlens.metrics.scoring.roles import Roles
 
 
-@dataclass(frozen=True)
-class Sweep:
+class Sweep(NamedTuple):
     """A mean AP over fixed thresholds, reported beside the live one."""
 
     name: str
@@ -43,8 +18,21 @@ class Sweep:
     thresholds: tuple[float, ...]
 
 
+IOU_SWEEP = Sweep("mAP_50_95", "iou", tuple(percent / 100 for percent in range(50, 100, 5)))
+
+
+class SizeScale(NamedTuple):
+    """The bins of a slice by size."""
+
+    title: str
+    edges: tuple[float, ...]
+    unit: str
+
+
 @dataclass(frozen=True)
 class Shape:
+    """Each function takes a table of this shape's own type."""
+
     task: str
     measures: Mapping[str, Measure]  # the first of each kind is the default
     # (objects, reach in metres) -> (n, 4) rectangles that meet for any pair that overlaps or is within that reach
@@ -53,3 +41,31 @@ class Shape:
     positions: Callable[[Any], Floats] | None
     sweep: Sweep
     errors: Mapping[str, str]  # summary key -> the measure averaged over the matches; "angle" is the method in force
+    size: Callable[[Any], Floats]
+    size_scale: Callable[[Any], SizeScale]
+    columns: Callable[[Any], dict[str, Floats]]  # place and shape, in the labels' coordinates
+    velocity: Callable[[Any], Floats | None] = lambda objects: None
+    prepare_labels: Callable[[Any], Any] = lambda labels: labels
+    has_road_users: bool = True  # False where a class such as "pedestrian crossing" is no person
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a benchmark changes about live scoring. The defaults are those of plain files."""
+
+    classes: tuple[str, ...] = ()  # the scored classes; others are dropped. Empty scores them all
+    claim: Claim = Claim.BEST_FREE
+    later_label_wins: bool = False  # of two equally close labels
+    measure: str | None = None  # where the sliders open
+    threshold: float | None = None
+    class_thresholds: Mapping[str, float] = field(default_factory=dict)  # in force until a threshold is given
+    measures: Mapping[str, Measure] = field(default_factory=dict)  # added to the shape's, or in their place
+    least_factor: float = 1.0  # by which those measures shrink a distance, so that farther objects come within reach
+    prepare: Callable[[Any], Any] = lambda objects: objects  # applied to labels and to predictions first
+    tie_order: Callable[[Any], Ints] | None = None  # predictions -> the order among equal scores; else file order
+    label_roles: Callable[[Any], Roles] = lambda labels: Roles.counted(len(labels))
+    # (predictions sorted by class and falling score, labels) -> roles
+    prediction_roles: Callable[[Any, Any], Roles] = lambda predictions, labels: Roles.counted(len(predictions))
+
+
+PLAIN = Rules()

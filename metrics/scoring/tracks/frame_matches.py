@@ -1,10 +1,10 @@
-"""Tracks matched frame by frame, as TrackEval does it: CLEAR, the identity figures and HOTA."""
+"""Tracks matched frame by frame, as TrackEval does it: CLEAR, the identity metrics and HOTA."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,8 @@ ALPHAS = np.arange(0.05, 0.99, 0.05)
 _CONTINUITY_BONUS = 1000.0
 
 # Arrays of (scenes, classes), and for HOTA (scenes, classes, alphas). They add up over any scenes and classes.
-Counts: TypeAlias = Mapping[str, Any]
+Counts: TypeAlias = Mapping[str, np.ndarray]
+Metrics: TypeAlias = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,12 +172,12 @@ def summed(counts: Counts, axis: int | tuple[int, int]) -> Counts:
     return {name: values.sum(axis=axis) for name, values in counts.items()}
 
 
-def hota_parts(objects: Any, matches: Any, association: Any) -> tuple[Floats, Floats]:
+def hota_parts(objects: Floats, matches: Floats, association: Floats) -> tuple[Floats, Floats]:
     """DetA and AssA at each alpha. `objects` counts labels and predictions together."""
     return ratio(matches, np.asarray(objects)[..., None] - matches), association / np.maximum(matches, 1)
 
 
-def frame_metrics(counts: Counts) -> dict[str, Any]:
+def frame_metrics(counts: Counts) -> Metrics:
     """From counts that are summed to one value, or to one for each class or scene."""
     tp, fp, fn, matches = counts["tp"], counts["fp"], counts["fn"], counts["matches"]
     detection, association = hota_parts(2 * tp + fp + fn, matches, counts["association"])

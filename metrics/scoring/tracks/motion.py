@@ -1,23 +1,22 @@
 """Where tracked objects are, and how they move."""
 
-from typing import Any
-
 import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints, ratio
 from bevlens.metrics.data.boxes import Boxes
-from bevlens.metrics.data.tracks import FOOT_M
+from bevlens.metrics.data.tracks import FOOT_M, Tracks
 
 # The customary bound in studies of NGSIM. Only an emergency stop passes it; far more often it is noise.
 IMPOSSIBLE_MPS2 = 10 * FOOT_M
 
 
-def places(objects: Any) -> Floats:
+def places(objects: Boxes | Tracks) -> Floats:
     """(n, 2): x and y in the ego frame; or along the road and the lane; or the middle of a box in pixels."""
     if isinstance(objects, Boxes):
         return objects.ego_xy
     if objects.along_m is not None:
         return np.column_stack([objects.along_m, np.zeros(len(objects)) if objects.lane is None else objects.lane])
+    assert objects.corners is not None
     middles: Floats = (objects.corners[:, :2] + objects.corners[:, 2:]) / 2
     return middles
 

@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
-from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.metrics.scoring.roles import Outcome
+from bevlens.metrics.scoring.task import Side, Sides, other_side
 from bevlens.metrics.scoring.tracks.motion import is_impossible, motion, places
 from bevlens.metrics.scoring.tracks.result import TrackResult
-
-PREDICTED, LABELLED = 0, 1  # positions in `task.sides`
 
 
 class Clock(NamedTuple):
@@ -45,23 +44,25 @@ class TrackPoints:
         is_placed = task.is_from_boxes and (task.labels.space == "world" or task.frames.world_from_ego is not None)
         return bool(task.is_road or (is_placed and self.clock.unit == "s"))
 
-    def of_frames(self, side: int, frames: Bools) -> pd.DataFrame:
+    def of_frames(self, side: Side, frames: Bools) -> pd.DataFrame:
         """The points that count in these frames, track by track in order of time."""
-        tracks = self.result.task.sides[side]
-        return self._table(side, tracks.in_order[(self.counted[side] & frames[tracks.objects.frame])[tracks.in_order]])
+        tracks = self.result.task.identities.of(side)
+        return self._table(
+            side, tracks.in_order[(self.counted.of(side) & frames[tracks.objects.frame])[tracks.in_order]]
+        )
 
-    def of_track(self, side: int, track: int) -> pd.DataFrame:
+    def of_track(self, side: Side, track: int) -> pd.DataFrame:
         """With its speed and acceleration, whether that is `impossible`, and the `partner` track and `error`."""
-        tracks, others = (self.result.task.sides[each] for each in (side, 1 - side))
-        rows = np.flatnonzero(self.counted[side] & (tracks.track == track))
+        tracks, others = self.result.task.identities.of(side), self.result.task.identities.opposite(side)
+        rows = np.flatnonzero(self.counted.of(side) & (tracks.track == track))
         rows = rows[np.argsort(tracks.time[rows])]
-        table, position = self._table(side, rows), self._positions(tracks.objects[rows])
+        table, position = self._table(side, rows), self._positions(side, rows)
         speed, acceleration = motion(tracks.track[rows], table["time"].to_numpy(), position)
         partner = self._partners(side, track, rows)
-        offset = position[partner >= 0] - self._positions(others.objects[partner[partner >= 0]])
+        offset = position[partner >= 0] - self._positions(other_side(side), partner[partner >= 0])
         error = np.full(len(rows), np.nan)
         if self.result.task.is_road:  # positive where the prediction runs ahead
-            error[partner >= 0] = offset[:, 0] if side == PREDICTED else -offset[:, 0]
+            error[partner >= 0] = offset[:, 0] if side == "prediction" else -offset[:, 0]
         else:
             error[partner >= 0] = np.linalg.norm(offset, axis=1)
         return table.assign(
@@ -77,9 +78,9 @@ class TrackPoints:
 
         Without ego poses each place stays as it was seen at its own time.
         """
-        task, tracks = self.result.task, self.result.task.sides[PREDICTED]
+        task, tracks = self.result.task, self.result.task.identities.predictions
         age = task.time_ranks[frame] - tracks.time
-        recent = np.flatnonzero((age >= 0) & (age <= length) & self.counted[PREDICTED])
+        recent = np.flatnonzero((age >= 0) & (age <= length) & self.counted.predictions)
         recent = recent[np.isin(tracks.track[recent], tracks.track[recent[age[recent] == 0]])]
         recent = recent[np.lexsort((age[recent], tracks.track[recent]))]
         boxes = task.predictions[recent]
@@ -89,23 +90,23 @@ class TrackPoints:
         return [trail for trail in each if len(trail) > 1]
 
     @cached_property
-    def counted(self) -> tuple[Bools, Bools]:
+    def counted(self) -> Sides[Bools]:
         """Which predictions and which labels take part."""
         return self.result.task.counted(self.result.options, self.result.subset)
 
     @cached_property
-    def _couples(self) -> tuple[Ints, Ints]:
+    def _couples(self) -> Sides[Ints]:
         """The matched predictions and labels: tracks on a road, and else objects."""
         whole, by_frame = self.result.whole, self.result.by_frame
         if self.result.task.is_road and whole:
-            return whole.candidates.prediction[whole.matched], whole.candidates.label[whole.matched]
+            return Sides(whole.candidates.prediction[whole.matched], whole.candidates.label[whole.matched])
         assert by_frame is not None
-        return by_frame.pairs.prediction[by_frame.matched], by_frame.pairs.label[by_frame.matched]
+        return Sides(by_frame.pairs.prediction[by_frame.matched], by_frame.pairs.label[by_frame.matched])
 
-    def _table(self, side: int, rows: Ints) -> pd.DataFrame:
+    def _table(self, side: Side, rows: Ints) -> pd.DataFrame:
         task = self.result.task
-        tracks, objects = task.sides[side], task.sides[side].objects[rows]
-        is_found = np.isin(tracks.track[rows] if task.is_road else rows, self._couples[side])
+        tracks, objects = task.identities.of(side), task.tables.of(side)[rows]
+        is_found = np.isin(tracks.track[rows] if task.is_road else rows, self._couples.of(side))
         x, y = places(objects).T
         columns = {
             "row": rows,
@@ -116,31 +117,32 @@ class TrackPoints:
             "cls": objects.cls,
             "x": x,
             "y": y,
-            "outcome": np.where(is_found, Outcome.TP, Outcome.FN if side == LABELLED else Outcome.FP),
+            "outcome": np.where(is_found, Outcome.TP, Outcome.FN if side == "label" else Outcome.FP),
         }
         return pd.DataFrame(columns)
 
-    def _partners(self, side: int, track: int, rows: Ints) -> Ints:
+    def _partners(self, side: Side, track: int, rows: Ints) -> Ints:
         """The object on the other side that each of a track's points is compared with, or -1."""
-        task, mine, theirs = self.result.task, self._couples[side], self._couples[1 - side]
+        task, mine, theirs = self.result.task, self._couples.of(side), self._couples.opposite(side)
         if task.is_road:
-            others = task.sides[1 - side]
+            others = task.identities.opposite(side)
             mine, theirs = (mine, theirs) if track in mine else self._closest(side, track)
-            theirs = np.flatnonzero(self.counted[1 - side] & np.isin(others.track, theirs[mine == track]))
-            mine, rows = others.time[theirs], task.sides[side].time[rows]
+            theirs = np.flatnonzero(self.counted.opposite(side) & np.isin(others.track, theirs[mine == track]))
+            mine, rows = others.time[theirs], task.identities.of(side).time[rows]
         return np.append(theirs, -1)[pd.Index(mine).get_indexer(pd.Index(rows))]
 
-    def _closest(self, side: int, track: int) -> tuple[Ints, Ints]:
+    def _closest(self, side: Side, track: int) -> tuple[Ints, Ints]:
         """An unmatched trajectory and the one nearest to it, which shows why; both empty if none is in reach."""
         assert self.result.whole is not None
         near = self.result.whole.candidates
-        tracks = near.prediction, near.label
-        own = np.flatnonzero(tracks[side] == track)
+        tracks = Sides(near.prediction, near.label)
+        own = np.flatnonzero(tracks.of(side) == track)
         best = own[np.argsort(near.mae_m[own])[:1]]
-        return tracks[side][best], tracks[1 - side][best]
+        return tracks.of(side)[best], tracks.opposite(side)[best]
 
-    def _positions(self, objects: Any) -> Floats:
+    def _positions(self, side: Side, rows: Ints) -> Floats:
         task = self.result.task
+        objects = task.tables.of(side)[rows]
         if task.is_from_boxes and self.is_on_ground:
             return np.asarray(objects.in_space("world").center[:, :2])
         return places(objects)[:, : 1 if task.is_road else 2]

@@ -1,8 +1,7 @@
 """Tracks scored at one set of thresholds."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,23 +9,29 @@ import pandas as pd
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.scoring.counts import rates
-from bevlens.metrics.scoring.tracks.frame_matches import Counts, FrameMatches, frame_metrics, hota_parts, summed
+from bevlens.metrics.scoring.task import Result
+from bevlens.metrics.scoring.tracks.frame_matches import (
+    Counts,
+    FrameMatches,
+    Metrics,
+    frame_metrics,
+    hota_parts,
+    summed,
+)
+from bevlens.metrics.scoring.tracks.measured import MeasuredTracks
 from bevlens.metrics.scoring.tracks.motion import places
 from bevlens.metrics.scoring.tracks.trajectories import TrajectoryMatches, pooled_errors, trajectory_metrics
-
-if TYPE_CHECKING:
-    from bevlens.metrics.scoring.tracks.task import TrackTask
 
 _BY_CLASS, _BY_SCENE, _OVERALL = 0, 1, (0, 1)  # the axes of the counts to sum over
 
 
-@dataclass(frozen=True, eq=False)
-class TrackResult:
+class TrackResult(Result):
     """On a road, TP, FP and FN count whole trajectories and the classes are lanes. Elsewhere they count boxes."""
 
-    task: "TrackTask"
-    options: dict[str, Any]
-    subset: Subset
+    task: MeasuredTracks
+
+    def __init__(self, task: MeasuredTracks, options: dict[str, Any], subset: Subset) -> None:
+        self.task, self.options, self.subset = task, options, subset
 
     @cached_property
     def by_frame(self) -> FrameMatches | None:
@@ -39,10 +44,10 @@ class TrackResult:
         return self.task.trajectory_matches(self.options, self.subset) if self.task.has_trajectories else None
 
     def summary(self) -> dict[str, float]:
-        figures = self._metrics(_OVERALL)
+        metrics = self._metrics(_OVERALL)
         if self.task.is_road and self.by_frame:
-            figures |= frame_metrics(summed(self.by_frame.counts, _OVERALL))
-        return {name: np.asarray(value).item() for name, value in figures.items()}
+            metrics |= frame_metrics(summed(self.by_frame.counts, _OVERALL))
+        return {name: np.asarray(value).item() for name, value in metrics.items()}
 
     def classes(self) -> pd.DataFrame:
         table = pd.DataFrame(self._metrics(_BY_CLASS), pd.Index(self.task.labels.classes, name="class"))
@@ -75,7 +80,7 @@ class TrackResult:
 
         For tracks from boxes those are also the boxes task's positions, and x and y are in the ego frame.
         """
-        predicted, labelled = self.task.sides
+        predicted, labelled = self.task.identities
         label = prediction = old = np.empty(0, int)
         if matches := self.by_frame:
             switched, old = matches.matched[matches.switches], matches.tracks[0][matches.switches - 1]
@@ -101,10 +106,10 @@ class TrackResult:
         assert matches is not None
         return matches.counts
 
-    def _metrics(self, axis: int | tuple[int, int]) -> dict[str, Any]:
+    def _metrics(self, axis: int | tuple[int, int]) -> Metrics:
         counts = summed(self._counts, axis)
         totals = {name: counts[name] for name in ("tp", "fp", "fn")}
-        figures = totals | rates(**totals) | ({} if self.task.is_road else frame_metrics(counts))
+        metrics = totals | rates(**totals) | ({} if self.task.is_road else frame_metrics(counts))
         if self.whole:
-            figures |= trajectory_metrics(summed(self.whole.counts, axis))
-        return figures | pooled_errors(counts) if self.task.is_road else figures
+            metrics |= trajectory_metrics(summed(self.whole.counts, axis))
+        return metrics | pooled_errors(counts) if self.task.is_road else metrics

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from bevlens.metrics.data.arrays import Bools, Floats, Groups, Ints, first_from, ratio
+from bevlens.metrics.data.arrays import Bools, Floats, Groups, Ints, ratio
 from bevlens.metrics.geometry.neighbours import touching
 from bevlens.metrics.runtime.parallel import in_chunks, kernel
 from bevlens.metrics.scoring.assignment import best_assignment
-from bevlens.metrics.scoring.tracks.frame_matches import Counts
+from bevlens.metrics.scoring.task import Sides
+from bevlens.metrics.scoring.tracks.frame_matches import Counts, Metrics
 from bevlens.metrics.scoring.tracks.identities import Identities
 
 
@@ -53,14 +54,13 @@ class Candidates:
     sums: Floats  # (n, 4): common frames, and their total absolute, squared and signed error
 
     @classmethod
-    def measure(
-        cls, sides: tuple[Identities, Identities], paths: tuple[Paths, Paths], across_classes: bool, reach_m: float
-    ) -> Self:
-        groups = [side.scene if across_classes else side.cell for side in sides]
+    def measure(cls, sides: Sides[Identities], paths: Sides[Paths], across_classes: bool, reach_m: float) -> Self:
+        groups = Sides(*(side.scene if across_classes else side.cell for side in sides))
         count = 1 + max(group.max(initial=0) for group in groups)
-        prediction, label = touching(paths[0].spans(), groups[0], paths[1].spans(), Groups(groups[1], count))
-        first, second = tuple(paths[0]), tuple(paths[1])
-        parts = in_chunks(lambda part: _errors(first, second, prediction[part], label[part], reach_m), len(label))
+        prediction, label = touching(
+            paths.predictions.spans(), groups.predictions, paths.labels.spans(), Groups(groups.labels, count)
+        )
+        parts = in_chunks(lambda part: _errors(*paths, prediction[part], label[part], reach_m), len(label))
         sums = np.concatenate(parts)
         near = sums[:, 0] > 0
         return cls(*sides, *paths, prediction[near], label[near], sums[near])
@@ -105,27 +105,27 @@ class TrajectoryMatches:
         }
 
 
-def trajectory_metrics(counts: Counts) -> dict[str, Any]:
+def trajectory_metrics(counts: Counts) -> Metrics:
     tp, fp, fn = counts["tp"], counts["fp"], counts["fn"]
     return {"detection_rate": ratio(tp, tp + fn), "false_rate": ratio(fp, tp + fp), "mae_m": ratio(counts["mae"], tp)}
 
 
-def pooled_errors(counts: Counts) -> dict[str, Any]:
+def pooled_errors(counts: Counts) -> Metrics:
     """Over all frames of the matched tracks. The bias is along the road, and positive when predictions run ahead."""
     absolute, squared, signed = (ratio(counts[name], counts["frames"]) for name in ("absolute", "squared", "signed"))
     return {"pooled_mae_m": absolute, "rmse_m": np.sqrt(squared), "bias_m": signed}
 
 
 @kernel
-def _errors(predicted: Any, labelled: Any, prediction: Ints, label: Ints, reach_m: float) -> Floats:
+def _errors(predicted: Paths, labelled: Paths, prediction: Ints, label: Ints, reach_m: float) -> Floats:
     """The sums of each couple; zeros for one that shares no lane, or whose mean error is surely out of reach."""
     (starts, time, xy, lane), (other_starts, other_time, other_xy, other_lane) = predicted, labelled
     sums = np.zeros((len(label), 4))
     for k in range(len(label)):
         i, stop = starts[prediction[k]], starts[prediction[k] + 1]
         j, other_stop = other_starts[label[k]], other_starts[label[k] + 1]
-        i += first_from(time[i:stop], other_time[j])
-        j += first_from(other_time[j:other_stop], time[i]) if i < stop else 0
+        i += np.searchsorted(time[i:stop], other_time[j])
+        j += np.searchsorted(other_time[j:other_stop], time[i]) if i < stop else 0
         most = reach_m * min(stop - i, other_stop - j)
         frames, absolute, squared, signed, shares_lane = 0, 0.0, 0.0, 0.0, False
         while i < stop and j < other_stop and absolute <= most:

@@ -1,0 +1,111 @@
+"""Occupancy grids or label maps, counted once and scored under any mask, height band, range and threshold."""
+
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from bevlens.metrics.data.grids import GRID_PACKING, Grids, way_of
+from bevlens.metrics.runtime import disk_cache
+from bevlens.metrics.runtime.errors import InputError, some_of
+from bevlens.metrics.runtime.memo import memoized
+from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, Region, Tally, tally
+from bevlens.metrics.scoring.grids.pairs import NO_MASK, Cells, GridPairs
+from bevlens.metrics.scoring.task import NO_OPTIONS, Measured, Options, checked
+
+_Height = Annotated[float, Meta(ge=-1e9, le=1e9)]
+
+
+class GridOptions(Struct, forbid_unknown_fields=True):
+    mask: str | None = None
+    height: tuple[_Height, _Height] | None = None
+    score: Annotated[float, Meta(ge=0, le=1)] | None = None
+    tolerance: Annotated[float, Meta(ge=0, le=1e6)] | None = None
+
+
+@dataclass(frozen=True)
+class GridRules:
+    mask: str | None = None  # the one that the benchmark needs
+
+
+class GridSettings(NamedTuple):
+    mask: str
+    height: tuple[float, float] | None
+    score: float
+    tolerance: float | None
+
+
+class MeasuredGrids(Measured):
+    """`classes` are those that mIoU averages: all of a label map's, and a grid's without free space."""
+
+    headline = "mIoU"
+
+    def __init__(self, labels: Grids, predictions: Grids, rules: GridRules | None = None) -> None:
+        self.name, self.labels, self.predictions = labels.origin.task, labels, predictions
+        self.pairs = pairs = GridPairs(labels, predictions)
+        self.frames, self.layout, self.masks = pairs.frames, pairs.layout, pairs.masks
+        self.has_probabilities = pairs.has_probabilities
+        self.class_ids = np.array(
+            [i for i in range(len(self.layout.classes)) if pairs.is_image or i != self.layout.free], int
+        )
+        self.classes = tuple(self.layout.classes[i] for i in self.class_ids)
+        own_mask = "camera" if "camera" in self.masks else (*self.masks, NO_MASK)[0]
+        self.default_mask = self._known_mask((rules and rules.mask) or own_mask)
+        self.furthest_m = float(np.linalg.norm(self.layout.columns_xy, axis=-1).max())
+        meaning = [
+            (side.origin.format, way_of(side.load), side.layout, side.axes, side.renamed)
+            for side in (labels, predictions)
+        ]
+        self.whole, self.counts_key = disk_cache.cached_by_files(
+            (meaning, pairs.label_of.tolist(), pairs.prediction_of.tolist()),
+            [*labels.files, *labels.side_files, *predictions.files],
+            lambda: tally(pairs, Region(), np.arange(len(self.frames))),
+            packing=GRID_PACKING,
+        )
+        self.warnings = [*pairs.warnings, *self._unclassed_warning()]
+
+    def takes(self, option: str, value: object) -> bool:
+        is_image = self.pairs.is_image
+        return {
+            "mask": not is_image,
+            "height": not is_image,
+            "score": self.has_probabilities,
+            "tolerance": is_image or bool(self.layout.drivable),
+        }.get(option, False)
+
+    def settings(self, options: Options = NO_OPTIONS) -> GridSettings:
+        given = checked(options, GridOptions, self.name)
+        for option, value in options.items():
+            if value is not None and not self.takes(option, value):
+                raise InputError(f"settings for {self.name}: {option} does not apply to these files.")
+        if given.height and given.height[0] > given.height[1]:
+            raise InputError(f"settings for {self.name}: height runs from low to high, such as [0.2, 2.0].")
+        mask = self._known_mask(self.default_mask if given.mask is None else given.mask)
+        score = DEFAULT_SCORE if given.score is None else round(given.score, 12)
+        return GridSettings(mask, given.height, score, given.tolerance)
+
+    @memoized(4)
+    def cells(self, frame: int) -> Cells:
+        """Labels, predictions and masks of one frame."""
+        return self.pairs.read(frame)
+
+    def tally(self, region: Region) -> Tally:
+        """The counts of a region. Any but the whole data set means reading its files again, once."""
+        return self.whole if region == Region() else self._recounted(region)
+
+    @memoized(6)
+    def _recounted(self, region: Region) -> Tally:
+        return tally(self.pairs, region, np.flatnonzero(region.subset.keeps_frames(self.frames)))
+
+    def _known_mask(self, name: str) -> str:
+        if name not in (*self.masks, NO_MASK):
+            problem = f"has no mask {name!r}. Choose from {some_of([*self.masks, NO_MASK])}."
+            raise InputError(problem, self.labels.origin.path)
+        return name
+
+    def _unclassed_warning(self) -> list[str]:
+        predicted = self.pairs.prediction_of >= 0
+        count = 0 if self.has_probabilities else self.whole.by_frame[predicted, 0, 1, -1].sum()
+        text = f"{count:,} labelled cells are predicted as the ignore value. They count as nothing predicted."
+        return [text] if count else []
