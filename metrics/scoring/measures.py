@@ -8,7 +8,6 @@ from msgspec import Meta
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
 from bevlens.metrics.runtime.errors import InputError, some_of
-from bevlens.metrics.scoring.task import Options, without_none
 
 MeasureKind = Literal["iou", "distance", "chamfer", "angle", "length", "error"]
 DEFAULT_THRESHOLDS = {"iou": 0.5, "distance": 2.0, "chamfer": 1.0}
@@ -51,7 +50,11 @@ class MatchRule(NamedTuple):
 
 
 def match_rule(
-    given: Options, measures: Mapping[str, Measure], usual: str | None, usual_threshold: float | None, task: str
+    given: Mapping[str, Any],
+    measures: Mapping[str, Measure],
+    usual: str | None,
+    usual_threshold: float | None,
+    task: str,
 ) -> MatchRule:
     """The measure that is named, or else implied by a threshold; the benchmark's `usual` one if it is of that kind."""
     kinds = {name: measure.kind for name, measure in measures.items() if measure.kind in CLOSENESS}
@@ -68,9 +71,9 @@ def match_rule(
     return MatchRule(name, kind, DEFAULT_THRESHOLDS[kind], False)
 
 
-def overlaid(base: Options, given: Options) -> dict[str, Any]:
+def overlaid(base: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """`given` on top of `base`. A threshold of another kind brings its own measure."""
-    given = without_none(given)
+    given = {name: value for name, value in given.items() if value is not None}
     kinds = [kind for kind in CLOSENESS if kind in given]
     if kinds and not any(kind in base for kind in kinds) and any(kind in base for kind in CLOSENESS):
         base = {name: value for name, value in base.items() if name not in (*CLOSENESS, "measure")}

@@ -12,6 +12,7 @@ from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.runtime.disk_cache import NO_CACHE
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.memo import ComparedByKey
+from bevlens.metrics.scoring.measures import Measure
 
 # Thresholds as plain data, spelled alike in bevlens.toml, in JSON results and in the page's address.
 Options: TypeAlias = Mapping[str, Any]
@@ -45,6 +46,7 @@ class Measured(ABC):
     frames: Frames
     classes: tuple[str, ...]
     warnings: list[str]
+    measures: Mapping[str, Measure] = {}  # of a pair of objects
     cache_key = NO_CACHE  # set if the tables are just as they were read from files
 
     @abstractmethod
@@ -88,11 +90,8 @@ def other_side(side: Side) -> Side:
 
 def checked(options: Options, kind: type[Checked], task: str) -> Checked:
     """The options as a msgspec Struct, or an InputError naming the one at fault. None means "not given"."""
+    given = {name: value for name, value in options.items() if value is not None}
     try:
-        return msgspec.convert(msgspec.to_builtins(without_none(options), enc_hook=float), kind)
+        return msgspec.convert(msgspec.to_builtins(given, enc_hook=float), kind)
     except msgspec.ValidationError as error:
         raise InputError(f"settings for {task}: {error}.".replace("$.", "")) from None
-
-
-def without_none(options: Options) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
