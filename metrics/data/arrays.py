@@ -1,10 +1,11 @@
-"""Names for the kinds of array that pass between modules."""
+"""Array types, and small operations on arrays that many modules share."""
 
 from bisect import bisect_left
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from pandas import Categorical
 
 from bevlens.metrics.runtime.parallel import kernel
 
@@ -12,16 +13,17 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Strings: TypeAlias = NDArray[np.object_]
+Column: TypeAlias = "NDArray[Any] | Categorical"
 Index: TypeAlias = Ints | Bools | slice
 
 
-def ratio(numerator: Any, denominator: Any) -> Floats:
+def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
     """Divide element by element. 0/0 is NaN, which stands for "undefined" everywhere."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.asarray(np.true_divide(numerator, denominator), np.float64)
 
 
-def defined_mean(values: Any) -> float:
+def defined_mean(values: ArrayLike) -> float:
     """The mean of the values that are not NaN; NaN if there is none."""
     values = np.asarray(values, np.float64)
     defined = values[~np.isnan(values)]
@@ -43,16 +45,6 @@ def falling_order(values: Floats) -> Ints:
 def reaching(falling_scores: Floats, threshold: float) -> int:
     """How many of these scores are at the threshold or above it."""
     return len(falling_scores) - bisect_left(falling_scores[::-1], threshold)
-
-
-@kernel
-def first_from(rising: Any, least: Any) -> int:
-    """`np.searchsorted` for kernels. Loading numba's own would import scipy.linalg, a tenth of a short run."""
-    low, high = 0, len(rising)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if rising[middle] < least else (low, middle)
-    return low
 
 
 class Groups:

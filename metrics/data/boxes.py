@@ -7,9 +7,11 @@ from typing import Literal, Self
 import numpy as np
 
 from bevlens.metrics.data.arrays import Floats
+from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.poses import inverted, transformed
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.memo import memoized
 
 Space = Literal["ego", "world", "lidar"]
 
@@ -77,16 +79,19 @@ class Boxes(Objects):
             self.require(side > 0, side, name, "above 0")
 
     def _poses_to(self, space: Space) -> Floats:
-        known, step = self.frames.transforms, (self.space, space)
-        if step not in known:
-            known[step] = inverted(self._ego_from(space)) @ self._ego_from(self.space)
-        return known[step]
+        if "world" in (space, self.space) and self.frames.world_from_ego is None:
+            raise InputError("boxes in the world frame need labels that hold ego poses.", self.origin.path)
+        return _poses_between(self.frames, self.space, space)
 
-    def _ego_from(self, space: Space) -> Floats:
-        identity = np.tile(np.eye(4), (len(self.frames), 1, 1))
-        if space == "world":
-            if self.frames.world_from_ego is None:
-                raise InputError("boxes in the world frame need labels that hold ego poses.", self.origin.path)
-            return inverted(self.frames.world_from_ego)
-        # Without a calibration, the lidar is the only vehicle frame that there is.
-        return identity if space == "ego" or self.frames.ego_from_lidar is None else self.frames.ego_from_lidar
+
+@memoized(6)
+def _poses_between(frames: Frames, source: Space, target: Space) -> Floats:
+    return inverted(_ego_from(frames, target)) @ _ego_from(frames, source)
+
+
+def _ego_from(frames: Frames, space: Space) -> Floats:
+    if space == "world" and frames.world_from_ego is not None:
+        return inverted(frames.world_from_ego)
+    if space == "lidar" and frames.ego_from_lidar is not None:
+        return frames.ego_from_lidar
+    return np.tile(np.eye(4), (len(frames), 1, 1))  # without a calibration, the lidar's frame is the ego frame

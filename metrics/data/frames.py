@@ -1,13 +1,15 @@
-"""The frames of a data set, in viewing order."""
+"""The frames of a data set, in viewing order, and their sensor files."""
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Floats, Index, Ints, Strings
@@ -56,13 +58,8 @@ class Frames:
         return np.array([position[name] for name in self.scene], np.int32)
 
     @cached_property
-    def transforms(self) -> dict[tuple[str, str], Floats]:
-        """Each frame's pose from one space to another, kept by the tables that work them out."""
-        return {}
-
-    @cached_property
     def digest(self) -> str:
-        """Equal for frames that hold the same."""
+        """A hash of the ids, scenes, poses and columns."""
         columns = (self.ids, self.scene, self.world_from_ego, self.ego_from_lidar, *self.extra.values())
         digest = hashlib.sha256(repr(list(self.extra)).encode())
         for column in map(np.asarray, columns):
@@ -124,9 +121,30 @@ class Frames:
             **poses,
         )
 
-    def _keys(self, by_scene: bool, spelling: Any) -> list[object]:
+    def _keys(self, by_scene: bool, spelling: Callable[[str], str]) -> list[object]:
         ids = map(spelling, self.ids)
         return list(zip(map(spelling, self.scene), ids, strict=True) if by_scene else ids)
+
+
+class Captures(NamedTuple):
+    """A row per lidar sweep or camera image, with its sensor's pose. The files need not exist."""
+
+    root: Path
+    frame_id: Strings
+    channel: Strings
+    file: Strings  # relative to `root`, as the data set gives it
+    world_from_sensor: Floats  # (n, 4, 4)
+    intrinsic: Floats  # (n, 3, 3); zero for a lidar
+
+
+def logged_frames(log: Ints, log_names: Sequence[str], timestamp: Ints, tick_s: float) -> tuple[Frames, Ints]:
+    """For objects that name their log and timestamp: the frames, by log and then time, and each object's frame."""
+    names, rank = np.unique(np.array(log_names, object), return_inverse=True)
+    tick, ticks = pd.factorize(timestamp, sort=True)
+    frame, keys = pd.factorize(rank[log] * len(ticks) + tick, sort=True)
+    scene, moment = np.divmod(keys, max(len(ticks), 1))
+    frames = Frames.of(ticks[moment].tolist(), names[scene], extra={"time": ticks[moment] * tick_s})
+    return frames, frame.astype(np.int32)
 
 
 def _plain_number(name: str) -> str:

@@ -15,7 +15,7 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.grid_layout import GridLayout, centred
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.runtime import limits
-from bevlens.metrics.runtime.errors import InputError, some_of
+from bevlens.metrics.runtime.errors import InputError, reading, some_of
 from bevlens.metrics.runtime.parallel import kernel
 
 Ids: TypeAlias = NDArray[np.uint8]
@@ -146,11 +146,9 @@ def way_of(load: Callable[[Path], Grid]) -> object:
 
 
 def loaded(load: Callable[[Path], Grid], path: Path) -> Grid:
-    """Files are read again long after they were listed, so they may be gone."""
-    try:
+    """One file's grid. Files are read long after they were listed, so they may be gone by then."""
+    with reading(path):
         return load(path)
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror or error}.", error.filename or path) from None
 
 
 def oriented(values: NDArray[Any], axes: Sequence[str]) -> NDArray[Any]:
@@ -159,7 +157,7 @@ def oriented(values: NDArray[Any], axes: Sequence[str]) -> NDArray[Any]:
 
 
 def flat(values: NDArray[Any]) -> NDArray[Any]:
-    """Read-only in any case, or numba would compile each kernel for writable arrays too."""
+    """A flat view. It is always read-only, so that numba compiles each kernel only once."""
     view = values.reshape(-1)
     view.flags.writeable = False
     return view

@@ -19,7 +19,7 @@ class Origin:
     field_names: Mapping[str, str] = field(default_factory=dict)  # the format's own word for a column
     warnings: tuple[str, ...] = ()
     z_is_floor: bool = False  # the format gives each box's floor, and the reader lifted it by half its height
-    cache_key: CacheKey = NO_CACHE  # in the disk cache, for what follows from the table as it was read
+    cache_key: CacheKey = NO_CACHE  # for results derived from the table as it was read
 
     def file_of(self, frame: str, scene: str) -> Path:
         return self.path / self.file_pattern.format(frame=frame, scene=scene)

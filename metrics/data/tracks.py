@@ -1,20 +1,16 @@
 """Tracked objects on a road or in an image: a row per object and frame. `extra["track"]` holds the identity."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from bevlens.metrics.data.arrays import Floats, Ints
+from bevlens.metrics.data.arrays import Column, Floats, Ints
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.objects import Objects
 
 FOOT_M = 0.3048
 NGSIM_FPS = 10.0
-
-Column: TypeAlias = "NDArray[Any] | pd.Categorical"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bevlens.metrics.data.arrays import Floats, Ints, first_from
+from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.grids import NO_CLASS, Ids
 from bevlens.metrics.runtime.parallel import kernel
 
@@ -43,7 +43,7 @@ def _distances(
                 break
             if 0 <= row + offset < height:
                 start, stop = starts[line + offset], starts[line + offset + 1]
-                after = start + first_from(columns[start:stop], column)
+                after = start + np.searchsorted(columns[start:stop], column)
                 for near in range(max(after - 1, start), min(after + 1, stop)):
                     best = min(best, across + ((columns[near] - column) * column_step) ** 2)
         distances[i] = np.sqrt(best)

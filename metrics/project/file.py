@@ -11,13 +11,12 @@ from typing import Annotated, Any, Self, TypeAlias
 import msgspec
 import pandas as pd
 
-from bevlens.metrics.readers.files import nesting
-from bevlens.metrics.runtime.errors import InputError, some_of
+from bevlens.metrics.readers.source import SETTINGS_FILE
+from bevlens.metrics.runtime.errors import InputError, reading, some_of
 from bevlens.metrics.runtime.files import read_bytes
-from bevlens.metrics.runtime.limits import NESTING_LEVELS
 from bevlens.metrics.tasks import TASKS
 
-FILE_NAME = "bevlens.toml"
+FILE_NAME = SETTINGS_FILE
 FORMAT = 1
 RUN_FACTS = ("fps", "latency_ms", "gflops", "parameters_m")
 COMPANIONS = ("frames", "lidar", "pictures", "stmap")
@@ -26,8 +25,6 @@ Input: TypeAlias = str | Path | pd.DataFrame
 Tables: TypeAlias = Mapping[str, Mapping[str, Any]]
 _Fact = Annotated[float, msgspec.Meta(gt=0, le=1e15)]
 _BARE_KEY = re.compile(r"[\w-]+", re.ASCII)
-# tomllib's time and memory grow with the square of a dotted key's length.
-_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{NESTING_LEVELS}}}""")
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +112,7 @@ class _Table:
         return _Table(self.get(key, dict[str, Any], {}), self.path, f"{self.prefix}{key}.")
 
     def of_files(self, key: str, header: str = "") -> "_Table":
-        """A table in whose place people write the file's name."""
+        """A table of paths. A bare file name in its place, a common slip, gets a message that shows the right form."""
         if isinstance(name := self.values.get(key), str):
             header = header or self.prefix + (key if _BARE_KEY.fullmatch(key) else _quoted(key))
             problem = f"must be a table. Write the line [{header}], and under it path = {_quoted(name)}."
@@ -140,27 +137,16 @@ class _Table:
 
 
 def _document(path: Path) -> dict[str, Any]:
-    try:
-        text = read_bytes(path).decode("utf-8-sig")
-        document = None if _DEEP_KEY.search(text) else tomllib.loads(text)
-    except InputError:
-        raise
-    except RecursionError:
-        document = None
-    except (ValueError, OSError) as error:
-        raise InputError(f"cannot be read as TOML in UTF-8: {error}.", path) from None
-    if document is None:
-        raise nesting.too_deep(path)
-    nesting.check_tree(document, _branches, path)
-    return document
+    with reading(path):
+        content = read_bytes(path)
+        try:
+            return tomllib.loads(content.decode("utf-8-sig"))
+        except ValueError as error:
+            raise InputError(f"cannot be read as TOML in UTF-8: {error}.", path) from None
 
 
 def _quoted(text: str) -> str:
     return msgspec.json.encode(text).decode()
-
-
-def _branches(node: dict[str, Any] | list[Any]) -> list[Any]:
-    return [value for value in (node.values() if isinstance(node, dict) else node) if isinstance(value, dict | list)]
 
 
 def _expanded(path: str | Path) -> Path:

@@ -11,12 +11,14 @@ import numpy as np
 
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.boxes import Boxes, Space
+from bevlens.metrics.data.grids import Grids
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.polylines import Polylines, Vertices
 from bevlens.metrics.data.poses import yaw_of
+from bevlens.metrics.data.table import Table
 from bevlens.metrics.runtime.errors import InputError
 
-Table = TypeVar("Table", bound=Objects)
+Shapes = TypeVar("Shapes", bound=Objects)
 
 SIZE_ORDERS = tuple("".join(order) for order in permutations("lwh"))
 AXES = ("x,y", "y,x", "x,-y", "-x,y", "-x,-y", "y,-x", "-y,x", "-y,-x")
@@ -52,45 +54,43 @@ class BoxConventions(LineConventions, frozen=True):
 class AsRead(NamedTuple):
     """Some whole frames of a table before any convention. The input checks try other conventions on them."""
 
-    sample: Any
+    sample: Objects
     declared: Mapping[str, Any]
 
 
-def with_conventions(table: Any, declared: Mapping[str, Any], path: Path) -> Any:
+def with_conventions(table: Table, declared: Mapping[str, Any], path: Path) -> Table:
     if isinstance(table, Boxes | Polylines):
         declared = {key: _validated(type(table), key, value, path) for key, value in declared.items()}
         as_read = AsRead(_sample(table), declared)
         return replace(converted(table, declared), context={**table.context, AS_READ: as_read})
-    if hasattr(table, "with_conventions"):
+    if isinstance(table, Grids):
         return table.with_conventions(declared) if declared else table
     if declared and table.origin.task != "images":  # their readers apply them, while numbers are still columns
         raise InputError(f"{table.origin.task} have no conventions to declare.", path, field="conventions")
     return table
 
 
-def converted(table: Table, declared: Mapping[str, Any]) -> Table:
+def converted(table: Shapes, declared: Mapping[str, Any]) -> Shapes:
     """Boxes or polylines under conventions that are known to be valid."""
     if not declared:
         return table
-    result: Any = table
     if isinstance(table, Boxes):
         conventions = BoxConventions(**declared)
-        result = _boxes_on_axes(_turned(_resized(table, conventions), conventions), conventions.axes)
-        result = replace(result, space=conventions.frame or table.space)
+        boxes = _boxes_on_axes(_turned(_resized(table, conventions), conventions), conventions.axes)
+        table = replace(boxes, space=conventions.frame or table.space)  # type: ignore[assignment]
     elif isinstance(table, Polylines) and "axes" in declared:
         lines = table.packed()
-        result = replace(lines, vertices=Vertices(_on_axes(lines.vertices.xyz, declared["axes"])))
-    renamed: Table = result.with_classes((), class_names(declared)) if "classes" in declared else result
-    return renamed
+        table = replace(lines, vertices=Vertices(_on_axes(lines.vertices.xyz, declared["axes"])))
+    return table.with_classes((), class_names(declared)) if "classes" in declared else table
 
 
 def class_names(declared: Mapping[str, Any]) -> dict[str, str]:
-    """What the file writes -> what it means."""
+    """The declared class name for each name or number that the file holds."""
     names = declared.get("classes", {})
     return {str(number): name for number, name in enumerate(names)} if isinstance(names, list) else dict(names)
 
 
-def _validated(kind: type, key: str, value: Any, path: Path) -> Any:
+def _validated(kind: type, key: str, value: object, path: Path) -> object:
     task, conventions = ("boxes", BoxConventions) if issubclass(kind, Boxes) else ("polylines", LineConventions)
 
     def error(problem: str) -> InputError:
@@ -109,15 +109,12 @@ def _validated(kind: type, key: str, value: Any, path: Path) -> Any:
         raise error(f"{str(problem).partition(' - at ')[0]}.") from None
 
 
-def _sample(table: Table) -> Table:
+def _sample(table: Objects) -> Objects:
     step = len(table) // _SAMPLED_OBJECTS + 1
     chosen = np.zeros(len(table.frames), bool)
     chosen[np.flatnonzero(np.bincount(table.frame))[::step]] = True
-    sample: Any = table[chosen[table.frame]]
-    if isinstance(sample, Polylines):
-        sample = sample.packed()
-    result: Table = sample
-    return result
+    sample = table[chosen[table.frame]]
+    return sample.packed() if isinstance(sample, Polylines) else sample
 
 
 def _resized(boxes: Boxes, conventions: BoxConventions) -> Boxes:

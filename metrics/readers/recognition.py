@@ -12,14 +12,14 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from bevlens.metrics.data.pairing import check_unique
+from bevlens.metrics.data.table import Table
 from bevlens.metrics.readers.conventions import with_conventions
 from bevlens.metrics.readers.files.pickles import is_pickle
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import disk_cache, progress
-from bevlens.metrics.runtime.errors import InputError, some_of
+from bevlens.metrics.runtime.errors import InputError, reading, some_of
 
 # The first to recognise a source reads it, so the plain formats come last.
 READERS = (
@@ -32,20 +32,18 @@ READERS = (
 _MOST_CHILDREN = 200
 
 
-def read(source: Source) -> list[Any]:
+def read(source: Source) -> list[Table]:
     """The tables at a path: one, or one for each task in a folder."""
-    try:
+    with reading(source.path):
         if not source.path.exists():
             raise InputError("there is no such file or folder.", source.path)
         if not (found := _readable(source)):
             raise InputError(_why_unreadable(source), source.path)
         tables = [_read_with(reader, each) for reader, each in found]
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror or error}.", error.filename or source.path) from None
     return _one_per_task(tables, source)
 
 
-def finished(table: Any, source: Source) -> Any:
+def finished(table: Table, source: Source) -> Table:
     """A freshly read table, with its declared conventions applied and its values checked."""
     table = with_conventions(table, source.conventions.get(table.origin.task, {}), source.path)
     check_unique(table.frames, table.origin)
@@ -65,7 +63,7 @@ def _reader_of(source: Source) -> ModuleType | None:
 
 
 def _readable(source: Source) -> list[tuple[ModuleType, Source]]:
-    """The source itself, or else its children."""
+    """The source with its reader, or else each child of the folder that has one."""
     if reader := _reader_of(source):
         return [(reader, source)]
     return [(reader, child) for child in _children(source) if (reader := _reader_of(child))]
@@ -86,9 +84,9 @@ def _why_unreadable(source: Source) -> str:
     return problem
 
 
-def _read_with(reader: ModuleType, source: Source) -> Any:
+def _read_with(reader: ModuleType, source: Source) -> Table:
     progress.report(f"Reading {source.path.name}")
-    with _collector_paused():
+    with reading(source.path), _collector_paused():
         if not getattr(reader, "IS_CACHED", False):
             return finished(reader.read(source), source)
         files = reader.files_of(source) if hasattr(reader, "files_of") else [source.path]
@@ -113,7 +111,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _one_per_task(tables: list[Any], source: Source) -> list[Any]:
+def _one_per_task(tables: list[Table], source: Source) -> list[Table]:
     wanted = [table for table in tables if source.task in (None, table.origin.task)]
     if not wanted:
         raise InputError(f"holds {tables[0].origin.task}, but is listed under {source.task}.", source.path)

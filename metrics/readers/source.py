@@ -1,15 +1,20 @@
-"""A path that somebody named, with all that a reader may want to know about it."""
+"""An input path as readers see it, and checks that labels and predictions are not swapped."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from bevlens.metrics.runtime import limits
-from bevlens.metrics.runtime.memo import Memo
+from bevlens.metrics.data.objects import Objects
+from bevlens.metrics.data.table import Table
+from bevlens.metrics.runtime.errors import InputError
 
+SETTINGS_FILE = "bevlens.toml"
 HEAD_BYTES = 2**16
+HAS_SCORES = "has_scores"  # in the context of labels whose format looks alike on both sides
+
+Kind = TypeVar("Kind", bound=Table)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +26,11 @@ class Source:
     is_guess: bool = False
     layouts: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by task: its table in bevlens.toml
     conventions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by task
-    labels: Mapping[str, Any] = field(default_factory=dict)  # by task, when predictions are read
-    memo: Memo = field(default_factory=lambda: Memo(4), init=False)  # for what several readers would each parse
+    labels: Mapping[str, Table] = field(default_factory=dict)  # by task, when predictions are read
+
+    def labels_of(self, task: str, kind: type[Kind]) -> Kind | None:
+        labels = self.labels.get(task)
+        return labels if isinstance(labels, kind) else None
 
     @cached_property
     def head(self) -> bytes:
@@ -33,10 +41,25 @@ class Source:
             return file.read(HEAD_BYTES)
 
 
-def check_size(path: Path) -> None:
-    limits.FILE_BYTES.check(path.stat().st_size, path)
+def claims(source: Source, *, holds_labels: bool, holds_predictions: bool) -> bool:
+    """Whether a reader takes this file. It takes a named file of the wrong side too, for `check_side` to refuse."""
+    if source.is_guess:
+        return holds_labels if source.is_labels else holds_predictions
+    return holds_labels or holds_predictions
 
 
-def read_bytes(path: Path) -> bytes:
-    check_size(path)
-    return path.read_bytes()
+def check_side(source: Source, *, holds_labels: bool) -> None:
+    if holds_labels != source.is_labels:
+        found, wanted = ("labels", "predictions") if holds_labels else ("predictions", "labels")
+        raise InputError(f"holds {found}, but is given as {wanted}. Labels come first.", source.path)
+
+
+def labels_have_scores(source: Source, task: str) -> bool:
+    labels = source.labels.get(task)
+    return isinstance(labels, Objects) and bool(labels.context.get(HAS_SCORES))
+
+
+def check_order(source: Source, task: str, *, is_marked_as_labels: bool) -> None:
+    """Refuse swapped sides. It takes both signs: labels may come from a model, or be scored against themselves."""
+    if is_marked_as_labels and labels_have_scores(source, task):
+        raise InputError("holds labels, and what is given as labels holds scores. Labels come first.", source.path)

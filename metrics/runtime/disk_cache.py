@@ -1,4 +1,4 @@
-"""What took long to work out from large files, kept in the user's cache folder. Nothing depends on it being there."""
+"""A cache, in the user's cache folder, of slow results from large files. It is safe to delete."""
 
 import hashlib
 import io
@@ -18,6 +18,9 @@ import msgspec
 import numpy as np
 import pandas as pd
 import platformdirs
+from numpy.typing import NDArray
+
+from bevlens.metrics.runtime.files import stamps
 
 Value = TypeVar("Value")
 
@@ -38,7 +41,7 @@ def folder() -> Path:
 
 @dataclass(frozen=True)
 class CacheKey:
-    """The entries that follow from some files as they once were. One without a key keeps nothing."""
+    """Cache entries for one version of a set of input files. With an empty key, nothing is cached."""
 
     key: str = ""
     weight: int = 0  # of the files, in bytes
@@ -47,11 +50,11 @@ class CacheKey:
         return CacheKey(self.key + other.key, self.weight + other.weight) if self.key and other.key else NO_CACHE
 
     def under(self, *settings: object) -> "CacheKey":
-        """For what follows from these settings as well."""
+        """The key for results that also depend on these settings."""
         return CacheKey(self.key and _digest(self.key, settings), self.weight)
 
     def get(self, name: object, compute: Callable[[], Value], may_keep: Callable[[], bool] = lambda: True) -> Value:
-        """`compute()`, which must depend on nothing but what the shelf stands for and `repr(name)`."""
+        """`compute()`, cached. It may depend only on this key's files and settings, and on `repr(name)`."""
         if not self.key or self.weight < LEAST_BYTES or os.environ.get("BEVLENS_NO_CACHE"):
             return compute()
         entry = folder() / _digest(self.key, name)
@@ -75,36 +78,26 @@ NO_CACHE = CacheKey()
 def cached_by_files(
     what: object, files: Sequence[Path], compute: Callable[[], Value], packing: int = 1
 ) -> tuple[Value, CacheKey]:
-    """`compute()`, which must depend on nothing but `repr(what)` and `files`; and the shelf for what follows from it.
+    """`compute()`, cached, and the key for results derived from it. It may depend only on `repr(what)` and `files`.
 
     `packing` is how many times their size the files hold, if they are compressed.
     """
-    stamps = _stamps(files)
-    cache_key = CacheKey(
-        _digest(_version(), what, stamps), sum(packing * stamp[1] + _BYTES_PER_FILE for stamp in stamps)
-    )
-    is_sound = bool(stamps) and all(_is_settled(changed_ns) for *_, changed_ns in stamps)
+    before = stamps(files)
+    weight = sum(packing * stamp.size + _BYTES_PER_FILE for stamp in before)
+    cache_key = CacheKey(_digest(_version(), what, before), weight)
+    is_stable = bool(before) and all(_is_settled(stamp.changed_ns) for stamp in before)
 
     def checked() -> Value:
-        nonlocal is_sound
+        nonlocal is_stable
         value = compute()
-        is_sound = is_sound and _stamps(files) == stamps
+        is_stable = is_stable and stamps(files) == before
         return value
 
-    return cache_key.get("", checked, lambda: is_sound), cache_key if is_sound else NO_CACHE
+    return cache_key.get("", checked, lambda: is_stable), cache_key if is_stable else NO_CACHE
 
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
-
-
-def _stamps(files: Sequence[Path]) -> list[tuple[str, int, int, int, int]]:
-    """A program can set a file's modification time back, but not the time of its last change."""
-    try:
-        statuses = [(str(path), path.stat()) for path in files]
-    except OSError:
-        return []  # reading the file gives the better message
-    return [(name, s.st_size, s.st_ino, s.st_mtime_ns, s.st_ctime_ns) for name, s in statuses]
 
 
 def _is_settled(changed_ns: int) -> bool:
@@ -115,13 +108,13 @@ def _is_settled(changed_ns: int) -> bool:
 
 @cache
 def _version() -> str:
-    """Any change to the library or to what it reads with, released or not."""
+    """Changes whenever the library's source, numpy or pandas does."""
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return repr((_stamps(sources), np.__version__, pd.__version__))
+    return repr((stamps(sources), np.__version__, pd.__version__))
 
 
 def _store(entry: Path, outline: bytes, arrays: list[pickle.PickleBuffer]) -> None:
-    """Under another name until it is whole, so that neither a kill nor a second process meets half an entry."""
+    """Write under a temporary name, then rename, so that no process ever reads half an entry."""
     with suppress(OSError):
         entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=entry.parent, suffix=".part", delete=False) as file:
@@ -140,7 +133,7 @@ def _fetch(entry: Path) -> object:
 
 
 def _trim(entries: Path) -> None:
-    """Delete what was used longest ago, abandoned parts among it."""
+    """Delete the least recently used files, unfinished ones included, until the rest fit the size limit."""
     total = 0
     for entry in sorted(entries.iterdir(), key=lambda path: -path.stat().st_mtime):
         total += entry.stat().st_size
@@ -148,11 +141,11 @@ def _trim(entries: Path) -> None:
             entry.unlink(missing_ok=True)
 
 
-def _categorical(codes: Any, names: list[Any]) -> pd.Categorical:
+def _categorical(codes: NDArray[np.int32], names: list[str]) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, pd.Index(names))
 
 
-def _table(columns: dict[str, Any], rows: list[Any], title: str | None) -> pd.DataFrame:
+def _table(columns: dict[str, NDArray[np.generic]], rows: list[str], title: str | None) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.Index(rows, name=title))
 
 
@@ -161,7 +154,7 @@ def _path(name: str) -> Path:
 
 
 class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
+    def reducer_override(self, value: object) -> Any:
         if isinstance(value, pd.Categorical):
             return _categorical, (value.codes, value.categories.tolist())
         if isinstance(value, pd.DataFrame):
@@ -172,7 +165,7 @@ class _Pickler(pickle.Pickler):
 class _Unpickler(pickle.Unpickler):
     """Builds arrays and the library's own tables, and calls nothing else."""
 
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         if f"{module}.{name}" in _ALLOWED:
             return super().find_class(module, name)
         if module.startswith("bevlens.metrics.") and "." not in name:

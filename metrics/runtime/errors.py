@@ -1,6 +1,7 @@
 """The one exception that bad input raises."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -20,6 +21,19 @@ class InputError(ValueError):
         where = [str(path)] if path else []
         where += [f"{name} {place}" for name, place in places.items() if place is not None]
         super().__init__(f"{', '.join(where)}: {problem}" if where else problem)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns the failures that any file can cause, whatever its format, into an InputError."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}.", error.filename or path) from None
+    except MemoryError:
+        raise InputError("needs more memory than is free. Is it damaged? If not, split it.", path) from None
+    except RecursionError:
+        raise InputError("is nested too deeply to be read.", path) from None
 
 
 def some_of(names: Sequence[object], most: int = 5) -> str:

@@ -22,6 +22,4 @@ CLASSES = Limit(5_000, "classes")
 POINTS_PER_LINE = Limit(20_000, "points in one line")
 GRID_CELLS = Limit(2**27, "cells in one grid")
 PAIRS = Limit(200_000_000, "pairs of objects close enough to compare")
-NESTING_LEVELS = 100
-PICKLE_GROWTH, PICKLE_LEAST_BYTES = 100, 2**26  # a pickle may unfold to so many times its size, or to so many bytes
 LARGEST_COORDINATE = 1e9

@@ -4,14 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from functools import partial
 from itertools import pairwise
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
 from bevlens.metrics.runtime import progress
 
@@ -27,19 +25,12 @@ def kernel(function: Function) -> Function:
 
     numba's own `parallel=True` is not safe when two viewers call a kernel at once; use `in_chunks`.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # neither the package's folder nor the home folder can be written
-        compiled._cache = _MachineCode(function)
-    return cast(Function, compiled)
-
-
-class _MachineCode(FunctionCache):  # type: ignore[misc]
-    """numba's cache, but for the half second in which it readies the compiler. Loading needs only the allocator."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+    jit = partial(numba.njit, function, nogil=True, error_model="numpy")
+    try:
+        compiled: Function = jit(cache=True)
+    except RuntimeError:  # no cache folder can be written, so each process compiles for itself
+        compiled = jit()
+    return compiled
 
 
 class _Compiling(event.Listener):  # type: ignore[misc]

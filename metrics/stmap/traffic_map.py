@@ -13,7 +13,7 @@ from bevlens.metrics.data.arrays import Bools, Floats
 from bevlens.metrics.data.tracks import FOOT_M, NGSIM_FPS
 from bevlens.metrics.project.file import Project
 from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.runtime.memo import Memo
+from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.task import checked
 from bevlens.metrics.stmap.background import Differences, Modes, difference_from_median, difference_from_modes
 from bevlens.metrics.stmap.footage import Pixels, read_map, read_mask
@@ -28,7 +28,6 @@ class TrafficMap:
     pixels: Pixels
     layout: MapLayout = field(default_factory=MapLayout)
     given_mask: Bools | None = None  # made elsewhere, and used in place of a background
-    _memo: Memo = field(default_factory=lambda: Memo(8), init=False, repr=False)
 
     def __post_init__(self) -> None:
         rows, columns = self.pixels.shape[:2]
@@ -61,23 +60,22 @@ class TrafficMap:
         order = np.argsort(self.edges_m)
         return np.interp(along_m, self.edges_m[order], order, np.nan, np.nan)
 
+    @memoized(4)
     def modes(self, rank: int) -> Modes:
-        return self._memo.get(("modes", rank), lambda: Modes.of(self.pixels, rank))
+        return Modes.of(self.pixels, rank)
 
     def mask(self, settings: Extraction) -> Bools:
         """Where the vehicles are, cleaned."""
-        found = self._difference(settings) > settings.threshold if self.given_mask is None else self.given_mask
+        rank = None if settings.method == "median" else settings.rank
+        found = self._difference(rank) > settings.threshold if self.given_mask is None else self.given_mask
         return cleaned(found, settings.fill, settings.speck)
 
+    @memoized(8)
     def tracks(self, settings: Extraction) -> pd.DataFrame:
         """A row per vehicle and frame: track, frame, row, along_m, and whether it was `filled` in across a gap."""
-
-        def extract() -> pd.DataFrame:
-            points = trajectories(self.mask(settings), settings.join)
-            along_m = np.interp(points["row"], np.arange(len(self.edges_m)), self.edges_m)
-            return points.assign(frame=points.pop("column") + self.layout.first_frame, along_m=along_m)
-
-        return self._memo.get(settings, extract)
+        points = trajectories(self.mask(settings), settings.join)
+        along_m = np.interp(points["row"], np.arange(len(self.edges_m)), self.edges_m)
+        return points.assign(frame=points.pop("column") + self.layout.first_frame, along_m=along_m)
 
     def ngsim_table(self, settings: Extraction) -> pd.DataFrame:
         """The tracks in NGSIM's columns and feet. Without a calibration, Local_Y counts rows."""
@@ -93,8 +91,9 @@ class TrafficMap:
         }
         return pd.DataFrame(columns)
 
-    def _difference(self, settings: Extraction) -> Differences:
-        if settings.method == "median":
-            return self._memo.get("median", lambda: difference_from_median(self.pixels))
-        modes = self.modes(settings.rank)
-        return self._memo.get(("dmd", settings.rank), lambda: difference_from_modes(self.pixels, modes))
+    @memoized(4)
+    def _difference(self, rank: int | None) -> Differences:
+        """From the background that DMD of this rank gives; from the median for None."""
+        if rank is None:
+            return difference_from_median(self.pixels)
+        return difference_from_modes(self.pixels, self.modes(rank))

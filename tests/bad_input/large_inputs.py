@@ -2,7 +2,6 @@
 
 import io
 import json
-import pickle
 import resource
 import struct
 import tempfile
@@ -89,19 +88,6 @@ def huge_array():
     return with_file("occ3d", "predictions/a.npz", bytes(content))
 
 
-class Copy:
-    """Pickles as a new array over bytes that are stored once."""
-
-    RECIPE = np.zeros(2**17).__reduce__()
-
-    def __reduce__(self):
-        return self.RECIPE
-
-
-def pickled_lines(lines):
-    return with_file("streammapnet", "labels.pkl", pickle.dumps({"1": {1: [np.zeros((2, 2)), *lines]}}))
-
-
 def pickled_key(steps):
     """A dict with one key, which these steps make from an empty tuple."""
     return with_file("streammapnet", "labels.pkl", b"\x80\x04})%bNs." % steps)
@@ -132,18 +118,12 @@ CASES = {
     ),
     "nested WKT": lambda: line("GEOMETRYCOLLECTION (" * DEPTH + "POINT (0 0)" + ")" * DEPTH),
     "nested WKB": lambda: line(struct.pack("<BII", 1, 7, 1) * DEPTH + struct.pack("<BII", 1, 7, 0)),
-    "dotted TOML": lambda: {"bevlens.toml": b"a." * DEPTH + b"a = 1"},
     "nested beside points": lambda: line(f'[[0, 0], [1, 1]], "a": {NESTED.decode()}'),
     "repeated Parquet text": lambda: parquet_with(repeated_text()),
     "repeated Parquet lists": lambda: parquet_with(pa.ListArray.from_arrays([0, 10_000], repeated_text())),
     "repeated Feather text": lambda: both(".feather", feather(repeated_text())),
     "Feather batch": huge_batch,
     "array": huge_array,
-    "repeated pickle lists": lambda: pickled_lines([[[0.0] * 2000] * 2000] * 2000),
-    "repeated pickle array": lambda: pickled_lines([np.zeros((2**16, 2))] * 10_000),
-    "repeated pickle bytes": lambda: pickled_lines([Copy() for _ in range(10_000)]),
-    "nested pickle key": lambda: pickled_key(b"\x85" * 10**6),
-    "repeated pickle key": lambda: pickled_key(b"q\x00h\x00\x86" * 60),
     "pickle memo": lambda: pickled_key(b"r\xff\xff\xff\x7f"),
     "classes x frames": lambda: boxes(np.arange(60_000), np.arange(60_000) % 5_000),
 }

@@ -26,10 +26,10 @@ def check_mutations(files, folder, rounds):
 
 
 @pytest.mark.parametrize("name", OWN_SETS)
-def test_a_damaged_file_gives_figures_or_a_message(name, tmp_path):
+def test_a_damaged_file_gives_metrics_or_a_message(name, tmp_path):
     check_mutations(OWN_SETS[name], tmp_path, ROUNDS)
 
 
 @pytest.mark.parametrize("name", CUT_SETS)
-def test_a_damaged_sample_gives_figures_or_a_message(name, tmp_path, shared):
+def test_a_damaged_sample_gives_metrics_or_a_message(name, tmp_path, shared):
     check_mutations(CUT_SETS[name](shared), tmp_path, ROUNDS // 3)

@@ -107,7 +107,7 @@ def test_a_polygon_with_many_holes_is_not_taken_for_a_nested_one():
         ("coco", "labels.json", b'"car"', b'" car "'),
     ],
 )
-def test_another_spelling_gives_the_same_figures(name, path, clean, saved_as, tmp_path):
+def test_another_spelling_gives_the_same_metrics(name, path, clean, saved_as, tmp_path):
     files = OWN_SETS[name]
     assert clean in files[path]
     expected = evaluate(*saved(files, tmp_path)).to_dict()

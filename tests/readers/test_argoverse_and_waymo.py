@@ -140,8 +140,8 @@ def test_waymo_pairs_for_the_best_total_overlap(protos):
 def test_waymo_weights_by_heading_and_excuses_by_level_and_zone(protos):
     labels = [waymo_object(), waymo_object(20, points=5), waymo_object(40, points=0)]
     predictions = [waymo_object(yaw=0.1, score=0.5), waymo_object(60, score=0.9, no_label_zone=True)]
-    figures = vehicles(protos(labels, predictions))
-    assert figures[["AP L1", "AP L2", "APH L1"]].tolist() == pytest.approx([1, 0.5, 1 - 0.1 / np.pi])
+    metrics = vehicles(protos(labels, predictions))
+    assert metrics[["AP L1", "AP L2", "APH L1"]].tolist() == pytest.approx([1, 0.5, 1 - 0.1 / np.pi])
 
 
 def test_a_waymo_file_cut_short_names_the_object(protos):

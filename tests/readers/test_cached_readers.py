@@ -27,7 +27,7 @@ def eager_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(disk_cache, "_is_settled", lambda changed_ns: True)
 
 
-def figures(paths):
+def metrics(paths):
     study = load(*paths)
     result = evaluate(study).to_dict(), [len(labels.frames) for labels in study.labels.values()]
     for thread in threading.enumerate():
@@ -39,9 +39,9 @@ def figures(paths):
 @pytest.mark.parametrize("name", READERS)
 def test_a_second_opening_reads_nothing_and_gives_the_same(name, tmp_path, request, monkeypatch):
     paths = saved(OWN_SETS.get(name) or CUT_SETS[name](request.getfixturevalue("shared")), tmp_path / "data")
-    first = figures(paths)
+    first = metrics(paths)
     monkeypatch.delattr(READERS[name], "read")
-    assert figures(paths) == first
+    assert metrics(paths) == first
 
 
 CHANGES = {
@@ -65,11 +65,11 @@ CHANGES = {
 def test_a_change_is_noticed(change, tmp_path):
     files, name, content = CHANGES[change]
     paths = saved(files, tmp_path / "data")
-    before = figures(paths)
+    before = metrics(paths)
     if content is None:
         (tmp_path / "data" / name).unlink()
     else:
         (tmp_path / "data" / name).write_bytes(content)
-    after = figures(paths)
+    after = metrics(paths)
     shutil.rmtree(tmp_path / "cache")
-    assert after == figures(paths) != before
+    assert after == metrics(paths) != before

@@ -61,21 +61,21 @@ def test_a_perfect_detector_of_few_labels_loses_r40_and_is_told_why(tree):
 def test_dont_care_forgives_a_false_positive_in_the_image_only(tree):
     region = "DontCare -1 -1 -10 490 90 600 160 -1 -1 -1 -1000 -1000 -1000 -10"
     paths = tree([row(), region], [row(score=0.5), row(x=15, left=500, score=0.9)])
-    figures = evaluate(*paths)["boxes"].official.classes.loc["Car"]
-    assert (figures["2D R11 easy"], figures["3D R11 easy"]) == pytest.approx((1 / 11, 0.5 / 11))
+    metrics = evaluate(*paths)["boxes"].official.classes.loc["Car"]
+    assert (metrics["2D R11 easy"], metrics["3D R11 easy"]) == pytest.approx((1 / 11, 0.5 / 11))
 
 
 def test_a_small_prediction_of_any_class_uses_a_label_up(tree):
     paths = tree([row()], [row(score=0.5), row("Tram", tall=30, score=0.9)])
-    figures = evaluate(*paths)["boxes"].official.classes.loc["Car"]
-    assert (figures["3D R11 easy"], figures["3D R11 moderate"]) == pytest.approx((0, 1 / 11))
+    metrics = evaluate(*paths)["boxes"].official.classes.loc["Car"]
+    assert (metrics["3D R11 easy"], metrics["3D R11 moderate"]) == pytest.approx((0, 1 / 11))
 
 
 def test_aos_is_undefined_without_viewing_angles(tree):
     assert np.isnan(evaluate(*tree([row()], [row(alpha=-10, score=0.5)]))["boxes"].official.summary["AOS"])
 
 
-def test_a_subset_narrows_the_official_figures(tree):
+def test_a_subset_narrows_the_official_metrics(tree):
     paths = tree([row(), row(x=40)], [row(score=0.5), row(x=-40, score=0.9)])
     official = evaluate(*paths, subset=Subset(range_m=(0, 30), classes=("car",)))["boxes"].official
     assert official.summary["mAP_R11"] == pytest.approx(1 / 11)

@@ -9,6 +9,7 @@ import pytest
 
 from bevlens.metrics import InputError, evaluate, load
 from bevlens.metrics.readers.files.pickles import unpickled
+from bevlens.metrics.readers.recognition import holds_pickle
 from bevlens.metrics.readers.source import Source
 
 
@@ -94,6 +95,13 @@ def test_a_pickle_cut_short_is_refused(saved):
     path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(InputError, match="damaged or incomplete"):
         load(path, path)
+
+
+def test_a_pickle_is_found_under_any_name_and_in_a_folder(saved, tmp_path):
+    (tmp_path / "table.pkl").write_text("frame,class")
+    assert not holds_pickle(tmp_path)
+    assert holds_pickle(saved(kitti_infos(), "labels.csv"))
+    assert holds_pickle(tmp_path)
 
 
 def kitti_infos():

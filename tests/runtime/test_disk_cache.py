@@ -50,7 +50,7 @@ def found(files):
     return evaluate(*files)["boxes"].summary["tp"]
 
 
-def test_a_second_load_reads_nothing_and_gives_the_same_figures(shared, monkeypatch):
+def test_a_second_load_reads_nothing_and_gives_the_same_metrics(shared, monkeypatch):
     inputs = [
         (shared / "nuscenes_synthetic", shared / "nuscenes_synthetic/results.json"),
         (shared / "maptr-av2/gt.json", shared / "maptr-av2/pred.json"),

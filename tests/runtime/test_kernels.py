@@ -1,19 +1,21 @@
-import json
-import subprocess
-import sys
+import numba
 
-from bevlens.demo_data import DEMOS
-from bevlens.metrics import evaluate
-
-FRESH_PROCESS = """
-import json, sys
-from bevlens.metrics import evaluate
-figures = [evaluate(path).to_dict() for path in sys.argv[1:]]
-print(json.dumps([figures, "numba.np.arraymath" in sys.modules]))
-"""
+from bevlens.metrics.runtime.parallel import kernel
 
 
-def test_a_later_process_loads_the_kernels_without_the_compiler_and_gets_the_same_figures():
-    here = [evaluate(path).to_dict() for path in DEMOS.values()]
-    output = subprocess.check_output([sys.executable, "-c", FRESH_PROCESS, *DEMOS.values()])
-    assert json.loads(output) == [here, False]
+def doubled(number):
+    return 2 * number
+
+
+def test_a_kernel_is_cached_on_disk():
+    assert kernel(doubled).stats.cache_path
+
+
+def test_a_kernel_runs_when_no_cache_folder_can_be_written(monkeypatch):
+    def refuse(*arguments, **named):
+        raise PermissionError
+
+    monkeypatch.setattr("os.makedirs", refuse)
+    compiled = kernel(doubled)
+    assert numba.extending.is_jitted(compiled)
+    assert (compiled(21), compiled.stats.cache_path) == (42, None)

@@ -1,26 +1,24 @@
 """Argoverse 2: an `annotations.feather` per log, and one Feather file of detections."""
 
-import struct
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from bevlens.metrics.data.arrays import Floats, Groups
+from bevlens.metrics.data.arrays import Column, Floats, Groups
 from bevlens.metrics.data.boxes import Boxes
-from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.frames import Frames, logged_frames
 from bevlens.metrics.data.objects import rows_of
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import pose_matrices, yaw_of
-from bevlens.metrics.readers.boxes.logs import logged_frames
 from bevlens.metrics.readers.files import arrow_sizes
-from bevlens.metrics.readers.source import Source, check_size
+from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import check_size
 from bevlens.metrics.runtime.parallel import thread_map
 
 NAME = "Argoverse 2"
@@ -62,7 +60,7 @@ def read(source: Source) -> Boxes:
         frames = _with_poses(frames, {name: path.with_name(POSES) for name, path in zip(logs, paths, strict=True)})
     category, rotation = _categorical(table["category"]), _columns(table, ROTATION)
     tracks = [name for name in ("track_uuid", "track_id") if name in shared]
-    extra: dict[str, Any] = {"track": _categorical(table[tracks[0]])} if tracks else {}
+    extra: dict[str, Column] = {"track": _categorical(table[tracks[0]])} if tracks else {}
     if source.is_labels and "num_interior_pts" in shared:
         extra["lidar_points"] = table["num_interior_pts"].to_numpy()
     per_log = source.path.is_dir() and paths[0].parent != source.path
@@ -89,24 +87,24 @@ def _box_files(path: Path) -> list[Path]:
 
 
 def _annotation_files(folder: Path) -> list[Path]:
-    """Of a log, of a split, or of the validation split in a whole download."""
+    """The annotation files of a log, of a split, or of the validation split in a whole download."""
     if (folder / ANNOTATIONS).is_file():
         return [folder / ANNOTATIONS]
     found = (sorted((folder / split).glob(f"*/{ANNOTATIONS}")) for split in ("", "val", "sensor/val"))
     return next(filter(None, found), [])
 
 
-def _table(path: Path, required: Mapping[str, Any], optional: Mapping[str, Any]) -> Any:
+def _table(path: Path, required: Mapping[str, pa.DataType], optional: Mapping[str, pa.DataType]) -> pa.Table:
     """The columns that matter, in one type each. An optional column with gaps is left out."""
     check_size(path)
     try:
         with pa.OSFile(str(path)) as file:
-            reader = pa.ipc.open_file(file)
-            arrow_sizes.check_feather(path)
-            table = reader.read_all()
+            table = pa.ipc.open_file(file).read_all()
         table.validate(full=True)
         names = table.column_names
-    except (pa.ArrowException, OSError, UnicodeDecodeError, struct.error, OverflowError) as error:
+    except MemoryError:  # Arrow's is an ArrowException too
+        raise
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(f"is not a complete Feather file ({error}).", path) from None
     limits.UNPACKED_BYTES.check(table.get_total_buffer_size() + arrow_sizes.repeated_bytes(table), path)
     present = {name: kind for name, kind in optional.items() if names.count(name) == 1}
@@ -114,7 +112,7 @@ def _table(path: Path, required: Mapping[str, Any], optional: Mapping[str, Any])
     return pa.table({name: _column(table, name, kind, path) for name, kind in {**whole, **required}.items()})
 
 
-def _column(table: Any, name: str, kind: Any, path: Path) -> Any:
+def _column(table: pa.Table, name: str, kind: pa.DataType, path: Path) -> pa.ChunkedArray:
     if table.column_names.count(name) != 1:
         raise InputError("Argoverse 2 files need this column, once.", path, field=name)
     column = table[name]
@@ -128,11 +126,11 @@ def _column(table: Any, name: str, kind: Any, path: Path) -> Any:
         raise InputError(f"holds {column.type}, which cannot be read as {kind}.", path, field=name) from None
 
 
-def _columns(table: Any, names: tuple[str, ...]) -> Floats:
+def _columns(table: pa.Table, names: tuple[str, ...]) -> Floats:
     return np.column_stack([table[name].to_numpy() for name in names])
 
 
-def _categorical(column: Any) -> pd.Categorical:
+def _categorical(column: pa.ChunkedArray) -> pd.Categorical:
     coded = column.dictionary_encode().combine_chunks()
     return pd.Categorical.from_codes(coded.indices.to_numpy(), pd.Index(coded.dictionary.to_pandas()))
 

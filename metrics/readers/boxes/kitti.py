@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ from bevlens.metrics.readers.boxes.kitti_columns import COLUMNS, IMAGE_COLUMNS, 
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import limits, progress
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.memo import memoized
 
 NAME = "KITTI"
 IS_CACHED = True
@@ -42,7 +43,7 @@ class Rows(NamedTuple):
     layout: RowFormat
     file: Ints
     line: Ints
-    fields: Any  # a pyarrow list of strings per row
+    fields: pa.Array  # a list of strings per row
 
     def error(self, index: int, problem: str, field: str | None = None) -> InputError:
         path = self.layout.folder / self.layout.files[self.file[index]]
@@ -113,17 +114,14 @@ def read(source: Source) -> Boxes:
     return boxes
 
 
-def _layout(source: Source) -> RowFormat | None:
-    return source.memo.get("KITTI layout", lambda: _find_layout(source))
-
-
 def _recognised(source: Source) -> RowFormat:
     layout = _layout(source)
     assert layout is not None
     return layout
 
 
-def _find_layout(source: Source) -> RowFormat | None:
+@memoized()
+def _layout(source: Source) -> RowFormat | None:
     path = source.path
     if not path.is_dir():
         is_named = _is_text(path.name) and not source.is_guess
@@ -141,7 +139,7 @@ def _is_text(name: str) -> bool:
 
 
 def _layout_of(folder: Path, files: list[str], source: Source) -> RowFormat | None:
-    """The first files that hold anything decide. Files that are all empty are results that found nothing."""
+    """The row format of the first files that are not empty. If all are empty, they are predictions of nothing."""
     foreign = 0
     for name in files[:_FILES_TRIED]:
         text = Source(folder / name, False).head[:2000].decode("utf-8-sig", "replace").replace("\r", "\n")
@@ -150,7 +148,7 @@ def _layout_of(folder: Path, files: list[str], source: Source) -> RowFormat | No
         foreign += bool(text.strip())
         if foreign == 3:
             break
-    labels = source.labels.get("boxes")
+    labels = source.labels_of("boxes", Boxes)
     if foreign or source.is_guess or labels is None or not is_kitti(labels):
         return None
     return RowFormat(folder, files, labels.origin.format == TRACKING, True)
@@ -208,6 +206,6 @@ def _seqmap(folder: Path) -> dict[str, int]:
 def _known_lengths(source: Source) -> dict[str, int]:
     if source.is_labels:
         return _seqmap(_recognised(source).folder)
-    if (labels := source.labels.get("boxes")) is None:
+    if (labels := source.labels_of("boxes", Boxes)) is None:
         return {}
     return dict(zip(labels.frames.scenes, np.bincount(labels.frames.scene_index).tolist(), strict=True))

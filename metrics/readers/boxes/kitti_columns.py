@@ -6,12 +6,13 @@ The ego frame is the rectified camera's, with its axes renamed: x forward, y lef
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from bevlens.metrics.data.arrays import Bools, Floats, Ints
+from bevlens.metrics.data.arrays import Bools, Column, Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import EDGES
@@ -45,7 +46,7 @@ class Calibration(NamedTuple):
     image_size: Sequence[float] = IMAGE_SIZE
 
     @classmethod
-    def of(cls, matrices: Mapping[str, Any], image_size: Sequence[float] = IMAGE_SIZE) -> "Calibration":
+    def of(cls, matrices: Mapping[str, ArrayLike], image_size: Sequence[float] = IMAGE_SIZE) -> "Calibration":
         """From the matrices under KITTI's own names, in any of their usual shapes."""
         rectify, mount, project = (_square(matrices[name]) for name in ("R0_rect", "Tr_velo_to_cam", "P2"))
         return cls(rectify @ mount, project[:3], (float(image_size[0]), float(image_size[1])))
@@ -67,8 +68,8 @@ def kitti_boxes(
     row: Ints,
     types: tuple[Ints, Sequence[str]],
     values: Floats,
-    extra: Mapping[str, Any] | None = None,
-    context: Mapping[str, Any] | None = None,
+    extra: Mapping[str, Column] | None = None,
+    context: Mapping[str, object] | None = None,
 ) -> Boxes:
     """`values` has the `COLUMNS`. `types` is each row's code, and the names."""
     codes, names = types
@@ -143,7 +144,7 @@ def with_image_columns(boxes: Floats, score: Floats, calibration: Calibration) -
     return values, ~((most <= least).any(axis=1) | (z[:, 0] <= 0))
 
 
-def _square(matrix: Any) -> Floats:
+def _square(matrix: ArrayLike) -> Floats:
     numbers = np.asarray(matrix, np.float64)
     block = numbers.reshape(3, 3) if numbers.size == 9 else numbers.reshape(-1, 4)
     square = np.eye(4)

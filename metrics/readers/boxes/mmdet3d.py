@@ -19,6 +19,7 @@ from bevlens.metrics.readers.boxes.toolkit_entries import (
     TOOLKIT_SLOWNESS,
     YAW,
     Entry,
+    Pickled,
     box_values,
     in_world,
     kitti_values,
@@ -31,10 +32,8 @@ from bevlens.metrics.readers.boxes.toolkit_entries import (
     toolkit_files,
     toolkit_settings,
 )
-from bevlens.metrics.readers.files.pickle_sizes import Record
-from bevlens.metrics.readers.files.pickles import is_pickle, unpickled
-from bevlens.metrics.readers.sides import check_side
-from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.files.pickles import Record, is_pickle, unpickled
+from bevlens.metrics.readers.source import Source, check_side
 from bevlens.metrics.runtime.errors import InputError
 
 NAME = "mmdet3d pickle"
@@ -76,8 +75,8 @@ def _holds_labels(head: bytes) -> bool | None:
     return False if b"boxes_3d" in head else None
 
 
-def _old_infos(infos: Any, source: Source) -> Boxes:
-    def entry(info: Any) -> Entry:
+def _old_infos(infos: object, source: Source) -> Boxes:
+    def entry(info: Pickled) -> Entry:
         world_from_ego, ego_from_lidar = (
             pose_matrices(numbers(info[f"{name}_translation"], 1, 3), numbers(info[f"{name}_rotation"], 1, 4))[0]
             for name in ("ego2global", "lidar2ego")
@@ -112,7 +111,7 @@ def _new_infos(content: Mapping[str, Any], source: Source) -> Boxes:
     if data_set == "waymo":
         raise InputError("mmdet3d scores Waymo against gt.bin, not against its infos. Give that file.", source.path)
 
-    def entry(info: Any) -> Entry:
+    def entry(info: Pickled) -> Entry:
         boxes = info["instances"]
         columns = {name: [box[name] for box in boxes] for name in (boxes[0] if boxes else ())}
         is_camera = "Tr_velo_to_cam" in info["lidar_points"]
@@ -129,7 +128,7 @@ def _new_infos(content: Mapping[str, Any], source: Source) -> Boxes:
     return table_of(entries, origin, "world", class_names=named)
 
 
-def _nuscenes_info(info: Any, boxes: Entry) -> Entry:
+def _nuscenes_info(info: Pickled, boxes: Entry) -> Entry:
     entry = replace(
         boxes,
         id=str(info["token"]),
@@ -140,7 +139,7 @@ def _nuscenes_info(info: Any, boxes: Entry) -> Entry:
     return in_world(entry, yaw_is_projected=False)
 
 
-def _kitti_info(info: Any, boxes: Entry) -> Entry:
+def _kitti_info(info: Pickled, boxes: Entry) -> Entry:
     camera, lidar, values = info["images"]["CAM2"], info["lidar_points"], boxes.values
     columns = {name: [box[name] for box in info["instances"]] for name in ("truncated", "occluded", "alpha", "bbox")}
     places = {"location": values[:, :3], "dimensions": values[:, SIZE], "rotation_y": values[:, YAW]}
@@ -153,13 +152,13 @@ def _kitti_info(info: Any, boxes: Entry) -> Entry:
     )
 
 
-def _results(results: Any, source: Source) -> Boxes:
-    labels: Boxes | None = source.labels.get("boxes")
+def _results(results: object, source: Source) -> Boxes:
+    labels = source.labels_of("boxes", Boxes)
     if labels is None:
         raise InputError("mmdet3d's results name no frames, so they need boxes as labels.", source.path)
     named, kinds = _class_names(labels, source), set()
 
-    def entry(result: Any) -> Entry:
+    def entry(result: Pickled) -> Entry:
         found = _fields(next((result[key] for key in _NESTINGS if key in result), result))
         boxes = found["bboxes_3d" if "bboxes_3d" in found else "boxes_3d"]
         kinds.add(boxes.kind if isinstance(boxes, Record) else "")
@@ -191,7 +190,7 @@ def _class_names(labels: Boxes, source: Source) -> dict[str, str]:
     return {number: number if number in declared else name for number, name in named.items()}
 
 
-def _fields(value: Any) -> Any:
+def _fields(value: object) -> Any:
     return value.fields if isinstance(value, Record) else value
 
 
@@ -222,7 +221,7 @@ def _lifted(entry: Entry) -> Entry:
 
 
 def _frames_of(entries: Sequence[Entry], labels: Boxes, source: Source) -> tuple[Ints, tuple[str, ...]]:
-    """The labelled frame of each result, and what is doubtful about that."""
+    """The labelled frame of each result, and a warning if the pairing is a guess."""
     by_file = _frames_by_lidar_file(labels)
     if all(entry.id in by_file for entry in entries):
         return np.array([by_file[entry.id] for entry in entries]), ()

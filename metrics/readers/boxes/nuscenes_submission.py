@@ -18,18 +18,11 @@ from bevlens.metrics.data.objects import Codes, rows_of
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import yaw_of
 from bevlens.metrics.readers.boxes.nuscenes_tables import FIELD_NAMES
-from bevlens.metrics.readers.files.json_files import (
-    Key,
-    Number,
-    check_limits,
-    decode,
-    decode_document,
-    read_json,
-    vectors,
-)
+from bevlens.metrics.readers.files.json_files import Key, Number, decode, decode_document, read_json, vectors
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import check_size
 
 NAME = "nuScenes submission"
 IS_CACHED = True
@@ -74,7 +67,7 @@ def read(source: Source) -> Boxes:
     is_tracking = b'"tracking_name"' in source.head and b'"detection_name"' not in source.head
     classes, tags = Codes(), Codes()
 
-    def columns(boxes: list[Any]) -> tuple[NDArray[Any], ...]:
+    def columns(boxes: list[Box]) -> tuple[NDArray[Any], ...]:
         tagged = map(attrgetter("tag"), boxes)
         return (
             *(vectors(boxes, name, width) for name, width in _VECTORS.items()),
@@ -113,7 +106,7 @@ def read(source: Source) -> Boxes:
 
 def _blocks(path: Path) -> Iterator[bytes]:
     """The file as many small submissions. Decoded whole, it would take several times its own size in memory."""
-    check_limits(path)
+    check_size(path)
     size = path.stat().st_size
     with path.open("rb") as file:
         pending = [file.read(_BLOCK_BYTES)]
@@ -127,7 +120,7 @@ def _blocks(path: Path) -> Iterator[bytes]:
     yield b"".join(pending)
 
 
-def _samples(block: bytes, box: Any, path: Path) -> dict[Key, list[Any]]:
+def _samples(block: bytes, box: Any, path: Path) -> dict[Key, list[Box]]:
     try:
         return decode_document(block, Submission[list[box]], path).results
     except InputError:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,10 @@ from msgspec import Struct
 
 from bevlens.metrics.data.arrays import Floats, Ints, ratio
 from bevlens.metrics.data.boxes import Boxes
-from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.frames import Captures, Frames
 from bevlens.metrics.data.objects import encode
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import pose_matrices, yaw_of
-from bevlens.metrics.data.sensors import Captures
 from bevlens.metrics.readers.files.json_files import Number, records, vectors
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError, some_of
@@ -179,7 +178,7 @@ def _follow(table: Mapping[str, Value], tokens: Iterable[str], path: Path, field
     return found
 
 
-def _poses_and_captures(folder: Path, samples: list[str]) -> tuple[dict[str, Any], Captures]:
+def _poses_and_captures(folder: Path, samples: list[str]) -> tuple[dict[str, Floats], Captures]:
     path = folder / "sample_data.json"
     rows = [row for row in records(path, SampleData) if row.is_key_frame]
     wanted = {row.ego_pose_token for row in rows}

@@ -1,7 +1,6 @@
 """OpenPCDet's infos and `result.pkl`. mmdet3d 0.x writes its KITTI infos the same way."""
 
 from pathlib import PurePosixPath
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from bevlens.metrics.readers.boxes.toolkit_entries import (
     NO_RACKS,
     TOOLKIT_SLOWNESS,
     Entry,
+    Pickled,
     box_values,
     in_world,
     kitti_values,
@@ -26,8 +26,7 @@ from bevlens.metrics.readers.boxes.toolkit_entries import (
     toolkit_settings,
 )
 from bevlens.metrics.readers.files.pickles import is_pickle, unpickled
-from bevlens.metrics.readers.sides import check_side
-from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.source import Source, check_side
 from bevlens.metrics.runtime.errors import InputError
 
 NAME = "OpenPCDet pickle"
@@ -54,7 +53,7 @@ def _holds_labels(head: bytes) -> bool | None:
     return False if b"boxes_lidar" in head and b"score" in head else None
 
 
-def _labels(infos: Any, source: Source) -> Boxes:
+def _labels(infos: object, source: Source) -> Boxes:
     entries = parsed(infos, lambda info: _nuscenes_info(info) if "car_from_global" in info else _info(info), source)
     first = entries[0]
     is_nuscenes = first.world_from_ego is not None
@@ -71,7 +70,7 @@ def _labels(infos: Any, source: Source) -> Boxes:
     return table_of(entries, origin, "world" if is_nuscenes else "ego")
 
 
-def _nuscenes_info(info: Any) -> Entry:
+def _nuscenes_info(info: Pickled) -> Entry:
     entry = Entry(
         str(info["token"]),
         names_of(info["gt_names"]),
@@ -84,7 +83,7 @@ def _nuscenes_info(info: Any) -> Entry:
     return in_world(entry, yaw_is_projected=True)
 
 
-def _info(info: Any) -> Entry:
+def _info(info: Pickled) -> Entry:
     columns, cloud = info["annos"], info["point_cloud"]
     names, extra = names_of(columns["name"]), point_counts(columns)
     if "calib" in info and "location" in columns:
@@ -98,7 +97,7 @@ def _info(info: Any) -> Entry:
     return Entry(frame, names, box_values(columns["gt_boxes_lidar"]), scene, extra)
 
 
-def _place(entry: Any) -> tuple[str, str]:
+def _place(entry: Pickled) -> tuple[str, str]:
     """The frame and scene, under the data set's own names where the entry has them."""
     metadata = entry.get("metadata") or {}
     if "context_name" in metadata:
@@ -106,10 +105,10 @@ def _place(entry: Any) -> tuple[str, str]:
     return str(metadata["token"] if "token" in metadata else entry["frame_id"]), ""
 
 
-def _results(results: Any, source: Source) -> Boxes:
-    labels = source.labels.get("boxes")
+def _results(results: list[Pickled], source: Source) -> Boxes:
+    labels = source.labels_of("boxes", Boxes)
 
-    def entry(result: Any) -> Entry:
+    def entry(result: Pickled) -> Entry:
         has_columns = is_kitti(labels) and "location" in result
         score = result["score"]
         values = kitti_values(result, score) if has_columns else box_values(result["boxes_lidar"], score)

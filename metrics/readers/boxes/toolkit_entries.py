@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.boxes import Boxes, Space
@@ -19,7 +20,11 @@ from bevlens.metrics.readers.conventions import AS_READ
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError
 
-NO_RACKS = "These infos leave out bicycle racks, so parked cycles are scored. For the official figure, give the tables."
+Pickled = Mapping[str, Any]  # a dict from a pickle, whose values are checked only as they are used
+
+NO_RACKS = (
+    "These infos leave out bicycle racks, so parked cycles are scored. For the official metrics, give the tables."
+)
 TOOLKIT_SLOWNESS = 8  # a byte of these takes so many times as long to read as a byte of JSON
 # The columns of boxes that are not in KITTI's.
 CENTER, SIZE, YAW, VELOCITY, SCORE, WIDTH = slice(0, 3), slice(3, 6), 6, slice(7, 9), 9, 10
@@ -43,8 +48,8 @@ class Entry:
 
 
 def toolkit_files(source: Source) -> list[Path]:
-    """Results are read with the labels' help, so there are none to go by unless the labels came from known files."""
-    labels = source.labels.get("boxes")
+    """The files for the cache key. Results depend on the labels, so they are cached only if the labels are."""
+    labels = source.labels_of("boxes", Boxes)
     if labels is None:
         return [source.path]
     if not labels.origin.cache_key.key:
@@ -54,13 +59,13 @@ def toolkit_files(source: Source) -> list[Path]:
 
 
 def toolkit_settings(source: Source) -> object:
-    if (labels := source.labels.get("boxes")) is None:
+    if (labels := source.labels_of("boxes", Boxes)) is None:
         return None
     declared = (labels.context[AS_READ].declared, source.conventions.get("boxes"))
     return labels.origin.cache_key.key, labels.frames.digest, declared
 
 
-def parsed(entries: Any, parse: Callable[[Any], Entry], source: Source) -> list[Entry]:
+def parsed(entries: object, parse: Callable[[Any], Entry], source: Source) -> list[Entry]:
     """A pickle can hold anything, so whatever goes wrong with an entry is the file's fault."""
     if not isinstance(entries, list | tuple) or not entries:
         raise InputError("this pickle holds no list of frames.", source.path)
@@ -79,15 +84,15 @@ def parsed(entries: Any, parse: Callable[[Any], Entry], source: Source) -> list[
     return found
 
 
-def numbers(values: Any, *shape: int) -> Floats:
+def numbers(values: ArrayLike, *shape: int) -> Floats:
     return np.array(values, np.float64).reshape(shape or -1)
 
 
-def names_of(values: Any) -> list[str]:
+def names_of(values: ArrayLike) -> list[str]:
     return list(map(str, np.ravel(values).tolist()))
 
 
-def box_values(boxes: Any, score: Any = 1.0, velocity: Any = None) -> Floats:
+def box_values(boxes: ArrayLike, score: ArrayLike = 1.0, velocity: ArrayLike | None = None) -> Floats:
     """From rows of seven numbers, or of nine with the velocity."""
     given = np.array(boxes, np.float64)
     values = np.full((len(given), WIDTH), np.nan)
@@ -101,7 +106,7 @@ def box_values(boxes: Any, score: Any = 1.0, velocity: Any = None) -> Floats:
     return values
 
 
-def kitti_values(columns: Mapping[str, Any], score: Any) -> Floats:
+def kitti_values(columns: Pickled, score: ArrayLike) -> Floats:
     """From KITTI's columns as the toolkits keep them, with the sizes as length, height, width."""
     plain = [numbers(columns[name]) for name in ("truncated", "occluded", "alpha")]
     size, turn = numbers(columns["dimensions"], -1, 3)[:, [1, 2, 0]], numbers(columns["rotation_y"])
@@ -145,7 +150,7 @@ def seen_by_camera(entries: Sequence[Entry], labels: Boxes, in_lidar: bool = Tru
 
 
 def table_of(
-    entries: Sequence[Entry], origin: Origin, space: Space, classes: Sequence[str] = (), **context: Any
+    entries: Sequence[Entry], origin: Origin, space: Space, classes: Sequence[str] = (), **context: object
 ) -> Boxes:
     """`classes` come first in the table's list, so that their positions are the file's numbers."""
     if len({entry.values.shape[1] for entry in entries}) > 1:
@@ -177,13 +182,13 @@ def table_of(
     )
 
 
-def point_counts(columns: Mapping[str, Any]) -> dict[str, Floats]:
+def point_counts(columns: Pickled) -> dict[str, Floats]:
     names = {"num_lidar_pts": "lidar_points", "num_points_in_gt": "lidar_points", "num_radar_pts": "radar_points"}
     return {ours: numbers(columns[theirs]) for theirs, ours in names.items() if theirs in columns}
 
 
 def _frames(entries: Sequence[Entry]) -> Frames:
-    def stacked(name: str) -> Any:
+    def stacked(name: str) -> Floats | None:
         column = [getattr(entry, name) for entry in entries]
         return None if any(value is None for value in column) else np.array(column)
 

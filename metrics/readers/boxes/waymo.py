@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from bevlens.metrics.data.arrays import Floats, Ints
+from bevlens.metrics.data.arrays import Bools, Column, Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
+from bevlens.metrics.data.frames import logged_frames
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.boxes.logs import logged_frames
-from bevlens.metrics.readers.sides import HAS_SCORES, check_order, labels_have_scores
-from bevlens.metrics.readers.source import Source, read_bytes
+from bevlens.metrics.readers.source import HAS_SCORES, Source, check_order, labels_have_scores
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import read_bytes
 from bevlens.metrics.runtime.parallel import in_chunks, kernel
 
 NAME = "Waymo objects"
@@ -69,7 +69,7 @@ def read(source: Source) -> Boxes:
         logs = [f"{logs[code]} camera {camera}" if camera else logs[code] for code, camera in views]
     frames, frame = logged_frames(codes, logs, column["time"], 1e-6)
     kinds = np.flatnonzero(np.bincount(column["type"], minlength=len(TYPES)))
-    extra: dict[str, Any] = {
+    extra: dict[str, Column] = {
         name: column[name] for name in (("lidar_points", "level") if source.is_labels else ("in_no_label_zone",))
     }
     if len(spans) and (column["id"][:, 1] > column["id"][:, 0]).all():
@@ -138,7 +138,7 @@ def _objects(content: Ints) -> tuple[Ints, bool]:
 
 
 @kernel
-def _scan(content: Ints, spans: Ints) -> tuple[Ints, Any]:
+def _scan(content: Ints, spans: Ints) -> tuple[Ints, Bools]:
     """The columns of these objects, and which of them were whole."""
     bits, is_whole = np.zeros((len(spans), _WIDTH), np.int64), np.ones(len(spans), np.bool_)
     for i in range(len(spans)):

@@ -16,13 +16,13 @@ import numpy as np
 from isal import igzip_lib, isal_zlib
 from numpy.typing import NDArray
 
-from bevlens.metrics.readers.source import read_bytes
 from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import read_bytes
 
 _HEADER_BYTES = 1024
 ARRAY_BYTES = limits.Limit(8 * limits.GRID_CELLS.most + _HEADER_BYTES, "bytes in one grid when unpacked")
-_DAMAGE: tuple[Any, ...] = (
+_DAMAGE: tuple[type[Exception], ...] = (
     *(zipfile.BadZipFile, isal_zlib.error, zlib.error, struct.error, EOFError, RuntimeError),
     *(ValueError, SyntaxError, TokenError, TypeError, OverflowError),
 )

@@ -12,8 +12,8 @@ import pandas as pd
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.readers.files.sheet_files import sheet_of
 from bevlens.metrics.readers.files.sheets import Sheet, Vocabulary
-from bevlens.metrics.readers.source import check_size
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import check_size
 
 _MOST_TITLE_LINES = 30
 _WHOLE_NUMBER = r'"?-?\d+(?:(?:\.\d*)?[eE][+-]?\d+|\.0*)?"?'

@@ -9,25 +9,37 @@ import math
 import pickle
 import re
 from collections import OrderedDict
-from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bevlens.metrics.readers.files.pickle_sizes import Allowance, Record
-from bevlens.metrics.readers.files.pickle_steps import tuples_in
-from bevlens.metrics.readers.source import Source, read_bytes
+from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import read_bytes
+from bevlens.metrics.runtime.memo import memoized
 
+_Axes = tuple[int, ...]
 _PLAIN_DTYPE = re.compile(r"[biufSUO][0-9]+")
 _RECORD = re.compile(r"(mmdet3d|mmengine|mmcv|projects)\.[\w.]+\.(\w*Instance3DBoxes|Box3DMode|InstanceData)")
 _STORAGES = {
     **{"Half": "<f2", "Float": "<f4", "Double": "<f8", "Bool": "?"},
     **{"Byte": "u1", "Char": "i1", "Short": "<i2", "Int": "<i4", "Long": "<i8"},
 }
-_allowance: ContextVar[Allowance] = ContextVar("allowance")  # of the pickle that this thread is loading
+
+
+class Record:
+    """Stands in for an object of mmdet3d, such as `LiDARInstance3DBoxes`. It only keeps the attributes."""
+
+    kind = ""
+    fields: Any = None
+
+    def __init__(self, *arguments: object) -> None:
+        self.fields = {}
+
+    def __setstate__(self, state: object) -> None:
+        self.fields = state
 
 
 def is_pickle(source: Source) -> bool:
@@ -35,19 +47,13 @@ def is_pickle(source: Source) -> bool:
     return source.head[:2] in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 
 
+@memoized()
 def unpickled(source: Source) -> Any:
     """Plain containers, numpy arrays (for torch tensors too) and `Record`s."""
-    return source.memo.get("unpickled", lambda: _load(source))
-
-
-def _load(source: Source) -> Any:
-    stored = read_bytes(source.path)
-    _allowance.set(Allowance(source.path, len(stored)))
+    stored = io.BytesIO(read_bytes(source.path))
     try:
-        content = _Unpickler(io.BytesIO(stored)).load()
-        Allowance(source.path, len(stored)).spend_on_all(content)
-        return content
-    except InputError:
+        return _Unpickler(stored).load()
+    except (MemoryError, RecursionError):
         raise
     except _Refused as refusal:
         raise InputError(
@@ -64,11 +70,7 @@ class _Refused(Exception):
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, content: io.BytesIO) -> None:
-        _allowance.get().spend_on_tuples(*tuples_in(content.getvalue(), content.tell()))
-        super().__init__(content)
-
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         path = f"{module}.{name}"
         if _RECORD.fullmatch(path):
             return _record_class(name)
@@ -76,17 +78,12 @@ class _Unpickler(pickle.Unpickler):
         if known not in _STAND_INS:
             raise _Refused(path)
         stand_in = _STAND_INS[known]
-        return (lambda *arguments: _built(stand_in, *arguments)) if callable(stand_in) else stand_in
-
-
-def _built(build: Any, *arguments: object) -> Any:
-    """A pickle can have any number of copies made of one stored value."""
-    _allowance.get().spend_on(value := build(*arguments))
-    return value
+        # A new function each time, because a pickle can set attributes on whatever it is handed.
+        return (lambda *arguments: stand_in(*arguments)) if callable(stand_in) else stand_in
 
 
 class _StorageUnpickler(_Unpickler):
-    def persistent_load(self, description: Any) -> Any:
+    def persistent_load(self, description: object) -> object:
         return description
 
 
@@ -110,7 +107,6 @@ class _Array(np.ndarray[Any, Any]):
         if self.size or len(content) != math.prod(shape) * (1 if real.hasobject else real.itemsize):
             raise ValueError("an array's content does not fit its shape")
         super().__setstate__((version, shape, real, is_fortran, content))
-        _allowance.get().spend_on(self)
 
 
 def _real(dtype: object) -> np.dtype[Any]:
@@ -119,13 +115,15 @@ def _real(dtype: object) -> np.dtype[Any]:
     return dtype.real
 
 
-def _from_buffer(content: Any, dtype: object, shape: Any, order: Any, axes: Any = None) -> NDArray[Any]:
+def _from_buffer(
+    content: bytes, dtype: object, shape: _Axes, order: Literal["C", "F"], axes: _Axes | None = None
+) -> NDArray[Any]:
     """An array as protocol 5 stores it. `frombuffer` refuses object arrays."""
     flat = np.frombuffer(bytes(memoryview(content)), _real(dtype))
     return flat.reshape(shape, order=order) if axes is None else flat.reshape(shape).transpose(axes)
 
 
-def _scalar(dtype: object, content: bytes) -> Any:
+def _scalar(dtype: object, content: bytes) -> object:
     return np.frombuffer(bytes(memoryview(content)), _real(dtype)).item() if content else ""
 
 
@@ -137,7 +135,7 @@ def _storage(blob: bytes) -> NDArray[Any]:
     return np.frombuffer(content.read(), np.dtype(_STORAGES[header[3][1]]), count)
 
 
-def _tensor(storage: Any, offset: int, shape: Any, strides: Any, *autograd: object) -> NDArray[Any]:
+def _tensor(storage: NDArray[Any], offset: int, shape: _Axes, strides: _Axes, *autograd: object) -> NDArray[Any]:
     """Offset and strides count elements."""
     if storage.dtype.kind not in "biuf" or min([offset, *shape, *strides]) < 0:
         raise ValueError("a tensor is malformed")
@@ -155,7 +153,7 @@ def _record_class(name: str) -> type[Record]:
     return type(name, (Record,), {"kind": name})
 
 
-_STAND_INS: dict[str, Any] = {
+_STAND_INS: dict[str, object] = {
     "collections.OrderedDict": OrderedDict,
     "builtins.set": set,
     "builtins.frozenset": frozenset,

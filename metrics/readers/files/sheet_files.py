@@ -12,16 +12,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.json
+from pyarrow.parquet import ParquetFile
 
-from bevlens.metrics.readers.files import arrow_sizes, nesting
+from bevlens.metrics.data.arrays import Ints
+from bevlens.metrics.readers.files import arrow_sizes
 from bevlens.metrics.readers.files.sheets import NO_VALUE, Sheet, Vocabulary
-from bevlens.metrics.readers.source import HEAD_BYTES, check_size, read_bytes
-from bevlens.metrics.runtime import limits
+from bevlens.metrics.readers.source import HEAD_BYTES
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import check_size, read_bytes
 
 _SEPARATORS = ",;\t| "
 _MOST_TITLE_LINES = 30
 _BLOCK_BYTES = 2**22  # also the longest row
+_MANY_BRACKETS = 500
 _JSON_LIST = re.compile(rb"\s*\[\s*\{")
 _NOT_UTF8 = 'is not UTF-8 text. Save it as "CSV UTF-8".'
 
@@ -36,7 +39,7 @@ def known_columns(path: Path, head: bytes, vocabulary: Vocabulary) -> set[str]:
     """Which of a format's columns a file has, judged by its first bytes. Never raises."""
     try:
         if _is_parquet(head):
-            return vocabulary.known(_parquet_file(path).schema_arrow.names)
+            return vocabulary.known(ParquetFile(path).schema_arrow.names)
         if _is_json(head):
             first_line = head.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")[0].decode(errors="replace")
             return vocabulary.known(re.findall(r'"([^"]*)"\s*:', first_line))
@@ -53,10 +56,13 @@ def read_sheet(path: Path, vocabulary: Vocabulary) -> Sheet:
         if not head.removeprefix(codecs.BOM_UTF8).strip():
             return Sheet.of(pa.table({}), path, vocabulary)
         if _is_parquet(head):
-            return _read_parquet(path, vocabulary)
+            arrow_sizes.check_parquet(path)
+            return Sheet.of(ParquetFile(path).read(), path, vocabulary)
         if _JSON_LIST.match(head.removeprefix(codecs.BOM_UTF8)):
             raise InputError("is one JSON list. Save the table as JSON Lines, with one object on each line.", path)
         return _read_json_lines(path, vocabulary) if _is_json(head) else _read_csv(path, head, vocabulary)
+    except MemoryError:  # Arrow's is an ArrowException too
+        raise
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(f"cannot be read as a table: {getattr(error, 'strerror', None) or error}", path) from None
 
@@ -84,17 +90,6 @@ def _is_json(head: bytes) -> bool:
     return head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{")
 
 
-def _parquet_file(path: Path) -> Any:
-    from pyarrow.parquet import ParquetFile
-
-    return ParquetFile(path)
-
-
-def _read_parquet(path: Path, vocabulary: Vocabulary) -> Sheet:
-    arrow_sizes.check_parquet(path)
-    return Sheet.of(_parquet_file(path).read(), path, vocabulary)
-
-
 def _header(head: bytes, vocabulary: Vocabulary) -> _Header:
     """The line and the separator that give the most known columns. What lies above is a title."""
     lines = [line.decode("utf-8-sig", "replace") for line in head.splitlines()[:_MOST_TITLE_LINES]]
@@ -111,7 +106,7 @@ def _read_csv(path: Path, head: bytes, vocabulary: Vocabulary) -> Sheet:
     header = _header(head, vocabulary)
     if b"\0" in head or any("\ufffd" in cell for cell in header.cells):
         raise InputError(_NOT_UTF8, path)
-    odd_rows: list[Any] = []
+    odd_rows: list[pyarrow.csv.InvalidRow] = []
     try:
         table = _csv_table(path, header, vocabulary, None)
     except pa.ArrowInvalid:
@@ -139,10 +134,12 @@ def _require_utf8(path: Path, header: _Header) -> None:
         raise InputError(f"this {_NOT_UTF8}", path, row=row) from None
 
 
-def _csv_table(path: Path, header: _Header, vocabulary: Vocabulary, odd_rows: list[Any] | None) -> pa.Table:
+def _csv_table(
+    path: Path, header: _Header, vocabulary: Vocabulary, odd_rows: list[pyarrow.csv.InvalidRow] | None
+) -> pa.Table:
     """Given `odd_rows`, rows with another number of cells go there. Only a single thread knows their numbers."""
 
-    def set_aside(row: Any) -> str:
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         if odd_rows is None:
             return "error"
         odd_rows.append(row)
@@ -168,7 +165,7 @@ def _csv_table(path: Path, header: _Header, vocabulary: Vocabulary, odd_rows: li
         )
 
 
-def _decoded(column: pa.ChunkedArray, header: str, rows: Any, path: Path) -> pa.ChunkedArray:
+def _decoded(column: pa.ChunkedArray, header: str, rows: Ints, path: Path) -> pa.ChunkedArray:
     try:
         return column.cast(pa.string()) if pa.types.is_binary(column.type) else column
     except pa.ArrowInvalid:
@@ -181,8 +178,8 @@ def _read_json_lines(path: Path, vocabulary: Vocabulary) -> Sheet:
     lines = text.split(b"\n")
     rows = np.flatnonzero([bool(line.strip()) for line in lines]) + 1
     for row, line in enumerate(lines, 1):
-        if line.count(b"[") + line.count(b"{") > limits.NESTING_LEVELS:
-            nesting.check_json(line, path, row)
+        if line.count(b"[") + line.count(b"{") > _MANY_BRACKETS:
+            _json_object(line, path, row)  # Python's parser refuses deep nesting, on which Arrow's would crash
     first = _json_object(text[: text.find(b"\n", text.find(b"{")) + 1 or None], path, rows[0])
     try:
         # Left to itself, Arrow would turn ids that look like dates into dates.
@@ -197,7 +194,7 @@ def _read_json_lines(path: Path, vocabulary: Vocabulary) -> Sheet:
     return Sheet.of(table, path, vocabulary, rows)
 
 
-def _json_object(line: bytes, path: Path, row: int) -> dict[str, Any]:
+def _json_object(line: bytes, path: Path, row: int) -> dict[str, object]:
     try:
         cells = json.loads(line.decode())
     except ValueError:
@@ -211,7 +208,7 @@ def _arrow_table(frame: pd.DataFrame) -> pa.Table:
     return pa.table([_arrow_column(column) for _, column in frame.items()], [str(name) for name in frame.columns])
 
 
-def _arrow_column(column: "pd.Series[Any]") -> Any:
+def _arrow_column(column: "pd.Series[Any]") -> pa.Array:
     try:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
@@ -220,7 +217,7 @@ def _arrow_column(column: "pd.Series[Any]") -> Any:
         return pa.array(cells, pa.large_string(), from_pandas=True)
 
 
-def _cell_text(cell: Any) -> str:
+def _cell_text(cell: object) -> str:
     if isinstance(cell, list | tuple | np.ndarray):
         return json.dumps(cell, default=lambda part: part.tolist() if hasattr(part, "tolist") else str(part))
     return str(cell)

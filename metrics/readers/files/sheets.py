@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bevlens.metrics.data.arrays import Floats, Ints
+from bevlens.metrics.data.arrays import Column, Floats, Ints
 from bevlens.metrics.runtime.errors import InputError, some_of
 
 NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None")
@@ -123,12 +123,12 @@ class Sheet:
             raise self._number_error(name, column) from None
         return np.require(numbers, requirements="W")
 
-    def others(self, used: Iterable[str]) -> dict[str, Any]:
+    def others(self, used: Iterable[str]) -> dict[str, Column]:
         """The remaining columns of single values, each as an array of numbers or a Categorical."""
         names = [name for name in self.columns if name not in used and self.has(name)]
         return {name: self._values(name) for name in names if _holds_single_values(self.columns[name].type)}
 
-    def _values(self, name: str) -> Any:
+    def _values(self, name: str) -> Column:
         column = self.columns[name]
         if pa.types.is_integer(column.type):
             return np.require(column.to_numpy(), requirements="W")

@@ -1,4 +1,4 @@
-"""Folders with a file for each frame: telling whose they are, and listing them."""
+"""Folders with a file for each frame: listing them, and telling labels from predictions."""
 
 import os
 import re
@@ -12,7 +12,7 @@ _PREDICTIONS = re.compile(r"pred|result|output|submission")
 
 
 def some_children(folder: Path, most: int = 20) -> list[Path]:
-    """A few entries, without listing a large folder. None if it is not a folder that can be read."""
+    """A few entries, without listing a large folder. Empty if it is not a folder that can be read."""
     try:
         with os.scandir(folder) as entries:
             visible = (folder / entry.name for entry in entries if entry.name[0] != ".")

@@ -22,9 +22,10 @@ from bevlens.metrics.readers.grids.layouts import (
     label_classes,
     predicted_classes,
 )
-from bevlens.metrics.readers.source import Source, read_bytes
+from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import read_bytes
 
 NAME = "PNG label maps"
 TASK = "masks"
@@ -40,7 +41,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Grids:
     is_single = source.path.is_file()
     files = [source.path] if is_single else frame_files(source.path, SUFFIXES)
-    declared, labels = declared_for(TASK, source), source.labels.get(TASK)
+    declared, labels = declared_for(TASK, source), source.labels_of(TASK, Grids)
     in_colour = bool(declared.colours) or (labels is not None and _has_colours(labels.layout))
     load = partial(_label_map, in_colour=in_colour)
     if labels is None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 import numpy as np
@@ -20,12 +20,12 @@ from bevlens.metrics.data.grids import (
     way_of,
     whole_numbers,
 )
-from bevlens.metrics.project.file import FILE_NAME
-from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.source import SETTINGS_FILE, Source
 from bevlens.metrics.runtime import disk_cache, progress
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.parallel import kernel, thread_map
 
+Item = TypeVar("Item")
 Found = TypeVar("Found")
 Scan = Callable[[Sequence[Path], Callable[[Path], Grid]], Found]
 
@@ -59,7 +59,7 @@ def declared_for(task: str, source: Source) -> Declared:
     try:
         return msgspec.convert(source.layouts.get(task, {}), Declared)
     except msgspec.ValidationError as error:
-        raise InputError(f"{error}.".replace("$.", ""), FILE_NAME, field=task) from None
+        raise InputError(f"{error}.".replace("$.", ""), SETTINGS_FILE, field=task) from None
 
 
 def label_classes(
@@ -79,7 +79,7 @@ def label_classes(
         values = sorted(found if is_kept else found - set(ignore)) or [0]
     names = names or tuple(map(_value_name, values))
     if not len(set(names)) == len(names) == len(values) == len(set(values)):
-        raise InputError("each class needs a name and a value of its own.", FILE_NAME, field=f"{task}.classes")
+        raise InputError("each class needs a name and a value of its own.", SETTINGS_FILE, field=f"{task}.classes")
     if declared.ignore is None:
         ignore = tuple(value for value in ignore if value not in values)
     unscored = sorted(found - set(values)) if declared.ignore is None else []
@@ -105,7 +105,9 @@ def class_id(layout: GridLayout, given: str | int, field: str) -> int:
     known: Sequence[str | int] = layout.values if isinstance(given, int) else names
     key = given if isinstance(given, int) else given.casefold()
     if key not in known:
-        raise InputError(f"{given!r} is none of the classes: {some_of(layout.classes, 20)}.", FILE_NAME, field=field)
+        raise InputError(
+            f"{given!r} is none of the classes: {some_of(layout.classes, 20)}.", SETTINGS_FILE, field=field
+        )
     return known.index(key)
 
 
@@ -113,7 +115,7 @@ def ids_named(layout: GridLayout, *names: str) -> tuple[int, ...]:
     return tuple(index for index, name in enumerate(layout.classes) if name.casefold() in names)
 
 
-def listed(given: Any) -> list[Any]:
+def listed(given: Item | list[Item] | None) -> list[Item]:
     return given if isinstance(given, list) else [] if given is None else [given]
 
 
@@ -123,18 +125,18 @@ def colour_values(rgb: Ints) -> Ints:
     return np.where((red == green) & (red == blue), red, FIRST_COLOUR + (red << 16 | green << 8 | blue))
 
 
-def _kept(scan: Scan[Found]) -> Scan[Found]:
-    """For a scan of every file, which would be most of the time that reopening takes."""
+def _cached(scan: Scan[Found]) -> Scan[Found]:
+    """Keep a scan of every file in the disk cache; it would otherwise take most of the time of reopening."""
 
-    def kept(files: Sequence[Path], load: Callable[[Path], Grid]) -> Found:
+    def cached(files: Sequence[Path], load: Callable[[Path], Grid]) -> Found:
         return disk_cache.cached_by_files(
             (scan.__name__, way_of(load)), files, lambda: scan(files, load), GRID_PACKING
         )[0]
 
-    return kept
+    return cached
 
 
-@_kept
+@_cached
 def _values_in(files: Sequence[Path], load: Callable[[Path], Grid]) -> set[int]:
     found: set[int] = set()
     for path, values in zip(files, _values_by_file(files, load), strict=True):
@@ -143,7 +145,7 @@ def _values_in(files: Sequence[Path], load: Callable[[Path], Grid]) -> set[int]:
     return found
 
 
-@_kept
+@_cached
 def _binary_values(files: Sequence[Path], load: Callable[[Path], Grid]) -> tuple[int, int] | None:
     """(0, 1) or (0, 255) if the files hold nothing else."""
     found = {0}

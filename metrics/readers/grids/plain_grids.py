@@ -63,9 +63,8 @@ def predictions(
     open_file: Callable[[Path], ArrayFile] = array_file,
 ) -> Grids:
     """Predictions in the labels' layout. Without `frames`, each file is named for its frame."""
-    labels: GridLayout = (
-        source.labels[TASK].layout if TASK in source.labels else GridLayout(classes=("0",), values=(0,))
-    )
+    labelled = source.labels_of(TASK, Grids)
+    labels = GridLayout(classes=("0",), values=(0,)) if labelled is None else labelled.layout
 
     def load(path: Path) -> Grid:
         file = open_file(path)
@@ -127,7 +126,7 @@ def _volume(values: NDArray[Any], path: Path) -> NDArray[Any]:
 
 
 def _are_probabilities(files: Sequence[Path], load: Callable[[Path], Grid]) -> bool:
-    """Floats and booleans are, unless they are class ids that were saved as floats."""
+    """Floats and booleans are probabilities, unless they are class ids that were saved as floats."""
     for path in files:
         values = load(path).values
         if values.dtype.kind != "f":

@@ -15,12 +15,15 @@ import pyarrow.compute as pc
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
 from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.data.objects import rows_of
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.images.columns import Columns, Reading, numbered
-from bevlens.metrics.readers.source import HEAD_BYTES, Source, read_bytes
+from bevlens.metrics.readers.source import HEAD_BYTES, Source
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import read_bytes
+from bevlens.metrics.runtime.memo import memoized
 
 CLASS_LISTS = ("classes.txt", "obj.names", "classes.names")
 # Shares of an image stay under this even where a box overhangs. Pixels do not.
@@ -66,9 +69,14 @@ def layout_of(files: Sequence[Path]) -> LineFormat | None:
 
 def side_layout(source: Source) -> LineFormat | None:
     """The layout of a folder with a file per image, if it may hold the side that is wanted."""
-    layout = source.memo.get("box lines", lambda: layout_of(text_files(source.path)))
+    layout = _folder_format(source)
     is_other_side = layout is not None and (layout.numbers == 4) != source.is_labels
     return None if source.is_guess and is_other_side else layout
+
+
+@memoized()
+def _folder_format(source: Source) -> LineFormat | None:
+    return layout_of(text_files(source.path))
 
 
 def read_lines(files: Sequence[Path], count: int) -> Lines:
@@ -122,7 +130,7 @@ def per_image(source: Source, origin: Origin, reading: Reading) -> Columns:
 
 def class_names(source: Source, usual: Sequence[str] = ()) -> dict[str, str]:
     """Names for class numbers: from a list in or beside the folder, or else as the labels count their classes."""
-    labels = source.labels.get("images")
+    labels = source.labels_of("images", ImageBoxes)
     if labels is not None and all(name.isdecimal() for name in labels.classes):
         return {}
     folder = source.path.absolute()

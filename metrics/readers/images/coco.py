@@ -22,6 +22,7 @@ from bevlens.metrics.runtime.errors import InputError
 
 NAME = "COCO"
 IS_CACHED = True
+settings_of = image_settings
 _FIELD_NAMES = dict.fromkeys((*EDGES, "width", "height"), "bbox")
 _DATA_SET = re.compile(
     rb'"(?:images|categories)"\s*:\s*\[\s*\{[^{}]*"(?:id|file_name)"'
@@ -79,10 +80,6 @@ def recognises(source: Source) -> bool:
     return is_data_set and not has_scores if source.is_labels else has_scores and b'"bbox"' in head
 
 
-def settings_of(source: Source) -> object:
-    return image_settings(source)
-
-
 def read(source: Source) -> ImageBoxes:
     is_list = source.head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
     if source.is_labels:
@@ -127,7 +124,7 @@ def _positions(keys: Iterable[str], listed: Iterable[str]) -> Ints:
 
 
 def _results(boxes: list[Detection] | list[Annotation], categories: list[Category], source: Source) -> ImageBoxes:
-    labels = source.labels.get("images")
+    labels = source.labels_of("images", ImageBoxes)
     names = _class_names(categories)
     if not names and labels is not None:
         names = labels.context.get("class_ids") or numbered(sorted(labels.classes), first=1)

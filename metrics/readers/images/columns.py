@@ -1,4 +1,4 @@
-"""What the numbers in a file of image boxes mean. Most such files do not say."""
+"""Image boxes as a file holds them, and the conventions that turn those numbers into corners."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -106,7 +106,7 @@ def table_of(columns: Columns, source: Source) -> ImageBoxes:
     columns = columns.declaring(source.conventions.get("images", {}))
     if source.is_labels:
         return replace(columns.boxes(), context={**columns.context, "class_ids": columns.reading.class_names})
-    labels, warnings = source.labels.get("images"), list(columns.origin.warnings)
+    labels, warnings = source.labels_of("images", ImageBoxes), list(columns.origin.warnings)
     if len(columns.frame) and columns.score is None and not columns.holds_score:
         warnings.append(f"{source.path.name} holds no scores, so every box has a score of 1.")
     if labels is not None:
@@ -119,7 +119,7 @@ def table_of(columns: Columns, source: Source) -> ImageBoxes:
 
 def image_settings(source: Source) -> object:
     """All that a table of image boxes takes from bevlens.toml and from the labels."""
-    declared, labels = source.conventions.get("images"), source.labels.get("images")
+    declared, labels = source.conventions.get("images"), source.labels_of("images", ImageBoxes)
     if labels is None:
         return declared
     return declared, labels.classes, labels.frames.digest, labels.context.get("class_ids"), labels.context.get("files")

@@ -16,6 +16,7 @@ from bevlens.metrics.readers.images.voc_xml import holds_annotations, read_annot
 from bevlens.metrics.readers.sensors.pictures import file_inside
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.memo import memoized
 
 NAME = "Pascal VOC"
 IS_CACHED = True
@@ -88,13 +89,10 @@ def _listed_files(path: Path) -> list[Path]:
     return files
 
 
+@memoized()
 def _class_files(source: Source) -> dict[Path, str]:
     """Result files in the devkit's layout, with the class that each is named for."""
-    return source.memo.get("class files", lambda: _find_class_files(source))
-
-
-def _find_class_files(source: Source) -> dict[Path, str]:
-    labels = source.labels.get("images")
+    labels = source.labels_of("images", ImageBoxes)
     if labels is None:
         return {}
     results, frames = source.path / "results", set(labels.frames.ids)
@@ -135,7 +133,7 @@ def _per_class(files: dict[Path, str]) -> Columns:
 
 
 def _possible_reading(columns: Columns, source: Source) -> Columns:
-    """The usual reading, unless the numbers rule it out. What was not declared is said in a warning."""
+    """The usual box format and score column, unless the numbers rule them out. A warning names any guess."""
     declared, numbers = source.conventions.get("images", {}), columns.numbers
     if not len(numbers):
         return columns

@@ -12,11 +12,10 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import EDGES
 from bevlens.metrics.data.objects import encode, rows_of
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.files import nesting
 from bevlens.metrics.readers.images.columns import Columns, Reading
-from bevlens.metrics.readers.source import read_bytes
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import read_bytes
 
 NAME = "Pascal VOC"
 _TAGS = ("xmin", "ymin", "xmax", "ymax")
@@ -74,8 +73,7 @@ def _parse(path: Path) -> Element:
         raise
     except (expat.ExpatError, ValueError, LookupError) as error:  # the last two: an encoding that expat lacks
         raise InputError(f"is not valid XML in UTF-8: {error}.", path) from None
-    nesting.check_tree(root := builder.close(), iter, path)
-    return root
+    return builder.close()
 
 
 def _number(parent: Element | None, tag: str) -> float:

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
 from bevlens.metrics.readers.files.sheet_files import json_table
 from bevlens.metrics.readers.files.sheets import Sheet
-from bevlens.metrics.runtime import limits
 
 _POINTS = pa.list_(pa.list_(pa.float64()))
 _WKB_HEADER_BYTES, _WKB_HAS_SRID, _WKB_LINE_AND_POLYGON = 9, 0x20000000, (2, 3)
+_MOST_LEVELS = 100
 _WANTED = "it must be one WKT line or polygon, or a list of [x, y] points."
 
 
@@ -78,12 +78,12 @@ def _from_lists(sheet: Sheet, name: str, column: pa.ChunkedArray) -> tuple[Float
 def _may_nest_deeply(column: pa.ChunkedArray, is_text: bool) -> Bools:
     """GEOS parses by recursion, and would crash on these cells."""
     if is_text:
-        is_deep = np.asarray(pc.count_substring(column, "(").to_numpy() > limits.NESTING_LEVELS)
+        is_deep = np.asarray(pc.count_substring(column, "(").to_numpy() > _MOST_LEVELS)
         # Only a named geometry can hold another. A polygon's holes have no name.
         named = pc.count_substring_regex(column.filter(is_deep), r"[A-Za-z]\s*\(")
-        is_deep[is_deep.nonzero()] = named.to_numpy() > limits.NESTING_LEVELS
+        is_deep[is_deep.nonzero()] = named.to_numpy() > _MOST_LEVELS
         return is_deep
-    longest = limits.NESTING_LEVELS * _WKB_HEADER_BYTES
+    longest = _MOST_LEVELS * _WKB_HEADER_BYTES
     return np.array([len(cell or b"") > longest and not _is_one_line(cell) for cell in column.to_numpy()])
 
 

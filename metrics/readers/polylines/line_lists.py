@@ -45,8 +45,9 @@ class LineLists:
         self._scores += scores
         if points := list(chain.from_iterable(lines)):
             width = self._points[0].shape[1] if self._points and self._keeps_z else len(points[0])
-            if width not in self._widths or (numbers := as_array(points, width)) is None:
+            if width not in self._widths or set(map(len, points)) != {width}:
                 raise self._misshapen(frame, lines, width)
+            numbers = as_array(points, width)
             self._points.append(numbers if self._keeps_z else numbers[:, :2])
 
     def table(self, origin: Origin, classes: Sequence[str]) -> Polylines:
@@ -77,7 +78,7 @@ class LineLists:
         return InputError(problem, self._path, frame=frame, row=row, field=self._field)
 
 
-def converted(part: Any, kind: type[Decoded], path: Path, frame: str) -> Decoded:
+def converted(part: object, kind: type[Decoded], path: Path, frame: str) -> Decoded:
     """One frame of a JSON file or of a pickle. A pickle's goes through JSON, to meet the same checks."""
     try:
         text = part if isinstance(part, msgspec.Raw) else msgspec.json.encode(part, enc_hook=np.ndarray.tolist)
@@ -86,14 +87,14 @@ def converted(part: Any, kind: type[Decoded], path: Path, frame: str) -> Decoded
     return decode(text, kind, path, frame=frame)
 
 
-def entry(holder: Any, key: str, path: Path, frame: str | None = None) -> Any:
+def entry(holder: object, key: str, path: Path, frame: str | None = None) -> Any:
     """A value that a pickled dict must have."""
     if not isinstance(holder, dict) or key not in holder:
         raise InputError("is missing.", path, frame=frame, field=key)
     return holder[key]
 
 
-def frames_in(holder: Any, path: Path) -> dict[Any, Any]:
+def frames_in(holder: object, path: Path) -> dict[Any, Any]:
     if not isinstance(holder, dict):
         raise InputError(f"expected a dict with an entry for each frame, found a {type(holder).__name__}.", path)
     return holder

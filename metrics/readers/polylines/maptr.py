@@ -11,8 +11,7 @@ from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.polylines import Polylines, Vertices
 from bevlens.metrics.readers.files.json_files import Number, decode, read_json
 from bevlens.metrics.readers.polylines.line_lists import LineLists, Points
-from bevlens.metrics.readers.sides import check_side, claims
-from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.source import Source, check_side, claims
 from bevlens.metrics.runtime import progress
 
 NAME = "MapTR"

@@ -11,8 +11,7 @@ from bevlens.metrics.data.polylines import Polylines
 from bevlens.metrics.readers.files.json_files import Key, Number, decode, read_json
 from bevlens.metrics.readers.files.pickles import is_pickle, unpickled
 from bevlens.metrics.readers.polylines.line_lists import LineLists, Points, converted, entry, frames_in
-from bevlens.metrics.readers.sides import check_side, claims
-from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.source import Source, check_side, claims
 from bevlens.metrics.runtime import progress
 
 NAME = "OpenLane-V2"

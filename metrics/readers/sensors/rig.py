@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Floats
-from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.boxes import Boxes
+from bevlens.metrics.data.frames import Captures, Frames
+from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.poses import inverted
-from bevlens.metrics.data.sensors import Captures
+from bevlens.metrics.data.table import Table
 from bevlens.metrics.readers.boxes.kitti_columns import EGO_FROM_CAMERA, Calibration, calibration_of, is_kitti
 from bevlens.metrics.readers.files.array_files import array_file
 from bevlens.metrics.readers.sensors.pictures import (
@@ -22,7 +24,7 @@ from bevlens.metrics.readers.sensors.pictures import (
     picture_size,
 )
 from bevlens.metrics.runtime import limits
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.errors import InputError, reading
 
 SWEEP_BYTES = limits.Limit(2**28, "bytes in one lidar sweep")
 NUSCENES_IMAGE_SIZE = (1600, 900)
@@ -38,20 +40,18 @@ class Camera(NamedTuple):
     projection: Floats  # (3, 4), from the ego frame to pixels
 
 
-def lidar_points(labels: Any, companions: Companions, frame_id: str) -> Floats | None:
+def lidar_points(labels: Table, companions: Companions, frame_id: str) -> Floats | None:
     """(n, 3) in the ego frame of the labels."""
     frame = _position(labels.frames, frame_id)
     if frame is None or (sweep := _sweep(labels, companions, frame)) is None:
         return None
     path, ego_from_lidar = sweep
-    try:
+    with reading(path):
         points: Floats = _read_points(path) @ ego_from_lidar[:3, :3].T + ego_from_lidar[:3, 3]
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror or error}.", path) from None
     return points
 
 
-def cameras(labels: Any, companions: Companions, frame_id: str) -> list[Camera]:
+def cameras(labels: Table, companions: Companions, frame_id: str) -> list[Camera]:
     frame = _position(labels.frames, frame_id)
     if frame is None:
         return []
@@ -70,7 +70,7 @@ def cameras(labels: Any, companions: Companions, frame_id: str) -> list[Camera]:
     return sorted(found, key=lambda camera: -camera.projection[2, 0])
 
 
-def picture(labels: Any, companions: Companions, frame_id: str) -> Path | None:
+def picture(labels: Table, companions: Companions, frame_id: str) -> Path | None:
     """The picture behind a frame's image boxes or mask."""
     frame = _position(labels.frames, frame_id)
     if frame is None:
@@ -83,10 +83,10 @@ def picture(labels: Any, companions: Companions, frame_id: str) -> Path | None:
     return first_file([*_named(companions, "pictures"), *usual], (name for name in names if is_picture(name)))
 
 
-def _sweep(labels: Any, companions: Companions, frame: int) -> tuple[Path, Floats] | None:
+def _sweep(labels: Table, companions: Companions, frame: int) -> tuple[Path, Floats] | None:
     """The file, and the pose of the lidar in the ego frame."""
     names = [stem + suffix for stem in _stems(labels.frames, frame) for suffix in _SWEEP_SUFFIXES]
-    if _is_kitti(labels):
+    if isinstance(labels, Boxes) and is_kitti(labels):
         path = first_file(
             [*_named(companions, "lidar"), *_kitti_folders(labels, "velodyne", "velodyne_reduced")], names
         )
@@ -123,10 +123,10 @@ def _read_points(path: Path) -> Floats:
     return valid
 
 
-def _captures(labels: Any, frame: int) -> list[tuple[Captures, int, Floats]]:
+def _captures(labels: Table, frame: int) -> list[tuple[Captures, int, Floats]]:
     """Each sensor of a frame with its pose in the ego frame, which allows for the car's travel between the shots."""
     captures: Captures | None = _context(labels).get("captures")
-    if captures is None:
+    if captures is None or labels.frames.world_from_ego is None:
         return []
     ego_from_world = inverted(labels.frames.world_from_ego[frame])
     rows = np.flatnonzero(captures.frame_id == labels.frames.ids[frame]).tolist()
@@ -139,31 +139,26 @@ def _camera(name: str, image: Path | None, usual_size: Sequence[float], projecti
     return Camera(name, image if size else None, (int(width), int(height)), projection)
 
 
-def _kitti_calibration(labels: Any, frame: int) -> Calibration | None:
-    if not _is_kitti(labels):
+def _kitti_calibration(labels: Table, frame: int) -> Calibration | None:
+    if not (isinstance(labels, Boxes) and is_kitti(labels)):
         return None
     name = labels.origin.file_of(labels.frames.ids[frame], labels.frames.scene[frame]).name
     is_known = labels.frames.ids[frame] in labels.context.get("calibrations", {})
     return calibration_of(labels, frame) if is_known or file_inside(_kitti_folders(labels, "calib")[0], name) else None
 
 
-def _kitti_folders(labels: Any, *names: str) -> list[Path]:
+def _kitti_folders(labels: Table, *names: str) -> list[Path]:
     """Beside the label folder, or under `training` beside a file of infos."""
     home = labels.origin.path.absolute().parent
     return [parent / name for parent in (home, home / "training") for name in names]
 
 
-def _is_kitti(labels: Any) -> bool:
-    return bool(_context(labels)) and is_kitti(labels)
+def _is_mask_folder(labels: Table, folder: Path) -> bool:
+    return labels.origin.task == "masks" and folder == labels.origin.path.absolute()
 
 
-def _is_mask_folder(labels: Any, folder: Path) -> bool:
-    return bool(labels.origin.task == "masks" and folder == labels.origin.path.absolute())
-
-
-def _context(labels: Any) -> Mapping[str, Any]:
-    """Grids have none."""
-    return getattr(labels, "context", {})
+def _context(labels: Table) -> Mapping[str, Any]:
+    return labels.context if isinstance(labels, Objects) else {}
 
 
 def _named(companions: Companions, key: str) -> list[Path]:

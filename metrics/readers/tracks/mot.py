@@ -19,8 +19,7 @@ from bevlens.metrics.readers.files.bare_sheets import (
 )
 from bevlens.metrics.readers.files.sheet_files import sheet_of
 from bevlens.metrics.readers.files.sheets import Sheet, Vocabulary
-from bevlens.metrics.readers.sides import HAS_SCORES, check_order, labels_have_scores
-from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.source import HAS_SCORES, Source, check_order, labels_have_scores
 from bevlens.metrics.runtime.errors import InputError, some_of
 
 NAME = "MOTChallenge"

@@ -154,7 +154,8 @@ def _recordings(sheet: Sheet, number: Ints, ms_per_frame: float | None, source: 
 
 
 def _labelled_recordings(source: Source) -> list[Recording]:
-    return list(source.labels["tracks"].context.get("recordings", [])) if "tracks" in source.labels else []
+    labels = source.labels_of("tracks", Tracks)
+    return [] if labels is None else list(labels.context.get("recordings", []))
 
 
 def _period_name(recording: Recording, labelled: list[Recording]) -> str:
