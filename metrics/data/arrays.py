@@ -13,7 +13,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Strings: TypeAlias = NDArray[np.object_]
-Column: TypeAlias = "NDArray[Any] | Categorical"
+Column: TypeAlias = "NDArray[Any] | Categorical[Any]"
 Index: TypeAlias = Ints | Bools | slice
 
 

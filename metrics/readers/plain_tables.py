@@ -82,7 +82,7 @@ def read_frames(path: Path) -> Frames:
     extra = {
         name: column
         if isinstance(column, np.ndarray)
-        else np.where(column.isna(), np.array(None), column.astype(object))
+        else np.where(column.isna(), np.array(None), np.asarray(column.astype(object)))
         for name, column in sheet.others(("frame", "scene", *_POSE, "ego_z")).items()
     }
     frames = Frames(ids, scenes, _poses(sheet), extra=extra)

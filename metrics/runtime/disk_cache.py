@@ -141,7 +141,7 @@ def _trim(entries: Path) -> None:
             entry.unlink(missing_ok=True)
 
 
-def _categorical(codes: NDArray[np.int32], names: list[str]) -> pd.Categorical:
+def _categorical(codes: NDArray[np.int32], names: list[str]) -> "pd.Categorical[str]":
     return pd.Categorical.from_codes(codes, pd.Index(names))
 
 

@@ -38,7 +38,8 @@ EXPECTED = {
 
 @pytest.fixture(scope="module")
 def outcomes():
-    command, environment = [sys.executable, HERE / "large_inputs.py"], os.environ | {"PYTHONPATH": str(HERE.parent)}
+    paths = os.pathsep.join([str(HERE.parent), *sys.path])
+    command, environment = [sys.executable, HERE / "large_inputs.py"], os.environ | {"PYTHONPATH": paths}
     return json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, timeout=300, check=True).stdout)
 
 

@@ -11,34 +11,16 @@ from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import pose_matrices
+from bevlens.metrics.readers.boxes import toolkit_entries as toolkit
 from bevlens.metrics.readers.boxes.kitti_columns import IMAGE_SIZE, Calibration, is_kitti
-from bevlens.metrics.readers.boxes.toolkit_entries import (
-    NO_RACKS,
-    SCORE,
-    SIZE,
-    TOOLKIT_SLOWNESS,
-    YAW,
-    Entry,
-    Pickled,
-    box_values,
-    in_world,
-    kitti_values,
-    names_of,
-    numbers,
-    parsed,
-    point_counts,
-    seen_by_camera,
-    table_of,
-    toolkit_files,
-    toolkit_settings,
-)
+from bevlens.metrics.readers.boxes.toolkit_entries import SCORE, SIZE, YAW, Entry, Pickled, names_of, numbers
 from bevlens.metrics.readers.files.pickles import Record, is_pickle, unpickled
 from bevlens.metrics.readers.source import Source, check_side
 from bevlens.metrics.runtime.errors import InputError
 
 NAME = "mmdet3d pickle"
-IS_CACHED, SLOWNESS = True, TOOLKIT_SLOWNESS
-files_of, settings_of = toolkit_files, toolkit_settings
+IS_CACHED, SLOWNESS = True, toolkit.SLOWNESS
+files_of, settings_of = toolkit.files_of, toolkit.settings_of
 # What a class number means unless the training config says otherwise.
 CLASS_ORDER = {
     "nuscenes": (
@@ -84,19 +66,21 @@ def _old_infos(infos: object, source: Source) -> Boxes:
         return Entry(
             str(info["token"]),
             names_of(info["gt_names"]),
-            box_values(info["gt_boxes"], velocity=info.get("gt_velocity")),
-            extra=point_counts(info),
+            toolkit.box_values(info["gt_boxes"], velocity=info.get("gt_velocity")),
+            extra=toolkit.point_counts(info),
             time_s=1e-6 * float(info["timestamp"]),
             world_from_ego=world_from_ego,
             ego_from_lidar=ego_from_lidar,
         )
 
-    entries = parsed(infos, entry, source)
+    entries = toolkit.parsed(infos, entry, source)
     is_old = _has_old_boxes(entries, default=False)
-    entries = parsed(entries, lambda each: in_world(_standard(each, is_old), yaw_is_projected=False), source)
+    entries = toolkit.parsed(
+        entries, lambda each: toolkit.in_world(_standard(each, is_old), yaw_is_projected=False), source
+    )
     protocol = "nuscenes" if "lidar_points" in entries[0].extra else None  # Lyft's infos count no points
     origin = Origin(source.path, "mmdet3d infos", "boxes", protocol, lists_frames=True)
-    return table_of(entries, origin, "world", has_old_boxes=is_old)
+    return toolkit.table_of(entries, origin, "world", has_old_boxes=is_old)
 
 
 def _new_infos(content: Mapping[str, Any], source: Source) -> Boxes:
@@ -117,15 +101,15 @@ def _new_infos(content: Mapping[str, Any], source: Source) -> Boxes:
         is_camera = "Tr_velo_to_cam" in info["lidar_points"]
         lookup = named | {"-1": "DontCare" if is_camera else "other"}
         names = [lookup.get(number, number) for number in names_of([box["bbox_label_3d"] for box in boxes])]
-        extra = point_counts(columns if boxes else {"num_lidar_pts": [], "num_radar_pts": []})
-        values = box_values([box["bbox_3d"] for box in boxes], velocity=columns.get("velocity"))
+        extra = toolkit.point_counts(columns if boxes else {"num_lidar_pts": [], "num_radar_pts": []})
+        values = toolkit.box_values([box["bbox_3d"] for box in boxes], velocity=columns.get("velocity"))
         return (_kitti_info if is_camera else _nuscenes_info)(info, Entry("", names, values, extra=extra))
 
-    entries = parsed(content.get("data_list"), entry, source)
+    entries = toolkit.parsed(content.get("data_list"), entry, source)
     protocol = "kitti" if entries[0].calibration else "nuscenes" if data_set in ("nuscenes", "") else None
-    warnings = (NO_RACKS,) if protocol == "nuscenes" else ()
+    warnings = (toolkit.NO_RACKS,) if protocol == "nuscenes" else ()
     origin = Origin(source.path, "mmdet3d infos", "boxes", protocol, lists_frames=True, warnings=warnings)
-    return table_of(entries, origin, "world", class_names=named)
+    return toolkit.table_of(entries, origin, "world", class_names=named)
 
 
 def _nuscenes_info(info: Pickled, boxes: Entry) -> Entry:
@@ -136,7 +120,7 @@ def _nuscenes_info(info: Pickled, boxes: Entry) -> Entry:
         world_from_ego=numbers(info["ego2global"], 4, 4),
         ego_from_lidar=numbers(info["lidar_points"]["lidar2ego"], 4, 4),
     )
-    return in_world(entry, yaw_is_projected=False)
+    return toolkit.in_world(entry, yaw_is_projected=False)
 
 
 def _kitti_info(info: Pickled, boxes: Entry) -> Entry:
@@ -147,7 +131,7 @@ def _kitti_info(info: Pickled, boxes: Entry) -> Entry:
     return replace(
         boxes,
         id=PurePosixPath(lidar["lidar_path"]).stem,
-        values=kitti_values(columns | places, 1.0),
+        values=toolkit.kitti_values(columns | places, 1.0),
         calibration=Calibration(numbers(camera["lidar2cam"], 4, 4), numbers(camera["cam2img"], -1, 4)[[0, 1, 2]], size),
     )
 
@@ -162,11 +146,13 @@ def _results(results: object, source: Source) -> Boxes:
         found = _fields(next((result[key] for key in _NESTINGS if key in result), result))
         boxes = found["bboxes_3d" if "bboxes_3d" in found else "boxes_3d"]
         kinds.add(boxes.kind if isinstance(boxes, Record) else "")
-        values = box_values(_fields(boxes)["tensor"] if isinstance(boxes, Record) else boxes, found["scores_3d"])
+        values = toolkit.box_values(
+            _fields(boxes)["tensor"] if isinstance(boxes, Record) else boxes, found["scores_3d"]
+        )
         names = [named.get(number, number) for number in names_of(found["labels_3d"])]
         return Entry(PurePosixPath(result.get("lidar_path", "")).name, names, values)
 
-    entries = parsed(results, entry, source)
+    entries = toolkit.parsed(results, entry, source)
     in_lidar = "CameraInstance3DBoxes" not in kinds
     if in_lidar:
         is_old = _has_old_boxes(entries, default=labels.context.get("has_old_boxes", False))
@@ -177,9 +163,11 @@ def _results(results: object, source: Source) -> Boxes:
     ids, scenes = labels.frames.ids[frames], labels.frames.scene[frames]
     entries = [replace(each, id=name, scene=scene) for each, name, scene in zip(entries, ids, scenes, strict=True)]
     if is_kitti(labels):
-        entries = seen_by_camera(entries, labels, in_lidar)
+        entries = toolkit.seen_by_camera(entries, labels, in_lidar)
     origin = Origin(source.path, "mmdet3d results", "boxes", warnings=warnings, z_is_floor=True)
-    return table_of(entries, origin, "lidar", tuple(named.values()), guess_attributes=True, limit_ego_range=True)
+    return toolkit.table_of(
+        entries, origin, "lidar", tuple(named.values()), guess_attributes=True, limit_ego_range=True
+    )
 
 
 def _class_names(labels: Boxes, source: Source) -> dict[str, str]:

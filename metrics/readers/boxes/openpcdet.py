@@ -7,31 +7,16 @@ import numpy as np
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import inverted
+from bevlens.metrics.readers.boxes import toolkit_entries as toolkit
 from bevlens.metrics.readers.boxes.kitti_columns import IMAGE_SIZE, Calibration, is_kitti
-from bevlens.metrics.readers.boxes.toolkit_entries import (
-    NO_RACKS,
-    TOOLKIT_SLOWNESS,
-    Entry,
-    Pickled,
-    box_values,
-    in_world,
-    kitti_values,
-    names_of,
-    numbers,
-    parsed,
-    point_counts,
-    seen_by_camera,
-    table_of,
-    toolkit_files,
-    toolkit_settings,
-)
+from bevlens.metrics.readers.boxes.toolkit_entries import Entry, Pickled, names_of, numbers
 from bevlens.metrics.readers.files.pickles import is_pickle, unpickled
 from bevlens.metrics.readers.source import Source, check_side
 from bevlens.metrics.runtime.errors import InputError
 
 NAME = "OpenPCDet pickle"
-IS_CACHED, SLOWNESS = True, TOOLKIT_SLOWNESS
-files_of, settings_of = toolkit_files, toolkit_settings
+IS_CACHED, SLOWNESS = True, toolkit.SLOWNESS
+files_of, settings_of = toolkit.files_of, toolkit.settings_of
 
 
 def recognises(source: Source) -> bool:
@@ -54,7 +39,9 @@ def _holds_labels(head: bytes) -> bool | None:
 
 
 def _labels(infos: object, source: Source) -> Boxes:
-    entries = parsed(infos, lambda info: _nuscenes_info(info) if "car_from_global" in info else _info(info), source)
+    entries = toolkit.parsed(
+        infos, lambda info: _nuscenes_info(info) if "car_from_global" in info else _info(info), source
+    )
     first = entries[0]
     is_nuscenes = first.world_from_ego is not None
     protocol = "nuscenes" if is_nuscenes else "kitti" if first.calibration else "waymo" if first.scene else None
@@ -65,36 +52,36 @@ def _labels(infos: object, source: Source) -> Boxes:
         protocol,
         lists_frames=True,
         holds_splits=protocol == "kitti",
-        warnings=(NO_RACKS,) if is_nuscenes else (),
+        warnings=(toolkit.NO_RACKS,) if is_nuscenes else (),
     )
-    return table_of(entries, origin, "world" if is_nuscenes else "ego")
+    return toolkit.table_of(entries, origin, "world" if is_nuscenes else "ego")
 
 
 def _nuscenes_info(info: Pickled) -> Entry:
     entry = Entry(
         str(info["token"]),
         names_of(info["gt_names"]),
-        box_values(info["gt_boxes"]),
-        extra=point_counts(info),
+        toolkit.box_values(info["gt_boxes"]),
+        extra=toolkit.point_counts(info),
         time_s=float(info["timestamp"]) if "timestamp" in info else None,
         world_from_ego=inverted(numbers(info["car_from_global"], 4, 4)),
         ego_from_lidar=inverted(numbers(info["ref_from_car"], 4, 4)),
     )
-    return in_world(entry, yaw_is_projected=True)
+    return toolkit.in_world(entry, yaw_is_projected=True)
 
 
 def _info(info: Pickled) -> Entry:
     columns, cloud = info["annos"], info["point_cloud"]
-    names, extra = names_of(columns["name"]), point_counts(columns)
+    names, extra = names_of(columns["name"]), toolkit.point_counts(columns)
     if "calib" in info and "location" in columns:
         frame = str(cloud["lidar_idx"]) if "lidar_idx" in cloud else PurePosixPath(cloud["velodyne_path"]).stem
         shape = info.get("image", {}).get("image_shape", IMAGE_SIZE[::-1])
         calibration = Calibration.of(info["calib"], (shape[1], shape[0]))
-        return Entry(frame, names, kitti_values(columns, 1.0), extra=extra, calibration=calibration)
+        return Entry(frame, names, toolkit.kitti_values(columns, 1.0), extra=extra, calibration=calibration)
     frame, scene = _place(info) if "frame_id" in info else (str(cloud["lidar_idx"]), "")
     if scene and "difficulty" in columns:
         extra["level"] = numbers(columns["difficulty"])
-    return Entry(frame, names, box_values(columns["gt_boxes_lidar"]), scene, extra)
+    return Entry(frame, names, toolkit.box_values(columns["gt_boxes_lidar"]), scene, extra)
 
 
 def _place(entry: Pickled) -> tuple[str, str]:
@@ -111,13 +98,15 @@ def _results(results: list[Pickled], source: Source) -> Boxes:
     def entry(result: Pickled) -> Entry:
         has_columns = is_kitti(labels) and "location" in result
         score = result["score"]
-        values = kitti_values(result, score) if has_columns else box_values(result["boxes_lidar"], score)
+        values = (
+            toolkit.kitti_values(result, score) if has_columns else toolkit.box_values(result["boxes_lidar"], score)
+        )
         frame, scene = _place(result)
         if np.ndim(score) != 1:
             raise ValueError("it needs a score for each box")
         return Entry(frame, names_of(result["name"]), values, scene)
 
-    entries = parsed(results, entry, source)
+    entries = toolkit.parsed(results, entry, source)
     if labels is not None and is_kitti(labels) and not any("location" in result for result in results):
-        entries = seen_by_camera(entries, labels)
-    return table_of(entries, Origin(source.path, "OpenPCDet results", "boxes"), "lidar", guess_attributes=True)
+        entries = toolkit.seen_by_camera(entries, labels)
+    return toolkit.table_of(entries, Origin(source.path, "OpenPCDet results", "boxes"), "lidar", guess_attributes=True)

@@ -25,7 +25,7 @@ Pickled = Mapping[str, Any]  # a dict from a pickle, whose values are checked on
 NO_RACKS = (
     "These infos leave out bicycle racks, so parked cycles are scored. For the official metrics, give the tables."
 )
-TOOLKIT_SLOWNESS = 8  # a byte of these takes so many times as long to read as a byte of JSON
+SLOWNESS = 8  # a byte of these takes so many times as long to read as a byte of JSON
 # The columns of boxes that are not in KITTI's.
 CENTER, SIZE, YAW, VELOCITY, SCORE, WIDTH = slice(0, 3), slice(3, 6), 6, slice(7, 9), 9, 10
 
@@ -47,7 +47,7 @@ class Entry:
             raise ValueError("its columns differ in length")
 
 
-def toolkit_files(source: Source) -> list[Path]:
+def files_of(source: Source) -> list[Path]:
     """The files for the cache key. Results depend on the labels, so they are cached only if the labels are."""
     labels = source.labels_of("boxes", Boxes)
     if labels is None:
@@ -58,7 +58,7 @@ def toolkit_files(source: Source) -> list[Path]:
     return [source.path, *(sorted(kitti_columns.calibration_folder(labels).glob("*.txt")) if has_calibrations else ())]
 
 
-def toolkit_settings(source: Source) -> object:
+def settings_of(source: Source) -> object:
     if (labels := source.labels_of("boxes", Boxes)) is None:
         return None
     declared = (labels.context[AS_READ].declared, source.conventions.get("boxes"))

@@ -22,7 +22,7 @@ from bevlens.metrics.runtime.files import read_bytes
 
 _HEADER_BYTES = 1024
 ARRAY_BYTES = limits.Limit(8 * limits.GRID_CELLS.most + _HEADER_BYTES, "bytes in one grid when unpacked")
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: tuple[Any, ...] = (  # isal's stubs do not declare its error as a class
     *(zipfile.BadZipFile, isal_zlib.error, zlib.error, struct.error, EOFError, RuntimeError),
     *(ValueError, SyntaxError, TokenError, TypeError, OverflowError),
 )

@@ -131,7 +131,8 @@ class Sheet:
     def _values(self, name: str) -> Column:
         column = self.columns[name]
         if pa.types.is_integer(column.type):
-            return np.require(column.to_numpy(), requirements="W")
+            integers: Ints = column.to_numpy()
+            return np.require(integers, requirements="W")
         try:
             numbers = self.numbers(name)
             # Whole numbers beyond this are ids, which a float would merge.
