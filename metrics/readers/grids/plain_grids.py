@@ -151,8 +151,8 @@ def _with_meanings(layout: GridLayout, declared: Declared, first: NDArray[Any]) 
         is_binary = layout.values in ((0, 1), (0, 255))
         names = ["free" if i == free else "occupied" if is_binary else name for i, name in enumerate(layout.classes)]
         layout = replace(layout, classes=tuple(names))
-    named: list[str | int] = listed(declared.drivable)
-    drivable = tuple(class_id(layout, given, f"{TASK}.drivable") for given in named)
+    roads: list[str | int] = listed(declared.drivable)
+    drivable = tuple(class_id(layout, given, f"{TASK}.drivable") for given in roads)
     return replace(layout, free=free, drivable=ids_named(layout, *_DRIVABLE) if declared.drivable is None else drivable)
 
 
