@@ -5,15 +5,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Lock
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bevlens.dashboard.launch import Launch, Overrides
 from bevlens.dashboard.state import State
-from bevlens.metrics.project.file import Project
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.files import Stamp, stamps
 from bevlens.metrics.runtime.memo import Memo
-from bevlens.metrics.study import Study, load
+
+if TYPE_CHECKING:
+    from bevlens.metrics import Study
 
 Declared = dict[str, dict[str, dict[str, Any]]]  # conventions, by run and then by task
 _WATCH_EVERY_S = 3.0
@@ -22,7 +23,7 @@ _WATCH_EVERY_S = 3.0
 class Loaded:
     """A study and a watch on its files. It owns the caches that all its viewers share; see `memoized`."""
 
-    def __init__(self, study: Study, overrides: Overrides | None = None) -> None:
+    def __init__(self, study: "Study", overrides: Overrides | None = None) -> None:
         self.study, self.overrides = study, overrides or Overrides()
         origins = [table.origin for table in study.labels.values()]
         origins += [origin for run in study.runs.values() for origin in run.origins.values()]
@@ -72,6 +73,9 @@ def declared_conventions(state: State) -> Declared:
 
 
 def _load(paths: tuple[str, ...], conventions: Declared) -> Loaded:
+    from bevlens.metrics import load
+    from bevlens.metrics.project.file import Project
+
     overrides = launch.overrides if paths == launch.first_paths else Overrides()
     project = Project.of(paths[0], paths[1:])
     runs = {

@@ -4,16 +4,12 @@ A run costs Streamlit and the browser several times what scoring and drawing do.
 as functions of the view. Sliders then ask for those alone, and the script runs once they rest.
 """
 
-from collections.abc import Mapping
-
 import msgspec
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from bevlens.dashboard.charts.style import as_json
 from bevlens.dashboard.state import Channel
-from bevlens.dashboard.view import View
 from bevlens.metrics import InputError
 
 
@@ -33,13 +29,3 @@ async def route(request: Request) -> Response:
     except (InputError, msgspec.DecodeError):
         return Response(status_code=409)
     return Response(parts, media_type="application/json")
-
-
-def answer(view: View, group: str, positions: Mapping[str, float]) -> bytes:
-    """Move a group of sliders, and return the page's live parts as JSON."""
-    if group not in view.live_moves:
-        raise InputError("the page has changed.")
-    with view.channel.moving():
-        view.live_moves[group](view.afresh(), positions)
-    now = view.afresh()
-    return as_json({key: part(now) for key, part in view.live_parts.items()})

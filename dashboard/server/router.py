@@ -1,6 +1,6 @@
 """What every page has around it: navigation, the sidebar, progress and errors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
@@ -9,12 +9,12 @@ from pathlib import Path
 import streamlit as st
 
 from bevlens.dashboard import workspace
+from bevlens.dashboard.charts.style import as_json
 from bevlens.dashboard.components import sidebar
 from bevlens.dashboard.components.widgets import literal
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.pages.data.opening import show_failure
 from bevlens.dashboard.pages.scene import page as scene
-from bevlens.dashboard.server import live
 from bevlens.dashboard.state import Channel, State
 from bevlens.dashboard.view import View
 from bevlens.metrics import InputError
@@ -47,7 +47,7 @@ def show() -> None:
             page.run()
         for element in view.finally_shown:
             element()
-        view.channel.answer = partial(live.answer, view)
+        view.channel.answer = partial(_live_answer, view)
 
 
 def prepare(loaded: workspace.Loaded) -> None:
@@ -56,6 +56,16 @@ def prepare(loaded: workspace.Loaded) -> None:
     if _page_names(view)[0] == "Scene":
         with suppress(InputError):  # the page will show it
             scene.prepare(view)
+
+
+def _live_answer(view: View, group: str, positions: Mapping[str, float]) -> bytes:
+    """Move a group of sliders, and return the page's live parts as JSON. This runs outside the script."""
+    if group not in view.live_moves:
+        raise InputError("the page has changed.")
+    with view.channel.moving():
+        view.live_moves[group](view.afresh(), positions)
+    now = view.afresh()
+    return as_json({key: part(now) for key, part in view.live_parts.items()})
 
 
 def _loaded(state: State) -> workspace.Loaded:

@@ -18,8 +18,7 @@ from bevlens.dashboard import workspace
 from bevlens.dashboard.charts import plotly_script
 from bevlens.dashboard.launch import Launch, Overrides
 from bevlens.dashboard.server import internals, live
-from bevlens.metrics import InputError, evaluate
-from bevlens.metrics.evaluation import saved_subset
+from bevlens.metrics import InputError
 
 HERE = Path(__file__).parent
 FIRST_PORT = 8501
@@ -69,8 +68,9 @@ def serve(launch: Launch, host: str, port: int | None, on_listening: Callable[[s
 
 def load_first(launch: Launch) -> list[str]:
     """Load what the command line names, try its flags, and return the warnings."""
-    # Not before the server runs: the pages' components register with its runtime when they are imported.
+    # Imported once the server runs: components register with it, and the browser can load meanwhile.
     from bevlens.dashboard.server import router
+    from bevlens.metrics.evaluation import evaluate, saved_subset
 
     loaded = workspace.opened(launch.first_paths)
     router.prepare(loaded)

@@ -7,7 +7,7 @@ import pytest
 from scenes import car, labelled, predicted
 
 from bevlens.dashboard import workspace
-from bevlens.metrics import InputError
+from bevlens.metrics import InputError, study
 from bevlens.metrics.runtime import progress
 
 PATIENCE_S = 60
@@ -27,7 +27,7 @@ def files(tmp_path):
 def slow(files, monkeypatch):
     """A tab whose load stands still halfway, until `finish` is set."""
     held = SimpleNamespace(paths=files("slow"), started=Event(), finish=Event(), loads=0)
-    real_load = workspace.load
+    real_load = study.load
 
     def load(project, **options):
         if "slow" in project.runs:
@@ -37,7 +37,7 @@ def slow(files, monkeypatch):
             held.finish.wait()
         return real_load(project, **options)
 
-    monkeypatch.setattr(workspace, "load", load)
+    monkeypatch.setattr(study, "load", load)
     with ThreadPoolExecutor() as held.tabs:
         try:
             held.first = held.tabs.submit(workspace.opened, held.paths)
