@@ -8,11 +8,11 @@ import numpy as np
 from benchmarks.browser import bare_click_seconds, repaint_seconds, started
 from benchmarks.harness import against, empty_cache, note, timed
 from benchmarks.inputs.boxes import box_files, boxes
-from bevlens.metrics import load
+from bevlens.dashboard.presenters.sentences import diagnosed_sentence
+from bevlens.metrics import ObjectResult, load
 from bevlens.metrics.analysis.failures.causes import describe, diagnose
 from bevlens.metrics.analysis.failures.ranking import Failures, Filters, Order, failures_of
-from bevlens.metrics.analysis.slices.objects import slice_table, weakest_slices
-from bevlens.metrics.scoring.objects.result import ObjectResult
+from bevlens.metrics.analysis.slices.objects import ObjectSlices, weakest_slices
 from tests.driving import Viewer, chromium
 
 
@@ -23,14 +23,14 @@ def run(frames: int = 6_000, seed: int = 0) -> None:
 
 def python_steps(frames: int, seed: int) -> None:
     task = load(*boxes(frames, seed)).run().tasks["boxes"]
-    outcomes: ObjectResult = task.score({"distance": 2})  # no score threshold, so nearly every prediction is a failure
-    failures, fresh = failures_of(outcomes), count()
+    result = task.score({"distance": 2})  # no score threshold, so nearly every prediction is a failure
+    failures, fresh = failures_of(result), count()
 
     def page(order: Order, **filters: object) -> None:
         # A range that differs each time, so that no answer is remembered.
         selection = failures.where(Filters(range_m=(0, 1_000 + next(fresh)), **filters))
         for entry in selection.entries(selection.ranked(order)[:12]):
-            failures.diagnosis.sentence(entry.side, entry.index)
+            diagnosed_sentence(failures.diagnosis, entry.side, entry.index)
 
     def moved() -> ObjectResult:
         return task.score({"distance": 2, "score": next(fresh) * 1e-9})
@@ -44,9 +44,9 @@ def python_steps(frames: int, seed: int) -> None:
             "risk", causes=("background",), classes=("car", "bus"), bins=(("sector", ("front",)),)
         ),
         "worst frames": lambda: failures.where(Filters(range_m=(0, 1_000 + next(fresh)))).by_frame(),
-        "describe one miss": lambda: describe(outcomes, "label", missed),
-        "slices by scene": lambda: slice_table(outcomes, "scene"),
-        "weakest slices": lambda: weakest_slices(outcomes),
+        "describe one miss": lambda: describe(result, "label", missed),
+        "slices by scene": lambda: ObjectSlices(result).table("scene"),
+        "weakest slices": lambda: weakest_slices(result),
         "causes after a slider move": lambda: Failures(diagnose(moved())).entry,
         "causes and their costs after a slider move": lambda: diagnose(moved()).costs(),
     }.items():

@@ -6,11 +6,10 @@ import numpy as np
 
 from benchmarks.harness import against, note, timed
 from benchmarks.inputs.boxes import boxes
-from bevlens.metrics import load
+from bevlens.dashboard.presenters.steps import STEPS, score_steps
+from bevlens.metrics import Goal, compare, load, solve
 from bevlens.metrics.analysis.bootstrap.resampling import class_mean, drawn_ap, resampling
-from bevlens.metrics.analysis.solver import Goal, solve
-from bevlens.metrics.analysis.tuning.sweeps import STEPS, match_sweep
-from bevlens.metrics.comparison import compare
+from bevlens.metrics.analysis.tuning.sweeps import match_sweep
 from bevlens.metrics.data.frames import Frames
 
 
@@ -26,7 +25,7 @@ def run(frames: int = 6_000, seed: int = 0) -> None:
 
     def solve_and_sweep(per_class: bool) -> None:
         solve(matches, Goal("fp_per_frame", 1), per_class=per_class)
-        match_sweep(matches, [step - nudge() for step in STEPS["iou"]])
+        match_sweep(matches, [step - nudge() for step in STEPS["iou"]], score_steps(task))
 
     def bootstrap(over: Frames) -> None:
         drawn = class_mean(drawn_ap(matches, resampling(over, seed=next(fresh))))

@@ -35,11 +35,10 @@ def command(
 ) -> None:
     """Say what changed between a baseline and its candidates, and fail if too much fell."""
     from bevlens.dashboard.cli import comparison_text
-    from bevlens.metrics.comparison import compare
+    from bevlens.metrics import compare, load
     from bevlens.metrics.evaluation import saved_subset
     from bevlens.metrics.gate import check_gate, gate_rules, verdict
     from bevlens.metrics.project.file import Project
-    from bevlens.metrics.study import load
 
     project = Project.of(labels, predictions or [])
     outputs = [path for path in (json_path, markdown_path) if path]

@@ -11,7 +11,7 @@ from bevlens.dashboard import terms
 from bevlens.dashboard.cli import terminal
 from bevlens.dashboard.cli.terminal import out, text
 from bevlens.dashboard.html import comparison as shown
-from bevlens.metrics.comparison import Comparison
+from bevlens.metrics import Comparison
 from bevlens.metrics.gate import Check
 
 

@@ -12,7 +12,7 @@ from bevlens.dashboard.cli.flags import Flags, JsonPath, Labels, with_flags
 from bevlens.dashboard.cli.terminal import out, text
 
 if TYPE_CHECKING:
-    from bevlens.metrics.evaluation import Evaluation
+    from bevlens.metrics import Evaluation
 
 
 @with_flags
@@ -30,16 +30,15 @@ def command(
     ] = None,
 ) -> None:
     """Score predictions against labels."""
-    from bevlens.metrics.evaluation import evaluate, saved_subset
+    from bevlens.metrics import evaluate, load
+    from bevlens.metrics.analysis import table_files
+    from bevlens.metrics.evaluation import saved_subset
     from bevlens.metrics.project.file import Project
-    from bevlens.metrics.study import load
 
     project = Project.of(labels, [predictions] if predictions else [])
     terminal.check_output(json_path, project)
     terminal.check_output(objects, project)
     if objects:
-        from bevlens.metrics.analysis import object_table, table_files
-
         table_files.check_suffix(objects)
     with terminal.showing_progress():
         study = load(project.with_only(run), protocol=flags.protocol)
@@ -47,8 +46,7 @@ def command(
         evaluation = evaluate(study, subset=subset, on_request=on_request or (), **flags.overrides.thresholds)
         document = evaluation.to_dict()
         if objects:
-            results = (part.result for part in evaluation.tasks.values())
-            table_files.write_objects(object_table.object_tables(results), objects)
+            table_files.write_objects(evaluation.object_tables(), objects)
     if run is None and len(project.runs) > 1:
         terminal.err.print(text(f"Scoring {evaluation.run.name}. --run chooses among {', '.join(project.runs)}."))
     if str(json_path) != "-":
@@ -60,7 +58,7 @@ def command(
 
 def _print(evaluation: "Evaluation") -> None:
     subset = f" (subset: {evaluation.subset})" if evaluation.subset else ""
-    for name, part in evaluation.tasks.items():
+    for name, part in evaluation.items():
         task = evaluation.run.tasks[name]
         heading = f"{terms.TASK_TITLES[name]}, {len(task.frames):,} frames{subset}: "
         out.print(text(heading, "bold") + text(terms.settings_text(task, part.settings)))

@@ -23,18 +23,16 @@ def command(
 ) -> None:
     """Write one HTML file for stakeholders, which works offline and prints."""
     from bevlens.dashboard.report.document import report_html
-    from bevlens.metrics.evaluation import evaluate, options_by_task, saved_subset
+    from bevlens.metrics import evaluate, load
+    from bevlens.metrics.evaluation import options_by_task, saved_subset
     from bevlens.metrics.project.file import Project
-    from bevlens.metrics.study import load
 
     project = Project.of(labels, predictions or [])
     terminal.check_output(output, project)
     with terminal.showing_progress():
         study = load(project, protocol=flags.protocol)
-        subject, subset = (
-            study.run(run or project.run or list(study.runs)[-1]),
-            flags.overrides.narrowed(saved_subset(study)),
-        )
+        subject = study.run(run or project.run or list(study.runs)[-1])
+        subset = flags.overrides.narrowed(saved_subset(study))
         warnings = evaluate(study, run=subject.name, subset=subset, **flags.overrides.thresholds).warnings
         options = {
             name: options_by_task(study, each, {}, flags.overrides.thresholds) for name, each in study.runs.items()

@@ -11,8 +11,8 @@ import streamlit as st
 
 from bevlens.dashboard.state import State
 from bevlens.dashboard.view import View
+from bevlens.metrics.scoring.measures import Measure
 from bevlens.metrics.scoring.objects.pairs import REACH_M
-from bevlens.metrics.scoring.objects.shape import Measure
 
 _component = st.components.v2.component(
     "bevlens_sliders",
