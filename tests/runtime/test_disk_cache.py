@@ -18,9 +18,9 @@ from bevlens.metrics.readers.grids import layouts as grid_layouts
 from bevlens.metrics.readers.polylines import maptr
 from bevlens.metrics.runtime import disk_cache
 from bevlens.metrics.scoring.grids import boundaries
-from bevlens.metrics.scoring.grids import task as grid_task
+from bevlens.metrics.scoring.grids import measured as measured_grids
+from bevlens.metrics.scoring.objects import measured as measured_objects
 from bevlens.metrics.scoring.objects import polylines
-from bevlens.metrics.scoring.objects import task as object_task
 
 
 @pytest.fixture(autouse=True)
@@ -59,9 +59,9 @@ def test_a_second_load_reads_nothing_and_gives_the_same_metrics(shared, monkeypa
     first = [evaluate(*paths).to_dict() for paths in inputs]
     for reader in (maptr, nuscenes_submission, nuscenes_tables, plain_tables):
         monkeypatch.delattr(reader, "read")
-    monkeypatch.delattr(grid_task, "tally")
+    monkeypatch.delattr(measured_grids, "tally")
     monkeypatch.delattr(boundaries, "_histogram")
-    monkeypatch.delattr(object_task, "same_class_neighbours")
+    monkeypatch.delattr(measured_objects, "same_class_neighbours")
     monkeypatch.delattr(polylines, "chamfer")
     monkeypatch.delattr(nuscenes, "average_precision")
     assert [evaluate(*paths).to_dict() for paths in inputs] == first
