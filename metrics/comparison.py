@@ -126,7 +126,7 @@ class Comparison:
             "intervals": {"over": self.resampling.over, "draws": self.draws, "seed": self.seed, "note": self.note},
             "candidates": {name: self._candidate_dict(name) for name in self.candidates},
         }
-        return dict(plain(document))
+        return {key: plain(value) for key, value in document.items()}
 
     def _candidate_dict(self, name: str) -> dict[str, Any]:
         differences, changes = self.differences(name), self.changes(name)

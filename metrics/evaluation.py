@@ -92,7 +92,7 @@ class Evaluation(Mapping[str, TaskEvaluation]):
                     "classes": part.official.classes,
                     "notes": part.official.notes,
                 }
-        return dict(plain(document))
+        return {key: plain(value) for key, value in document.items()}
 
 
 def evaluate(
@@ -162,7 +162,7 @@ def subset_warning(subset: Subset, has_benchmark: bool) -> list[str]:
     return [f"{warning} No figure is the benchmark's." if has_benchmark else warning]
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> object:
     """As JSON can hold it: tables become objects by row, and an undefined metric becomes null."""
     if isinstance(value, pd.DataFrame):
         value = value.to_dict("index")

@@ -1,4 +1,7 @@
 import re
+import subprocess
+import sys
+import textwrap
 import tomllib
 from pathlib import Path
 
@@ -57,6 +60,17 @@ def test_a_python_example_runs_on_the_demo(code, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(code, {})
     assert capsys.readouterr().out
+
+
+def test_the_python_examples_pass_mypy():
+    # `make lint` links the package's folders there. Sharing its cache makes this quick.
+    (links := ROOT / ".venv" / "links" / "bevlens").mkdir(parents=True, exist_ok=True)
+    for package in {"metrics", "dashboard", "demo_data"} - {path.name for path in links.iterdir()}:
+        (links / package).symlink_to(ROOT / package)
+    bodies = (textwrap.indent(example.values[0], "    ") for example in examples("python"))
+    program = "".join(f"def example_{number}() -> None:\n{body}" for number, body in enumerate(bodies))
+    done = subprocess.run([sys.executable, "-m", "mypy", "-c", program], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
 
 
 @pytest.mark.parametrize("text", examples("toml"))

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from bevlens.metrics.data.arrays import Ints
+from bevlens.metrics.data.arrays import Ints, Strings
 from bevlens.metrics.runtime.errors import InputError
 
 SUFFIXES = (".csv", ".parquet")
@@ -40,9 +40,9 @@ def table_bytes(tables: Iterable[pd.DataFrame], suffix: str = ".csv") -> bytes:
     return file.getvalue()
 
 
-def named(codes: Ints, names: Any) -> "pd.Categorical[str]":
+def named(codes: Ints, names: Sequence[str] | Strings) -> "pd.Categorical[str]":
     """The code -1 is an empty cell. Names may repeat."""
-    recoded, distinct = pd.factorize(pd.Index(names, dtype="str"))
+    recoded, distinct = pd.factorize(pd.Index(list(names), dtype="str"))
     return pd.Categorical.from_codes(np.append(recoded, -1)[codes], distinct)
 
 

@@ -4,7 +4,7 @@ import os
 import shutil
 import tomllib
 import uuid
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, MutableMapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -21,6 +21,8 @@ from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import read_bytes
 from bevlens.metrics.study import Study
 from bevlens.metrics.tasks import TASKS
+
+_Table = MutableMapping[str, Any]  # a dict, or a table of tomlkit's
 
 
 def exported_toml(
@@ -44,7 +46,7 @@ def exported_toml(
         _check_same_inputs(values, project, base)
     folder = target.parent if target else None
 
-    def edit(document: Any) -> None:
+    def edit(document: _Table) -> None:
         _update(document, _top_keys(study, run, document.get("title")), ("run", "protocol"))
         _write_side(_table(document, "labels"), project.labels, project.companions, project.labels.conventions, folder)
         for name, side in project.runs.items():
@@ -107,7 +109,7 @@ def _parsed(path: Path | None) -> tuple[str, dict[str, Any]]:
     return text, values
 
 
-def _in_place(text: str, edit: Callable[[Any], None], expected: Mapping[str, Any]) -> str | None:
+def _in_place(text: str, edit: Callable[[_Table], None], expected: Mapping[str, Any]) -> str | None:
     """The text edited in its own layout. None if that goes wrong, as tomlkit can with a table that is scattered."""
     with suppress(TOMLKitError, ValueError):
         document = tomlkit.parse(text)
@@ -142,7 +144,9 @@ def _top_keys(study: Study, run: str | None, title: str | None) -> dict[str, Any
     return _pruned({"format": FORMAT, "title": title or project.title, "run": chosen, "protocol": protocol})
 
 
-def _write_side(table: Any, side: Side, companions: Mapping[str, Path], declared: Tables, folder: Path | None) -> None:
+def _write_side(
+    table: _Table, side: Side, companions: Mapping[str, Path], declared: Tables, folder: Path | None
+) -> None:
     for key, path in _paths({**side.sources, **companions}).items():
         written = table.get(key)
         if folder is None:
@@ -168,13 +172,14 @@ def _pruned(values: Mapping[str, Any]) -> dict[str, Any]:
     return pruned
 
 
-def _table(parent: Any, key: str) -> Any:
+def _table(parent: _Table, key: str) -> _Table:
     if not isinstance(parent.get(key), Mapping):
         parent[key] = tomlkit.inline_table() if isinstance(parent, InlineTable) else {}
-    return parent[key]
+    table: _Table = parent[key]
+    return table
 
 
-def _update(table: Any, wanted: Mapping[str, Any], owned: Collection[str] = ()) -> None:
+def _update(table: _Table, wanted: Mapping[str, Any], owned: Collection[str] = ()) -> None:
     """Set the wanted keys. Under an `owned` key, whatever is not wanted goes, since it would change the metrics."""
     for key in [key for key in owned if key in table and key not in wanted]:
         del table[key]

@@ -54,7 +54,7 @@ def test_intervals_cover_the_true_difference_95_times_in_100(scenes):
     for attempt in range(trials):
         sample = Subset(scenes=tuple(f"s{number}" for number in random.choice(600, scenes, replace=False)))
         drawn = resampling(study.frames[sample.keeps_frames(study.frames)], 100, attempt)
-        sampled = [each.task.rematch(each.settings, sample) for each in matches]
+        sampled = [each.task.match(each.settings, sample) for each in matches]
         found = difference(*(class_mean(drawn_ap(each, drawn))[0] for each in sampled), scenes)
         covered += found.low <= truth <= found.high
     assert 0.9 <= covered / trials <= 0.99

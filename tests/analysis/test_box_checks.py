@@ -182,7 +182,8 @@ def test_a_real_floor_z_is_reported_only_where_z_can_count(shared):
     study = load(*paths)
     for measure, count in (("distance", 0), ("iou", 0), ("iou3d", 1)):
         assert sum("half a height low" in text for text in evaluate(study, measure=measure).warnings) == count
-    assert not load(paths[0], paths[0] / "results_fastbev.json").run().further_findings([{"measure": "iou3d"}])
+    run = load(paths[0], paths[0] / "results_fastbev.json").run()
+    assert not run.further_findings([run.tasks["boxes"].score({"measure": "iou3d"})])
 
 
 def test_a_floor_z_is_reported_once_under_3d_iou():

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenes import car, scored
 
-from bevlens.dashboard.presenters.sentences import diagnosed_sentence, sentence
+from bevlens.dashboard.presenters.sentences import diagnosed_sentence, measurement_text, sentence
 from bevlens.demo_data import SETS
 from bevlens.metrics import evaluate, load
 from bevlens.metrics.analysis.failures.causes import CAUSES, describe, diagnose
@@ -96,7 +96,7 @@ def test_a_near_miss_is_within_two_metres_of_the_distance_threshold(limit, offse
 
 def test_a_narrow_miss_shows_enough_digits():
     outcomes = outcomes_of([car()], [car(x=11.335)])
-    assert str(describe(outcomes, "prediction", 0).measurements[0]) == "BEV IoU 0.4995, needs 0.5000"
+    assert measurement_text(describe(outcomes, "prediction", 0).measurements[0]) == "BEV IoU 0.4995, needs 0.5000"
 
 
 def test_lines_fail_by_length_and_by_angle():

@@ -53,7 +53,7 @@ def test_the_demo_is_found_worse_in_the_rain(demo, task):
     rainy = Subset(frames=tuple(demo.frames.ids[demo.frames.extra["weather"] == "rain"]))
     for run in ("baseline", "candidate"):
         alone = demo.run(run).tasks[task].score({}, rainy).headline_metrics()
-        assert worse.loc[0, run] == pytest.approx(alone[worse.loc[0, "figure"]])
+        assert worse.loc[0, run] == pytest.approx(alone[worse.loc[0, "metric"]])
 
 
 def test_runs_that_differ_by_luck_are_seldom_called_worse():

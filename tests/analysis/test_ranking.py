@@ -42,7 +42,7 @@ def test_a_track_that_fails_in_a_row_is_one_entry():
     labels = [car(scene=scene, frame=i, track=7, x=30 - i) for scene in "ab" for i in range(5)]
     outcomes = outcomes_of(labels, [car(scene="a", frame=2, x=28)])
     assert [(entry.range_m, entry.frames) for entry in listed(outcomes)] == [(26, 2), (26, 5), (29, 2)]
-    hidden = frozenset([failures_of(outcomes).objects.place("label", 5)])
+    hidden = frozenset([failures_of(outcomes).objects.row("label", 5)])
     assert [entry.frames for entry in listed(outcomes, hidden=hidden)] == [2, 2]
 
 
@@ -68,7 +68,7 @@ def test_filters_combine():
 def test_each_confusion_cell_holds_as_many_objects_as_it_says():
     outcomes = load(SETS / "driving").run().tasks["boxes"].score({"score": 0.3})
     for cell, count in outcomes.confusion().stack().items():
-        assert len(failures_of(outcomes).where(Filters(cell=cell)).places) == count, cell
+        assert len(failures_of(outcomes).where(Filters(cell=cell)).rows) == count, cell
 
 
 def test_frames_and_the_heat_map_count_every_failure():

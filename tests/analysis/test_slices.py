@@ -33,7 +33,7 @@ def test_a_column_of_one_side_leaves_the_other_sides_figures_undefined():
     assert points["recall"].to_dict() == {"1 to 4": 1, "5 to 19": 0}
     assert head["precision"].to_dict() == {"a": 1, "b": 0}
     assert points[["precision", "mAP"]].isna().all(axis=None) and head[["recall", "mAP"]].isna().all(axis=None)
-    assert "precision and AP are undefined" in slice_dimensions(outcomes.task)["lidar_points"].note
+    assert slice_dimensions(outcomes.task)["lidar_points"].codes.predictions is None
 
 
 def test_missing_values_and_clashing_names_keep_every_object():
@@ -47,10 +47,10 @@ def test_missing_values_and_clashing_names_keep_every_object():
 def test_bins_add_up_to_the_total(demo, name):
     task = load(SETS / demo).run().tasks[name]
     outcomes = task.score({"score": 0.4})
-    for dimension in slice_dimensions(task).values():
-        table = ObjectSlices(outcomes).table(dimension)
+    for dimension, along in slice_dimensions(task).items():
+        table, is_one_sided = ObjectSlices(outcomes).table(dimension), any(side is None for side in along.codes)
         for column, counts in zip(("tp", "fp", "fn"), outcomes.counts, strict=True):
-            assert table[column].sum() == counts.sum() or (dimension.note and table[column].isna().all())
+            assert table[column].sum() == counts.sum() or (is_one_sided and table[column].isna().all())
 
 
 def test_weak_slices_need_enough_objects():

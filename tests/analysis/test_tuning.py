@@ -133,7 +133,7 @@ def test_suppression_names_the_boxes_that_go():
     outcomes = small([car(), car(cls="van")], guesses).score({"score": 0.5, "nms": 0.9})
     within, across = suppression_effect(outcomes, 0.5), suppression_effect(outcomes, 0.5, across_classes=True)
     assert outcomes.task.predictions.score[within.removed].tolist() == [0.8]
-    assert within.figures().loc["fp"].tolist() == [1, 0]
+    assert within.metrics().loc["fp"].tolist() == [1, 0]
     assert (len(across.removed), across.were_right, across.frames().tolist()) == (2, 1, [0])
 
 

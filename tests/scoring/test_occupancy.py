@@ -106,7 +106,7 @@ def test_every_view_agrees_with_counting_cell_by_cell(grid_task, options, subset
     unseen_obstacles = (kept & (labels > 0) & (predictions == 0)).any(axis=3)
     assert result.wrongly_free_m2().tolist() == (4 * unseen_obstacles.sum(axis=(1, 2))).tolist()
 
-    one_frame = replace(result, subset=replace(result.subset, frames=(result.task.frames.ids[2],)))
+    one_frame = result.task.score(result.options, replace(result.subset, frames=(result.task.frames.ids[2],)))
     cells, figures = np.bincount(result.cell_view(2)[2].ravel(), minlength=7), one_frame.summary()
     wrong = cells[CellOutcome.WRONG_CLASS]
     from_cells = [cells[CellOutcome.TP], cells[CellOutcome.FP] + wrong, cells[CellOutcome.FN] + wrong]

@@ -53,7 +53,7 @@ def toml_lines(finding: Finding) -> list[str]:
     return [f"conventions.{finding.task}.{key} = {_toml(value)}" for key, value in finding.conventions.items()]
 
 
-def _toml(value: Any) -> str:
+def _toml(value: object) -> str:
     import tomlkit
 
     if not isinstance(value, Mapping):

@@ -25,18 +25,18 @@ from bevlens.metrics.scoring.objects.suppression import Overlaps
 from bevlens.metrics.scoring.roles import Roles
 from bevlens.metrics.scoring.task import NO_OPTIONS, Measured, Options, Sides
 
-Table = TypeVar("Table", bound=Objects, covariant=True, default=Objects)
+Shaped = TypeVar("Shaped", bound=Objects, covariant=True, default=Objects)
 
 OUTSIDE_SUBSET = "outside the chosen subset"
 SUPPRESSED = "suppressed by a better-scored box"
 
 
-class MeasuredObjects(Measured, Generic[Table]):
+class MeasuredObjects(Measured, Generic[Shaped]):
     """Both tables share `frames` and their class list. Predictions are sorted by class and then falling score."""
 
     headline = "mAP"
 
-    def __init__(self, shape: Shape, labels: Table, predictions: Table, rules: Rules | None = None) -> None:
+    def __init__(self, shape: Shape, labels: Shaped, predictions: Shaped, rules: Rules | None = None) -> None:
         rules, labels = rules or PLAIN, shape.prepare_labels(labels)
         self.shape, self.rules, self.name = shape, rules, shape.task
         self.frames, of_labels, of_predictions, self.warnings = pair_frames(
@@ -45,8 +45,8 @@ class MeasuredObjects(Measured, Generic[Table]):
         labels = rules.prepare(labels.on_frames(self.frames, of_labels)).with_classes(rules.classes)
         predictions = predictions.on_frames(self.frames, of_predictions).aligned_with(labels)
         predictions = rules.prepare(predictions).with_classes(labels.classes)
-        self.labels: Table = labels.with_classes(predictions.classes)
-        self.predictions: Table = predictions[_ranking(predictions, rules)]
+        self.labels: Shaped = labels.with_classes(predictions.classes)
+        self.predictions: Shaped = predictions[_ranking(predictions, rules)]
         # The scored classes come first in the tables' list, so a class code is also a position here.
         self.classes = rules.classes or self.labels.classes
         self.class_starts = np.searchsorted(self.predictions.cls, np.arange(len(self.classes) + 1))
@@ -69,7 +69,7 @@ class MeasuredObjects(Measured, Generic[Table]):
         return self.resolved(options).settings
 
     @property
-    def tables(self) -> Sides[Table]:
+    def tables(self) -> Sides[Shaped]:
         return Sides(self.predictions, self.labels)
 
     def reach_m(self, settings: Settings) -> float:
