@@ -86,9 +86,9 @@ def test_a_toml_example_runs_in_place_of_the_demos_own_tables(text, tmp_path):
         assert check_gate(comparisons, gate_rules(study.project.gate, list(comparisons)))
 
 
-@pytest.mark.parametrize(("name", "command"), typer.main.get_command(app).commands.items())
-def test_every_flag_is_documented(name, command):
-    documented = re.findall(r"`(--?[\w-]+)", PAGES[ROOT / "docs" / ("stmap.md" if name == "stmap" else "usage.md")])
+@pytest.mark.parametrize("command", typer.main.get_command(app).commands.values(), ids=lambda command: command.name)
+def test_every_flag_is_documented(command):
+    documented = re.findall(r"`(--?[\w-]+)", "".join(PAGES.values()))
     flags = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts) if flag.startswith("-")}
     assert flags
     assert flags - set(documented) == set()

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data.arrays import Floats, Ints
+from bevlens.metrics.data.arrays import Column, Floats, Ints
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.tracks import Column
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.counts import Count, rates
 from bevlens.metrics.scoring.objects.measured import MeasuredObjects
