@@ -50,18 +50,15 @@ def chart(
         if on_zoom and (event := st.session_state[key].get("zoomed")):
             on_zoom(event["zoom"] and [round(edge, 2) for edge in event["zoom"]])
 
-    options = {
+    data = {
+        "content": content,
+        "height": f"{height}px" if isinstance(height, int) else height,
         "view": str(view),
         "zoom": zoom,
         "link": link,
         "reportsClicks": bool(on_click),
         "reportsZoom": bool(on_zoom),
-    }
-    data = {
-        "content": content,
-        "height": f"{height}px" if isinstance(height, int) else height,
         "moves": moves,
-        **options,
     }
     # As bytes, which Streamlit passes on untouched.
     _component(key=key, data=as_json(data), on_clicked_change=clicked, on_zoomed_change=zoomed)
