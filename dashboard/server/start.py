@@ -11,7 +11,7 @@ from pathlib import Path
 
 import streamlit as st
 from starlette.requests import Request
-from starlette.responses import FileResponse
+from starlette.responses import Response
 from starlette.routing import Route
 
 from bevlens.dashboard import workspace
@@ -50,6 +50,7 @@ def serve(launch: Launch, host: str, port: int | None, on_listening: Callable[[s
     """Serve until interrupted. `on_listening` gets the address and the port, on a thread of its own."""
     workspace.launch, port = launch, _free_port(host, port)
     internals.prevent_address_lookups()
+    gc.disable()  # until `load_first` ends: starting makes a great many objects and no garbage
     # Answering a request takes the GIL many times, and would wait 5 ms for each while data loads or is scored.
     sys.setswitchinterval(0.0002)
     shown_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
@@ -72,22 +73,24 @@ def load_first(launch: Launch) -> list[str]:
     from bevlens.dashboard.server import router
     from bevlens.metrics.evaluation import evaluate, saved_subset
 
-    loaded = workspace.opened(launch.first_paths)
-    router.prepare(loaded)
     warnings: list[str] = []
-    if launch.paths or launch.overrides != Overrides():
-        study, thresholds = loaded.study, launch.overrides.thresholds
-        subset = launch.overrides.narrowed(saved_subset(study))
-        for name in study.runs:
-            warnings += evaluate(study, run=name, subset=subset, **thresholds).warnings
-    gc.freeze()  # or every full collection would search the loaded modules and data, and stall a slider
+    try:
+        loaded = workspace.opened(launch.first_paths)
+        router.prepare(loaded)
+        if launch.paths or launch.overrides != Overrides():
+            subset = launch.overrides.narrowed(saved_subset(loaded.study))
+            for name in loaded.study.runs:
+                warnings += evaluate(loaded.study, run=name, subset=subset, **launch.overrides.thresholds).warnings
+    finally:
+        gc.freeze()  # or every full collection would search the loaded modules and data, and stall a slider
+        gc.enable()
     return list(dict.fromkeys(warnings))
 
 
-def _plotly_script(request: Request) -> FileResponse:
+def _plotly_script(request: Request) -> Response:
     """Compressing it would take longer than sending it."""
     headers = {"Content-Encoding": "identity", "Cache-Control": "max-age=86400"}
-    return FileResponse(plotly_script.path(), media_type="text/javascript", headers=headers)
+    return Response(plotly_script.path().read_bytes(), media_type="text/javascript", headers=headers)
 
 
 def _free_port(host: str, wanted: int | None) -> int:
