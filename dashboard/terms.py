@@ -1,21 +1,7 @@
-"""What each figure is called, how it is written, and what it means."""
+"""What each metric is called, how it is written, and what it means."""
 
-from collections.abc import Mapping
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from bevlens.metrics.data.subset import Subset
-    from bevlens.metrics.scoring.objects.shape import Measure
-
-TASK_TITLES = {
-    "boxes": "Boxes",
-    "polylines": "Map lines",
-    "occupancy": "Occupancy",
-    "images": "Image boxes",
-    "masks": "Masks",
-    "tracks": "Tracks",
-}
 _AP = "the area under the precision envelope, over all scores"
 _TERMS = {
     "tp": ("TP", "True positives: predictions that match a label."),
@@ -93,7 +79,7 @@ def explanation(key: str) -> str:
 
 
 def shown(key: str, value: object) -> str:
-    """A figure as people read it. An undefined one is a dash."""
+    """A metric as people read it. An undefined one is a dash."""
     if value is None or value != value:
         return "–"
     if isinstance(value, Integral):
@@ -101,6 +87,10 @@ def shown(key: str, value: object) -> str:
     if not isinstance(value, Real):
         return str(value)
     return next((form for unit, form in _UNITS.items() if key.endswith(unit)), "{:.3f}").format(value)
+
+
+def cause_title(cause: str) -> str:
+    return cause.replace("_", " ")
 
 
 def compact(count: int) -> str:
@@ -111,77 +101,3 @@ def compact(count: int) -> str:
 
 def shortened(name: str, letters: int) -> str:
     return name if len(name) <= letters else f"{name[: letters - 1]}…"
-
-
-def cell_name(task: str) -> str:
-    return "pixel" if task == "masks" else "cell"
-
-
-def sign_of(measure: "Measure") -> str:
-    """How a value must stand to its threshold."""
-    if measure.is_overlap:
-        return ">" if measure.strict else "≥"
-    return "<" if measure.strict else "≤"
-
-
-def subset_note(subset: "Subset") -> str:
-    """To follow a list of settings."""
-    return f"; subset: {subset}" if subset else ""
-
-
-def standing(subset: "Subset") -> str:
-    """To follow a benchmark's name."""
-    return "rule on a subset, not the benchmark's figures" if subset else "official figures"
-
-
-def threshold_text(task: Any, options: Mapping[str, Any]) -> str:
-    """The one setting that a task's figures depend on most, such as "BEV IoU ≥ 0.5"."""
-    return settings_text(task, options).split(", ")[0]
-
-
-def settings_text(task: Any, options: Mapping[str, Any], *, with_score: bool = True) -> str:
-    """Every threshold in force, with its unit."""
-    parts, given = [], {name: value for name, value in options.items() if value is not None}
-    if measure := getattr(task, "measures", {}).get(given.get("measure")):
-        shared = f"{sign_of(measure)} {given.pop(measure.kind):g}{measure.unit}"
-        parts.append(f"{measure.title} {_with_classes(task, given, measure.kind, shared)}")
-    if given.get("angle", 180) < 180:
-        parts.append(f"{task.measures[given['angle_method']].title.lower()} ≤ {given['angle']:g}°")
-    if "mask" in given:
-        parts.append("no mask" if given["mask"] == "none" else f"{given['mask']} mask")
-    if not given.get("overlap"):
-        given.pop("overlap", None)
-    forms = {
-        "mae": "mean error < {:g} m",
-        "iou": "IoU ≥ {:g}",
-        "overlap": "time overlap ≥ {:g}",
-        "length": "length within {:g} m",
-        "height": "height {0[0]:g} to {0[1]:g} m",
-        "tolerance": "boundary tolerance {:g} " + ("px" if task.name == "masks" else "m"),
-        "nms": "suppressed above IoU {:g}",
-    }
-    parts += [form.format(given[name]) for name, form in forms.items() if name in given]
-    if with_score and (score := score_text(task, given)):
-        parts.append(f"score {score}")
-    return ", ".join(parts) or f"every {cell_name(task.name)}"
-
-
-def score_text(task: Any, options: Mapping[str, Any]) -> str:
-    """To follow the word "score"; empty if nothing is cut."""
-    return _with_classes(task, options, "score", "" if options.get("score") is None else f"≥ {options['score']:g}")
-
-
-def own_values(options: Mapping[str, Any], option: str) -> dict[str, float]:
-    """The classes that have their own value of a threshold."""
-    return {name: own[option] for name, own in options.get("classes", {}).items() if option in own}
-
-
-def _with_classes(task: Any, options: Mapping[str, Any], option: str, shared: str) -> str:
-    """The shared threshold with its exceptions. It is left out if no class uses it."""
-    own = own_values(options, option)
-    if not own:
-        return shared
-    listed = "; ".join(f"{name} {value:g}" for name, value in own.items())
-    if not shared or len(own) >= len(task.classes):
-        return "by class" + (f" ({listed})" if len(own) < 3 else "")
-    return f"{shared} ({listed if len(own) < 3 else f'{len(own)} classes have their own'})"

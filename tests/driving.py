@@ -106,7 +106,7 @@ class Viewer:
 
     def figure(self, name):
         """The locator of a headline figure, such as "boxes.mAP"."""
-        return self.page.locator(f'[data-figure="{name}"] b')
+        return self.page.locator(f'[data-metric="{name}"] b')
 
     def slider(self, key):
         return self.page.locator(f'.slider[data-key="{key}"] input')

@@ -1,1 +1,1 @@
-"""Plain functions from results to Plotly specs, shared by the pages and the report."""
+"""Plain functions from results to Plotly charts, shared by the pages and the report."""

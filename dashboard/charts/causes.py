@@ -8,18 +8,13 @@ import pandas as pd
 from bevlens.dashboard import terms
 from bevlens.dashboard.charts.scene.bev import bev_chart
 from bevlens.dashboard.charts.scene.drawing import Drawing
-from bevlens.dashboard.charts.style import ACCENT, MUTED, OUTCOME_COLOURS, Chart, axis, faded, figure
-from bevlens.metrics.analysis.failures.causes import MEANINGS
+from bevlens.dashboard.charts.style import ACCENT, MUTED, OUTCOME_COLOURS, Chart, axis, faded, make_chart
+from bevlens.metrics import Outcome
 from bevlens.metrics.data.arrays import Ints
-from bevlens.metrics.scoring.objects.matching import Outcome
-
-
-def cause_title(cause: str) -> str:
-    return cause.replace("_", " ")
 
 
 def cause_bars(counts: pd.DataFrame, costs: "pd.Series[float]", chosen: Sequence[str] = ()) -> Chart:
-    """Counts on the left and costs on the right, the dearest cause first. A row's target id is its cause."""
+    """Counts on the left and costs on the right, the costliest cause first. A row's target id is its cause."""
     table = counts.assign(cost=costs.fillna(0))[counts.sum(axis=1) > 0].sort_values("cost", kind="stable")
     rows, total = np.arange(len(table)), (table["fp"] + table["fn"]).to_numpy()
     opacity = [0.9 if not chosen or cause in chosen else 0.25 for cause in table.index]
@@ -47,13 +42,13 @@ def cause_bars(counts: pd.DataFrame, costs: "pd.Series[float]", chosen: Sequence
         for row, cause in enumerate(table.index)
     ]
     over = {"y": 1, "yref": "paper", "yanchor": "bottom", "xanchor": "left", "showarrow": False}
-    return figure(
+    return make_chart(
         data,
         barmode="overlay",
         bargap=0.3,
         hovermode=False,
         xaxis=axis(range=[0, 2.1], visible=False),
-        yaxis=axis(tickvals=rows, ticktext=[cause_title(cause) + " " for cause in table.index], showgrid=False),
+        yaxis=axis(tickvals=rows, ticktext=[terms.cause_title(cause) + " " for cause in table.index], showgrid=False),
         annotations=[
             over | {"x": x, "text": text, "font": {"color": MUTED}}
             for x, text in ((0, "Objects"), (1.08, "mAP regained"))
@@ -61,10 +56,6 @@ def cause_bars(counts: pd.DataFrame, costs: "pd.Series[float]", chosen: Sequence
         margin={"l": 0, "r": 0, "t": 20, "b": 0},
         meta={"targets": targets},
     )
-
-
-def meanings() -> str:
-    return "\n".join(f"{cause_title(cause)}: {meaning}" for cause, meaning in MEANINGS.items())
 
 
 def heat_map(counts: Ints, reach_m: float, outcome: Outcome) -> Chart:

@@ -14,12 +14,12 @@ from bevlens.dashboard.charts.style import (
     axis,
     escaped,
     faded,
-    figure,
+    make_chart,
     path,
     whole_ticks,
 )
+from bevlens.metrics import Outcome
 from bevlens.metrics.data.arrays import Floats, Ints, ratio
-from bevlens.metrics.scoring.objects.matching import Outcome
 
 MOST_CLASSES = 30
 MOST_BARS = 400
@@ -58,7 +58,7 @@ def confusion_matrix(matrix: pd.DataFrame) -> Chart:
         "xgap": 1,
         "ygap": 1,
     }
-    return figure(
+    return make_chart(
         [heatmap],
         xaxis=axis("Predicted", tickangle=0 if len(names) <= 6 else -35, **ticks),
         yaxis=axis("Labelled", autorange="reversed", **ticks),
@@ -75,7 +75,7 @@ def histogram(values: Floats, title: str, count_title: str = "Matches") -> Chart
         "marker": {"color": faded(ACCENT, 0.75)},
         "hovertemplate": "%{y:,} near %{x:.3g}<extra></extra>",
     }
-    return figure([bars], bargap=0.08, xaxis=axis(title), yaxis=axis(count_title, **whole_ticks(counts.max())))
+    return make_chart([bars], bargap=0.08, xaxis=axis(title), yaxis=axis(count_title, **whole_ticks(counts.max())))
 
 
 def timeline(counts: Ints, names: Sequence[str], first: int, current: int) -> Chart:
@@ -105,7 +105,7 @@ def timeline(counts: Ints, names: Sequence[str], first: int, current: int) -> Ch
         for frame, fp, fn, column in zip(worst, false, missed, columns, strict=True)
     ]
     hidden = {"visible": False, "fixedrange": True}
-    return figure(
+    return make_chart(
         [],
         shapes=shapes,
         xaxis=hidden | {"range": [-0.5, max(len(counts), FEWEST_PLACES) - 0.5]},

@@ -1,18 +1,26 @@
 """Precision against recall."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from bevlens.dashboard.charts.style import ACCENT, Chart, axis, class_palette, escaped, figure, path
+from bevlens.dashboard.charts.style import Chart, Spec, axis, class_palette, escaped, make_chart, path
+from bevlens.metrics import ObjectResult
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.scoring.counts import rates
 from bevlens.metrics.scoring.curves import Curve
-from bevlens.metrics.scoring.objects.result import ObjectResult
 
 POINTS = 101
 MOST_CLASSES = 20
+
+
+class CurveAndPoint(NamedTuple):
+    """A PR curve, and where the score threshold puts the model on it."""
+
+    curve: Curve
+    recall: float
+    precision: float
 
 
 def thinned(curve: Curve) -> tuple[Floats, Floats, Floats]:
@@ -27,18 +35,18 @@ def thinned(curve: Curve) -> tuple[Floats, Floats, Floats]:
     return recall, precision, curve.score[kept]
 
 
-def curve_trace(curve: Curve, name: str, colour: str, **line: Any) -> dict[str, Any]:
+def curve_trace(curve: Curve, name: str, colour: str) -> Spec:
     """Each point's customdata is its score, for a click to set."""
     recall, precision, score = thinned(curve)
     hover = f"{escaped(name)}<br>recall %{{x:.3f}}, precision %{{y:.3f}}<br>score ≥ %{{customdata:.3f}}<extra></extra>"
-    style = {"color": colour, "width": 2, "shape": "vh" if len(recall) <= POINTS else "linear"} | line
+    style = {"color": colour, "width": 2, "shape": "vh" if len(recall) <= POINTS else "linear"}
     return {"x": recall, "y": precision, "customdata": score, "name": escaped(name), "mode": "lines"} | {
         "line": style,
         "hovertemplate": hover,
     }
 
 
-def pr_layout() -> dict[str, Any]:
+def pr_layout() -> Spec:
     scale = {"range": [-0.01, 1.03], "tickvals": [0, 0.25, 0.5, 0.75, 1], "automargin": False}
     return {
         "xaxis": axis("Recall", **scale),
@@ -47,35 +55,37 @@ def pr_layout() -> dict[str, Any]:
     }
 
 
-def drawn_classes(outcomes: ObjectResult) -> dict[str, int]:
+def drawn_classes(result: ObjectResult) -> dict[str, int]:
     """The classes that get a curve, by name: those with labels, or the commonest where they are many."""
-    labels = outcomes.matches.label_counts
+    labels = result.matches.label_counts
     commonest = np.sort(np.argsort(-labels, kind="stable")[:MOST_CLASSES])
-    return {outcomes.task.classes[cls]: int(cls) for cls in commonest if labels[cls]}
+    return {result.task.classes[cls]: int(cls) for cls in commonest if labels[cls]}
 
 
-def class_colours(outcomes: ObjectResult) -> dict[str, str]:
-    return {name: class_palette(outcomes.task.classes)[name] for name in drawn_classes(outcomes)}
+def class_colours(result: ObjectResult) -> dict[str, str]:
+    return {name: class_palette(result.task.classes)[name] for name in drawn_classes(result)}
 
 
-def pr_curves(outcomes: ObjectResult, *, hover: bool = True) -> Chart:
+def pr_curves(result: ObjectResult, *, hover: bool = True) -> Chart:
     """A curve per class, with a dot at the operating point. Without `hover` it is all shapes, and redraws sooner."""
-    now, colours, traces, shapes = rates(*outcomes.counts), class_palette(outcomes.task.classes), [], []
-    for name, cls in drawn_classes(outcomes).items():
-        trace = curve_trace(outcomes.matches.curves[cls], name, colours[name])
+    now, colours, traces, shapes = rates(*result.counts), class_palette(result.task.classes), [], []
+    for name, cls in drawn_classes(result).items():
+        trace = curve_trace(result.matches.curves[cls], name, colours[name])
         traces.append(trace)
         if not hover:
             shapes.append(_as_shape(trace))
         shapes.append(operating_point(now["recall"][cls], now["precision"][cls], colours[name]))
-    return figure(traces if hover else [], shapes=shapes, **pr_layout())
+    return make_chart(traces if hover else [], shapes=shapes, **pr_layout())
 
 
-def single_pr_curve(curve: Curve, name: str, now: Mapping[str, float], colour: str = ACCENT) -> Chart:
-    dot = operating_point(now["recall"], now["precision"], colour)
-    return figure([curve_trace(curve, name, colour)], shapes=[dot], **pr_layout())
+def overlaid(curves: Sequence[tuple[str, CurveAndPoint, str]]) -> Chart:
+    """Each entry is a name, a curve and a colour."""
+    traces = [curve_trace(each.curve, name, colour) for name, each, colour in curves]
+    dots = [operating_point(each.recall, each.precision, colour) for _, each, colour in curves]
+    return make_chart(traces, shapes=dots, **pr_layout())
 
 
-def operating_point(recall: float, precision: float, colour: str) -> dict[str, Any]:
+def operating_point(recall: float, precision: float, colour: str) -> Spec:
     is_defined = bool(np.isfinite(recall + precision))
     return {
         "type": "circle",
@@ -92,7 +102,7 @@ def operating_point(recall: float, precision: float, colour: str) -> dict[str, A
     }
 
 
-def _as_shape(trace: dict[str, Any]) -> dict[str, Any]:
+def _as_shape(trace: Spec) -> Spec:
     x, y = trace["x"], trace["y"]
     if trace["line"]["shape"] == "vh":
         x, y = x.repeat(2)[:-1], y.repeat(2)[1:]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bevlens.dashboard.charts.style import INK, Chart, axis, class_palette, escaped, figure
+from bevlens.dashboard.charts.style import INK, Chart, axis, class_palette, escaped, make_chart
 from bevlens.metrics.analysis.label_statistics import Anchors, Sizes
 
 MOST_POINTS = 2_500
@@ -29,7 +29,7 @@ def size_scatter(sizes: Sizes, anchors: Anchors) -> Chart:
         "name": "anchors",
         "mode": "markers",
     }
-    return figure(
+    return make_chart(
         [
             *traces,
             crosses | {"marker": {"color": INK, "size": 11, "symbol": "x", "line": {"color": "white", "width": 1}}},

@@ -1,4 +1,4 @@
-"""Recall, precision and the headline figure, bin by bin."""
+"""Recall, precision and the headline metric, bin by bin."""
 
 import re
 import textwrap
@@ -6,8 +6,8 @@ import textwrap
 import pandas as pd
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.charts.style import ACCENT, OUTCOME_COLOURS, Chart, axis, escaped, faded, figure
-from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.dashboard.charts.style import ACCENT, OUTCOME_COLOURS, Chart, axis, escaped, faded, make_chart
+from bevlens.metrics import Outcome
 
 MOST_BINS = 16
 _NARROWEST = 10  # letters under a bin; with less room its name is slanted
@@ -53,7 +53,7 @@ def slice_bars(table: pd.DataFrame) -> Chart:
     ]
     width = 90 // max(len(table), 1)
     ticks = [_tick(str(name), count, width) for name, count in counted.items()]
-    return figure(
+    return make_chart(
         bars,
         showlegend=True,
         hovermode=False,
@@ -65,7 +65,7 @@ def slice_bars(table: pd.DataFrame) -> Chart:
             ticklabeloverflow="allow",
             tickangle=0 if width >= _NARROWEST else -35,
         ),
-        yaxis=axis(range=[0, 1.16]),  # room for the figure over a full bar
+        yaxis=axis(range=[0, 1.16]),  # room for the metric over a full bar
         meta={"targets": targets},
     )
 

@@ -1,4 +1,4 @@
-"""The colours, line styles and layout that every figure shares."""
+"""The colours, line styles and layout that every chart shares."""
 
 import html
 from collections.abc import Mapping, Sequence
@@ -9,9 +9,11 @@ from typing import Any, TypeAlias
 import msgspec
 import numpy as np
 
-from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.metrics import Outcome
+from bevlens.metrics.data.arrays import Floats
 
 Chart: TypeAlias = dict[str, Any]  # {"data": [...], "layout": {...}}; numpy arrays may stand for lists
+Spec: TypeAlias = dict[str, Any]  # a part of a chart: a trace, shape, image or axis
 
 INK, MUTED, GRID, PAPER, ACCENT = "#1c2433", "#667085", "#e6eaf0", "#fafbfc", "#2457c5"
 HALO = "#ffc400"  # under whatever is selected
@@ -59,17 +61,17 @@ def escaped(text: object) -> str:
     return html.escape(str(text), quote=False).replace("%{", "%&#123;")
 
 
-def axis(title: str = "", **more: Any) -> dict[str, Any]:
+def axis(title: str = "", **more: object) -> Spec:
     plain = {"gridcolor": GRID, "zeroline": False, "automargin": True, "fixedrange": True}
     return plain | {"title": {"text": title, "standoff": 6, "font": {"size": 12, "color": MUTED}}} | more
 
 
-def whole_ticks(largest: Any) -> dict[str, Any]:
+def whole_ticks(largest: float) -> Spec:
     """For an axis of counts, on which Plotly would mark halves."""
     return {"tickformat": "~s"} | ({"dtick": 1} if largest < 6 else {})
 
 
-def figure(data: Sequence[dict[str, Any]], **layout: Any) -> Chart:
+def make_chart(data: Sequence[Spec], **layout: object) -> Chart:
     shared = {
         "font": {"family": FONT, "size": 12, "color": INK},
         "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
@@ -85,7 +87,7 @@ def figure(data: Sequence[dict[str, Any]], **layout: Any) -> Chart:
     return {"data": list(data), "layout": shared | layout}
 
 
-def path(outlines: Sequence[Any]) -> str:
+def path(outlines: Sequence[Floats]) -> str:
     """Many (k, 2) outlines as one SVG path. One shape draws several times faster than a trace each."""
     form = "".join("M%.5g,%.5g" + "L%.5g,%.5g" * (len(outline) - 1) for outline in outlines)
     # Rounded first, so that no number needs an exponent, which Plotly's paths do not read.

@@ -1,7 +1,7 @@
 """Tracks over time: a time-distance diagram, and one track's error, speed and acceleration."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -16,16 +16,17 @@ from bevlens.dashboard.charts.style import (
     OUTCOME_DASHES,
     OUTCOME_NAMES,
     Chart,
+    Spec,
     axis,
     faded,
-    figure,
+    make_chart,
 )
+from bevlens.metrics import Outcome, Side
 from bevlens.metrics.data.arrays import Floats
-from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.metrics.scoring.task import SIDES, Sides, other_side
 from bevlens.metrics.scoring.tracks.motion import IMPOSSIBLE_MPS2
-from bevlens.metrics.scoring.tracks.points import LABELLED, PREDICTED, TrackPoints
+from bevlens.metrics.scoring.tracks.points import TrackPoints
 
-SIDE_NAMES = {PREDICTED: "prediction", LABELLED: "label"}
 IMPOSSIBLE_COLOUR = OUTCOME_COLOURS[Outcome.FP]
 MOST_POINTS = 6_000  # of each side; a browser draws more than that slowly
 TARGET_POINTS = 40
@@ -40,37 +41,37 @@ def strokes(points: pd.DataFrame, value: str, *, by: Sequence[str] = ("track",))
     return zip(starts.tolist(), np.split(xy[kept], np.searchsorted(kept, starts[1:])), strict=False)
 
 
-def lines(runs: Sequence[Floats], **line: Any) -> dict[str, Any]:
+def lines(runs: Sequence[Floats], **line: object) -> Spec:
     """Many runs as one trace."""
     gap = np.full((1, 2), np.nan)
     x, y = np.concatenate([gap, *(part for run in runs for part in (run, gap))]).T
     return {"x": x, "y": y, "mode": "lines", "line": line, "hoverinfo": "skip"}
 
 
-def dots(xy: Floats, **marker: Any) -> dict[str, Any]:
+def dots(xy: Floats, **marker: object) -> Spec:
     return {"x": xy[:, 0], "y": xy[:, 1], "mode": "markers", "marker": marker, "hoverinfo": "skip"}
 
 
 def time_distance(
-    points: TrackPoints, shown: Sequence[pd.DataFrame], span: Sequence[float], selected: tuple[int, int] | None
+    points: TrackPoints, shown: Sides[pd.DataFrame], span: Sequence[float], selected: tuple[Side, int] | None
 ) -> Chart:
     """`shown` holds the points of both sides. Labels are broad bands; a target's id is [side, track]."""
-    task, traces, targets = points.result.task, [], list[dict[str, Any]]()
+    task, traces, targets = points.result.task, [], list[Spec]()
     if selected:
-        chosen = shown[selected[0]].loc[lambda table: table["track"] == selected[1]]
+        chosen = shown.of(selected[0]).loc[lambda table: table["track"] == selected[1]]
         traces.append(lines([run for _, run in strokes(chosen, "x")], color=faded(HALO, 0.8), width=11))
-    for side in (LABELLED, PREDICTED):
-        table = shown[side]
+    for side in reversed(SIDES):
+        table = shown.of(side)
         outcome = table["outcome"].to_numpy()
         runs = list(strokes(table, "x", by=("track", "outcome")))
-        for kind in (Outcome.TP, Outcome.FN if side == LABELLED else Outcome.FP):
+        for kind in (Outcome.TP, Outcome.FN if side == "label" else Outcome.FP):
             traces += _styled([run for start, run in runs if outcome[start] == kind.value], side, kind)
         targets += _targets(points, side, table)
-    switched = shown[LABELLED].loc[lambda table: table["row"].isin(points.result.switches["label"]), ["time", "x"]]
+    switched = shown.labels.loc[lambda table: table["row"].isin(points.result.switches["label"]), ["time", "x"]]
     edge = {"color": "white", "width": 1}
     traces.append(dots(switched.to_numpy(float), symbol="diamond", size=9, color=SWITCH_COLOUR, line=edge))
     distance = "Along the road (m)" if task.is_road else "Ahead (m)" if task.is_from_boxes else "Across the image (px)"
-    return figure(
+    return make_chart(
         traces,
         xaxis=axis(time_title(points), range=list(span), fixedrange=False),
         yaxis=axis(distance, fixedrange=False),
@@ -79,10 +80,10 @@ def time_distance(
     )
 
 
-def _targets(points: TrackPoints, side: int, table: pd.DataFrame) -> Iterator[dict[str, Any]]:
+def _targets(points: TrackPoints, side: Side, table: pd.DataFrame) -> Iterator[Spec]:
     """One for each track, however often it breaks."""
     xy, is_found = table[["time", "x"]].to_numpy(float).round(3), table["outcome"].to_numpy() == Outcome.TP.value
-    failure = OUTCOME_NAMES[Outcome.FN if side == LABELLED else Outcome.FP]
+    failure = OUTCOME_NAMES[Outcome.FN if side == "label" else Outcome.FP]
     for track, rows in table.groupby("track").indices.items():
         found = np.count_nonzero(is_found[rows])
         outcome = "TP" if found == len(rows) else f"{found:,} TP, {len(rows) - found:,} {failure}" if found else failure
@@ -94,18 +95,18 @@ def _targets(points: TrackPoints, side: int, table: pd.DataFrame) -> Iterator[di
         }
 
 
-def track_name(points: TrackPoints, side: int, track: int) -> str:
+def track_name(points: TrackPoints, side: Side, track: int) -> str:
     task = points.result.task
-    tracks = task.sides[side]
+    tracks = task.identities.of(side)
     kind = "vehicle" if task.is_road else task.labels.classes[tracks.cls[track]]
-    return f"{('Predicted', 'Labelled')[side]} {kind} {tracks.ids[track]}"
+    return f"{Sides('Predicted', 'Labelled').of(side)} {kind} {tracks.ids[track]}"
 
 
 def time_title(points: TrackPoints) -> str:
     return "Time (s)" if points.clock.unit == "s" else "Frame"
 
 
-def track_history(points: TrackPoints, side: int, history: pd.DataFrame, partner: pd.DataFrame | None) -> Chart:
+def track_history(points: TrackPoints, side: Side, history: pd.DataFrame, partner: pd.DataFrame | None) -> Chart:
     """Three panels on one time axis. The label is grey and the prediction blue."""
     task = points.result.task
     length, time = "m" if task.has_trajectories else "px", points.clock.unit
@@ -113,12 +114,10 @@ def track_history(points: TrackPoints, side: int, history: pd.DataFrame, partner
     titles["acceleration"] = f"Accel. ({length}/{time}²)"
     panels = dict(zip(titles, ("y", "y2", "y3"), strict=True))
     traces = [_series(history, "error", "error", INK) | {"yaxis": "y"}]
-    for each, table in sorted({side: history, 1 - side: partner}.items(), reverse=True):
+    for each, table in sorted({side: history, other_side(side): partner}.items()):
         if table is not None:
-            colour = ACCENT if each == PREDICTED else MUTED
-            traces += [
-                _series(table, key, SIDE_NAMES[each], colour) | {"yaxis": panels[key]} for key in list(titles)[1:]
-            ]
+            colour = ACCENT if each == "prediction" else MUTED
+            traces += [_series(table, key, each, colour) | {"yaxis": panels[key]} for key in list(titles)[1:]]
             flagged = table.loc[table["impossible"], ["time", "acceleration"]].to_numpy(float)
             traces.append(dots(flagged, color=IMPOSSIBLE_COLOUR, size=4) | {"yaxis": "y3"})
     possible = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "yref": "y3", "layer": "below", "line": {"width": 0}}
@@ -128,10 +127,10 @@ def track_history(points: TrackPoints, side: int, history: pd.DataFrame, partner
         for n, (key, title) in enumerate(titles.items())
     }
     shapes = [possible] if points.is_on_ground else []
-    return figure(traces, xaxis=axis(time_title(points), anchor="y3"), shapes=shapes, **axes)
+    return make_chart(traces, xaxis=axis(time_title(points), anchor="y3"), shapes=shapes, **axes)
 
 
-def _series(table: pd.DataFrame, key: str, name: str, colour: str) -> dict[str, Any]:
+def _series(table: pd.DataFrame, key: str, name: str, colour: str) -> Spec:
     return {
         "x": table["time"].to_numpy().round(3),
         "y": table[key].to_numpy().round(3),
@@ -142,10 +141,10 @@ def _series(table: pd.DataFrame, key: str, name: str, colour: str) -> dict[str, 
     }
 
 
-def _styled(runs: list[Floats], side: int, outcome: Outcome) -> list[dict[str, Any]]:
+def _styled(runs: list[Floats], side: Side, outcome: Outcome) -> list[Spec]:
     colour, lone = OUTCOME_COLOURS[outcome], np.reshape([run for run in runs if len(run) == 1], (-1, 2))
     runs = [run for run in runs if len(run) > 1]
     band = [lines(runs, color=faded(colour, 0.22), width=6), dots(lone, color=faded(colour, 0.22), size=7)]
     stroke = lines(runs, color=colour, width=1.3 if outcome == Outcome.TP else 1.9, dash=OUTCOME_DASHES[outcome])
     thin = [stroke, dots(lone, color=colour, size=3.5)]
-    return thin if side == PREDICTED else band if outcome == Outcome.TP else band + thin
+    return thin if side == "prediction" else band if outcome == Outcome.TP else band + thin

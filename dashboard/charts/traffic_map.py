@@ -3,17 +3,19 @@
 import base64
 import io
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from bevlens.dashboard.charts.style import ACCENT, CLASS_COLOURS, GRID, MUTED, Chart, axis, figure
+from bevlens.dashboard.charts.style import ACCENT, CLASS_COLOURS, GRID, MUTED, Chart, Spec, axis, make_chart
 from bevlens.dashboard.charts.tracks import lines, strokes
 from bevlens.metrics.stmap.background import Modes
 from bevlens.metrics.stmap.layout import Extraction
 from bevlens.metrics.stmap.traffic_map import TrafficMap
+
+Pixels = NDArray[np.generic]  # an image or a mask
 
 # Bright, since they lie on a photograph of a road.
 LAYER_COLOURS = {"extracted": "#19e3ff", "labels": "#ffd400", "predictions": "#ff5fd2"}
@@ -21,11 +23,11 @@ LAYER_DASHES = {"extracted": "solid", "labels": "5px,3px", "predictions": "2px,2
 MOST_MODES = 5
 
 
-def png(pixels: Any) -> bytes:
+def png(pixels: Pixels) -> bytes:
     return _encoded(pixels.astype(np.uint8) * 255 if pixels.dtype == bool else pixels, "PNG", compress_level=1)
 
 
-def overlay(traffic: TrafficMap, settings: Extraction) -> Any:
+def overlay(traffic: TrafficMap, settings: Extraction) -> Pixels:
     """The map with each vehicle's front drawn on it."""
     picture, colours = Image.fromarray(traffic.pixels), list(LAYER_COLOURS.values())
     pen = ImageDraw.Draw(picture)
@@ -35,13 +37,13 @@ def overlay(traffic: TrafficMap, settings: Extraction) -> Any:
     return np.asarray(picture)
 
 
-def map_chart(traffic: TrafficMap, backdrop: Any, columns: slice, layers: Mapping[str, pd.DataFrame]) -> Chart:
+def map_chart(traffic: TrafficMap, backdrop: Pixels, columns: slice, layers: Mapping[str, pd.DataFrame]) -> Chart:
     """`backdrop` is the map or its mask. Each layer's points have a `track`, its `name`, a `frame` and a `row`."""
     shown, rows = backdrop[:, columns], len(backdrop)
     left = traffic.layout.first_frame + columns.start - 0.5
     right = left + shown.shape[1]
     kind, content = ("png", png(shown)) if shown.dtype == bool else ("jpeg", _encoded(shown, "JPEG", quality=88))
-    picture: dict[str, Any] = {
+    picture: Spec = {
         "source": f"data:image/{kind};base64,{base64.b64encode(content).decode()}",
         "layer": "below",
     }
@@ -56,7 +58,7 @@ def map_chart(traffic: TrafficMap, backdrop: Any, columns: slice, layers: Mappin
         ]
     distance = "Along the road (m)" if traffic.layout.is_calibrated else "Row of the map"
     plain = {"showgrid": False, "fixedrange": False, "ticks": "outside", "tickcolor": GRID}
-    return figure(
+    return make_chart(
         traces,
         images=[picture | {"opacity": 0.55 if shown.dtype == bool else 1}],
         xaxis=axis("Frame", range=[left, right], tickformat="d", **plain),
@@ -90,7 +92,7 @@ def eigenvalue_plot(modes: Modes) -> Chart:
         )
     ]
     xaxis = axis("Real part", range=[-1.1, 1.1])
-    return figure(
+    return make_chart(
         traces, shapes=[circle], xaxis=xaxis, yaxis=axis("Imaginary part", range=[-1.1, 1.1], scaleanchor="x")
     )
 
@@ -110,10 +112,10 @@ def mode_plot(modes: Modes) -> Chart:
         }
         for place, (name, shape) in enumerate(named.items())
     ]
-    return figure(traces, showlegend=True, legend={}, xaxis=axis("Row of the map"), yaxis=axis("Grey"))
+    return make_chart(traces, showlegend=True, legend={}, xaxis=axis("Row of the map"), yaxis=axis("Grey"))
 
 
-def _distance_ticks(traffic: TrafficMap) -> dict[str, Any]:
+def _distance_ticks(traffic: TrafficMap) -> Spec:
     """Round numbers of metres, which under perspective are not evenly spaced."""
     if not traffic.layout.is_calibrated:
         return {}
@@ -124,7 +126,7 @@ def _distance_ticks(traffic: TrafficMap) -> dict[str, Any]:
     return {"tickvals": traffic.row_at(metres), "ticktext": [f"{each:g}" for each in metres]}
 
 
-def _encoded(pixels: Any, kind: str, **options: Any) -> bytes:
+def _encoded(pixels: Pixels, kind: str, **options: int) -> bytes:
     content = io.BytesIO()
     Image.fromarray(pixels).save(content, kind, **options)
     return content.getvalue()

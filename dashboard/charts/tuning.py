@@ -1,10 +1,10 @@
-"""Figures against each threshold, with a line or a dot where the sliders stand."""
+"""Metrics against each threshold, with a line or a dot where the sliders stand."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from bevlens.dashboard import terms
 from bevlens.dashboard.charts.curves import operating_point
@@ -15,29 +15,32 @@ from bevlens.dashboard.charts.style import (
     MUTED,
     OUTCOME_COLOURS,
     Chart,
+    Spec,
     axis,
     escaped,
     faded,
-    figure,
+    make_chart,
 )
 from bevlens.dashboard.html import markup
+from bevlens.metrics import Outcome
 from bevlens.metrics.analysis.tuning.sweeps import Reliability, ThresholdSweep
-from bevlens.metrics.scoring.objects.matching import Outcome
-from bevlens.metrics.scoring.objects.shape import Measure
+from bevlens.metrics.scoring.measures import Measure
 
 RATE_COLOURS = {"precision": OUTCOME_COLOURS[Outcome.FP], "recall": OUTCOME_COLOURS[Outcome.FN], "f1": INK}
 _RATE_KEY = markup.legend({terms.title(key): colour for key, colour in RATE_COLOURS.items()})
 RATES_HEADING = f'<div class="keyed">{markup.heading("Rates")}{_RATE_KEY}</div>'
 FALSE_POSITIVES_HEADING = markup.heading("False positives per frame", "log scale")
 SCORE = "Score threshold"
-_SHARE: dict[str, Any] = {"range": [-0.01, 1.03], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
+_SHARE: Spec = {"range": [-0.01, 1.03], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
 _F1_SCALE = [[0, "#f7f9fd"], [0.5, "#bcd0f0"], [0.8, "#5b8adb"], [1, "#16357a"]]
 
 
 def rates_against_score(table: pd.DataFrame, score: float) -> Chart:
     """`table` comes from `against_score`."""
     traces = [_line(table.index, table[key], terms.title(key), colour) for key, colour in RATE_COLOURS.items()]
-    return figure(traces, xaxis=axis(SCORE, nticks=6), yaxis=axis(**_SHARE), shapes=_mark(score), hovermode="x unified")
+    return make_chart(
+        traces, xaxis=axis(SCORE, nticks=6), yaxis=axis(**_SHARE), shapes=_mark(score), hovermode="x unified"
+    )
 
 
 def false_positives_against_score(table: pd.DataFrame, score: float) -> Chart:
@@ -45,13 +48,13 @@ def false_positives_against_score(table: pd.DataFrame, score: float) -> Chart:
     trace = _line(table.index, values, "FP per frame", OUTCOME_COLOURS[Outcome.FP], ".3~g")
     span = [table.index[0], table.index[-1]]
     upward = axis(type="log", dtick="D2" if values.max() < 300 * values.min() else 1, tickformat="~g")
-    return figure(
+    return make_chart(
         [trace], xaxis=axis(SCORE, range=span, nticks=6), yaxis=upward, shapes=_mark(score), hovermode="x unified"
     )
 
 
 def with_solution(against: Chart, score: float) -> Chart:
-    """A figure against score, with a line where the solver would put the threshold."""
+    """A chart against score, with a line where the solver would put the threshold."""
     colour = OUTCOME_COLOURS[Outcome.TP]
     label = {"text": " solved", "textposition": "end", "textangle": 0, "xanchor": "left", "yanchor": "top"}
     solved = {"line": {"color": colour, "width": 2}, "label": label | {"font": {"color": colour}}}
@@ -71,7 +74,7 @@ def ap_against_threshold(
         _threshold_title(measure), range=[0, sweep.values[-1]], **({"dtick": 45} if measure.unit == "°" else {})
     )
     hovermode = "x unified" if len(traces) <= 12 else "closest"
-    return figure(traces, xaxis=across, yaxis=axis(**_SHARE), shapes=_mark(threshold), hovermode=hovermode)
+    return make_chart(traces, xaxis=across, yaxis=axis(**_SHARE), shapes=_mark(threshold), hovermode=hovermode)
 
 
 def f1_heat_map(grid: pd.DataFrame, measure: Measure, score: float, threshold: float) -> Chart:
@@ -87,7 +90,7 @@ def f1_heat_map(grid: pd.DataFrame, measure: Measure, score: float, threshold: f
         "hovertemplate": f"F1 %{{z:.3f}}<br>score ≥ %{{x}}, {measure.title} %{{y}}{measure.unit}<extra></extra>",
     }
     dot = operating_point(score, threshold, "white") | {"line": {"color": INK}}
-    return figure(
+    return make_chart(
         [cells], xaxis=axis(SCORE, showgrid=False), yaxis=axis(_threshold_title(measure), showgrid=False), shapes=[dot]
     )
 
@@ -110,7 +113,7 @@ def reliability_diagram(found: Reliability, score: float) -> Chart:
         "customdata": bins["predictions"].to_numpy(),
         "hovertemplate": "%{customdata:,} predictions<br>mean score %{x:.3f}, precision %{y:.3f}<extra></extra>",
     }
-    return figure(
+    return make_chart(
         [shares, ideal | {"hoverinfo": "skip"}, observed],
         xaxis=axis("Score", range=[0, 1]),
         yaxis=axis("Precision", **_SHARE),
@@ -118,7 +121,7 @@ def reliability_diagram(found: Reliability, score: float) -> Chart:
     )
 
 
-def _line(x: Any, y: Any, name: str, colour: str, form: str = ".3f", width: float = 2) -> dict[str, Any]:
+def _line(x: ArrayLike, y: ArrayLike, name: str, colour: str, form: str = ".3f", width: float = 2) -> Spec:
     return {
         "x": np.asarray(x, float),
         "y": np.asarray(y, float).round(6),
@@ -129,7 +132,7 @@ def _line(x: Any, y: Any, name: str, colour: str, form: str = ".3f", width: floa
     }
 
 
-def _mark(x: float) -> list[dict[str, Any]]:
+def _mark(x: float) -> list[Spec]:
     line = {"color": faded(ACCENT, 0.55), "width": 2, "dash": "4px,3px"}
     return (
         [{"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "line": line}] if np.isfinite(x) else []

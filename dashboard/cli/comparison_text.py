@@ -11,6 +11,8 @@ from bevlens.dashboard import terms
 from bevlens.dashboard.cli import terminal
 from bevlens.dashboard.cli.terminal import out, text
 from bevlens.dashboard.html import comparison as shown
+from bevlens.dashboard.presenters import wording
+from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.metrics import Comparison
 from bevlens.metrics.gate import Check
 
@@ -53,8 +55,8 @@ def markdown(parts: Sequence[Block], checks: Sequence[Check], warnings: Sequence
 
 def _task_blocks(comparison: Comparison) -> Iterator[Block]:
     task, baseline = comparison.task, comparison.baseline
-    settings = terms.settings_text(comparison.runs[baseline].tasks[task], comparison.results[baseline].options)
-    yield Heading(2, f"{terms.TASK_TITLES[task]}: {settings}")
+    settings = wording.settings_text(comparison.runs[baseline].tasks[task], comparison.results[baseline].options)
+    yield Heading(2, f"{STYLES[task].title}: {settings}")
     yield shown.leaderboard(comparison)
     for name in comparison.candidates:
         differences = comparison.differences(name)

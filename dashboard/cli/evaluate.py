@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bevlens.dashboard import terms
 from bevlens.dashboard.cli import terminal
 from bevlens.dashboard.cli.flags import Flags, JsonPath, Labels, with_flags
 from bevlens.dashboard.cli.terminal import out, text
+from bevlens.dashboard.presenters.tasks import STYLES
 
 if TYPE_CHECKING:
     from bevlens.metrics import Evaluation
@@ -57,16 +57,18 @@ def command(
 
 
 def _print(evaluation: "Evaluation") -> None:
+    from bevlens.dashboard.presenters import wording
+
     subset = f" (subset: {evaluation.subset})" if evaluation.subset else ""
     for name, part in evaluation.items():
         task = evaluation.run.tasks[name]
-        heading = f"{terms.TASK_TITLES[name]}, {len(task.frames):,} frames{subset}: "
-        out.print(text(heading, "bold") + text(terms.settings_text(task, part.settings)))
+        heading = f"{STYLES[name].title}, {len(task.frames):,} frames{subset}: "
+        out.print(text(heading, "bold") + text(wording.settings_text(task, part.settings)))
         terminal.print_metrics(part.summary)
         terminal.print_table(part.classes)
         out.print()
         if part.protocol and part.official:
-            out.print(text(f"{part.protocol.title} {terms.standing(evaluation.subset)}", "bold"))
+            out.print(text(f"{part.protocol.title} {wording.standing(evaluation.subset)}", "bold"))
             terminal.print_metrics(part.official.summary)
             if not part.official.classes.empty:
                 terminal.print_table(part.official.classes)

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, cast
+from functools import cached_property, partial
 
 from bevlens.dashboard.components import review
-from bevlens.dashboard.html.failures import Item, frame_title
+from bevlens.dashboard.html.failures import Item
+from bevlens.dashboard.presenters import sentences
+from bevlens.dashboard.presenters.objects import ObjectPresenter
+from bevlens.dashboard.state import Value
 from bevlens.dashboard.view import View
-from bevlens.metrics.analysis.failures.causes import CAUSES, derived
-from bevlens.metrics.analysis.failures.label_errors import likely_label_errors
+from bevlens.metrics.analysis.failures.causes import CAUSES
 from bevlens.metrics.analysis.failures.ranking import Filters, Order, Selection, failures_of
 from bevlens.metrics.analysis.slices.dimensions import slice_dimensions
 from bevlens.metrics.data.arrays import Ints
-from bevlens.metrics.scoring.objects.result import ObjectResult
 
 FILTERS, PAGE = "only.", "list_page"  # keys of the viewer's state
 ORDERS = {"risk": "Riskiest first", "confidence": "Most confident first", "narrowness": "Narrowest miss first"}
@@ -28,7 +28,7 @@ _KINDS = {
 }
 
 
-def list_failures(view: View, task: str, **filters: Any) -> None:
+def list_failures(view: View, task: str, **filters: object) -> None:
     """Go to the list, with only these filters set."""
     view.state.clear(FILTERS)
     for name, value in filters.items():
@@ -42,19 +42,18 @@ def list_failures(view: View, task: str, **filters: Any) -> None:
 
 class FailureList:
     def __init__(self, view: View, task: str) -> None:
-        self.view, self.outcomes = view, cast(ObjectResult, view.result(task))
-        self.task, self.failures = self.outcomes.task, failures_of(self.outcomes)
+        self.view, self.presenter, self.tracks = view, view.objects[task], view.tracks_from(task)
+        self.task, self.failures = self.presenter.task, failures_of(self.presenter.result)
         self.dimensions = slice_dimensions(self.task)
-        has_switches = task == "boxes" and view.has_tracked_boxes
-        self.kinds = {key: title for key, title in _KINDS.items() if key != "switches" or has_switches}
+        self.kinds = {key: title for key, title in _KINDS.items() if key != "switches" or self.tracks}
         self.kind = next(key for key in (self._get("kind", ""), "all") if key in self.kinds)
-        self.order = cast(Order, next(key for key in (view.state.get("order", ""), "risk") if key in ORDERS))
+        self.order: Order = view.state.get("order", "risk", Order)
         marks, self.marks_problem = review.marks_of(self.task)
-        self.marks = {self.failures.objects.place(*found): mark for found, mark in marks.items()}
+        self.marks = {self.failures.objects.row(*found): mark for found, mark in marks.items()}
 
     @cached_property
     def filters(self) -> Filters:
-        """A filter that was set for another task, or that these files cannot have, is passed over."""
+        """A filter that was set for another task, or that these files cannot have, is ignored."""
         column, cell = self._get("column", ""), self._get("cell", None, tuple[str, str, str])
         bins = [
             (name, self._chosen(key, self.dimensions[name].bins))
@@ -88,42 +87,31 @@ class FailureList:
 
     def items(self, first: int, count: int) -> list[Item]:
         """Sentences are made for these entries only."""
-        failures, places, items = self.failures, self.ranked[first : first + count], []
-        mark_of_entry = {failures.entry[place]: mark for place, mark in self.marks.items()}
-        for position, (place, entry) in enumerate(zip(places, self.selection.entries(places), strict=True), first):
-            is_special = self.kind in ("suspects", "switches")
-            sentence = (
-                self._special[1](entry.index) if is_special else failures.diagnosis.sentence(entry.side, entry.index)
-            )
-            items.append(
-                Item(
-                    position=position,
-                    entry=entry,
-                    cause="identity switch" if self.kind == "switches" else entry.cause,
-                    sentence=sentence,
-                    frame_name=frame_title(self.task.frames, entry.frame),
-                    mark=self.marks.get(place) or mark_of_entry.get(failures.entry[place]),
-                )
-            )
+        entry_of, rows, items = self.failures.entry, self.ranked[first : first + count], []
+        mark_of_entry = {entry_of[row]: mark for row, mark in self.marks.items()}
+        for position, (row, entry) in enumerate(zip(rows, self.selection.entries(rows), strict=True), first):
+            item = self.presenter.item(position, entry)
+            if self.kind in ("suspects", "switches"):
+                cause = "identity switch" if self.kind == "switches" else entry.cause
+                item = item._replace(cause=cause, sentence=self._special[1](entry.index))
+            items.append(item._replace(mark=self.marks.get(row) or mark_of_entry.get(entry_of[row])))
         return items
 
     @cached_property
     def _special(self) -> tuple[frozenset[int], Callable[[int], str]]:
-        """The places of the identity switches or of the likely label errors, and the sentence for a row."""
+        """The rows of the identity switches or of the likely label errors, and the sentence for each."""
         view, name = self.view, self.task.name
-        if self.kind == "switches":
-            switches = view.result("tracks").switches.set_index("label")
-            sentence = "Track {track} was followed as {old}, and from here on as {new}."
-            places = frozenset((switches.index + self.failures.objects.first_label).tolist())
-            return places, lambda label: sentence.format(**switches.loc[label])
+        if self.tracks and self.kind == "switches":
+            labels = self.tracks.result.switches["label"]
+            return frozenset((labels + self.failures.objects.first_label).tolist()), self.tracks.switch_sentence
         others = [run for run in view.study.runs.values() if run is not view.run and name in run.tasks]
-        results = {run.name: view.result(name, run) for run in others}
-        cuts = tuple(result.score_cuts.tobytes() for result in results.values())
-        suspects = derived(self.outcomes, "suspects", lambda: likely_label_errors(self.outcomes, results), cuts)
-        return frozenset(suspects.prediction.tolist()), suspects.reason
+        errors = self.presenter.label_errors(
+            *((run.name, view.presenters(ObjectPresenter, run)[name].result) for run in others)
+        )
+        return frozenset(errors.prediction.tolist()), partial(sentences.label_error_reason, errors)
 
-    def _get(self, name: str, default: Any, kind: Any = None) -> Any:
+    def _get(self, name: str, default: Value, kind: object = None) -> Value:
         return self.view.state.get(FILTERS + name, default, kind)
 
     def _chosen(self, name: str, options: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(value for value in self._get(name, [], list[str]) if value in options)
+        return tuple(value for value in self._get(name, list[str](), list[str]) if value in options)

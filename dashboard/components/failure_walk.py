@@ -2,16 +2,13 @@
 
 from typing import Literal, NamedTuple
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
-from bevlens.dashboard.charts.scene import drawing
 from bevlens.dashboard.components.failure_list import PAGE, FailureList
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.view import View
-from bevlens.metrics.analysis.failures.worst import worst_frames
-from bevlens.metrics.analysis.slices.grids import grid_errors_by_frame
+from bevlens.metrics.analysis.failures.ranking import worst_frames
 from bevlens.metrics.data.arrays import Ints
 
 PAGE_SIZE = 12
@@ -19,19 +16,19 @@ Unit = Literal["failure", "frame"]
 
 
 class Stop(NamedTuple):
-    """Where the viewer is. It holds all that the Scene page shows, so that a slider move there ranks nothing."""
+    """The viewer's position in a ranking. It includes the total, so that the Scene page need not rank again."""
 
     task: str
     unit: Unit
     position: int
     total: int
-    visited: int  # the place of the failure, or the frame
+    visited: int  # the row of the failure, or the frame
 
 
 def errors_by_frame(view: View, task: str) -> pd.DataFrame:
-    if task in view.object_tasks:
+    if task in view.objects:
         return FailureList(view, task).selection.by_frame()
-    return grid_errors_by_frame(view.result(task))
+    return view.drawn[task].errors_by_frame()
 
 
 def visit(view: View, task: str, unit: Unit, position: int) -> None:
@@ -40,17 +37,18 @@ def visit(view: View, task: str, unit: Unit, position: int) -> None:
     if not len(ranked):
         return
     position = min(max(position, 0), len(ranked) - 1)
-    if unit == "frame":
-        view.point_at(task, int(ranked[position]))
-    else:
+    frame, selected, zoom = int(ranked[position]), None, None
+    if unit == "failure":
         listed = FailureList(view, task)
-        objects = listed.failures.objects
         if listed.kind == "switches":
             view.state.set("trails", True)
-        side, row = objects.object_at(ranked[position])
-        table = objects.task.labels if side == "label" else objects.task.predictions
-        zoom = objects.task.positions and drawing.window_around(drawing.outlines(task, table, np.array([row]))[0])
-        view.point_at(task, objects.frame[ranked[position]], (side, row), zoom)
+        side, row = listed.failures.objects.object_at(ranked[position])
+        frame = listed.failures.objects.frame[ranked[position]]
+        selected, zoom = (task, side, row), listed.presenter.zoom(side, row)
+    name = view.study.frames.names[view.drawn[task].study_frame(frame)]
+    for key, value in {"frame": name, "object": selected, "zoom": zoom, "projection": None}.items():
+        view.state.set(key, value)
+    st.session_state["jumps"] = st.session_state.get("jumps", 0) + 1  # so that the chart drops the viewer's zoom
     hidden_layers: list[str] = view.state.get("off", [], list[str])
     view.state.set("off", [name for name in hidden_layers if name != task] or None)
     view.state.set("walk", Stop(task, unit, position, len(ranked), int(ranked[position])))
@@ -58,11 +56,9 @@ def visit(view: View, task: str, unit: Unit, position: int) -> None:
 
 
 def show(view: View) -> None:
-    """The way back, and the steps to either side; nothing unless the viewer came from the Failures page."""
+    """Buttons to the list and to either neighbour; nothing unless the viewer came from the Failures page."""
     stop = view.state.get("walk", None, Stop)
-    if stop is None or stop.task not in view.run.tasks or stop.task == "tracks":
-        return
-    if stop.unit == "failure" and stop.task not in view.object_tasks:
+    if stop is None or stop.task not in (view.objects if stop.unit == "failure" else view.drawn):
         return
 
     def step(by: int) -> None:

@@ -1,21 +1,17 @@
 """Words and charts that follow a slider without a run of the script; see `server/live.py`."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import streamlit as st
 
 from bevlens.dashboard.charts.style import Chart
 from bevlens.dashboard.components.chart import chart as plain_chart
+from bevlens.dashboard.html.markup import Panel
 from bevlens.dashboard.view import View
 from bevlens.metrics.runtime.memo import memoized
 
 Value = TypeVar("Value")
-
-
-class Panel(NamedTuple):
-    heading: str  # HTML
-    chart: Chart
 
 
 def at_rest(view: View, value: Value) -> Callable[[View], Value | None]:

@@ -5,16 +5,15 @@ from typing import Any
 import streamlit as st
 
 from bevlens.dashboard.components.widgets import literal
-from bevlens.metrics.analysis.failures.attribution import Side
+from bevlens.metrics import InputError, Side
 from bevlens.metrics.analysis.failures.marks import VERDICTS, Mark, MarkStore, identity_of
-from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.scoring.objects.task import ObjectTask
+from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 
 LONGEST_NOTE = 2_000
 
 
-def show_mark(task: ObjectTask[Any], side: Side, row: int) -> None:
-    """The file is the truth, so another viewer's change appears here too."""
+def show_mark(task: MeasuredObjects, side: Side, row: int) -> None:
+    """The mark is read from its file each time, so another viewer's change appears here too."""
     store, name = MarkStore(), hash(identity_of(task, side, row))
     try:
         mark = store.get(task, side, row)
@@ -42,7 +41,7 @@ def show_mark(task: ObjectTask[Any], side: Side, row: int) -> None:
             st.error(literal(problem))
 
 
-def marks_of(task: ObjectTask[Any]) -> tuple[dict[tuple[Side, int], Mark], str]:
+def marks_of(task: MeasuredObjects) -> tuple[dict[tuple[Side, int], Mark], str]:
     """The marks, and why they could not be read if so. The failures can be browsed without them."""
     try:
         return MarkStore().of_task(task), ""

@@ -1,18 +1,18 @@
 """The thresholds and filters that every page shares. Rare ones are folded away."""
 
+from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 
-from bevlens.dashboard import terms
 from bevlens.dashboard.components import widgets
-from bevlens.dashboard.components.sliders import Slider, sliders
-from bevlens.dashboard.components.task_settings import measure_choices, occupancy_settings
-from bevlens.dashboard.components.thresholds import sole_task, threshold_sliders
+from bevlens.dashboard.components.sliders import sliders
+from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
+from bevlens.dashboard.presenters.tasks import STYLES
+from bevlens.dashboard.presenters.tracks import source_of
+from bevlens.dashboard.report.document import report_html
 from bevlens.dashboard.view import View
-from bevlens.metrics.scoring.grids.task import GridTask
-from bevlens.metrics.scoring.objects.task import ObjectTask
 
 NO_RANGE_LIMIT_M = 1e6
 RANGES_M = (*range(5, 60, 5), 60, 70, 80, 100, 150, NO_RANGE_LIMIT_M)
@@ -21,7 +21,7 @@ HALF_SECTORS_DEG = (*range(5, 180, 5), 180)
 
 def show(view: View, page: str) -> None:
     is_presenting = page == "Scene" and view.state.get("present", False)
-    unfolded = sole_task(page, view)
+    sole = _sole_task(page, view)
     with st.sidebar:
         if len(view.study.runs) > 1 and page != "Compare":
             names = {name: f"Run: {name}" for name in view.study.runs}
@@ -32,20 +32,20 @@ def show(view: View, page: str) -> None:
                 names,
                 view.run.name,
                 label_visibility="collapsed",
-                on_change=lambda _: _deselect(view),
+                on_change=lambda _: view.state.set("object", None),
             )
         # One group for all: each further component adds to every slider's latency.
-        sliders(view, "thresholds", partial(threshold_sliders, page), mirrors=page)
-        if isinstance(task := view.run.tasks.get(unfolded or ""), GridTask):
-            if not any(slider.section == terms.TASK_TITLES[task.name] for slider in threshold_sliders(page, view)):
-                st.html(markup.heading(terms.TASK_TITLES[task.name]))
-            occupancy_settings(view, task)
+        sliders(view, "thresholds", partial(_thresholds, page), mirrors=page)
+        if sole:
+            if not any(slider.section == STYLES[sole].title for slider in _thresholds(page, view)):
+                st.html(markup.heading(STYLES[sole].title))
+            _settings(view, sole)
         if not is_presenting and len(view.study.frames):
             _filters(view)
             more = st.expander("More settings", key="more-settings", on_change="rerun")
             if more.open:
                 with more:
-                    _more_settings(view, unfolded)
+                    _more_settings(view, sole)
         if page != "Scene":
             st.download_button(
                 "Report",
@@ -58,22 +58,44 @@ def show(view: View, page: str) -> None:
             )
 
 
+def _sole_task(page: str, view: View) -> str | None:
+    """The task that the page is about, if its many settings replace those of the other tasks."""
+    tasks = list(view.run.tasks)
+    offered = view.tasks_on(page) if len(tasks) > 1 else tasks
+    chosen = offered[0] if page == "Tracks" or len(tasks) == 1 else view.state.get("task", tasks[0])
+    is_one_of_many = page == "Scene" and len(tasks) > 1
+    return chosen if chosen in offered and STYLES[chosen].fills_sidebar and not is_one_of_many else None
+
+
+def _thresholds(page: str, view: View) -> list[Slider]:
+    if sole := _sole_task(page, view):
+        source = source_of(view.run.tasks[sole])  # its score decides which objects make up the tracks
+        groups = {source: [view.objects[source].score_slider()]} if source else {}
+        groups[sole] = view.presenter(sole).sliders()
+    else:
+        groups = {name: presenter.sliders() for name, presenter in view.drawn.items()}
+    if page == "Scene" and not view.state.get("present", False):
+        groups = {name: group + view.drawn[name].scene_sliders(view.state) for name, group in groups.items()}
+    return [replace(slider, section=STYLES[name].title) for name, group in groups.items() for slider in group]
+
+
+def _settings(view: View, task: str) -> None:
+    choices, group = view.presenter(task).settings(view.state)
+    for choice in choices:
+        widgets.select(view.state, *choice)
+    if group:
+        sliders(view, f"{task}-more", group, STYLES[task].title)
+
+
 def _report(view: View) -> str:
-    from bevlens.dashboard.report.document import report_html
-
-    runs = view.study.runs
-    options = {name: {task: view.result(task, run).options for task in run.tasks} for name, run in runs.items()}
+    options = {name: view.all_options(run) for name, run in view.study.runs.items()}
     return report_html(view.study, view.run, options, view.subset)
-
-
-def _deselect(view: View) -> None:
-    view.state.set("object", None)
 
 
 def _filters(view: View) -> None:
     subset = view.subset
     st.html(markup.heading("Filters", "subset" if subset else "", f"Scoring {subset}."))
-    classes = dict.fromkeys(name for task in view.run.tasks.values() if task.name != "tracks" for name in task.classes)
+    classes = dict.fromkeys(name for task in view.tasks_on("Scene") for name in view.run.tasks[task].classes)
     widgets.several(
         view.state,
         "classes",
@@ -99,15 +121,13 @@ def _filters(view: View) -> None:
 
 
 def _has_ground(view: View) -> bool:
-    return any(name in view.run.tasks for name in ("boxes", "polylines", "occupancy"))
+    return not all(STYLES[name].in_picture for name in view.tasks_on("Scene"))
 
 
-def _more_settings(view: View, unfolded: str | None) -> None:
-    for name, task in view.run.tasks.items():
-        if isinstance(task, ObjectTask):
-            measure_choices(view, task)
-        elif name == "occupancy" and name != unfolded and isinstance(task, GridTask):
-            occupancy_settings(view, task)
+def _more_settings(view: View, sole: str | None) -> None:
+    for name in view.tasks_on("Scene"):
+        if name != sole:
+            _settings(view, name)
     subset = view.subset
     if view.study.frames.has_scenes:
         widgets.several(

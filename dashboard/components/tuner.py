@@ -1,19 +1,21 @@
 """Reading and setting the thresholds of one task: those of one class, or those that all classes share."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bevlens.dashboard.charts.style import Chart
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import Click
-from bevlens.dashboard.components.sliders import closeness_scale
+from bevlens.dashboard.controls import closeness_scale
+from bevlens.dashboard.presenters.objects import ObjectPresenter
+from bevlens.dashboard.presenters.steps import score_steps
 from bevlens.dashboard.view import View
-from bevlens.metrics.analysis.tuning.operating_point import score_steps
-from bevlens.metrics.scoring.objects.result import ObjectResult
+from bevlens.metrics import ObjectResult
+from bevlens.metrics.analysis.tuning.sweeps import against_score
+from bevlens.metrics.scoring.measures import Measure
 from bevlens.metrics.scoring.objects.settings import NO_ANGLE_LIMIT
-from bevlens.metrics.scoring.objects.shape import Measure
 
 ALL = ""
 
@@ -21,16 +23,20 @@ ALL = ""
 @dataclass(frozen=True)
 class Tuner:
     view: View
-    outcomes: ObjectResult
+    presenter: ObjectPresenter
     class_name: str = ALL
 
     @property
+    def result(self) -> ObjectResult:
+        return self.presenter.result
+
+    @property
     def cls(self) -> int | None:
-        return self.outcomes.task.classes.index(self.class_name) if self.class_name else None
+        return self.result.task.classes.index(self.class_name) if self.class_name else None
 
     @property
     def measure(self) -> Measure:
-        return self.outcomes.task.measures[self.outcomes.matches.settings.measure]
+        return self.result.task.measures[self.result.matches.settings.measure]
 
     @property
     def threshold(self) -> float:
@@ -44,8 +50,11 @@ class Tuner:
     def threshold_scale(self) -> tuple[float, float, float]:
         return closeness_scale(self.measure, self.threshold)
 
+    def against_score(self) -> pd.DataFrame:
+        return against_score(self.result.matches, score_steps(self.result.task), self.cls)
+
     def set_score(self, near: float) -> None:
-        steps = score_steps(self.outcomes.task)
+        steps = score_steps(self.result.task)
         self.set(score=float(steps[np.abs(steps - near).argmin()]))
 
     def set_threshold(self, near: float) -> None:
@@ -53,7 +62,7 @@ class Tuner:
         self.set(**{self.measure.kind: round(min(max(round(near / step) * step, low), high), 2)})
 
     def set_angle(self, near: float) -> None:
-        self.view.set_options(self.outcomes.task.name, angle=min(max(round(near), 0), NO_ANGLE_LIMIT))
+        self.view.set_options(self.result.task.name, angle=min(max(round(near), 0), NO_ANGLE_LIMIT))
 
     def set_score_on_curve(self, curves: Chart, click: Click) -> None:
         """The score of the point nearest to a click on PR curves, cut down to four decimals."""
@@ -64,12 +73,10 @@ class Tuner:
 
     def set(self, **values: float | None) -> None:
         """For all classes, these replace any class's own. For one class, None returns it to the shared value."""
-        task = self.outcomes.task
+        task = self.result.task
         spelled = {name.casefold(): name for name in task.classes}
-        classes: dict[str, dict[str, Any]] = {self.class_name: {}} if self.class_name else {}
-        # On the Compare page, the run in the sidebar may lack this task.
-        run = next(run for run in self.view.study.runs.values() if run.tasks.get(task.name) is task)
-        for name, own in self.view.options(task.name, run).get("classes", {}).items():
+        classes: dict[str, dict[str, float | None]] = {self.class_name: {}} if self.class_name else {}
+        for name, own in self.view.options(task.name, self.presenter.run).get("classes", {}).items():
             classes.setdefault(spelled.get(name.casefold(), name), {}).update(own)
         for name in [self.class_name] if self.class_name else classes:
             changed = classes[name] | (values if self.class_name else dict.fromkeys(values))
@@ -80,16 +87,12 @@ class Tuner:
             self.view.set_options(task.name, **values)
 
     def _value(self, option: str) -> float:
-        options = self.outcomes.options
+        options = self.result.options
         value = options.get("classes", {}).get(self.class_name, {}).get(option, options[option])
-        return float(score_steps(self.outcomes.task)[0] if value is None else value)
+        return float(score_steps(self.result.task)[0] if value is None else value)
 
 
-def labelled_classes(outcomes: ObjectResult) -> list[str]:
-    return [name for name, labels in zip(outcomes.task.classes, outcomes.matches.label_counts, strict=True) if labels]
-
-
-def class_choice(view: View, outcomes: ObjectResult, *, allow_all: bool = True) -> Tuner:
-    names = ({ALL: "All classes"} if allow_all else {}) | {name: name for name in labelled_classes(outcomes)}
+def class_choice(view: View, presenter: ObjectPresenter, *, allow_all: bool = True) -> Tuner:
+    names = ({ALL: "All classes"} if allow_all else {}) | {name: name for name in presenter.labelled_classes}
     chosen = widgets.select(view.state, "tuned", "Class to tune", names, label_visibility="collapsed", width=200)
-    return Tuner(view, outcomes, chosen)
+    return Tuner(view, presenter, chosen)

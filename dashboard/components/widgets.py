@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from bevlens.dashboard import terms
+from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.dashboard.state import State
 
 Options = Sequence[str] | Mapping[str, str]  # values, or values with their titles
@@ -65,7 +65,7 @@ def number(state: State, key: str, label: str, default: float, low: float, high:
 
 def task_choice(state: State, tasks: Sequence[str]) -> str:
     """The task that a page is about. The choice carries over to the other pages."""
-    return segments(state, "task", "Task", {name: terms.TASK_TITLES[name] for name in tasks})
+    return segments(state, "task", "Task", {name: STYLES[name].title for name in tasks})
 
 
 def task_and_room(state: State, tasks: Sequence[str]) -> str:

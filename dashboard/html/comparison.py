@@ -1,15 +1,16 @@
 """A comparison of runs in sentences, cards and tables."""
 
+from collections.abc import Hashable, Mapping
 from html import escape
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from bevlens.dashboard import terms
 from bevlens.dashboard.html import markup
+from bevlens.metrics import Comparison
 from bevlens.metrics.analysis.bootstrap.differences import Differences
-from bevlens.metrics.comparison import Comparison
 
 CHANGE_TITLES = {
     "broken": "Newly broken",
@@ -17,6 +18,13 @@ CHANGE_TITLES = {
     "new_fp": "New false positives",
     "vanished_fp": "Vanished false positives",
 }
+CHANGE_MEANINGS = {
+    "broken": "Labels that the baseline finds and the candidate misses.",
+    "fixed": "Labels that the baseline misses and the candidate finds.",
+    "new_fp": "False positives of the candidate where the baseline has none of that class.",
+    "vanished_fp": "False positives of the baseline where the candidate has none of that class.",
+}
+Row: TypeAlias = "Mapping[Hashable, float] | pd.Series[float]"  # of a table of `Differences`
 _FACT_TITLES = {"fps": "FPS", "latency_ms": "Latency, ms", "gflops": "GFLOPs", "parameters_m": "Parameters, M"}
 
 
@@ -35,12 +43,12 @@ def signed(value: float, whole: bool = False) -> str:
     return f"{sign}{abs(value):,.{0 if whole else 3}f}"
 
 
-def interval(row: Any, whole: bool = False) -> str:
+def interval(row: Row, whole: bool = False) -> str:
     return "–" if np.isnan(row["low"]) else f"{signed(row['low'], whole)} to {signed(row['high'], whole)}"
 
 
 def verdict(comparison: Comparison, candidate: str) -> str:
-    """One sentence on the task's live headline figure."""
+    """One sentence on the task's live headline metric."""
     overall = comparison.differences(candidate).overall
     name, row = terms.title(str(overall.index[0])), overall.iloc[0]
     if np.isnan(row["difference"]):
@@ -49,19 +57,6 @@ def verdict(comparison: Comparison, candidate: str) -> str:
     if np.isnan(row["low"]):
         return f"{change}."
     return f"{_standing(row)}: {change} (95% interval {interval(row)})."
-
-
-def settings_note(comparison: Comparison) -> str:
-    """The thresholds, with each run's score where those differ."""
-    task, results = comparison.runs[comparison.baseline].tasks[comparison.task], comparison.results
-    scores = {name: terms.score_text(task, result.options) for name, result in results.items()}
-    options = results[comparison.baseline].options
-    if len(set(scores.values())) == 1:
-        note = terms.settings_text(task, options)
-    else:
-        each = ", ".join(f"{score or 'uncut'} for {name}" for name, score in scores.items())
-        note = f"{terms.settings_text(task, options, with_score=False)}, score {each}"
-    return note + terms.subset_note(comparison.subset)
 
 
 def verdict_card(comparison: Comparison, candidate: str) -> str:
@@ -84,7 +79,7 @@ def worse_card(comparison: Comparison, candidate: str, most: int = 3) -> str:
     differences = comparison.differences(candidate)
     worse = differences.worse.drop_duplicates(["bin", "baseline", "candidate"])  # a column may repeat the class
     if worse.empty:
-        can_tell = differences.classes["chance"].notna().any()
+        can_tell = differences.classes["p_value"].notna().any()
         words = (
             "No class or slice is worse by more than chance explains."
             if can_tell
@@ -92,7 +87,7 @@ def worse_card(comparison: Comparison, candidate: str, most: int = 3) -> str:
         )
         return markup.card("No weak spot found" if can_tell else "Weak spots", "", markup.remark(words))
     lines = "".join(
-        f'<p class="statement"><b>{escape(row["title"])}: {escape(row["bin"])}</b> · {terms.title(row["figure"])} '
+        f'<p class="statement"><b>{escape(row["title"])}: {escape(row["bin"])}</b> · {terms.title(row["metric"])} '
         f"{row['baseline']:.3f} → {row['candidate']:.3f} <small>({interval(row)})</small></p>"
         for row in worse.head(most).to_dict("records")
     )
@@ -115,11 +110,11 @@ def worse_table(differences: Differences, most: int = 8) -> pd.DataFrame:
     worse = differences.worse.head(most)
     worse = worse.set_axis(pd.Index([f"{row.title}: {row.bin}" for row in worse.itertuples()], name="condition"))
     table = difference_table(worse, "").rename(columns=lambda title: title.strip().capitalize())
-    table.insert(0, "Figure", worse["figure"].map(terms.title).to_numpy())
+    table.insert(0, "Metric", worse["metric"].map(terms.title).to_numpy())
     return table
 
 
-def _standing(row: Any) -> str:
+def _standing(row: Row) -> str:
     if np.isnan(row["low"]):
         return "Change"
     return "Better overall" if row["low"] > 0 else "Worse overall" if row["high"] < 0 else "No clear difference"

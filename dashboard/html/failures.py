@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import NamedTuple
 
-from bevlens.dashboard.charts.causes import cause_title
+from bevlens.dashboard import terms
 from bevlens.dashboard.html import markup
 from bevlens.metrics.analysis.failures.marks import Mark
 from bevlens.metrics.analysis.failures.ranking import Entry
@@ -20,7 +20,7 @@ class Item(NamedTuple):
     cause: str | None
     sentence: str
     frame_name: str
-    mark: Mark | None
+    mark: Mark | None = None
 
 
 def frame_title(frames: Frames, index: int) -> str:
@@ -72,7 +72,7 @@ def _title(item: Item) -> str:
 
 
 def _cause(item: Item) -> str:
-    return cause_title(item.cause or "matched")
+    return terms.cause_title(item.cause or "matched")
 
 
 def _mark(mark: Mark | None) -> str:

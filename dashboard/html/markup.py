@@ -1,14 +1,21 @@
-"""Figures that are words and numbers, as HTML for the pages and the report. Everything passed in is escaped."""
+"""Tiles, cards, tables and legends as HTML. Everything passed in is escaped."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.charts.style import OUTCOME_COLOURS, OUTCOME_DASHES, OUTCOME_NAMES, faded
-from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.dashboard.charts.style import OUTCOME_COLOURS, OUTCOME_DASHES, OUTCOME_NAMES, Chart, as_json, faded
+from bevlens.metrics import Outcome
+
+
+class Panel(NamedTuple):
+    heading: str  # HTML
+    chart: Chart | None = None
+    height: int = 280  # on the Metrics page, as is `place`
+    place: Literal["left", "right", "below"] = "left"
 
 
 class Tile(NamedTuple):
@@ -16,21 +23,21 @@ class Tile(NamedTuple):
     value: str
     help: str = ""
     name: str = ""  # for tests and scripts to find it by
-    pinned: bool = False  # a benchmark's figure, which no slider moves
+    pinned: bool = False  # a benchmark's metric, which no slider moves
 
 
-def live_tiles(task: str, figures: Mapping[str, Any], keys: Iterable[str]) -> list[Tile]:
+def live_tiles(task: str, metrics: Mapping[str, object], keys: Iterable[str]) -> list[Tile]:
     return [
-        Tile(terms.title(key), terms.shown(key, figures[key]), terms.explanation(key), f"{task}.{key}")
+        Tile(terms.title(key), terms.shown(key, metrics[key]), terms.explanation(key), f"{task}.{key}")
         for key in keys
-        if key in figures
+        if key in metrics
     ]
 
 
 def tiles(row: Iterable[Tile]) -> str:
     cells = (
         f'<div class="{"tile pinned" if tile.pinned else "tile"}" '
-        f'title="{escape(tile.help)}" data-figure="{escape(tile.name)}">'
+        f'title="{escape(tile.help)}" data-metric="{escape(tile.name)}">'
         f"<b>{escape(tile.value)}</b><span>{escape(tile.title)}</span></div>"
         for tile in row
     )
@@ -132,3 +139,18 @@ def _stroke(outcome: Outcome) -> str:
         stops.append(f"{'transparent' if place % 2 else colour} {start}px {start + length}px")
         start += length
     return f'<i class="stroke" style="background:repeating-linear-gradient(90deg,{",".join(stops)})"></i>'
+
+
+def section(title: str, note: str, body: str) -> str:
+    """A part of the report that is kept on one printed page. `body` is HTML."""
+    return f"<figure>{heading(title, note)}{body}</figure>"
+
+
+def pair(*sections: str) -> str:
+    return f'<div class="pair">{"".join(sections)}</div>'
+
+
+def static_chart(chart: Chart, height: int) -> str:
+    """A chart for the report's script to draw."""
+    layout = {name: value for name, value in chart["layout"].items() if name != "meta"}
+    return f'<div style="height:{height}px" data-chart="{escape(as_json(chart | {"layout": layout}).decode())}"></div>'

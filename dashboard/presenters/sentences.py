@@ -2,12 +2,11 @@
 
 import numpy as np
 
+from bevlens.metrics import ObjectResult, Outcome, Side
 from bevlens.metrics.analysis.failures.attribution import NO_CAUSE, Cause
 from bevlens.metrics.analysis.failures.causes import Diagnosis, Measurement, describe, measurements
 from bevlens.metrics.analysis.failures.label_errors import FEWEST_FRAMES, LabelErrors
-from bevlens.metrics.scoring.objects.result import ObjectResult
-from bevlens.metrics.scoring.roles import Outcome
-from bevlens.metrics.scoring.task import Side
+from bevlens.metrics.analysis.failures.object_index import HALF_RISK_M, PATH_HALF_WIDTH_M
 
 MEANINGS = {
     "duplicate": "Close enough to a label that a better-scored prediction has taken.",
@@ -19,6 +18,14 @@ MEANINGS = {
     "low_score": "Found, but under the score threshold.",
     "missed": "A label that no prediction accounts for.",
 }
+RISK_FORMULA = (
+    f"Risk = 1 / (1 + range / {HALF_RISK_M:g} m), × 3 in the vehicle's path (ahead, within {PATH_HALF_WIDTH_M:g} m "
+    "of its axis), × 3 for people and two-wheelers, × half its score for a false positive."
+)
+IMAGE_RISK_FORMULA = (
+    "Risk = size / (size + 96 px), × 3 for people and two-wheelers, × half its score for a false positive. "
+    "Size, the root of the area, stands in for nearness."
+)
 
 
 def sentence(result: ObjectResult, side: Side, index: int) -> str:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from bevlens.metrics import Subset
 from bevlens.metrics.analysis.tuning.sweeps import best_f1_score
 from bevlens.metrics.data.arrays import Floats
-from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.objects.matches import cached_matches
 from bevlens.metrics.scoring.objects.measured import MeasuredObjects

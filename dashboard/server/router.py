@@ -15,10 +15,12 @@ from bevlens.dashboard.components.widgets import literal
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.pages.data.opening import show_failure
 from bevlens.dashboard.pages.scene import page as scene
+from bevlens.dashboard.presenters.study import SharedStudy
 from bevlens.dashboard.state import Channel, State
 from bevlens.dashboard.view import View
 from bevlens.metrics import InputError
 from bevlens.metrics.runtime import progress
+from bevlens.metrics.runtime.memo import memoized
 
 HERE = Path(__file__).parent
 STYLE = "".join((HERE / name).read_text("utf-8") for name in ("../html/markup.css", "../html/failures.css", "page.css"))
@@ -38,7 +40,7 @@ def show() -> None:
         except InputError as error:
             show_failure(state, error)
             return
-        view = View(state, loaded.study, loaded.overrides, st.session_state["channel"])
+        view = View(state, _shared(loaded), loaded.overrides, st.session_state["channel"])
         with _showing_errors():
             page = _navigation(view)
             _show_changes(loaded)
@@ -52,8 +54,8 @@ def show() -> None:
 
 def prepare(loaded: workspace.Loaded) -> None:
     """Work out the first view while the browser is still loading Streamlit."""
-    view = View(State({}), loaded.study, loaded.overrides, Channel())
-    if _page_names(view)[0] == "Scene":
+    view = View(State({}), _shared(loaded), loaded.overrides, Channel())
+    if view.pages[0] == "Scene":
         with suppress(InputError):  # the page will show it
             scene.prepare(view)
 
@@ -66,6 +68,11 @@ def _live_answer(view: View, group: str, positions: Mapping[str, float]) -> byte
         view.live_moves[group](view.afresh(), positions)
     now = view.afresh()
     return as_json({key: part(now) for key, part in view.live_parts.items()})
+
+
+@memoized()
+def _shared(loaded: workspace.Loaded) -> SharedStudy:
+    return SharedStudy(loaded.study)
 
 
 def _loaded(state: State) -> workspace.Loaded:
@@ -83,7 +90,7 @@ def _loaded(state: State) -> workspace.Loaded:
 def _navigation(view: View) -> st.Page:
     pages = {
         name: st.Page(partial(_show_page, name, view), title=name, url_path=name.lower(), default=not position)
-        for position, name in enumerate(_page_names(view))
+        for position, name in enumerate(view.pages)
     }
     current = st.navigation(list(pages.values()), position="top")
     wanted = pages.get(st.session_state.pop("next_page", ""), current)
@@ -126,22 +133,6 @@ def _show_changes(loaded: workspace.Loaded) -> None:
             literal(f"{changed[0]} has changed or gone since it was loaded. These are the earlier metrics.")
         )
         notices.button("Reload the files", on_click=_reload, key="reload")
-
-
-def _page_names(view: View) -> list[str]:
-    """The pages that apply to the chosen run. The first one opens."""
-    if list(view.run.tasks) == ["tracks"]:
-        return ["Tracks", "Metrics", "Compare", "Data"]
-    wanted = {
-        "Scene": len(view.study.frames) > 0,
-        "Metrics": True,
-        "Failures": len(view.study.frames) > 0,
-        "Tune": bool(view.object_tasks),
-        "Compare": True,
-        "Tracks": "tracks" in view.run.tasks,
-        "Data": True,
-    }
-    return [name for name, is_wanted in wanted.items() if is_wanted]
 
 
 def _reload() -> None:

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from bevlens.dashboard.charts.scene.drawing import Drawing, thin_lines
-from bevlens.dashboard.charts.style import INK, MUTED, PAPER, Chart, figure
+from bevlens.dashboard.charts.style import INK, MUTED, PAPER, Chart, make_chart
 
 EGO = "M-0.95,-2.2L0.95,-2.2L0.95,1.3L0,2.5L-0.95,1.3Z"
 _HIDDEN = {"visible": False}
@@ -34,7 +34,7 @@ def picture_chart(drawing: Drawing, width: float, height: float) -> Chart:
 
 
 def _canvas(drawing: Drawing, across: Sequence[float], upward: Sequence[float]) -> Chart:
-    return figure(
+    return make_chart(
         [],
         shapes=drawing.shapes,
         # Plotly drops one of two images that have the same place and size.

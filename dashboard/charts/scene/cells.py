@@ -7,11 +7,11 @@ import numpy as np
 
 from bevlens.dashboard.charts.scene.drawing import Drawing
 from bevlens.dashboard.charts.scene.rasters import Palette, paletted, placed
-from bevlens.dashboard.charts.style import OUTCOME_COLOURS, PAPER, Chart, axis, class_palette, faded, figure, rgb
+from bevlens.dashboard.charts.style import OUTCOME_COLOURS, PAPER, Chart, axis, class_palette, faded, make_chart, rgb
+from bevlens.metrics import GridResult, Outcome
 from bevlens.metrics.data.grids import NO_CLASS, Ids
-from bevlens.metrics.runtime.memo import Memo
-from bevlens.metrics.scoring.grids.result import CellOutcome, GridResult
-from bevlens.metrics.scoring.objects.matching import Outcome
+from bevlens.metrics.runtime.memo import memoized
+from bevlens.metrics.scoring.grids.result import CellOutcome
 
 MODES = {"difference": "Difference", "labels": "Labels", "predictions": "Predictions"}
 WRONG_CLASS_COLOUR = "#e8b800"
@@ -31,12 +31,6 @@ class ColouredCells:
     result: GridResult
     frame: int
     mode: str
-
-    @classmethod
-    def of(cls, result: GridResult, frame: int, mode: str) -> "ColouredCells":
-        """Remembered, since most slider moves leave the grid as it is."""
-        recent = result.task.memo.get("coloured cells", lambda: Memo(6))
-        return recent.get((result.settings, result.subset, frame, mode), lambda: cls(result, frame, mode))
 
     @cached_property
     def codes(self) -> Ids:
@@ -76,15 +70,24 @@ class ColouredCells:
             palette[code] = (*rgb(colour), min(255, 255 * opacity * strength))
         return palette
 
-    def from_above(self, layer: int | None, strength: float) -> Drawing:
-        """One layer, or in each column the highest cell that is scored."""
-        return self._pictures.get((layer, strength), lambda: self._from_above(layer, strength))
+    @memoized(4)
+    def from_above(self, level: int, strength: float) -> Drawing:
+        """One height level; outside the grid's levels, the highest scored cell of each column."""
+        if 0 <= level < self.codes.shape[2]:
+            plane = self.codes[..., level]
+        else:
+            plane = np.zeros(self.codes.shape[:2], np.uint8)
+            for codes in self.codes.transpose(2, 0, 1):
+                plane = np.where(codes > UNSCORED, codes, np.maximum(plane, codes))
+        (back, front), (right, left) = self.bounds[:2]
+        return placed(paletted(plane[::-1, ::-1], self.palette(strength)), -left, front, left - right, front - back)
 
-    def over_picture(self, width: float, height: float) -> Drawing:
+    @cached_property
+    def over_picture(self) -> Drawing:
         palette = self.palette(2.0)
         if self.mode == "difference":
             palette[CellOutcome.TP + 2, 3] //= 4  # nearly every pixel is right, and the picture should show through
-        return self._pictures.get("picture", lambda: placed(paletted(self.codes[..., 0], palette), 0, 0, width, height))
+        return placed(paletted(self.codes[..., 0], palette), 0, 0, *self.codes.shape[1::-1])
 
     def side_cut(self, along: int, index: int) -> Chart:
         """Height against x (`along` 0) or y (1), at one index of the other axis."""
@@ -95,7 +98,7 @@ class ColouredCells:
         left, right, plane = (low, high, plane) if along == 0 else (high, low, plane[:, ::-1])
         picture = placed(paletted(plane, self.palette(2.2)), left, top, high - low, top - bottom)
         name = f"{'xy'[along]} (m), at {'yx'[along]} = {layout.centres(1 - along)[index]:.1f} m"
-        return figure(
+        return make_chart(
             [],
             images=picture.images,
             xaxis=axis(name, range=[left, right], showgrid=False, fixedrange=False),
@@ -109,17 +112,3 @@ class ColouredCells:
         layout = self.result.task.layout
         sides = zip(layout.origin, layout.voxel_size, self.codes.shape, strict=True)
         return [(low, low + size * count) for low, size, count in sides]
-
-    @cached_property
-    def _pictures(self) -> Memo:
-        return Memo(4)
-
-    def _from_above(self, layer: int | None, strength: float) -> Drawing:
-        if layer is None:
-            plane = np.zeros(self.codes.shape[:2], np.uint8)
-            for level in self.codes.transpose(2, 0, 1):
-                plane = np.where(level > UNSCORED, level, np.maximum(plane, level))
-        else:
-            plane = self.codes[..., layer]
-        (back, front), (right, left) = self.bounds[:2]
-        return placed(paletted(plane[::-1, ::-1], self.palette(strength)), -left, front, left - right, front - back)

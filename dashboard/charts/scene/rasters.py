@@ -4,13 +4,13 @@ import base64
 import io
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from bevlens.dashboard.charts.scene.drawing import Drawing, on_screen
+from bevlens.dashboard.charts.style import Spec
 from bevlens.metrics.data.arrays import Floats
 
 Palette = NDArray[np.uint8]  # (256, 4) RGBA
@@ -23,7 +23,7 @@ def placed(picture: Image.Image, left: float, top: float, width: float, height: 
     encoded = io.BytesIO()
     (picture if kind == "png" else picture.convert("RGB")).save(encoded, kind, compress_level=3, quality=85)
     source = f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}"
-    place: dict[str, Any] = {"x": left, "y": top, "sizex": width, "sizey": height, "xref": "x", "yref": "y"}
+    place: Spec = {"x": left, "y": top, "sizex": width, "sizey": height, "xref": "x", "yref": "y"}
     return Drawing(images=[place | {"source": source, "sizing": "stretch", "layer": "below"}])
 
 
@@ -46,12 +46,12 @@ def lidar(points: Floats, window: Sequence[float]) -> Drawing:
     return placed(paletted(codes, palette), -reach, reach, 2 * reach, 2 * reach)
 
 
-def photograph(path: Path, longest_side: int = 1400) -> tuple[dict[str, Any], tuple[int, int]] | None:
-    """A layout image in the picture's own pixels, and its size. A picture that cannot be opened is left out."""
+def photograph(path: Path, longest_side: int) -> Spec | None:
+    """A layout image, sized in the picture's own pixels; None if the file cannot be opened."""
     try:
         with Image.open(path) as picture:
             size = picture.size
             picture.thumbnail((longest_side, longest_side))
-            return placed(picture.convert("RGB"), 0, 0, *size).images[0], size
+            return placed(picture.convert("RGB"), 0, 0, *size).images[0]
     except (OSError, ValueError, Image.DecompressionBombError):
         return None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bevlens.dashboard.charts.scene.drawing import NO_CACHE, Drawing, on_screen
+from bevlens.dashboard.charts.scene.drawing import EMPTY_PATH, Drawing, on_screen
 from bevlens.dashboard.charts.style import ACCENT, INK, faded, path
 from bevlens.metrics.scoring.tracks.points import TrackPoints
 
@@ -23,7 +23,7 @@ def trails(points: TrackPoints, frame: int) -> Drawing:
     length = UNPOSED_TRAIL_FRAMES if points.result.task.frames.world_from_ego is None else TRAIL_FRAMES
     strokes = [on_screen(trail) for trail in points.trails(frame, length)]
     shapes = [
-        {"type": "path", "path": path(strokes) or NO_CACHE, "line": {"color": faded(ACCENT, 0.55), "width": 1.5}},
-        {"type": "path", "path": path(diamonds) or NO_CACHE, "line": {"color": SWITCH_COLOUR, "width": 2}},
+        {"type": "path", "path": path(strokes) or EMPTY_PATH, "line": {"color": faded(ACCENT, 0.55), "width": 1.5}},
+        {"type": "path", "path": path(diamonds) or EMPTY_PATH, "line": {"color": SWITCH_COLOUR, "width": 2}},
     ]
     return Drawing(shapes, targets)

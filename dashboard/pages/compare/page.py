@@ -1,23 +1,24 @@
 """Is the new model better, and what did it break?"""
 
-import json
 from functools import partial
 
 import streamlit as st
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.charts import comparison_charts as charts
+from bevlens.dashboard.charts import comparison as charts
 from bevlens.dashboard.charts.style import Chart
 from bevlens.dashboard.components import live_parts, widgets
-from bevlens.dashboard.components.chart import Click, chart
-from bevlens.dashboard.components.tuner import ALL, Tuner, labelled_classes
+from bevlens.dashboard.components.chart import chart
+from bevlens.dashboard.components.tuner import ALL, Tuner
 from bevlens.dashboard.html import comparison as words
 from bevlens.dashboard.html import markup
-from bevlens.dashboard.pages.compare import compare_frames
+from bevlens.dashboard.pages.compare import side_by_side
+from bevlens.dashboard.presenters.base import of_family
+from bevlens.dashboard.presenters.comparison import ComparisonPresenter
+from bevlens.dashboard.presenters.objects import ObjectPresenter
+from bevlens.dashboard.presenters.study import family_of
 from bevlens.dashboard.view import View
-from bevlens.metrics.comparison import Comparison, compare_task
-from bevlens.metrics.runtime.memo import Memo
-from bevlens.metrics.scoring.objects.result import ObjectResult
+from bevlens.metrics import Comparison
 
 _SECTIONS = {"overview": "Overview", "differences": "Differences", "frames": "Side by side"}
 _SPEED_HINT = "Runs that have an fps or a latency_ms in bevlens.toml are also plotted against speed."
@@ -33,18 +34,21 @@ def show(view: View) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         task = widgets.task_and_room(view.state, tasks)
-        sections = {key: title for key, title in _SECTIONS.items() if key != "frames" or task != "tracks"}
+        sections = {
+            key: title for key, title in _SECTIONS.items() if key != "frames" or "Scene" in family_of(task).pages
+        }
         section = widgets.segments(view.state, "compare", "Section", sections)
         baseline, candidate = _pair(view, [name for name, run in runs.items() if task in run.tasks])
-    comparison = _comparison(view, task, baseline)
+    compared = _compared(view, task, baseline)
+    comparison = compared.comparison
     if not comparison.has_labels:
         st.info("No labels are scored, so there is nothing to compare. Widen the filters in the sidebar.")
         return
     if comparison.coverage:
         fate = "Those that only some runs score are left out; others count as all missed."
         st.warning(widgets.literal(f"{comparison.coverage} {fate}"))
-    {"overview": _overview, "differences": _differences, "frames": compare_frames.show}[section](
-        view, comparison, candidate
+    {"overview": _overview, "differences": _differences, "frames": side_by_side.show}[section](
+        view, compared, candidate
     )
 
 
@@ -54,28 +58,25 @@ def _pair(view: View, names: list[str]) -> tuple[str, str]:
         return baseline, widgets.select(view.state, "candidate", "Candidate", [n for n in names if n != baseline])
 
 
-def _comparison(view: View, task: str, baseline: str) -> Comparison:
+def _compared(view: View, task: str, baseline: str) -> ComparisonPresenter:
     runs = {name: view.study.runs[name] for name in (baseline, *view.study.runs)}
-    options = {name: view.result(task, run).options for name, run in runs.items() if task in run.tasks}
-    recent = view.study.memo.get("comparisons", lambda: Memo(4))
-    return recent.get(
-        (task, json.dumps(options), view.subset), lambda: compare_task(view.study, task, options, view.subset)
-    )
+    options = {name: view.presenter(task, run).result.options for name, run in runs.items() if task in run.tasks}
+    return view.shared.comparison(task, options, view.subset)
 
 
 def _verdict(comparison: Comparison, candidate: str) -> str:
     return markup.cards([words.verdict_card(comparison, candidate), words.worse_card(comparison, candidate)], "halves")
 
 
-def _overview(view: View, comparison: Comparison, candidate: str) -> None:
-    verdict = st.container()
+def _overview(view: View, compared: ComparisonPresenter, candidate: str) -> None:
+    comparison, verdict = compared.comparison, st.container()
     live_parts.html(view, "leaderboard", partial(_leaderboard, comparison))
     height = f"clamp(200px, calc(100vh - {400 + 30 * len(comparison.runs)}px), 420px)"
-    has_curves, speed = bool(charts.overlaid_pr_curves(comparison)), charts.accuracy_against_speed(comparison)
+    has_curves, speed = bool(compared.pr_curves()), charts.accuracy_against_speed(comparison)
     columns = iter(st.columns(2 if has_curves or speed else 1, gap="medium"))
     if has_curves:
         with next(columns), st.container(gap="xsmall"):
-            _curves(view, comparison, candidate, height)
+            _curves(view, compared, candidate, height)
     if not (has_curves and speed):
         with next(columns), st.container(gap="xsmall"):
             _heading("By class", f"{candidate} against {comparison.baseline}")
@@ -84,42 +85,43 @@ def _overview(view: View, comparison: Comparison, candidate: str) -> None:
     if speed:
         with next(columns), st.container(gap="xsmall"):
             _heading("Accuracy against speed", "up and to the right is better")
-            live_parts.chart(view, "speed", lambda now: charts.accuracy_against_speed(_moved(comparison, now)), height)
+            live_parts.chart(
+                view, "speed", lambda now: charts.accuracy_against_speed(_moved(comparison, now).comparison), height
+            )
     st.html(markup.remark(comparison.note))
     with verdict:  # last, since on a large set the search takes seconds
         live_parts.html(view, "verdict", live_parts.at_rest(view, _verdict(comparison, candidate)))
 
 
-def _moved(comparison: Comparison, view: View) -> Comparison:
-    """At the thresholds as they are now."""
-    return _comparison(view, comparison.task, comparison.baseline)
+def _moved(comparison: Comparison, view: View) -> ComparisonPresenter:
+    """The same comparison at the view's thresholds."""
+    return _compared(view, comparison.task, comparison.baseline)
 
 
 def _leaderboard(at_rest: Comparison, view: View) -> str:
-    comparison = _moved(at_rest, view)
-    note, table = words.settings_note(comparison), words.leaderboard(comparison)
-    heading = markup.heading("Leaderboard", note, f"{note}. {_SPEED_HINT}")
-    return heading + markup.table(table, charts.run_colours(comparison))
+    compared = _moved(at_rest, view)
+    note = compared.settings_note()
+    return markup.heading("Leaderboard", note, f"{note}. {_SPEED_HINT}") + compared.leaderboard()
 
 
-def _curves(view: View, comparison: Comparison, candidate: str, height: str) -> None:
-    result, name = comparison.results[candidate], ALL
+def _curves(view: View, compared: ComparisonPresenter, candidate: str, height: str) -> None:
+    objects = of_family(ObjectPresenter, compared.runs).get(candidate)
+    if objects is None:
+        _heading("PR curves", "occupied against free")
+        live_parts.chart(view, "overlaid", lambda now: _moved(compared.comparison, now).pr_curves(), height)
+        return
+    with st.container(horizontal=True, height=40, border=False, vertical_alignment="center"):
+        st.html(markup.heading("PR curves", "a click sets every run's score"))
+        names = {ALL: "All classes, pooled"} | {name: name for name in objects.labelled_classes}
+        name = widgets.select(view.state, "curve", "Class", names, label_visibility="collapsed", width=180)
 
     def curves(now: View) -> Chart:
-        moved = _moved(comparison, now)
-        return (name and charts.overlaid_pr_curves(moved, name)) or charts.overlaid_pr_curves(moved) or {}
+        return _moved(compared.comparison, now).pr_curves(name) or {}
 
-    def set_score(click: Click) -> None:
-        Tuner(view, result, name).set_score_on_curve(curves(view), click)
-
-    if isinstance(result, ObjectResult):
-        with st.container(horizontal=True, height=40, border=False, vertical_alignment="center"):
-            st.html(markup.heading("PR curves", "a click sets every run's score"))
-            names = {ALL: "All classes, pooled"} | {name: name for name in labelled_classes(result)}
-            name = widgets.select(view.state, "curve", "Class", names, label_visibility="collapsed", width=180)
-    else:
-        _heading("PR curves", "occupied against free")
-    live_parts.chart(view, "overlaid", curves, height, on_click=set_score if isinstance(result, ObjectResult) else None)
+    tuner = Tuner(view, objects, name)
+    live_parts.chart(
+        view, "overlaid", curves, height, on_click=lambda click: tuner.set_score_on_curve(curves(view), click)
+    )
 
 
 def _heading(title: str, note: str = "") -> None:
@@ -128,7 +130,8 @@ def _heading(title: str, note: str = "") -> None:
         st.html(markup.heading(title, note))
 
 
-def _differences(view: View, comparison: Comparison, candidate: str) -> None:
+def _differences(view: View, compared: ComparisonPresenter, candidate: str) -> None:
+    comparison = compared.comparison
     st.html(_verdict(comparison, candidate))
     differences, height = comparison.differences(candidate), "clamp(250px, calc(100vh - 385px), 480px)"
     columns = iter(st.columns(3 if differences.dimensions else 2, gap="medium"))

@@ -1,57 +1,36 @@
 """What is loaded, and does anything about it look wrong?"""
 
-from typing import Any
-
 import pandas as pd
 import streamlit as st
 
-from bevlens.dashboard import terms, workspace
+from bevlens.dashboard import workspace
 from bevlens.dashboard.charts.sizes import size_scatter
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import chart
-from bevlens.dashboard.components.sliders import Slider, sliders
+from bevlens.dashboard.components.sliders import sliders
+from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.pages.data import opening
 from bevlens.dashboard.view import View
+from bevlens.metrics import Run
 from bevlens.metrics.analysis.checks.findings import Finding, toml_lines
-from bevlens.metrics.analysis.label_statistics import anchor_shapes, label_sizes, size_distributions
-from bevlens.metrics.data.objects import Objects
-from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.study import Run
+from bevlens.metrics.analysis.label_statistics import label_sizes, size_distributions
 
 
 def show(view: View) -> None:
     study = view.study
     scenes = f" in {len(study.frames.scenes):,} scenes" if study.frames.has_scenes else ""
     note = f"{len(study.frames):,} frames{scenes}" if len(study.frames) else ""
-    st.html(markup.heading(study.project.title, note) + markup.table(_sources(view), kind="words"))
+    st.html(markup.heading(study.project.title, note) + markup.table(view.shared.sources(view.run), kind="words"))
     _checks(view)
     with st.container(border=True):
         st.html(markup.heading("Open other files", "the format is recognised from the content"))
         opening.show(view.state)
-    if sized := [name for name in ("boxes", "images") if name in study.labels]:
+    if sized := list(view.shared.sized_labels):
         statistics = st.expander("Label sizes and anchor shapes", key="label-sizes", on_change="rerun")
         if statistics.open:
             with statistics:
                 _label_statistics(view, widgets.task_choice(view.state, sized))
-
-
-def _sources(view: View) -> pd.DataFrame:
-    def row(side: str, origin: Origin, table: Any, frames: int) -> tuple[object, ...]:
-        protocol = view.run.protocols.get(origin.task)
-        objects = f"{len(table):,}" if isinstance(table, Objects) else None
-        path = "/".join(origin.path.parts[-2:])
-        task = terms.TASK_TITLES[origin.task]
-        return side, task, origin.format, path, f"{frames:,}", objects, protocol and protocol.title
-
-    rows = [row("labels", table.origin, table, len(table.frames)) for table in view.study.labels.values()]
-    for run in view.study.runs.values():
-        for task, origin in run.origins.items():
-            if origin.task == task:  # tracks that are made of boxes have no file of their own
-                table = getattr(run.tasks[task], "predictions", None)
-                rows.append(row(run.name, origin, table, len(run.predicted_frames[task])))
-    sources = pd.DataFrame(rows, columns=["Side", "Task", "Recognised as", "File", "Frames", "Objects", "Benchmark"])
-    return sources.set_index("Side").dropna(axis=1, how="all")
 
 
 def _checks(view: View) -> None:
@@ -59,7 +38,7 @@ def _checks(view: View) -> None:
     is_clean = True
     for run in view.study.runs.values():
         named = f"{run.name}: " if len(view.study.runs) > 1 else ""
-        findings = run.findings + run.further_findings(view.options(task, run) for task in run.tasks)
+        findings = run.findings + run.further_findings(view.presenter(task, run).result for task in run.tasks)
         for number, finding in enumerate(findings):
             st.warning(widgets.literal(named + finding.message), icon=":material/warning:")
             if finding.conventions:
@@ -101,9 +80,9 @@ def _declare(view: View, run: Run, finding: Finding) -> None:
 
 
 def _label_statistics(view: View, task: str) -> None:
-    sizes = label_sizes(view.study.labels[task])
+    sizes = label_sizes(view.shared.sized_labels[task])
     count = min(max(view.state.get("anchors", 6), 1), 20)
-    anchors = view.study.memo.get(("anchors", task, count), lambda: anchor_shapes(sizes, count))
+    anchors = view.shared.anchors(task, count)
     left, right = st.columns([3, 2], gap="medium")
     with left:
         chart(size_scatter(sizes, anchors), "sizes", 380)
@@ -111,7 +90,7 @@ def _label_statistics(view: View, task: str) -> None:
         text = f"{count}: mean best IoU {anchors.mean_iou:.3f}"
         explanation = "Shapes clustered by IoU, with centres and headings aligned."
         sliders(view, "anchors", [Slider("anchors", "Anchor shapes", count, 1, 20, 1, text, explanation)])
-        shapes = anchors.shapes.rename(columns={"mean_iou": "mean IoU"}).rename(lambda place: place + 1)
+        shapes = anchors.shapes.rename(columns={"mean_iou": "mean IoU"}).rename(lambda row: row + 1)
         st.html(markup.table(shapes.rename_axis(f"Sizes in {sizes.unit}")))
     spread = size_distributions(sizes)
     spread.index = pd.Index([f"{cls}, {side}" for cls, side in spread.index], name=f"Sizes in {sizes.unit}")

@@ -1,4 +1,4 @@
-"""The section of the Failures page that ranks whole frames and scenes."""
+"""The worst frames and scenes, and the pager that the list of failures uses too."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from bevlens.dashboard import terms
+from bevlens.dashboard.components.failure_list import PAGE
 from bevlens.dashboard.components.failure_walk import PAGE_SIZE, errors_by_frame, visit
 from bevlens.dashboard.components.picker import picker
 from bevlens.dashboard.html import failures, markup
-from bevlens.dashboard.pages.failures.pager import pager
 from bevlens.dashboard.view import View
-from bevlens.metrics.analysis.failures.worst import worst_frames, worst_scenes
+from bevlens.metrics.analysis.failures.ranking import worst_frames, worst_scenes
 
 _BADNESS = {"risk": "Risk", "wrongly_free_m2": "Wrongly free (m²)", "wrong_pixels": "FP + FN"}
 
@@ -24,8 +23,8 @@ def show(view: View, task: str) -> None:
     if ranked.empty:
         st.info("No frame has a mistake here. Widen the filters, or tighten the thresholds in the sidebar.")
         return
-    unit = "" if task in view.object_tasks else f" {terms.cell_name(task)}s"
-    head = (f"FP{unit}", f"FN{unit}", badness)
+    unit = view.drawn[task].counted_unit
+    head = (f"FP {unit}".strip(), f"FN {unit}".strip(), badness)
     left, right = st.columns(2, gap="medium") if frames.has_scenes else (st.container(), None)
     with left, st.container(gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
@@ -37,8 +36,8 @@ def show(view: View, task: str) -> None:
         return
     scenes = worst_scenes(by_frame, frames)
 
-    def open_scene(place: int) -> None:
-        visit(view, task, "frame", int(np.argmax(frames.scene_index[ranked.index] == scenes.index[place])))
+    def open_scene(position: int) -> None:
+        visit(view, task, "frame", int(np.argmax(frames.scene_index[ranked.index] == scenes.index[position])))
 
     with right, st.container(gap="xsmall"):
         with st.container(key="scenes-heading"):
@@ -53,3 +52,15 @@ def _rows(table: pd.DataFrame, name: Callable[[int], str], first: int) -> dict[i
         position: [name(index), *(f"{value:,.{shown}f}" for value, shown in zip(values, digits, strict=True))]
         for position, (index, *values) in enumerate(table.itertuples(name=None), first)
     }
+
+
+def pager(view: View, count: int) -> int:
+    """Buttons to turn the pages of a list. Returns the position of the page's first row."""
+    last = (count - 1) // PAGE_SIZE
+    page = min(max(view.state.get(PAGE, 0), 0), last)
+    st.html(markup.heading("", f"{page + 1:,} / {last + 1:,}", "The page"), width="content")
+    for label, by, end in (("Previous page", -1, 0), ("Next page", 1, last)):
+        icon = f":material/chevron_{'left' if by < 0 else 'right'}:"
+        turn = partial(view.state.set, PAGE, page + by or None)
+        st.button("", key=label.lower().replace(" ", "-"), icon=icon, help=label, disabled=page == end, on_click=turn)
+    return page * PAGE_SIZE

@@ -7,7 +7,6 @@ import streamlit as st
 
 from bevlens.dashboard import terms
 from bevlens.dashboard.charts import causes
-from bevlens.dashboard.charts.scene.crops import crops
 from bevlens.dashboard.charts.style import OUTCOME_COLOURS
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import Click, chart
@@ -15,15 +14,13 @@ from bevlens.dashboard.components.failure_list import FILTERS, ORDERS, PAGE, Fai
 from bevlens.dashboard.components.failure_walk import PAGE_SIZE, visit
 from bevlens.dashboard.components.picker import picker
 from bevlens.dashboard.html import failures, markup
-from bevlens.dashboard.pages.failures import failure_filters
-from bevlens.dashboard.pages.failures import frames as failures_frames
-from bevlens.dashboard.pages.failures.pager import pager
+from bevlens.dashboard.pages.failures import filters, frames
+from bevlens.dashboard.presenters import sentences, wording
+from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.dashboard.view import View
+from bevlens.metrics import Outcome, object_table
 from bevlens.metrics.analysis.failures.marks import MarkStore
-from bevlens.metrics.analysis.object_table import object_table
 from bevlens.metrics.analysis.table_files import table_bytes
-from bevlens.metrics.scoring.objects.matching import Outcome
-from bevlens.metrics.scoring.objects.task import ObjectTask
 
 HEAT_CELLS = 24
 _LISTINGS = {"list": "List", "gallery": "Gallery", "frames": "Frames and scenes"}
@@ -35,29 +32,28 @@ _RANKED_BY = {
 
 def show(view: View) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        tasks = [name for name in view.run.tasks if name != "tracks"]
+        tasks = view.tasks_on("Failures")
         task = widgets.task_choice(view.state, tasks)
-        note = terms.settings_text(view.run.tasks[task], view.result(task).options)
-        note += terms.subset_note(view.subset)
-        st.html(markup.heading(terms.TASK_TITLES[task] if len(tasks) == 1 else "", note), width="stretch")
-        if task in view.object_tasks:
+        note = view.presenter(task).settings_text + wording.subset_note(view.subset)
+        st.html(markup.heading(STYLES[task].title if len(tasks) == 1 else "", note), width="stretch")
+        if task in view.objects:
             listings = _LISTINGS | ({} if view.run.tasks[task].frames.has_scenes else {"frames": "Frames"})
             listing = widgets.segments(
                 view.state, "listing", "View", listings, on_change=lambda _: view.state.set(PAGE, None)
             )
             _export(view, task)
-    if task not in view.object_tasks:
-        failures_frames.show(view, task)
+    if task not in view.objects:
+        frames.show(view, task)
         return
     listed = FailureList(view, task)
     side, main = st.columns([0.31, 0.69], gap="medium")
     with main, st.container(gap="xsmall"):
-        failure_filters.show(listed)
+        filters.show(listed)
         if listed.marks_problem:
             st.warning(widgets.literal(listed.marks_problem))
         if listing == "frames":
-            _bar(listed, f"{len(listed.selection.places):,} objects", 0)
-            failures_frames.show(view, task)
+            _bar(listed, f"{len(listed.selection.rows):,} objects", 0)
+            frames.show(view, task)
         else:
             _entries(listed, listing == "gallery")
     with side, st.container(gap="xsmall"):
@@ -72,12 +68,13 @@ def _causes(listed: FailureList) -> None:
 
     def choose(click: Click) -> None:
         if click.target is not None:
-            failure_filters.clear(state)
+            filters.clear(state)
             state.set(FILTERS + "causes", None if chosen == (click.target,) else [click.target])
 
-    explanation = f"The mAP regained if one cause alone were repaired; costs do not add up.\n\n{causes.meanings()}"
+    meanings = "\n".join(f"{terms.cause_title(cause)}: {meaning}" for cause, meaning in sentences.MEANINGS.items())
+    explanation = f"The mAP regained if one cause alone were repaired; costs do not add up.\n\n{meanings}"
     totals = {f"{counts[key].sum():,} {key.upper()}": OUTCOME_COLOURS[Outcome[key.upper()]] for key in ("fp", "fn")}
-    note = f"mAP is {terms.shown('mAP', listed.outcomes.matches.mean_ap)}; click a cause to list it"
+    note = f"mAP is {terms.shown('mAP', listed.presenter.result.matches.mean_ap)}; click a cause to list it"
     st.html(markup.heading("Causes", note, explanation) + markup.legend(totals))
     if occurring := np.count_nonzero(counts.sum(axis=1)):
         chart(causes.cause_bars(counts, diagnosis.costs(), chosen), "causes", 20 + 28 * int(occurring), on_click=choose)
@@ -104,13 +101,9 @@ def _entries(listed: FailureList, as_gallery: bool) -> None:
         st.info(_nothing_listed(listed))
         return
     items = listed.items(first, PAGE_SIZE)
-    if as_gallery:
-        pictures = crops(view.study, view.run, listed.outcomes, [item.entry for item in items])
-        html = failures.gallery(items, pictures) + markup.outcome_legend()
-    else:
-        html = failures.rows(items)
+    html = listed.presenter.gallery(items) if as_gallery else failures.rows(items)
     picker(html, "failures", partial(visit, view, listed.task.name, "failure"))
-    ranked_by = _RANKED_BY.get(listed.order, listed.failures.objects.risk_formula)
+    ranked_by = _RANKED_BY.get(listed.order, listed.presenter.risk_formula)
     st.html(markup.remark(f"{ranked_by} Review marks are kept in {MarkStore().path}."))
 
 
@@ -126,27 +119,27 @@ def _bar(listed: FailureList, title: str, entries: int) -> int:
     state = listed.view.state
     explanation = "A miss and its false positive are one entry, and so is a track that fails in consecutive frames."
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="list-bar"):
-        st.html(markup.heading(title, failure_filters.summary(listed), explanation), width="stretch")
+        st.html(markup.heading(title, filters.summary(listed), explanation), width="stretch")
         if any(state.under(FILTERS).values()):
-            st.button("Clear filters", type="tertiary", on_click=failure_filters.clear, args=(state,))
+            st.button("Clear filters", type="tertiary", on_click=filters.clear, args=(state,))
         if not entries:
             return 0
         restart = partial(state.set, PAGE, None)
         widgets.select(
             state, "order", "Order", ORDERS, on_change=lambda _: restart(), label_visibility="collapsed", width=185
         )
-        return pager(listed.view, entries)
+        return frames.pager(listed.view, entries)
 
 
 def _export(view: View, task: str) -> None:
     export = st.popover("Export", key="export", on_change="rerun")
     if not export.open:
         return
-    outcomes, store = view.result(task), MarkStore()
-    tasks = [each for run in view.study.runs.values() for each in run.tasks.values() if isinstance(each, ObjectTask)]
+    result, store = view.objects[task].result, MarkStore()
+    tasks = view.shared.object_tasks
     files = {
-        "Every object, CSV": (f"{task}.csv", lambda: table_bytes([object_table(outcomes)])),
-        "Every object, Parquet": (f"{task}.parquet", lambda: table_bytes([object_table(outcomes)], ".parquet")),
+        "Every object, CSV": (f"{task}.csv", lambda: table_bytes([object_table(result)])),
+        "Every object, Parquet": (f"{task}.parquet", lambda: table_bytes([object_table(result)], ".parquet")),
         "Review marks, CSV": ("marks.csv", lambda: table_bytes([store.table(tasks)])),
     }
     with export:

@@ -4,9 +4,9 @@ import streamlit as st
 
 from bevlens.dashboard.charts.scene.cells import MODES
 from bevlens.dashboard.components import widgets
-from bevlens.dashboard.components.sliders import Slider, sliders
-from bevlens.dashboard.pages.scene.model import KINDS, SceneModel, slice_layer
-from bevlens.dashboard.view import View
+from bevlens.dashboard.components.sliders import sliders
+from bevlens.dashboard.controls import Slider
+from bevlens.dashboard.pages.scene.model import KINDS, SceneModel
 
 CUTS = {"none": "None", "x": "x–z", "y": "y–z"}
 
@@ -28,15 +28,6 @@ def show(scene: SceneModel) -> None:
         widgets.toggle(scene.state, "present", "Present")
 
 
-def slice_sliders(view: View) -> list[Slider]:
-    heights, layer = view.result("occupancy").task.layout.centres(2), slice_layer(view)
-    if len(heights) < 2:
-        return []
-    text = "top cells" if layer is None else f"z = {heights[layer]:.1f} m"
-    explanation = "The layer of the grid that is drawn. At the far left, each column shows its highest cell."
-    return [Slider("slice", "Slice height", -1 if layer is None else layer, -1, len(heights) - 1, 1, text, explanation)]
-
-
 def _layers(scene: SceneModel) -> None:
     state, offered = scene.state, scene.layer_titles
 
@@ -51,9 +42,9 @@ def _layers(scene: SceneModel) -> None:
 
 def _display_options(scene: SceneModel) -> None:
     state = scene.state
-    if scene.object_tasks:
+    if scene.objects:
         widgets.several(state, "kinds", "Objects", KINDS, list(KINDS), pills=True, label_visibility="visible")
-    if scene.has_trails:
+    if scene.tracks:
         explanation = "A line behind each predicted track, and a diamond around a label whose partner changes."
         widgets.toggle(state, "trails", "Trails and identity switches", help=explanation)
     if not scene.cells:

@@ -1,21 +1,20 @@
 """What did the model see here, and what did it get wrong?"""
 
+from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
 
-from bevlens.dashboard import terms
-from bevlens.dashboard.charts import curves
 from bevlens.dashboard.charts.style import Chart
 from bevlens.dashboard.components import failure_walk, live_parts, review
 from bevlens.dashboard.components.chart import Click
 from bevlens.dashboard.components.sliders import sliders
-from bevlens.dashboard.html import headline, markup
+from bevlens.dashboard.html import markup
+from bevlens.dashboard.html.markup import Panel
 from bevlens.dashboard.pages.scene import controls, object_card
-from bevlens.dashboard.pages.scene.model import ABOVE, PICTURE, SOLID, SceneModel, scene_model
+from bevlens.dashboard.pages.scene.model import ABOVE, PICTURE, SceneModel, scene_model
+from bevlens.dashboard.presenters.base import FramePresenter
 from bevlens.dashboard.view import View
-from bevlens.metrics.analysis.failures.causes import derived
-from bevlens.metrics.scoring.objects.result import ObjectResult
 
 _AROUND_VIEW_PX = 352  # headline, tools, legend and timeline
 _NOTICE_PX, _SIDE_CUT_PX, _TIMELINE_PX = 22, 104, 44
@@ -38,38 +37,32 @@ def show(view: View) -> None:
             if scene.selected:
                 _selection(view, scene.selected)
             else:
-                _curves(view, scene.tasks_in_view)
+                _curves(view, scene.in_view)
 
 
 def prepare(view: View) -> None:
-    """Work out the costly parts without showing them. The tasks remember their answers."""
-    for part in (_headline, _timeline, lambda now: scene_model(now).figure()):
+    """Compute the costly parts without showing them, which fills the caches."""
+    for part in (_headline, _timeline, lambda now: scene_model(now).chart()):
         part(view)
 
 
 def _headline(view: View) -> str:
-    scene, run = scene_model(view), view.run
+    scene = scene_model(view)
     room = 6 // len(scene.tasks) if scene.is_presenting else {1: 9, 2: 5}.get(len(scene.tasks), 4)
-    cards = [
-        headline.task_card(run, name, view.result(name), view.subset, room, _this_frame(view, name))
-        for name in scene.tasks
-    ]
+    cards = [each.card(view.subset, room, _this_frame(scene, each)) for each in scene.tasks.values()]
     return markup.cards(cards, "large" if scene.is_presenting else "") + "".join(map(markup.remark, _notices(view)))
 
 
-def _this_frame(view: View, task: str) -> str:
-    scene = scene_model(view)
+def _this_frame(scene: SceneModel, task: FramePresenter) -> str:
     if scene.is_presenting:
         return ""
-    own = view.study.frames_in(view.run.tasks[task])[[scene.frame]]
-    counts = markup.count_badges(view.result(task).frame_counts(own)[0]) if own[0] >= 0 else "not scored"
-    unit = "" if task in view.object_tasks else f", {terms.cell_name(task)}s"
+    unit, counts = task.counted_unit and f", {task.counted_unit}", task.count_badges(scene.frame) or "not scored"
     return f'<div class="this-frame">This frame{unit}: {counts}</div>'
 
 
 def _notices(view: View) -> list[str]:
     notices = [f"Only a subset is scored: {view.subset}."] if view.subset else []
-    findings = view.run.findings or view.run.further_findings(map(view.options, view.run.tasks))
+    findings = view.run.findings or view.run.further_findings(each.result for each in view.objects.values())
     return notices + [f"⚠ {finding.message} See the Data page." for finding in findings[:1]]
 
 
@@ -81,7 +74,7 @@ def _main_view(view: View, scene: SceneModel) -> None:
     live_parts.chart(
         view,
         "scene",
-        lambda now: scene_model(now).figure(),
+        lambda now: scene_model(now).chart(),
         f"max(260px, calc(100vh - {taken}px))",
         on_click=lambda click: view.state.set("object", click.target),
         view=(scene.projection, st.session_state.get("jumps"), st.session_state.get("opened")),
@@ -93,10 +86,10 @@ def _main_view(view: View, scene: SceneModel) -> None:
 
 def _legend(view: View) -> str:
     scene = scene_model(view)
-    if scene.projection not in (ABOVE, PICTURE, SOLID):
+    if scene.camera:
         return markup.outcome_legend({} if scene.photograph else {"no image file for this camera": "transparent"})
     cells = scene.cells.legend if scene.cells else {}
-    if cells and not scene.object_tasks:
+    if cells and not scene.objects:
         return markup.legend(cells)
     if scene.layers.cells == "difference":  # the other cells have the objects' colours
         unit = "pixel" if scene.projection == PICTURE else "cell"
@@ -106,7 +99,7 @@ def _legend(view: View) -> str:
 
 def _timeline(view: View) -> Chart:
     scene = scene_model(view)
-    return scene.playlist.timeline(scene.object_tasks or list(scene.results))
+    return scene.playlist.timeline(scene.objects or scene.shown)
 
 
 def _jump(scene: SceneModel, click: Click) -> None:
@@ -117,35 +110,28 @@ def _jump(scene: SceneModel, click: Click) -> None:
 def _selection(view: View, selected: object_card.Selection) -> None:
     with st.container(key="object-card", gap="xsmall"):
         live_parts.html(view, "card", lambda now: object_card.card(scene_model(now).selected))
-        review.show_mark(selected.outcomes.task, selected.side, selected.row)
+        review.show_mark(selected.presenter.task, selected.side, selected.row)
     with st.container(key="under-card", gap="xsmall", height="stretch"):  # page.css hides it if too little is left
-        _headed_curve(view, selected.outcomes.task.name, "clamp(110px, 100cqh - 70px, 330px)")
+        _headed_curves(view, selected.presenter.name, "clamp(110px, 100cqh - 70px, 330px)")
 
 
-def _headed_curve(view: View, task: str, height: str) -> None:
-    live_parts.html(view, f"pr-{task}", partial(_curve_heading, task))
-    live_parts.chart(view, f"pr-{task}", partial(_curve, task), height)
-
-
-def _curves(view: View, tasks: list[str]) -> None:
-    curved = [name for name in tasks if name in view.object_tasks or view.result(name).curve]
+def _curves(view: View, tasks: Sequence[FramePresenter]) -> None:
+    curved = [each.name for each in tasks if each.scene_curves]
     for name in curved:
-        _headed_curve(view, name, f"clamp(130px, calc((100vh - 236px) / {len(curved)} - 78px), 330px)")
-    for name in () if curved else tasks:
-        classes = view.result(name).classes()[["IoU", "recall"]].dropna(subset="IoU")
-        st.html(markup.heading(f"{terms.TASK_TITLES[name]} by class") + markup.table(classes))
+        _headed_curves(view, name, f"clamp(130px, calc((100vh - 236px) / {len(curved)} - 78px), 330px)")
+    for each in () if curved else tasks:
+        st.html(markup.heading(f"{each.title} by class") + markup.table(each.class_table()[["IoU", "recall"]]))
 
 
-def _curve_heading(task: str, view: View) -> str:
-    result = view.result(task)
-    explanation = "Precision against recall over the whole set. A dot marks the score threshold."
-    threshold = terms.threshold_text(result.task, result.options)
-    heading = markup.heading(f"{terms.TASK_TITLES[task]}: PR curves", threshold, explanation)
-    return heading + markup.legend(curves.class_colours(result)) if isinstance(result, ObjectResult) else heading
+def _headed_curves(view: View, name: str, height: str) -> None:
+    def panel(now: View) -> Panel:
+        task, explanation = (
+            now.drawn[name],
+            "Precision against recall over the whole set. A dot marks the score threshold.",
+        )
+        curves = task.scene_curves or Panel("")
+        heading = markup.heading(f"{task.title}: PR curves", task.threshold_text, explanation)
+        return curves._replace(heading=heading + curves.heading)
 
-
-def _curve(task: str, view: View) -> Chart:
-    result = view.result(task)
-    if isinstance(result, ObjectResult):
-        return derived(result, "curves", lambda: curves.pr_curves(result, hover=False))
-    return curves.single_pr_curve(result.curve, "occupied", result.headline_metrics())
+    live_parts.html(view, f"pr-{name}", lambda now: panel(now).heading)
+    live_parts.chart(view, f"pr-{name}", lambda now: panel(now).chart, height)

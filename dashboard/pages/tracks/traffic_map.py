@@ -11,15 +11,15 @@ from streamlit.delta_generator import DeltaGenerator
 from bevlens.dashboard.charts.traffic_map import LAYER_COLOURS, eigenvalue_plot, map_chart, mode_plot, png
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import chart
-from bevlens.dashboard.components.sliders import Slider, sliders
-from bevlens.dashboard.components.track_controls import window
+from bevlens.dashboard.components.sliders import sliders
+from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
-from bevlens.dashboard.pages.tracks.page import HEIGHT, scene_frames
+from bevlens.dashboard.pages.tracks.controls import HEIGHT, scene_frames, window
 from bevlens.dashboard.view import View
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics import InputError
 from bevlens.metrics.runtime.memo import Memo
-from bevlens.metrics.scoring.task import checked
-from bevlens.metrics.scoring.tracks.points import LABELLED, PREDICTED, TrackPoints
+from bevlens.metrics.scoring.task import SIDES, checked
+from bevlens.metrics.scoring.tracks.points import TrackPoints
 from bevlens.metrics.stmap.footage import IMAGE_FORMATS, read_image, read_mask
 from bevlens.metrics.stmap.layout import Extraction, MapLayout
 from bevlens.metrics.stmap.traffic_map import TrafficMap
@@ -64,7 +64,7 @@ def show(view: View, points: TrackPoints, bar: DeltaGenerator) -> None:
 
 def _of_project(view: View) -> TrafficMap | None:
     project = view.study.project
-    return _remembered(view.study, lambda: TrafficMap.of_project(project)) if "stmap" in project.companions else None
+    return _cached(view.study, lambda: TrafficMap.of_project(project)) if "stmap" in project.companions else None
 
 
 def _uploaded(view: View) -> TrafficMap | None:
@@ -82,11 +82,11 @@ def _uploaded(view: View) -> TrafficMap | None:
         given = None if mask is None else read_mask(Path(mask.name), io.BytesIO(mask.getvalue()))
         return TrafficMap(read_image(Path(image.name), io.BytesIO(image.getvalue())), layout, given)
 
-    return _remembered((image.file_id, mask and mask.file_id, layout), read)
+    return _cached((image.file_id, mask and mask.file_id, layout), read)
 
 
-def _remembered(key: Hashable, read: Callable[[], TrafficMap]) -> TrafficMap:
-    maps: Memo = st.session_state.setdefault("traffic_maps", Memo(2))
+def _cached(key: Hashable, read: Callable[[], TrafficMap]) -> TrafficMap:
+    maps: Memo[Hashable, TrafficMap] = st.session_state.setdefault("traffic_maps", Memo(2))
     return maps.get(key, read)
 
 
@@ -121,20 +121,20 @@ def _controls(view: View, traffic: TrafficMap, settings: Extraction) -> None:
 
 
 def _loaded(view: View, points: TrackPoints, traffic: TrafficMap) -> dict[str, pd.DataFrame]:
-    """The labels and predictions in the map's lane, if its place on their road is known."""
+    """The labels and predictions in the map's lane, if the map is calibrated to their road."""
     task = points.result.task
     if not (task.is_road and traffic.layout.is_calibrated):
         return {}
     numbers = task.frames.ids.astype(int)
     column = numbers - traffic.layout.first_frame
     frames, layers = scene_frames(view, points) & (column >= 0) & (column < traffic.pixels.shape[1]), {}
-    for name, side in (("labels", LABELLED), ("predictions", PREDICTED)):
-        table, tracks = points.of_frames(side, frames), task.sides[side]
-        if (task.predictions, task.labels)[side].lane is not None:
+    for side in reversed(SIDES):
+        table, tracks = points.of_frames(side, frames), task.identities.of(side)
+        if task.tables.of(side).lane is not None:
             table = table[table["y"] == traffic.layout.lane]
-        names = f"{name[:-1].capitalize()} " + tracks.ids
+        names = f"{side.capitalize()} " + tracks.ids
         row = traffic.row_at(table["x"].to_numpy())
-        layers[name] = table.assign(frame=numbers[table["frame"]], row=row, name=names[table["track"]])
+        layers[f"{side}s"] = table.assign(frame=numbers[table["frame"]], row=row, name=names[table["track"]])
     return layers
 
 

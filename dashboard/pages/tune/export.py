@@ -8,20 +8,20 @@ import streamlit as st
 from bevlens.dashboard import workspace
 from bevlens.dashboard.components.widgets import literal
 from bevlens.dashboard.html import markup
+from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.view import View
 from bevlens.demo_data import SETS
+from bevlens.metrics import InputError
 from bevlens.metrics.project.export import exported_toml, save_toml
 from bevlens.metrics.project.file import FILE_NAME
-from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.scoring.objects.result import ObjectResult
 
 
-def show(view: View, outcomes: ObjectResult) -> None:
-    options = {name: view.result(name).options for name in view.run.tasks}
+def show(view: View, presenter: ObjectPresenter) -> None:
+    options = view.all_options(view.run)
     text = exported_toml(view.study, options, view.subset, run=view.run.name)
     left, right = st.columns([0.4, 0.6], gap="medium")
     with left:
-        about = "It holds the inputs, the filters and every task's thresholds. bevlens eval on it gives these figures."
+        about = "It holds the inputs, the filters and every task's thresholds. bevlens eval on it gives these metrics."
         st.html(markup.heading(f"Export as {FILE_NAME}") + markup.remark(about))
         st.download_button("Download", text, FILE_NAME, "application/toml", on_click="ignore")
         if workspace.launch.is_private:
@@ -34,7 +34,7 @@ def show(view: View, outcomes: ObjectResult) -> None:
                     except InputError as error:
                         st.error(literal(error))
                     else:
-                        st.success("Saved. This gives the same figures:")
+                        st.success("Saved. This gives the same metrics:")
                         st.code(f"bevlens eval {shlex.quote(str(saved))}", "bash", wrap_lines=True)
     with right:
         st.code(text, "toml", height=480)

@@ -7,26 +7,27 @@ import numpy as np
 from bevlens.dashboard.charts.counts import timeline
 from bevlens.dashboard.charts.style import Chart
 from bevlens.dashboard.components import widgets
-from bevlens.dashboard.components.sliders import Slider
+from bevlens.dashboard.controls import Slider
+from bevlens.dashboard.presenters.base import FramePresenter
 from bevlens.dashboard.view import View
 
 
 class Playlist:
-    """The frames of the subset, scene by scene, and the viewer's place among them."""
+    """The frames of the subset, scene by scene, and the viewer's position among them."""
 
     def __init__(self, view: View) -> None:
         self.view, self.frames, subset = view, view.study.frames, view.subset
         kept = np.flatnonzero(subset.keeps_frames(self.frames))
         kept = kept if len(kept) else np.arange(len(self.frames))
         self.order = kept[np.argsort(self.frames.scene_index[kept], kind="stable")]
-        self.place = int(np.argmax(self.order == view.frame))
-        self.frame = int(self.order[self.place])
+        self.position = int(np.argmax(self.order == view.frame))
+        self.frame = int(self.order[self.position])
         self.scenes, starts = np.unique(self.frames.scene_index[self.order], return_index=True)
         self.starts = [*starts.tolist(), len(self.order)]
-        self.scene = int(np.searchsorted(starts, self.place, side="right")) - 1
+        self.scene = int(np.searchsorted(starts, self.position, side="right")) - 1
 
-    def go_to(self, place: float) -> None:
-        self.view.state.set("frame", self.frames.names[self.order[int(place) % len(self.order)]])
+    def go_to(self, position: float) -> None:
+        self.view.state.set("frame", self.frames.names[self.order[int(position) % len(self.order)]])
         self.view.state.set("object", None)
 
     def show_scene_choice(self) -> None:
@@ -49,18 +50,18 @@ class Playlist:
             width=150,
         )
 
-    def timeline(self, tasks: Sequence[str]) -> Chart:
+    def timeline(self, tasks: Sequence[FramePresenter]) -> Chart:
         """Errors per frame, added up over these tasks."""
         first, stop = self.starts[self.scene : self.scene + 2]
-        frames, counts = self.order[first:stop], np.zeros((stop - first, 3), np.int64)
-        for name in tasks:
-            own = self.view.study.frames_in(self.view.run.tasks[name])[frames]
-            counts[own >= 0] += self.view.result(name).frame_counts(own[own >= 0])
-        return timeline(counts, list(self.frames.names[frames]), first, self.place)
+        frames = self.order[first:stop]
+        counts = sum((each.frame_counts(frames) for each in tasks), np.zeros((stop - first, 3), np.int64))
+        return timeline(counts, list(self.frames.names[frames]), first, self.position)
 
     def transport(self) -> Slider:
         first, stop = self.starts[self.scene : self.scene + 2]
         name = self.frames.ids[self.frame]
-        text = f"{self.place - first + 1:,} / {stop - first:,} · {'frame ' * name.isdigit()}{name}"
+        text = f"{self.position - first + 1:,} / {stop - first:,} · {'frame ' * name.isdigit()}{name}"
         keys = "← and → step through frames; with Shift, to this scene's start or the next scene. Space plays."
-        return Slider("frame", "Frame", self.place, first, stop - 1, 1, text, keys, on_move=self.go_to, transport=True)
+        return Slider(
+            "frame", "Frame", self.position, first, stop - 1, 1, text, keys, on_move=self.go_to, transport=True
+        )

@@ -1,30 +1,26 @@
 """Runs side by side, and their differences with intervals, as charts."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.charts.curves import curve_trace, operating_point, pr_layout
 from bevlens.dashboard.charts.style import (
     INK,
     MUTED,
     OUTCOME_COLOURS,
     RUN_COLOURS,
     Chart,
+    Spec,
     axis,
     escaped,
-    figure,
+    make_chart,
     whole_ticks,
 )
 from bevlens.dashboard.html.comparison import interval, signed
+from bevlens.metrics import Comparison, Outcome
 from bevlens.metrics.analysis.bootstrap.differences import Differences
-from bevlens.metrics.comparison import Comparison
-from bevlens.metrics.scoring.counts import rates
-from bevlens.metrics.scoring.objects.matching import Outcome
-from bevlens.metrics.scoring.objects.result import ObjectResult
 
 BETTER, WORSE, UNSURE = (OUTCOME_COLOURS[outcome] for outcome in (Outcome.TP, Outcome.FP, Outcome.IGNORED))
 DIFFERENCE_KEY = {"better": BETTER, "worse": WORSE, "no clear difference": UNSURE}
@@ -75,31 +71,13 @@ def difference_chart(table: pd.DataFrame, title: str, *, whole: bool = False) ->
     ]
     names = [str(name).replace("_", " ") if whole else str(name) for name in table.index]
     ticks = [escaped(terms.shortened(name, _LONGEST_NAME)) for name in names]
-    zero: dict[str, Any] = {"zeroline": True, "zerolinecolor": INK, "rangemode": "tozero", "tickangle": 0, "nticks": 6}
-    reach = table[["difference", "low", "high"]].abs().max(axis=None)
-    return figure(
+    zero: Spec = {"zeroline": True, "zerolinecolor": INK, "rangemode": "tozero", "tickangle": 0, "nticks": 6}
+    reach = table[["difference", "low", "high"]].abs().max().max()
+    return make_chart(
         traces,
         xaxis=axis(escaped(title), **zero, **(whole_ticks(reach) if whole else {"tickformat": "~f"})),
         yaxis=axis(tickvals=places, ticktext=ticks, range=[max(len(table), 1) - 0.5, -0.5], ticklabelstandoff=4),
     )
-
-
-def overlaid_pr_curves(comparison: Comparison, class_name: str | None = None) -> Chart | None:
-    """Each run's curve and operating point, for one class or all pooled. None for tasks without scores."""
-    traces, dots = [], []
-    for name, colour in run_colours(comparison).items():
-        result = comparison.results[name]
-        if isinstance(result, ObjectResult):
-            cls = result.task.classes.index(class_name) if class_name in result.task.classes else None
-            curve = result.matches.pooled_curve if cls is None else result.matches.curves[cls]
-            now = rates(*(count.sum() if cls is None else count[cls] for count in result.counts))
-        elif getattr(result, "curve", None):
-            curve, now = result.curve, result.headline_metrics()
-        else:
-            return None
-        traces.append(curve_trace(curve, name, colour))
-        dots.append(operating_point(float(now["recall"]), float(now["precision"]), colour))
-    return figure(traces, shapes=dots, **pr_layout())
 
 
 def accuracy_against_speed(comparison: Comparison) -> Chart | None:
@@ -120,7 +98,7 @@ def accuracy_against_speed(comparison: Comparison) -> Chart | None:
         "marker": {"size": 13, "color": [colours[run] for run in speeds]},
         "hovertemplate": f"%{{text}}<br>{name} %{{y:.3f}} at %{{x:.3g}} FPS<extra></extra>",
     }
-    return figure(
+    return make_chart(
         [dots],
         xaxis=axis("Frames per second", range=_padded(list(speeds.values()), 1.0)),
         yaxis=axis(name, range=_padded(values, 0.02)),

@@ -1,17 +1,18 @@
-"""The filters above the list of failures. Unlike the sidebar's, they change no figure."""
+"""The filters above the list of failures. Unlike the sidebar's, they change no metric."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import streamlit as st
 
-from bevlens.dashboard.charts.causes import cause_title
+from bevlens.dashboard import terms
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.failure_list import FILTERS, PAGE, FailureList
-from bevlens.dashboard.components.sliders import Slider, sliders
+from bevlens.dashboard.components.sliders import sliders
+from bevlens.dashboard.controls import Slider
+from bevlens.dashboard.presenters.steps import score_steps
 from bevlens.dashboard.state import State
 from bevlens.metrics.analysis.failures.causes import CAUSES
-from bevlens.metrics.analysis.tuning.operating_point import score_steps
 
 RANGES_M = (*range(0, 60, 5), 60, 70, 80, 100, 150, 1e6)
 _OWN_CONTROL = ("range", "scene")
@@ -22,7 +23,7 @@ def show(listed: FailureList) -> None:
     plain: dict[str, Any] = {"label_visibility": "collapsed", "on_change": lambda _: state.set(PAGE, None)}
     with st.container(horizontal=True, gap="xsmall", key="failure-filters"):
         widgets.select(state, FILTERS + "kind", "Show", listed.kinds, **plain)
-        causes = {name: cause_title(name) for name in CAUSES}
+        causes = {name: terms.cause_title(name) for name in CAUSES}
         widgets.several(state, FILTERS + "causes", "Cause", causes, placeholder="Any cause", **plain)
         widgets.several(state, FILTERS + "classes", "Class", listed.task.classes, placeholder="Any class", **plain)
         more = st.popover("More filters", key="more-filters", on_change="rerun")

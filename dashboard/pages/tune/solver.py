@@ -1,7 +1,8 @@
 """Which score threshold best meets a goal, and does it hold on other scenes?"""
 
-from typing import Any, cast
+from collections.abc import Mapping
 
+import msgspec
 import pandas as pd
 import streamlit as st
 
@@ -12,10 +13,10 @@ from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import chart
 from bevlens.dashboard.components.tuner import Tuner
 from bevlens.dashboard.html import markup
+from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.view import View
-from bevlens.metrics.analysis.solver import Goal, Solution, solve
-from bevlens.metrics.analysis.tuning.sweeps import against_score
-from bevlens.metrics.scoring.objects.result import ObjectResult
+from bevlens.metrics import Goal, solve
+from bevlens.metrics.analysis.solver import Solution
 
 _GOALS = {
     "f_score": "Best F1, or F-beta",
@@ -28,17 +29,19 @@ _VALUES = {
     "precision": ("Minimum precision", 0.9, 0.0, 1.0, 0.01),
     "fp_per_frame": ("FP allowed per frame", 1.0, 0.0, 1e4, 0.1),
 }
-_FIGURES = ["recall", "precision", "f1", "fp_per_frame"]
+_METRICS = ["recall", "precision", "f1", "fp_per_frame"]
 
 
-def show(view: View, outcomes: ObjectResult) -> None:
-    state, task = view.state, outcomes.task
+def show(view: View, presenter: ObjectPresenter) -> None:
+    state, task = view.state, presenter.task
     with st.container(horizontal=True, vertical_alignment="bottom"):
         kind = widgets.select(state, "goal", "Goal", _GOALS, width=280)
         label, default, low, high, step = _VALUES[kind]
         value = widgets.number(state, f"goal_{kind}", label, default, low, high, step=step, format="%g", width=180)
         per_class = widgets.toggle(state, "per_class", "Per class", help="Each class meets the goal on its own.")
-        solution = solve(outcomes.matches, Goal(cast(Any, kind), value), per_class=per_class)
+        solution = solve(
+            presenter.result.matches, msgspec.convert({"kind": kind, "value": value}, Goal), per_class=per_class
+        )
 
         def apply() -> None:
             solved = solution.applied_to(view.options(task.name))
@@ -59,35 +62,35 @@ def show(view: View, outcomes: ObjectResult) -> None:
         return
     if not solution.unmet:
         st.html(markup.cards(_cards(solution, f"{solution.goal}, on {view.subset}")))
-    _charts(Tuner(view, outcomes), solution)
+    _charts(Tuner(view, presenter), solution)
 
 
 def _cards(solution: Solution, note: str) -> list[str]:
-    fitted: dict[str, Any] = dict(solution.fitted.iloc[0])
-    tiles = markup.live_tiles("solved", fitted | {"score": f"≥ {fitted['score']:g}"}, ["score", *_FIGURES])
+    fitted: dict[str, float] = dict(solution.fitted.iloc[0])
+    tiles = markup.live_tiles("solved", {**fitted, "score": f"≥ {fitted['score']:g}"}, ["score", *_METRICS])
     cards = [markup.card("Solved", note, markup.tiles(tiles))]
     if solution.held_out is not None:
-        held: dict[str, Any] = dict(solution.held_out.iloc[0])
+        held: dict[str, float] = dict(solution.held_out.iloc[0])
         note = f"{_standing(solution.goal, held)}; thresholds {_spread(held)}"
-        body = markup.tiles(markup.live_tiles("held_out", held, _FIGURES))
+        body = markup.tiles(markup.live_tiles("held_out", held, _METRICS))
         cards.append(markup.card(f"On {solution.held_out_by} left out", note, body))
     return cards
 
 
 def _table(solution: Solution) -> pd.DataFrame:
-    table = solution.fitted[_FIGURES].rename_axis("class")
+    table = solution.fitted[_METRICS].rename_axis("class")
     table.insert(0, "score", [f"≥ {score:g}" if score == score else "not met" for score in solution.fitted["score"]])
     if (held := solution.held_out) is not None:
         limited = solution.goal.kind if solution.goal.kind != "f_score" else "f1"
         table = table.assign(**{f"{terms.title(key)}, left out": held[key] for key in ("recall", limited)})
-        table["Thresholds, left out"] = [_spread(row) for row in held.to_dict("records")]
+        table["Thresholds, left out"] = [_spread(dict(row)) for _, row in held.iterrows()]
         if solution.goal.kind != "f_score":
             table["Goal holds"] = held["holds"].map({True: "yes", False: "no"}).mask(held["tp"] == 0, "finds nothing")
     return table
 
 
 def _charts(tuner: Tuner, solution: Solution) -> None:
-    table, solved = against_score(tuner.outcomes.matches), float(solution.fitted["score"].iloc[0])
+    table, solved = tuner.against_score(), float(solution.fitted["score"].iloc[0])
     height = "clamp(190px, calc(100vh - 440px), 420px)"
     charts = {
         "solved-rates": (tuning.RATES_HEADING, tuning.rates_against_score),
@@ -96,16 +99,16 @@ def _charts(tuner: Tuner, solution: Solution) -> None:
     for column, (key, (heading, draw)) in zip(st.columns(2, gap="medium"), charts.items(), strict=True):
         with column, st.container(gap=None):
             st.html(heading)
-            figure = tuning.with_solution(draw(table, tuner.score), solved)
-            chart(figure, key, height, on_click=lambda click: tuner.set_score(click.x))
+            drawn = tuning.with_solution(draw(table, tuner.score), solved)
+            chart(drawn, key, height, on_click=lambda click: tuner.set_score(click.x))
     st.html(markup.remark(_how(solution)))
 
 
-def _standing(goal: Goal, held: Any) -> str:
+def _standing(goal: Goal, held: Mapping[str, float]) -> str:
     return "what to expect" if goal.kind == "f_score" else "the goal holds" if held["holds"] else "the goal is missed"
 
 
-def _spread(held: Any) -> str:
+def _spread(held: Mapping[str, float]) -> str:
     ends = dict.fromkeys(f"{held[end]:.3g}" for end in ("lowest_score", "highest_score"))
     return "–" if pd.isna(held["lowest_score"]) else " to ".join(ends)
 

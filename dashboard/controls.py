@@ -1,0 +1,64 @@
+"""Sliders and select boxes as plain data. Presenters describe them, and components show them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bevlens.dashboard.state import State
+from bevlens.metrics.scoring.measures import Measure
+from bevlens.metrics.scoring.objects.pairs import REACH_M
+
+
+@dataclass(frozen=True)
+class Slider:
+    """A move is stored under `key` in the viewer's state, unless `on_move` takes it."""
+
+    key: str
+    label: str
+    value: float
+    low: float = 0.0
+    high: float = 1.0
+    step: float = 0.01
+    text: str = ""  # the value as shown, with its unit
+    help: str = ""
+    stops: Sequence[float] = ()  # uneven steps, in place of low, high and step
+    on_move: Callable[[float], None] | None = None
+    transport: bool = False  # with buttons and keys to step and play
+    section: str = ""  # a heading, shown where it changes
+
+    def spec(self, group: str) -> dict[str, Any]:
+        scale = {"min": self.low, "max": self.high, "step": self.step, "position": self.value}
+        if len(self.stops):
+            nearest = np.abs(np.asarray(self.stops) - self.value).argmin()
+            scale = {"min": 0, "max": len(self.stops) - 1, "step": 1, "position": nearest}
+        words = {
+            "label": self.label,
+            "text": self.text or f"{self.value:g}",
+            "help": self.help,
+            "section": self.section,
+        }
+        named = {"key": self.key, "name": f"{group or self.section} {self.label}".strip(), "transport": self.transport}
+        return {name: float(value) for name, value in scale.items()} | words | named
+
+    def take(self, position: float, state: State) -> None:
+        value = self.stops[int(np.clip(position, 0, len(self.stops) - 1))] if len(self.stops) else position
+        if self.on_move:
+            self.on_move(value)
+        else:
+            state.set(self.key, value)
+
+
+def closeness_scale(measure: Measure, threshold: float) -> tuple[float, float, float]:
+    """Lowest, highest and step of a slider for a match threshold."""
+    return (0.01, 1.0, 0.01) if measure.is_overlap else (0.05, max(REACH_M, threshold), 0.05)
+
+
+class Choice(NamedTuple):
+    """A select box, stored under `key` in the viewer's state."""
+
+    key: str
+    label: str
+    titles: Mapping[str, str]  # by value
+    value: str

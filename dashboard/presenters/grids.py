@@ -1,0 +1,179 @@
+"""The presenter of occupancy grids and masks."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bevlens.dashboard import terms
+from bevlens.dashboard.charts import counts, curves
+from bevlens.dashboard.charts.curves import CurveAndPoint
+from bevlens.dashboard.charts.scene.cells import ColouredCells
+from bevlens.dashboard.charts.scene.drawing import Drawing, Layers
+from bevlens.dashboard.charts.scene.solid import voxel_traces
+from bevlens.dashboard.charts.style import ACCENT, Chart, Spec
+from bevlens.dashboard.controls import Choice, Slider
+from bevlens.dashboard.html import markup
+from bevlens.dashboard.html.markup import Panel
+from bevlens.dashboard.presenters import wording
+from bevlens.dashboard.presenters.base import Controls, FramePresenter, SliceTable
+from bevlens.dashboard.presenters.scenery import Scenery
+from bevlens.dashboard.state import State
+from bevlens.metrics import GridResult, Run
+from bevlens.metrics.analysis.slices.grids import GridSlices, grid_errors_by_frame
+from bevlens.metrics.runtime.memo import memoized
+
+_TWO_CLASS_VIEWS = {"occupied_": "Free against occupied", "drivable_": "Drivable area, from above"}
+
+
+class GridPresenter(FramePresenter):
+    pages = ("Scene", "Metrics", "Failures", "Compare")
+    result: GridResult
+
+    def __init__(self, scenery: Scenery, run: Run, result: GridResult) -> None:
+        super().__init__(scenery, run, result)
+        self.task, self.counted_unit = result.task, f"{self.style.unit}s"
+
+    def sliders(self) -> list[Slider]:
+        options, group = self.result.options, []
+        if self.task.has_probabilities:
+            score, explanation = options["score"], "A cell with at least this probability is called occupied."
+            group.append(Slider(f"{self.name}.score", "Probability", score, text=f"≥ {score:.2f}", help=explanation))
+        if self.style.in_picture:
+            tolerance = options.get("tolerance")
+            text = "0.75% of diagonal" if tolerance is None else f"< {tolerance:g} px"
+            explanation = "For boundary F1: how near a boundary pixel must be to the other boundary."
+            group.append(Slider(f"{self.name}.tolerance", "Tolerance", tolerance or 5, 0.5, 20, 0.5, text, explanation))
+        return group
+
+    def scene_sliders(self, state: State) -> list[Slider]:
+        heights, level = self.task.layout.centres(2), state.get("slice", -1)
+        if len(heights) < 2:
+            return []
+        level, text = (level, f"z = {heights[level]:.1f} m") if 0 <= level < len(heights) else (-1, "top cells")
+        explanation = "The layer of the grid that is drawn. At the far left, each column shows its highest cell."
+        return [Slider("slice", "Slice height", level, -1, len(heights) - 1, 1, text, explanation)]
+
+    def settings(self, state: State) -> Controls:
+        if self.style.in_picture:
+            return Controls()
+        options, choices, group = self.result.options, [], self._height_sliders(state)
+        if self.task.masks:
+            masks = {name: f"Seen by {name}" for name in self.task.masks} | {"none": "Every cell"}
+            choices.append(Choice(f"{self.name}.mask", "Visibility mask", masks, options["mask"]))
+
+        def set_tolerance(metres: float) -> None:
+            state.set(f"{self.name}.tolerance", metres or False)
+
+        if self.task.layout.drivable:
+            metres, explanation = options.get("tolerance", 0), "Adds the boundary F1 of the drivable area."
+            text = f"< {metres:g} m" if metres else "off"
+            group.append(
+                Slider("edge", "Road edge tolerance", metres, 0, 3, 0.1, text, explanation, on_move=set_tolerance)
+            )
+        return Controls(choices, group)
+
+    def _height_sliders(self, state: State) -> list[Slider]:
+        layout = self.task.layout
+        edges = (layout.origin[2] + layout.voxel_size[2] * np.arange(len(layout.centres(2)) + 1)).round(6).tolist()
+        low, high = self.result.options.get("height") or (edges[0], edges[-1])
+
+        def set_band(bottom: float, top: float) -> None:
+            state.set(f"{self.name}.height", False if (bottom, top) == (edges[0], edges[-1]) else [bottom, top])
+
+        if len(edges) <= 2:
+            return []
+        lowest = Slider("low", "Lowest height", low, text=f"{low:g} m", stops=edges[:-1])
+        highest = Slider("high", "Highest height", high, text=f"{high:g} m", stops=edges[1:])
+        return [
+            replace(lowest, on_move=lambda z: set_band(z, max(z, high))),
+            replace(highest, on_move=lambda z: set_band(min(z, low), z)),
+        ]
+
+    def sentences(self) -> Iterator[str]:
+        metrics, iou = self.result.headline_metrics(), self.classes["IoU"].dropna()
+        if iou.empty:
+            yield "Nothing is labelled here."
+        elif "occupied_recall" in metrics:
+            seen = wording.of_100(metrics["occupied_recall"])
+            yield f"It sees {seen} occupied cells as occupied, and calls the others free."
+        else:
+            yield f"It gives {wording.of_100(metrics['global_accuracy'])} {self.counted_unit} the right class."
+        if metrics.get("drivable_IoU", 0) > 0:
+            yield f"Its drivable area and the labelled one overlap by {metrics['drivable_IoU']:.0%}."
+        if len(iou) > 1:
+            best, worst = f"{iou.idxmax()} (IoU {iou.max():.2f})", f"{iou.idxmin()} (IoU {iou.min():.2f})"
+            yield f"It does best on {best} and worst on {worst}."
+
+    def is_tile(self, metric: str) -> bool:
+        return metric not in ("tp", "fp", "fn") and not metric.startswith(tuple(_TWO_CLASS_VIEWS))
+
+    def class_table(self) -> pd.DataFrame:
+        return self.classes.dropna(subset="IoU")
+
+    @memoized()
+    def panels(self) -> dict[str, Panel]:
+        heading = markup.heading("Confusion", f"{self.counted_unit}, shaded by share of the row")
+        panels = {"confusion": Panel(heading, self._confusion_matrix(), 420, "right")}
+        for prefix, title in _TWO_CLASS_VIEWS.items():
+            if keys := [key for key in self.summary if key.startswith(prefix)]:
+                tiles = zip(keys, markup.live_tiles(self.name, self.summary, keys), strict=True)
+                retitled = [tile._replace(title=terms.title(key.removeprefix(prefix))) for key, tile in tiles]
+                panels[prefix] = Panel(markup.card(title, "", markup.tiles(retitled)))
+        if self.scene_curves:
+            note = "occupied against free; the dot marks the threshold"
+            heading = markup.heading("PR curve", note, terms.explanation("AP"))
+            return panels | {"curves": Panel(heading, self.scene_curves.chart)}
+        tp, fp, fn = self.result.frame_counts().T
+        wrong = ((fp + fn) / (tp + fp + fn).clip(1))[tp + fp + fn > 0]
+        heading = markup.heading("Error per frame", "1 − IoU of all classes together")
+        return panels | {"errors-frames": Panel(heading, counts.histogram(wrong, "1 − IoU", "Frames"), 170)}
+
+    def pr_curve(self, class_name: str = "") -> CurveAndPoint | None:
+        if self.result.curve is None:
+            return None
+        metrics = self.result.headline_metrics()
+        return CurveAndPoint(self.result.curve, metrics["recall"], metrics["precision"])
+
+    @cached_property
+    def scene_curves(self) -> Panel | None:
+        curve = self.pr_curve()
+        return Panel("", curves.overlaid([("occupied", curve, ACCENT)])) if curve else None
+
+    def dimensions(self) -> dict[str, str]:
+        return GridSlices(self.result).titles
+
+    def slices(self, dimension: str) -> SliceTable:
+        return SliceTable(GridSlices(self.result).table(dimension), f"n counts labelled cells; {self.threshold_text}")
+
+    def errors_by_frame(self) -> pd.DataFrame:
+        return grid_errors_by_frame(self.result)
+
+    @memoized(4)
+    def cells(self, frame: int, mode: str) -> ColouredCells | None:
+        own = self.own_frame(frame)
+        return ColouredCells(self.result, own, mode) if own >= 0 else None
+
+    def drawing(self, frame: int, layers: Layers, is_alone: bool) -> Drawing:
+        if (cells := self.cells(frame, layers.cells)) is None:
+            return Drawing()
+        # Under other tasks' objects, the grid is only a backdrop.
+        return cells.over_picture if self.style.in_picture else cells.from_above(layers.level, 2.0 if is_alone else 1.0)
+
+    def solids(self, frame: int, layers: Layers) -> list[Spec]:
+        cells = self.cells(frame, layers.cells)
+        return voxel_traces(cells) if cells else []
+
+    def report_sections(self) -> Iterator[str]:
+        yield markup.section(
+            "Confusion", "shaded by share of the row", markup.static_chart(self._confusion_matrix(), 380)
+        )
+        if self.scene_curves and (chart := self.scene_curves.chart):
+            yield markup.section("PR curve", "occupied against free", markup.static_chart(chart, 240))
+        yield from self._slice_sections(self.dimensions())
+
+    def _confusion_matrix(self) -> Chart:
+        matrix = self.result.confusion()
+        return counts.confusion_matrix(matrix.reindex(matrix.columns, fill_value=0))

@@ -1,0 +1,269 @@
+"""The presenter of boxes, polylines and image boxes."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bevlens.dashboard import terms
+from bevlens.dashboard.charts import causes, counts, curves
+from bevlens.dashboard.charts.curves import CurveAndPoint
+from bevlens.dashboard.charts.scene.crops import crops_of
+from bevlens.dashboard.charts.scene.drawing import Drawing, Layers, batches, window_around
+from bevlens.dashboard.charts.scene.painters import PAINTERS
+from bevlens.dashboard.charts.scene.solid import wire_trace
+from bevlens.dashboard.charts.style import Spec
+from bevlens.dashboard.controls import Choice, Slider, closeness_scale
+from bevlens.dashboard.html import failures, markup
+from bevlens.dashboard.html.failures import Item, frame_title
+from bevlens.dashboard.html.markup import Panel
+from bevlens.dashboard.presenters import sentences, wording
+from bevlens.dashboard.presenters.base import Controls, FramePresenter, SliceTable
+from bevlens.dashboard.presenters.scenery import Scenery
+from bevlens.dashboard.presenters.steps import score_steps
+from bevlens.dashboard.presenters.tasks import OBJECT_STYLES
+from bevlens.dashboard.state import State
+from bevlens.metrics import ObjectResult, Run, Side
+from bevlens.metrics.analysis.failures.causes import diagnose
+from bevlens.metrics.analysis.failures.label_errors import LabelErrors, likely_label_errors
+from bevlens.metrics.analysis.failures.ranking import Entry, Filters, failures_of
+from bevlens.metrics.analysis.slices.dimensions import slice_dimensions
+from bevlens.metrics.analysis.slices.objects import ObjectSlices, class_recall_within, weakest_slices
+from bevlens.metrics.data.arrays import Floats
+from bevlens.metrics.data.image_boxes import ImageBoxes
+from bevlens.metrics.readers.sensors.rig import Camera
+from bevlens.metrics.runtime.memo import memoized
+from bevlens.metrics.scoring.counts import rates
+from bevlens.metrics.scoring.measures import CLOSENESS
+from bevlens.metrics.scoring.objects.settings import NO_ANGLE_LIMIT
+
+NO_LENGTH_LIMIT_M = 30.0
+NEAR_M = 30.0
+MOST_CLASSES = 5  # in a sentence
+WORST_FAILURES = 8
+_UNITS = {"_px": " (px)", "_deg": " (°)", "_m": " (m)", "_mps": " (m/s)"}
+_CONFUSION = "A miss and a false positive of different classes are one confusion if they would otherwise match."
+_BINNING = "A match counts in the bin of its label, and a false positive in its own, so bins add up to the total."
+
+
+class ObjectPresenter(FramePresenter):
+    pages = ("Scene", "Metrics", "Failures", "Tune", "Compare")
+    result: ObjectResult
+
+    def __init__(self, scenery: Scenery, run: Run, result: ObjectResult) -> None:
+        super().__init__(scenery, run, result)
+        self.task, self.painter = result.task, PAINTERS[OBJECT_STYLES[self.name].shape]
+
+    def sliders(self) -> list[Slider]:
+        options, name = self.result.options, self.name
+        measure = self.task.measures[options["measure"]]
+        threshold, label = options[measure.kind], self._noting_classes(measure.title, measure.kind)
+        explanation = "How close a prediction must be to a label to match it. A class with its own threshold keeps it."
+        text = f"{wording.sign_of(measure)} {threshold:.2f}{measure.unit}"
+        group = [
+            Slider(f"{name}.{measure.kind}", label, threshold, *closeness_scale(measure, threshold), text, explanation)
+        ]
+        if (angle := options.get("angle")) is not None:
+            label, text = OBJECT_STYLES[name].angle_title, f"≤ {angle:g}°" if angle < NO_ANGLE_LIMIT else "any"
+            explanation = f"{self.task.measures[options['angle_method']].title}: a match may not exceed this."
+            group.append(Slider(f"{name}.angle", label, angle, 0, NO_ANGLE_LIMIT, 1, text, explanation))
+        return [*group, self.score_slider()]
+
+    def score_slider(self) -> Slider:
+        steps, score = score_steps(self.task), self.result.options["score"]
+        score = steps[0] if score is None else score
+        scale = (steps[0], steps[-1], round(steps[1] - steps[0], 9))
+        text = f"≥ {score:.2f}" if round(score, 2) == score else f"≥ {score:.4g}"
+        explanation = (
+            "Predictions under this score are not drawn or counted. It opens at the best F1, and does not change AP. "
+            "A class with its own score, from the Tune page, keeps it."
+        )
+        return Slider(f"{self.name}.score", self._noting_classes("Score", "score"), score, *scale, text, explanation)
+
+    def settings(self, state: State) -> Controls:
+        options, choices = self.result.options, []
+        for option, label, kinds in (("measure", "match by", CLOSENESS), ("angle_method", "angle", ("angle",))):
+            titles = {key: measure.title for key, measure in self.task.measures.items() if measure.kind in kinds}
+            if len(titles) > 1:
+                choices.append(Choice(f"{self.name}.{option}", f"{self.title}: {label}", titles, options[option]))
+        if "length" not in self.task.measures:
+            return Controls(choices)
+        key, length = f"{self.name}.length", options.get("length")
+
+        def set_length(metres: float) -> None:
+            state.set(key, metres if metres < NO_LENGTH_LIMIT_M else False)
+
+        text, value = ("any", NO_LENGTH_LIMIT_M) if length is None else (f"≤ {length:g} m", length)
+        return Controls(
+            choices, [Slider(key, "Length difference", value, 0, NO_LENGTH_LIMIT_M, 0.5, text, on_move=set_length)]
+        )
+
+    def sentences(self) -> Iterator[str]:
+        result, metrics = self.result, self.result.headline_metrics()
+        if metrics["tp"] + metrics["fn"] == 0:
+            yield "Nothing is labelled here."
+            return
+        near = class_recall_within(result, NEAR_M)["recall"][:MOST_CLASSES]
+        if finds := [f"{wording.of_100(recall)} {wording.plural(str(name))}" for name, recall in near.items()]:
+            first = finds[0] + (f" within {NEAR_M:g} m" if self.task.positions else "")
+            yield f"It finds {wording.listed([first, *(each.replace(' of every 100', '') for each in finds[1:])])}."
+        yield f"Over the whole set it finds {wording.of_100(metrics['recall'])} labelled {self.style.unit}s."
+        if metrics["tp"] + metrics["fp"]:
+            right, per_frame = wording.of_100(metrics["precision"]), metrics["fp"] / result.matches.frames_scored
+            yield f"{right} that it reports are right, which leaves {per_frame:,.1f} false ones a frame."
+        costs = diagnose(result).costs().dropna()
+        if len(costs) and costs.max() >= 0.005:
+            cause = str(costs.idxmax())
+            meaning = sentences.MEANINGS[cause][0].lower() + sentences.MEANINGS[cause][1:].rstrip(".")
+            gain = f"repairing it would add {costs.max():.2f} to mAP"
+            yield f"Its costliest kind of mistake is “{terms.cause_title(cause)}” ({meaning}): {gain}."
+        for row in weakest_slices(result, 1).to_dict("records"):
+            standing = f"{row['metric']} is {row['value']:.0%} there, against {row['overall']:.0%} overall"
+            yield f"It is weakest where {row['title'].lower()} is {row['bin']}: {standing}."
+
+    def is_tile(self, metric: str) -> bool:
+        return "error" not in metric and metric != "classes_in_mAP"
+
+    def class_table(self) -> pd.DataFrame:
+        return self.classes[self.classes["labels"] + self.classes["fp"] > 0].dropna(axis=1, how="all")
+
+    @memoized()
+    def panels(self) -> dict[str, Panel]:
+        summary, note = self.summary, f"{self.threshold_text}; a dot marks the score threshold"
+        confusion = markup.heading("Confusion", "shaded by share of the row; click a cell to list it", _CONFUSION)
+        panels = {
+            "curves": Panel(markup.heading("PR curves", note, terms.explanation("AP")), curves.pr_curves(self.result)),
+            "confusion": Panel(confusion, counts.confusion_matrix(self.result.confusion()), place="right"),
+        }
+        for key, values in self.result.errors.items():
+            if not np.isnan(summary[key]) and "_cos" not in key:
+                note = f"mean {terms.shown(key, summary[key])}"
+                note += f", 1 − cos {summary['heading_error_cos']:.3f}" if key == "heading_error_deg" else ""
+                unit = next((unit for ending, unit in _UNITS.items() if key.endswith(ending)), " (1 − IoU)")
+                heading = markup.heading(terms.title(key), note, terms.explanation(key))
+                panels[f"errors-{key}"] = Panel(
+                    heading, counts.histogram(values, terms.title(key) + unit), 140, "below"
+                )
+        return panels
+
+    def pr_curve(self, class_name: str = "") -> CurveAndPoint:
+        matches, classes = self.result.matches, self.task.classes
+        cls = classes.index(class_name) if class_name in classes else None
+        point = rates(*(count.sum() if cls is None else count[cls] for count in self.result.counts))
+        curve = matches.pooled_curve if cls is None else matches.curves[cls]
+        return CurveAndPoint(curve, float(point["recall"]), float(point["precision"]))
+
+    @cached_property
+    def scene_curves(self) -> Panel:
+        return Panel(markup.legend(curves.class_colours(self.result)), curves.pr_curves(self.result, hover=False))
+
+    @property
+    def labelled_classes(self) -> list[str]:
+        return [
+            name for name, labels in zip(self.task.classes, self.result.matches.label_counts, strict=True) if labels
+        ]
+
+    def dimensions(self) -> dict[str, str]:
+        return ObjectSlices(self.result).titles
+
+    def slices(self, dimension: str) -> SliceTable:
+        table = ObjectSlices(self.result).table(dimension).dropna(axis=1, how="all")
+        note = f"n counts {'labels' if 'labels' in table else 'predictions'}; click a bin to list its failures"
+        codes = slice_dimensions(self.task)[dimension].codes
+        if codes.predictions is None:
+            return SliceTable(table, note, "False positives have no such value, so precision and AP are undefined.")
+        if codes.labels is None:
+            return SliceTable(table, note, "Missed labels have no such value, so recall and AP are undefined.")
+        return SliceTable(table, note, _BINNING)
+
+    def errors_by_frame(self) -> pd.DataFrame:
+        return failures_of(self.result).where(Filters()).by_frame()
+
+    def drawing(self, frame: int, layers: Layers, is_alone: bool) -> Drawing:
+        return self._flat(frame, layers.hidden)
+
+    def solids(self, frame: int, layers: Layers) -> list[Spec]:
+        filled = (batch for batch in batches(self.result, self.own_frame(frame), layers.hidden) if len(batch.rows))
+        return [wire_trace(batch, *self.painter.wires(batch.table, batch.rows)) for batch in filled]
+
+    def through_camera(self, frame: int, layers: Layers, camera: Camera) -> Drawing:
+        each = batches(self.result, self.own_frame(frame), layers.hidden)
+        return sum((self.painter.projected(self.name, batch, camera) for batch in each), Drawing())
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether the objects are given in shares of their picture."""
+        return isinstance(self.task.labels, ImageBoxes) and self.task.labels.is_relative
+
+    def outline(self, side: Side, row: int) -> Floats:
+        return self.painter.outlines(self.task.tables.of(side), np.array([row]))[0]
+
+    def zoom(self, side: Side, row: int) -> list[float] | None:
+        """A window close around an object on the ground. Pictures are shown whole."""
+        return None if self.style.in_picture else window_around(self.outline(side, row))
+
+    def item(self, position: int, entry: Entry) -> Item:
+        sentence = sentences.diagnosed_sentence(diagnose(self.result), entry.side, entry.index)
+        return Item(position, entry, entry.cause, sentence, frame_title(self.task.frames, entry.frame))
+
+    @memoized(2)
+    def label_errors(self, *other_runs: tuple[str, ObjectResult]) -> LabelErrors:
+        return likely_label_errors(self.result, dict(other_runs))
+
+    def gallery(self, items: Sequence[Item]) -> str:
+        pictures = []
+        for item, crop in zip(items, crops_of(self.painter, self.result, [item.entry for item in items]), strict=True):
+            frame = self.study_frame(item.entry.frame)
+            if self.style.in_picture:
+                photograph = self.scenery.photograph(self.scenery.picture_file(frame), 640)
+                pictures.append(crop.on_photograph(photograph, self.is_relative))
+            else:
+                pictures.append(crop.on_ground(self._map_lines(frame)))
+        return failures.gallery(items, pictures) + markup.outcome_legend()
+
+    @property
+    def risk_formula(self) -> str:
+        return sentences.IMAGE_RISK_FORMULA if self.style.in_picture else sentences.RISK_FORMULA
+
+    def report_sections(self) -> Iterator[str]:
+        result, diagnosis = self.result, diagnose(self.result)
+        pr_curves = markup.static_chart(curves.pr_curves(result), 240) + markup.legend(curves.class_colours(result))
+        cause_bars = markup.static_chart(causes.cause_bars(diagnosis.counts(), diagnosis.costs()), 240)
+        yield markup.pair(
+            markup.section("PR curves", self.threshold_text, pr_curves),
+            markup.section("Causes", "false positives and misses", cause_bars),
+        )
+        weakest, names = weakest_slices(result), list(self.dimensions())
+        yield from self._slice_sections([names[0], *weakest["dimension"], *names])
+        if len(weakest):
+            named = pd.Index(weakest["title"] + ": " + weakest["bin"], name="weakest slices")
+            columns = {"metric": "Metric", "value": "Here", "overall": "Overall", "count": "n"}
+            yield markup.table(weakest[list(columns)].rename(columns=columns).set_axis(named))
+        selection = failures_of(result).where(Filters())
+        entries = selection.entries(selection.ranked("risk")[:WORST_FAILURES])
+        if items := [self.item(position, entry) for position, entry in enumerate(entries)]:
+            yield markup.section(
+                "The worst failures", "riskiest first", f'<div class="picker">{self.gallery(items)}</div>'
+            )
+            yield f'<div class="picker">{failures.rows(items)}</div>' + markup.remark(self.risk_formula)
+
+    @memoized(3)
+    def _flat(self, frame: int, hidden: tuple[str, ...]) -> Drawing:
+        each = batches(self.result, self.own_frame(frame), hidden)
+        return sum((self.painter.flat(self.name, batch) for batch in each), Drawing())
+
+    def _map_lines(self, frame: int) -> Sequence[Floats]:
+        """The labelled map, as a backdrop."""
+        if "polylines" not in self.run.tasks:
+            return []
+        lines = self.run.tasks["polylines"]
+        own = self.study.frames_in(lines)[frame]
+        return PAINTERS["line"].outlines(lines.labels, lines.labels.by_frame[own]) if own >= 0 else []
+
+    def _card_values(self) -> dict[str, float]:
+        return self.result.headline_metrics()  # the whole summary is too slow to follow a slider
+
+    def _noting_classes(self, label: str, option: str) -> str:
+        own = len(wording.own_values(self.result.options, option))
+        return f"{label} ({own} by class)" if own else label
