@@ -1,7 +1,14 @@
 """What each metric is called, how it is written, and what it means."""
 
+from collections.abc import Hashable, Mapping
+from math import isnan
 from numbers import Integral, Real
+from typing import TYPE_CHECKING, TypeAlias
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+Row: TypeAlias = "Mapping[Hashable, float] | pd.Series[float]"  # of a table of `Differences`
 _AP = "the area under the precision envelope, over all scores"
 _TERMS = {
     "tp": ("TP", "True positives: predictions that match a label."),
@@ -101,3 +108,14 @@ def compact(count: int) -> str:
 
 def shortened(name: str, letters: int) -> str:
     return name if len(name) <= letters else f"{name[: letters - 1]}…"
+
+
+def signed(value: float, whole: bool = False) -> str:
+    if isnan(value):
+        return "–"
+    sign = "" if round(value, 0 if whole else 3) == 0 else "+" if value > 0 else "−"
+    return f"{sign}{abs(value):,.{0 if whole else 3}f}"
+
+
+def interval(row: Row, whole: bool = False) -> str:
+    return "–" if isnan(row["low"]) else f"{signed(row['low'], whole)} to {signed(row['high'], whole)}"

@@ -18,7 +18,7 @@ from bevlens.dashboard.charts.style import (
     make_chart,
     whole_ticks,
 )
-from bevlens.dashboard.html.comparison import interval, signed
+from bevlens.dashboard.terms import interval, signed
 from bevlens.metrics import Comparison, Outcome
 from bevlens.metrics.analysis.bootstrap.differences import Differences
 

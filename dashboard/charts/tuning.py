@@ -21,15 +21,11 @@ from bevlens.dashboard.charts.style import (
     faded,
     make_chart,
 )
-from bevlens.dashboard.html import markup
 from bevlens.metrics import Outcome
 from bevlens.metrics.analysis.tuning.sweeps import Reliability, ThresholdSweep
 from bevlens.metrics.scoring.measures import Measure
 
 RATE_COLOURS = {"precision": OUTCOME_COLOURS[Outcome.FP], "recall": OUTCOME_COLOURS[Outcome.FN], "f1": INK}
-_RATE_KEY = markup.legend({terms.title(key): colour for key, colour in RATE_COLOURS.items()})
-RATES_HEADING = f'<div class="keyed">{markup.heading("Rates")}{_RATE_KEY}</div>'
-FALSE_POSITIVES_HEADING = markup.heading("False positives per frame", "log scale")
 SCORE = "Score threshold"
 _SHARE: Spec = {"range": [-0.01, 1.03], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
 _F1_SCALE = [[0, "#f7f9fd"], [0.5, "#bcd0f0"], [0.8, "#5b8adb"], [1, "#16357a"]]

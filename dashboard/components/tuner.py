@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bevlens.dashboard import terms
 from bevlens.dashboard.charts.style import Chart
+from bevlens.dashboard.charts.tuning import RATE_COLOURS
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import Click
 from bevlens.dashboard.controls import closeness_scale
+from bevlens.dashboard.html import markup
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.steps import score_steps
 from bevlens.dashboard.view import View
@@ -18,6 +21,9 @@ from bevlens.metrics.scoring.measures import Measure
 from bevlens.metrics.scoring.objects.settings import NO_ANGLE_LIMIT
 
 ALL = ""
+_RATE_KEY = markup.legend({terms.title(key): colour for key, colour in RATE_COLOURS.items()})
+RATES_HEADING = f'<div class="keyed">{markup.heading("Rates")}{_RATE_KEY}</div>'
+FALSE_POSITIVES_HEADING = markup.heading("False positives per frame", "log scale")
 
 
 @dataclass(frozen=True)

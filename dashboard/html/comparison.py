@@ -1,14 +1,13 @@
 """A comparison of runs in sentences, cards and tables."""
 
-from collections.abc import Hashable, Mapping
 from html import escape
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from bevlens.dashboard import terms
 from bevlens.dashboard.html import markup
+from bevlens.dashboard.terms import Row, interval, signed
 from bevlens.metrics import Comparison
 from bevlens.metrics.analysis.bootstrap.differences import Differences
 
@@ -24,7 +23,6 @@ CHANGE_MEANINGS = {
     "new_fp": "False positives of the candidate where the baseline has none of that class.",
     "vanished_fp": "False positives of the baseline where the candidate has none of that class.",
 }
-Row: TypeAlias = "Mapping[Hashable, float] | pd.Series[float]"  # of a table of `Differences`
 _FACT_TITLES = {"fps": "FPS", "latency_ms": "Latency, ms", "gflops": "GFLOPs", "parameters_m": "Parameters, M"}
 
 
@@ -34,17 +32,6 @@ def leaderboard(comparison: Comparison) -> pd.DataFrame:
     for key in table.columns.intersection(list(_FACT_TITLES)):
         table[key] = table[key].map("{:g}".format, na_action="ignore")
     return table.rename(columns=_FACT_TITLES)
-
-
-def signed(value: float, whole: bool = False) -> str:
-    if np.isnan(value):
-        return "–"
-    sign = "" if round(value, 0 if whole else 3) == 0 else "+" if value > 0 else "−"
-    return f"{sign}{abs(value):,.{0 if whole else 3}f}"
-
-
-def interval(row: Row, whole: bool = False) -> str:
-    return "–" if np.isnan(row["low"]) else f"{signed(row['low'], whole)} to {signed(row['high'], whole)}"
 
 
 def verdict(comparison: Comparison, candidate: str) -> str:

@@ -6,6 +6,7 @@ from scenes import car, scored
 from bevlens.dashboard.charts.tracks import time_distance
 from bevlens.metrics.evaluation import evaluate
 from bevlens.metrics.scoring.roles import Outcome
+from bevlens.metrics.scoring.task import SIDES, Sides
 from bevlens.metrics.scoring.tracks.points import TrackPoints
 
 
@@ -46,7 +47,7 @@ def test_boxes_have_an_outcome_and_a_partner_in_each_frame():
 def test_the_diagram_names_each_line_and_its_outcome():
     labels = pd.concat([vehicle(1, [0, 4]), vehicle(2, [100, 104])])
     points = TrackPoints(evaluate(labels, pd.concat([vehicle(7, [1, 5]), vehicle(8, [50, 54])]))["tracks"].result)
-    shown = [points.of_frames(side, np.ones(2, bool)) for side in ("prediction", "label")]
+    shown = Sides(*(points.of_frames(side, np.ones(2, bool)) for side in SIDES))
     assert [target["text"] for target in time_distance(points, shown, (0, 1), None)["layout"]["meta"]["targets"]] == [
         "Labelled vehicle 1 · TP",
         "Labelled vehicle 2 · FN",

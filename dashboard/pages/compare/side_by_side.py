@@ -13,13 +13,14 @@ from bevlens.dashboard.components.chart import chart
 from bevlens.dashboard.components.sliders import sliders
 from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
-from bevlens.dashboard.html.comparison import CHANGE_MEANINGS, CHANGE_TITLES, signed
+from bevlens.dashboard.html.comparison import CHANGE_MEANINGS, CHANGE_TITLES
 from bevlens.dashboard.html.failures import frame_title
 from bevlens.dashboard.presenters import sentences
 from bevlens.dashboard.presenters.base import FramePresenter, of_family
 from bevlens.dashboard.presenters.comparison import ComparisonPresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.scene import frame_chart
+from bevlens.dashboard.terms import signed
 from bevlens.dashboard.view import View
 from bevlens.metrics import Side
 from bevlens.metrics.analysis.changes import Changes, frame_changes

@@ -11,7 +11,7 @@ from bevlens.dashboard.charts import curves, tuning
 from bevlens.dashboard.charts.style import Chart, class_palette
 from bevlens.dashboard.components.chart import Click
 from bevlens.dashboard.components.live_parts import Panels
-from bevlens.dashboard.components.tuner import Tuner, class_choice
+from bevlens.dashboard.components.tuner import FALSE_POSITIVES_HEADING, RATES_HEADING, Tuner, class_choice
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.html.markup import Panel
 from bevlens.dashboard.presenters import wording
@@ -55,8 +55,8 @@ def _panels(at_rest: Tuner, view: View) -> dict[str, Panel]:
     table, colours, scores = tuner.against_score(), _colours(tuner), score_steps(matches.task)
     is_all, mean = not tuner.class_name, "" if tuner.class_name else "mAP in black"
     panels = {
-        "rates": Panel(tuning.RATES_HEADING, tuning.rates_against_score(table, tuner.score)),
-        "false": Panel(tuning.FALSE_POSITIVES_HEADING, tuning.false_positives_against_score(table, tuner.score)),
+        "rates": Panel(RATES_HEADING, tuning.rates_against_score(table, tuner.score)),
+        "false": Panel(FALSE_POSITIVES_HEADING, tuning.false_positives_against_score(table, tuner.score)),
         "pr": Panel(markup.heading("PR curves", "a dot marks the score"), _pr_curves(tuner)),
     }
     if matches.settings.angle == before.angle:

@@ -10,7 +10,7 @@ from bevlens.dashboard.charts.style import ACCENT, GRID, MUTED, class_palette
 from bevlens.dashboard.components import live_parts, widgets
 from bevlens.dashboard.components.chart import chart
 from bevlens.dashboard.components.sliders import sliders
-from bevlens.dashboard.components.tuner import Tuner, class_choice
+from bevlens.dashboard.components.tuner import RATES_HEADING, Tuner, class_choice
 from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.pages.tune import curves, export, solver, suppression
@@ -68,7 +68,7 @@ def _classes(view: View, presenter: ObjectPresenter) -> None:
             shared = {"score": None, tuner.measure.kind: None}
             st.button("Reset this class", on_click=lambda: tuner.set(**shared), type="tertiary")
         sliders(view, "class", _class_sliders(tuner), "Class")
-        st.html(tuning.RATES_HEADING)
+        st.html(RATES_HEADING)
         drawn = tuning.rates_against_score(tuner.against_score(), tuner.score)
         chart(drawn, "class-rates", 260, on_click=lambda click: tuner.set_score(click.x))
     with left:

@@ -11,7 +11,7 @@ from bevlens.dashboard.charts import tuning
 from bevlens.dashboard.charts.style import class_palette
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import chart
-from bevlens.dashboard.components.tuner import Tuner
+from bevlens.dashboard.components.tuner import FALSE_POSITIVES_HEADING, RATES_HEADING, Tuner
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.view import View
@@ -93,8 +93,8 @@ def _charts(tuner: Tuner, solution: Solution) -> None:
     table, solved = tuner.against_score(), float(solution.fitted["score"].iloc[0])
     height = "clamp(190px, calc(100vh - 440px), 420px)"
     charts = {
-        "solved-rates": (tuning.RATES_HEADING, tuning.rates_against_score),
-        "solved-false": (tuning.FALSE_POSITIVES_HEADING, tuning.false_positives_against_score),
+        "solved-rates": (RATES_HEADING, tuning.rates_against_score),
+        "solved-false": (FALSE_POSITIVES_HEADING, tuning.false_positives_against_score),
     }
     for column, (key, (heading, draw)) in zip(st.columns(2, gap="medium"), charts.items(), strict=True):
         with column, st.container(gap=None):

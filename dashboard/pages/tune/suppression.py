@@ -13,10 +13,10 @@ from bevlens.dashboard.components.chart import chart
 from bevlens.dashboard.components.sliders import sliders
 from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
-from bevlens.dashboard.html.comparison import signed
 from bevlens.dashboard.html.failures import frame_title
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.scene import frame_chart
+from bevlens.dashboard.terms import signed
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.tuning.suppressed import SuppressionEffect, suppression_effect
 

@@ -1,10 +1,9 @@
 import pytest
 from scenes import car, labelled, predicted
 
-from bevlens.dashboard import terms
-from bevlens.dashboard.charts.comparison_charts import difference_chart
-from bevlens.dashboard.html.comparison import settings_note
-from bevlens.metrics.comparison import compare_task
+from bevlens.dashboard.charts.comparison import difference_chart
+from bevlens.dashboard.presenters import wording
+from bevlens.dashboard.presenters.study import SharedStudy
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.study import load
 
@@ -23,7 +22,7 @@ def study(tmp_path):
 def compared(study, own):
     classes = {name: {"score": 0.7} for name in own}
     options = {"old": {"score": 0.3, "classes": classes}, "new": {"score": 0.4, "classes": classes}}
-    return compare_task(study, "boxes", options, Subset())
+    return SharedStudy(study).comparison("boxes", options, Subset())
 
 
 @pytest.mark.parametrize(
@@ -35,14 +34,14 @@ def compared(study, own):
     ],
 )
 def test_only_scores_that_some_class_is_cut_at_are_named(study, own, said):
-    assert settings_note(compared(study, own)) == f"BEV IoU ≥ 0.5, {said}"
+    assert compared(study, own).settings_note() == f"BEV IoU ≥ 0.5, {said}"
 
 
 def test_many_exceptions_are_counted(study):
-    result = compared(study, CLASSES[:3]).results["old"]
-    assert terms.score_text(result.task, result.options) == "≥ 0.3 (3 classes have their own)"
+    result = compared(study, CLASSES[:3]).comparison.results["old"]
+    assert wording.score_text(result.task, result.options) == "≥ 0.3 (3 classes have their own)"
 
 
 def test_a_change_of_one_failure_has_whole_ticks(study):
-    causes = compared(study, ()).differences("new").causes
+    causes = compared(study, ()).comparison.differences("new").causes
     assert difference_chart(causes, "", whole=True)["layout"]["xaxis"]["dtick"] == 1
