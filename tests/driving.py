@@ -104,8 +104,8 @@ class Viewer:
         self.page.get_by_role("option", name=option, exact=True).click()
         self.settle()
 
-    def figure(self, name):
-        """The locator of a headline figure, such as "boxes.mAP"."""
+    def metric(self, name):
+        """The locator of a headline metric, such as "boxes.mAP"."""
         return self.page.locator(f'[data-metric="{name}"] b')
 
     def slider(self, key):

@@ -48,9 +48,9 @@ def command(
     from bevlens.metrics.stmap.layout import Extraction, MapLayout
     from bevlens.metrics.stmap.traffic_map import TrafficMap
 
-    road = {"scanline": _points(scanline, 2, "--scanline"), "calibration": _points(calibration, 4, "--calibration")}
-    road |= {"metres_per_row": metres_per_row, "first_metre": first_metre, "first_frame": first_frame}
-    layout = checked(road | {"fps": fps, "lane": lane}, MapLayout, "stmap")
+    points = {"scanline": _points(scanline, 2, "--scanline"), "calibration": _points(calibration, 4, "--calibration")}
+    scale = {"metres_per_row": metres_per_row, "first_metre": first_metre, "first_frame": first_frame}
+    layout = checked({**points, **scale, "fps": fps, "lane": lane}, MapLayout, "stmap")
     vehicles = {"method": method or (rank and "dmd"), "rank": rank, "threshold": threshold}
     settings = checked(vehicles | {"fill": fill, "speck": speck, "join": join}, Extraction, "stmap")
     files = _output_files(output, source, mask) if output else {}

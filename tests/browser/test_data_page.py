@@ -46,14 +46,14 @@ def test_opening_by_path_names_a_fault_declares_a_convention_and_notices_a_chang
     viewer.click("Declare this convention")
     expect(page.get_by_text('conventions.boxes.size_order = "wlh"')).to_be_visible()
     viewer.go("Scene")
-    expect(viewer.figure("boxes.mAP")).to_have_text("1.000")
+    expect(viewer.metric("boxes.mAP")).to_have_text("1.000")
 
     labelled(*(car(x=10.0 * n) for n in range(40))).to_csv(files / "labels.csv", index=False)
     page.wait_for_timeout(3000)
     viewer.set("boxes.iou", 0.6)
     expect(page.get_by_text("has changed or gone")).to_be_visible()
     viewer.click("Reload the files")
-    expect(viewer.figure("boxes.mAP")).to_have_text("0.500")
+    expect(viewer.metric("boxes.mAP")).to_have_text("0.500")
 
 
 def test_a_shared_server_opens_uploads_but_no_path_and_no_pickle(visit, files):
@@ -117,6 +117,6 @@ def test_the_other_demos_open_from_the_data_page(visit, demo_url):
     expect(viewer.page.get_by_text("mean best IoU")).to_be_visible()
     viewer.go("Scene")
     assert len(viewer.layout("scene")["images"]) == 2  # the picture and the mask's outcomes
-    before = viewer.figure("masks.mean_BF").inner_text()
+    before = viewer.metric("masks.mean_BF").inner_text()
     viewer.set("masks.tolerance", 1)
-    assert viewer.figure("masks.mean_BF").inner_text() < before
+    assert viewer.metric("masks.mean_BF").inner_text() < before

@@ -27,6 +27,6 @@ def test_every_page_shows_one_frame_with_scores_above_one_and_a_filter_that_leav
     with serving(*(tmp_path / f"{name}.csv" for name in ("labels", "near", "far"))) as url:
         for query, recall in (("", "1.000"), ("?range=[100,200]", "–")):
             viewer = visit(url + query)
-            expect(viewer.figure("boxes.recall")).to_have_text(recall)
+            expect(viewer.metric("boxes.recall")).to_have_text(recall)
             for page in ("Metrics", "Failures", "Tune", "Compare", "Data"):
                 viewer.go(page)

@@ -46,7 +46,7 @@ def test_the_button_downloads_the_pages_metrics_and_the_comparison(browser, visi
         viewer.page.get_by_role("button", name="Report").click()
     download.value.save_as(tmp_path / "report.html")
     page, requests = offline(browser, tmp_path / "report.html")
-    expect(page.locator('[data-metric="boxes.f1"] b')).to_have_text(viewer.figure("boxes.f1").inner_text())
+    expect(page.locator('[data-metric="boxes.f1"] b')).to_have_text(viewer.metric("boxes.f1").inner_text())
     expect(page.get_by_text("significantly worse where weather is rain").first).to_be_visible()
     assert requests == []
     page.context.close()

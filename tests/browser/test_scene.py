@@ -37,12 +37,12 @@ def test_every_slider_changes_colours_metrics_and_curves_during_the_drag(visit, 
     for key, share in drags.items():
         task = key.split(".")[0]
         outcomes, shapes = colours(viewer)
-        f1, mean_ap = (viewer.figure(f"{task}.{name}").inner_text() for name in ("f1", "mAP"))
+        f1, mean_ap = (viewer.metric(f"{task}.{name}").inner_text() for name in ("f1", "mAP"))
         curve = curves(viewer, task)
         with viewer.dragging(key, share):
             assert colours(viewer)[0] != outcomes and colours(viewer)[1] != shapes, key
-            assert viewer.figure(f"{task}.f1").inner_text() != f1, key
-            assert (viewer.figure(f"{task}.mAP").inner_text() == mean_ap) == key.endswith("score"), key
+            assert viewer.metric(f"{task}.f1").inner_text() != f1, key
+            assert (viewer.metric(f"{task}.mAP").inner_text() == mean_ap) == key.endswith("score"), key
             assert curves(viewer, task) != curve, key
 
 
@@ -65,7 +65,7 @@ def test_zoom_selection_and_thresholds_last_through_moves_pages_and_the_address(
     expect(page.locator(".st-key-object-card")).to_contain_text("needs 0.53")
     assert viewer.layout("scene")["yaxis"]["range"] == pytest.approx(zoom, abs=0.1)
 
-    f1 = viewer.figure("boxes.f1").inner_text()
+    f1 = viewer.metric("boxes.f1").inner_text()
     page.wait_for_url(re.compile(r"boxes\.iou=0\.53"))
     other = visit(page.url)
     expect(other.page.locator(".st-key-object-card")).to_contain_text("needs 0.53")
@@ -76,8 +76,8 @@ def test_zoom_selection_and_thresholds_last_through_moves_pages_and_the_address(
     score = viewer.slider("boxes.score").input_value()
     command = [BEVLENS, "eval", DEMO, "--iou", "0.53", "--score", score, "--json", "-"]
     summary = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["boxes"]["summary"]
-    assert viewer.figure("boxes.f1").inner_text() == f1 == f"{summary['f1']:.3f}"
-    assert viewer.figure("boxes.tp").inner_text() == f"{summary['tp']:,}"
+    assert viewer.metric("boxes.f1").inner_text() == f1 == f"{summary['f1']:.3f}"
+    assert viewer.metric("boxes.tp").inner_text() == f"{summary['tp']:,}"
     assert visit(demo_url).slider("boxes.iou").input_value() == "0.5"  # another viewer sees none of it
 
 
@@ -104,10 +104,10 @@ def test_layers_slices_filters_and_other_views(visit, demo_url):
     viewer.set("slice", 2)
     assert viewer.layout("scene")["images"][0]["source"] != top
 
-    recall = viewer.figure("boxes.recall").inner_text()
+    recall = viewer.metric("boxes.recall").inner_text()
     viewer.set("range", 3)
     expect(viewer.page.get_by_text("Only a subset is scored: range 0 to 20 m")).to_be_visible()
-    assert viewer.figure("boxes.recall").inner_text() > recall
+    assert viewer.metric("boxes.recall").inner_text() > recall
 
     viewer.page.get_by_role("button", name="Map lines").click()
     viewer.settle()
@@ -151,7 +151,7 @@ def test_a_real_model_opens_at_its_benchmarks_measure_with_the_official_metric_p
     with serving(folder, folder / "results_fastbev.json") as url:
         viewer = visit(url)
         expect(viewer.slider("boxes.distance")).to_have_value("2")
-        live = viewer.figure("boxes.mAP").inner_text()
+        live = viewer.metric("boxes.mAP").inner_text()
         with viewer.dragging("boxes.distance", 0.1):
-            assert viewer.figure("boxes.mAP").inner_text() < live
-            expect(viewer.figure("boxes.official.mAP")).to_have_text(f"{official:.3f}")
+            assert viewer.metric("boxes.mAP").inner_text() < live
+            expect(viewer.metric("boxes.official.mAP")).to_have_text(f"{official:.3f}")

@@ -21,7 +21,7 @@ def test_a_click_shows_a_vehicle_and_the_slider_scores_again(visit, traffic_url)
     viewer.click_at("tracks", point["Frame_ID"] / 10, point["Local_Y"] * 0.3048)
     expect(viewer.page.get_by_text("The closest is")).to_be_visible()
     viewer.set("tracks.mae", 9)  # the tenth step of 0.1 ft
-    expect(viewer.figure("tracks.tp")).to_have_text(str(evaluate(TRAFFIC, mae=0.3048)["tracks"].summary["tp"]))
+    expect(viewer.metric("tracks.tp")).to_have_text(str(evaluate(TRAFFIC, mae=0.3048)["tracks"].summary["tp"]))
 
 
 def test_the_map_is_extracted_again_as_its_controls_move_and_can_be_uploaded(visit, traffic_url):

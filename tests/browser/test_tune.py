@@ -33,11 +33,11 @@ def test_a_click_on_any_chart_sets_the_sliders(visit, demo_url):
 def test_solved_thresholds_are_exported_and_give_the_same_metrics_again(visit, demo_url, tmp_path):
     viewer = visit(f"{demo_url}/tune?run=candidate&range=[0,30]&tune=solver&goal=precision&per_class=true")
     viewer.click("Set the sliders")
-    assert float(viewer.figure("boxes.precision").inner_text()) >= 0.9
+    assert float(viewer.metric("boxes.precision").inner_text()) >= 0.9
     viewer.click("Suppression")
-    before = int(viewer.figure("boxes.fp").inner_text())
+    before = int(viewer.metric("boxes.fp").inner_text())
     viewer.click("Apply on every page")
-    shown = {key: viewer.figure(f"boxes.{key}").inner_text() for key in ("tp", "fp", "fn", "mAP")}
+    shown = {key: viewer.metric(f"boxes.{key}").inner_text() for key in ("tp", "fp", "fn", "mAP")}
     assert int(shown["fp"]) < before
 
     viewer.click("Export")
@@ -50,7 +50,7 @@ def test_solved_thresholds_are_exported_and_give_the_same_metrics_again(visit, d
     summary = json.loads(subprocess.check_output([BEVLENS, "eval", saved, "--json", "-"]))["boxes"]["summary"]
     assert {key: f"{summary[key]:.3f}" if key == "mAP" else f"{summary[key]:,}" for key in shown} == shown
     viewer.open(f"{demo_url}/tune?files={json.dumps([str(saved)])}")
-    assert {key: viewer.figure(f"boxes.{key}").inner_text() for key in shown} == shown
+    assert {key: viewer.metric(f"boxes.{key}").inner_text() for key in shown} == shown
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_solved_thresholds_are_exported_and_give_the_same_metrics_again(visit, d
 def test_charts_follow_a_drag_and_end_as_a_fresh_page_shows_them(visit, demo_url, page, key, following, waiting):
     def shown(viewer):
         charts = {name: viewer.chart(name).evaluate("(chart) => chart.text") for name in (*following, *waiting)}
-        return charts | {"F1": viewer.figure("boxes.f1").inner_text()}
+        return charts | {"F1": viewer.metric("boxes.f1").inner_text()}
 
     viewer = visit(f"{demo_url}/{page}")
     before = shown(viewer)
@@ -83,7 +83,7 @@ def test_a_late_live_answer_does_not_stay_on_the_next_page(visit, demo_url):
     viewer.page.route("**/live/*", lambda route: held.append((route, route.fetch())))
     viewer.slider("boxes.iou").fill("0.2")
     viewer.page.locator("header").get_by_role("link", name="Tune").click()
-    expect(viewer.figure("boxes.fp_per_frame")).to_be_visible()
+    expect(viewer.metric("boxes.fp_per_frame")).to_be_visible()
     held[0][0].fulfill(response=held[0][1])
     viewer.settle()
-    assert viewer.figure("boxes.fp_per_frame").is_visible()
+    assert viewer.metric("boxes.fp_per_frame").is_visible()
