@@ -8,7 +8,7 @@ import pandas as pd
 from bevlens.dashboard import terms
 from bevlens.dashboard.charts.scene.bev import bev_chart
 from bevlens.dashboard.charts.scene.drawing import Drawing
-from bevlens.dashboard.charts.style import ACCENT, MUTED, OUTCOME_COLOURS, Chart, axis, faded, make_chart
+from bevlens.dashboard.charts.style import ACCENT, MUTED, OUTCOME_COLOURS, Chart, area_target, axis, faded, make_chart
 from bevlens.metrics import Outcome
 from bevlens.metrics.data.arrays import Ints
 
@@ -33,12 +33,7 @@ def cause_bars(counts: pd.DataFrame, costs: "pd.Series[float]", chosen: Sequence
         bars(cost * per_cost, 1.08, ACCENT, [f"+{each:.3f}" for each in cost.clip(0)]),
     ]
     targets = [
-        {
-            "id": cause,
-            "text": f"{fp[row]:,} FP, {fn[row]:,} FN",
-            "points": [[0, row - 0.5], [2.1, row - 0.5], [2.1, row + 0.5], [0, row + 0.5], [0, row - 0.5]],
-            "solid": True,
-        }
+        area_target(cause, f"{fp[row]:,} FP, {fn[row]:,} FN", 0, 2.1, row - 0.5, row + 0.5)
         for row, cause in enumerate(table.index)
     ]
     over = {"y": 1, "yref": "paper", "yanchor": "bottom", "xanchor": "left", "showarrow": False}

@@ -14,6 +14,7 @@ from bevlens.dashboard.charts.style import (
     Chart,
     Spec,
     axis,
+    dot_trace,
     escaped,
     make_chart,
     whole_ticks,
@@ -81,21 +82,18 @@ def difference_chart(table: pd.DataFrame, title: str, *, whole: bool = False) ->
 
 
 def accuracy_against_speed(comparison: Comparison) -> Chart | None:
-    """None unless two runs say how fast they are."""
+    """None unless at least two runs state their speed."""
     speeds, colours = comparison.speeds(), run_colours(comparison)
     if len(speeds) < 2:
         return None
     values = [comparison.headline(run).value for run in speeds]
     name = escaped(comparison.headline(comparison.baseline).name)
-    dots = {
-        "x": list(speeds.values()),
-        "y": values,
+    dots = dot_trace(list(speeds.values()), values, size=13, color=[colours[run] for run in speeds]) | {
         "text": [escaped(terms.shortened(run, _LONGEST_NAME)) for run in speeds],
         "mode": "markers+text",
         "textposition": "top center",
         "textfont": {"color": MUTED},
         "cliponaxis": False,
-        "marker": {"size": 13, "color": [colours[run] for run in speeds]},
         "hovertemplate": f"%{{text}}<br>{name} %{{y:.3f}} at %{{x:.3g}} FPS<extra></extra>",
     }
     return make_chart(

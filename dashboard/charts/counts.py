@@ -11,6 +11,7 @@ from bevlens.dashboard.charts.style import (
     INK,
     OUTCOME_COLOURS,
     Chart,
+    area_target,
     axis,
     escaped,
     faded,
@@ -23,7 +24,7 @@ from bevlens.metrics.data.arrays import Floats, Ints, ratio
 
 MOST_CLASSES = 30
 MOST_BARS = 400
-FEWEST_PLACES = 10  # on the timeline, so that one frame is not a bar across the page
+FEWEST_SLOTS = 10  # on the timeline, so that one frame is not a bar across the page
 
 
 def confusion_matrix(matrix: pd.DataFrame) -> Chart:
@@ -99,16 +100,15 @@ def timeline(counts: Ints, names: Sequence[str], first: int, current: int) -> Ch
         bars(0 * false, false, OUTCOME_COLOURS[Outcome.FP]),
         bars(false, false + missed, OUTCOME_COLOURS[Outcome.FN]),
     ]
-    columns = [[[a, -1], [a, 2], [b, 2], [b, -1], [a, -1]] for a, b in zip(left, right, strict=True)]
     targets = [
-        {"id": first + frame, "text": f"{names[frame]}: {fp:,} FP, {fn:,} FN", "points": column, "solid": True}
-        for frame, fp, fn, column in zip(worst, false, missed, columns, strict=True)
+        area_target(first + frame, f"{names[frame]}: {fp:,} FP, {fn:,} FN", start, stop, -1, 2)
+        for frame, fp, fn, start, stop in zip(worst, false, missed, left, right, strict=True)
     ]
     hidden = {"visible": False, "fixedrange": True}
     return make_chart(
         [],
         shapes=shapes,
-        xaxis=hidden | {"range": [-0.5, max(len(counts), FEWEST_PLACES) - 0.5]},
+        xaxis=hidden | {"range": [-0.5, max(len(counts), FEWEST_SLOTS) - 0.5]},
         yaxis=hidden | {"range": [0, 1]},
         margin=dict.fromkeys("lrtb", 1),
         meta={"targets": targets},

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bevlens.dashboard.charts.style import Chart, Spec, axis, class_palette, escaped, make_chart, path
+from bevlens.dashboard.charts.style import Chart, Spec, axis, class_palette, escaped, line_trace, make_chart, path
 from bevlens.metrics import ObjectResult
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.scoring.counts import rates
@@ -39,11 +39,9 @@ def curve_trace(curve: Curve, name: str, colour: str) -> Spec:
     """Each point's customdata is its score, for a click to set."""
     recall, precision, score = thinned(curve)
     hover = f"{escaped(name)}<br>recall %{{x:.3f}}, precision %{{y:.3f}}<br>score ≥ %{{customdata:.3f}}<extra></extra>"
-    style = {"color": colour, "width": 2, "shape": "vh" if len(recall) <= POINTS else "linear"}
-    return {"x": recall, "y": precision, "customdata": score, "name": escaped(name), "mode": "lines"} | {
-        "line": style,
-        "hovertemplate": hover,
-    }
+    trace = line_trace(recall, precision, colour, customdata=score, name=escaped(name), hovertemplate=hover)
+    trace["line"]["shape"] = "vh" if len(recall) <= POINTS else "linear"
+    return trace
 
 
 def pr_layout() -> Spec:
@@ -86,20 +84,11 @@ def overlaid(curves: Sequence[tuple[str, CurveAndPoint, str]]) -> Chart:
 
 
 def operating_point(recall: float, precision: float, colour: str) -> Spec:
-    is_defined = bool(np.isfinite(recall + precision))
-    return {
-        "type": "circle",
-        "xsizemode": "pixel",
-        "ysizemode": "pixel",
-        "x0": -5,
-        "x1": 5,
-        "y0": -5,
-        "y1": 5,
-        "xanchor": recall if is_defined else -1,
-        "yanchor": precision if is_defined else -1,
-        "fillcolor": colour,
-        "line": {"color": "white", "width": 1.5},
-    }
+    """An undefined point is placed outside the axes, so that the chart keeps the same shapes."""
+    x, y = (recall, precision) if np.isfinite(recall + precision) else (-1, -1)
+    size = {"xsizemode": "pixel", "ysizemode": "pixel", "x0": -5, "x1": 5, "y0": -5, "y1": 5}
+    paint = {"fillcolor": colour, "line": {"color": "white", "width": 1.5}}
+    return {"type": "circle", "xanchor": x, "yanchor": y} | size | paint
 
 
 def _as_shape(trace: Spec) -> Spec:

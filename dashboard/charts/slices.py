@@ -6,7 +6,7 @@ import textwrap
 import pandas as pd
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.charts.style import ACCENT, OUTCOME_COLOURS, Chart, axis, escaped, faded, make_chart
+from bevlens.dashboard.charts.style import ACCENT, OUTCOME_COLOURS, Chart, area_target, axis, escaped, faded, make_chart
 from bevlens.metrics import Outcome
 
 MOST_BINS = 16
@@ -41,15 +41,10 @@ def slice_bars(table: pd.DataFrame) -> Chart:
         }
         for key in keys
     ]
+    texts = (", ".join(f"{terms.title(key)} {terms.shown(key, table[key].iloc[x])}" for key in keys) for x in places)
     targets = [
-        {
-            "id": name,
-            "text": f"{name}: "
-            + ", ".join(f"{terms.title(key)} {terms.shown(key, table[key].iloc[x])}" for key in keys),
-            "points": [[x - 0.5, 0], [x + 0.5, 0], [x + 0.5, 1.1], [x - 0.5, 1.1], [x - 0.5, 0]],
-            "solid": True,
-        }
-        for x, name in enumerate(table.index)
+        area_target(name, f"{name}: {text}", x - 0.5, x + 0.5, 0, 1.1)
+        for x, name, text in zip(places, table.index, texts, strict=True)
     ]
     width = 90 // max(len(table), 1)
     ticks = [_tick(str(name), count, width) for name, count in counted.items()]

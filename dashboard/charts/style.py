@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bevlens.metrics import Outcome
 from bevlens.metrics.data.arrays import Floats
@@ -64,6 +65,20 @@ def escaped(text: object) -> str:
 def axis(title: str = "", **more: object) -> Spec:
     plain = {"gridcolor": GRID, "zeroline": False, "automargin": True, "fixedrange": True}
     return plain | {"title": {"text": title, "standoff": 6, "font": {"size": 12, "color": MUTED}}} | more
+
+
+def line_trace(x: ArrayLike, y: ArrayLike, colour: str, width: float = 2, **more: object) -> Spec:
+    return {"x": np.asarray(x), "y": np.asarray(y), "mode": "lines", "line": {"color": colour, "width": width}} | more
+
+
+def dot_trace(x: ArrayLike, y: ArrayLike, **marker: object) -> Spec:
+    return {"x": np.asarray(x), "y": np.asarray(y), "mode": "markers", "marker": marker}
+
+
+def area_target(key: object, text: str, left: float, right: float, bottom: float, top: float) -> Spec:
+    """A rectangle that shows `text` on hover, and reports `key` when clicked."""
+    corners = [[left, bottom], [right, bottom], [right, top], [left, top], [left, bottom]]
+    return {"id": key, "text": text, "points": corners, "solid": True}
 
 
 def whole_ticks(largest: float) -> Spec:

@@ -1,12 +1,11 @@
-"""Tracks over time: a time-distance diagram, and one track's error, speed and acceleration."""
+"""Tracks over time: a time-distance diagram, one track's error, speed and acceleration, and trails on the scene."""
 
 from collections.abc import Iterator, Sequence
-from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from bevlens.dashboard.charts.scene.trails import SWITCH_COLOUR
+from bevlens.dashboard.charts.scene.drawing import Drawing, on_screen, stroked
 from bevlens.dashboard.charts.style import (
     ACCENT,
     HALO,
@@ -18,7 +17,9 @@ from bevlens.dashboard.charts.style import (
     Chart,
     Spec,
     axis,
+    dot_trace,
     faded,
+    line_trace,
     make_chart,
 )
 from bevlens.metrics import Outcome, Side
@@ -30,6 +31,10 @@ from bevlens.metrics.scoring.tracks.points import TrackPoints
 IMPOSSIBLE_COLOUR = OUTCOME_COLOURS[Outcome.FP]
 MOST_POINTS = 6_000  # of each side; a browser draws more than that slowly
 TARGET_POINTS = 40
+TRAIL_FRAMES = 8
+UNPOSED_TRAIL_FRAMES = 3  # without ego poses a turn sweeps every trail round, so they are kept short
+SWITCH_COLOUR = INK
+_DIAMOND_M = 4.5 * np.array([[1, 0], [0, 1], [-1, 0], [0, -1], [1, 0]])
 
 
 def strokes(points: pd.DataFrame, value: str, *, by: Sequence[str] = ("track",)) -> Iterator[tuple[int, Floats]]:
@@ -49,7 +54,7 @@ def lines(runs: Sequence[Floats], **line: object) -> Spec:
 
 
 def dots(xy: Floats, **marker: object) -> Spec:
-    return {"x": xy[:, 0], "y": xy[:, 1], "mode": "markers", "marker": marker, "hoverinfo": "skip"}
+    return dot_trace(xy[:, 0], xy[:, 1], **marker) | {"hoverinfo": "skip"}
 
 
 def time_distance(
@@ -83,16 +88,12 @@ def time_distance(
 def _targets(points: TrackPoints, side: Side, table: pd.DataFrame) -> Iterator[Spec]:
     """One for each track, however often it breaks."""
     xy, is_found = table[["time", "x"]].to_numpy(float).round(3), table["outcome"].to_numpy() == Outcome.TP.value
-    failure = OUTCOME_NAMES[Outcome.FN if side == "label" else Outcome.FP]
-    for track, rows in table.groupby("track").indices.items():
-        found = np.count_nonzero(is_found[rows])
+    tracks, failure = table["track"].to_numpy(), OUTCOME_NAMES[Outcome.FN if side == "label" else Outcome.FP]
+    for rows in table.groupby("track").indices.values():
+        track, found = int(tracks[rows[0]]), np.count_nonzero(is_found[rows])
         outcome = "TP" if found == len(rows) else f"{found:,} TP, {len(rows) - found:,} {failure}" if found else failure
         corners = xy[rows[np.linspace(0, len(rows) - 1, min(len(rows), TARGET_POINTS)).astype(int)]]
-        yield {
-            "id": [side, track],
-            "text": f"{track_name(points, side, cast(int, track))} · {outcome}",
-            "points": corners,
-        }
+        yield {"id": [side, track], "text": f"{track_name(points, side, track)} · {outcome}", "points": corners}
 
 
 def track_name(points: TrackPoints, side: Side, track: int) -> str:
@@ -131,14 +132,9 @@ def track_history(points: TrackPoints, side: Side, history: pd.DataFrame, partne
 
 
 def _series(table: pd.DataFrame, key: str, name: str, colour: str) -> Spec:
-    return {
-        "x": table["time"].to_numpy().round(3),
-        "y": table[key].to_numpy().round(3),
-        "mode": "lines+markers" if len(table) < 50 else "lines",
-        "line": {"color": colour, "width": 1.4},
-        "marker": {"size": 3},
-        "hovertemplate": f"{name} %{{y:.2f}} at %{{x}}<extra></extra>",
-    }
+    marked = {"mode": "lines+markers" if len(table) < 50 else "lines", "marker": {"size": 3}}
+    hover = f"{name} %{{y:.2f}} at %{{x}}<extra></extra>"
+    return line_trace(table["time"].round(3), table[key].round(3), colour, 1.4, hovertemplate=hover) | marked
 
 
 def _styled(runs: list[Floats], side: Side, outcome: Outcome) -> list[Spec]:
@@ -148,3 +144,16 @@ def _styled(runs: list[Floats], side: Side, outcome: Outcome) -> list[Spec]:
     stroke = lines(runs, color=colour, width=1.3 if outcome == Outcome.TP else 1.9, dash=OUTCOME_DASHES[outcome])
     thin = [stroke, dots(lone, color=colour, size=3.5)]
     return thin if side == "prediction" else band if outcome == Outcome.TP else band + thin
+
+
+def trails(points: TrackPoints, frame: int) -> Drawing:
+    """`frame` is a position in the task's frames. Each predicted track gets a trail, and a switch a diamond."""
+    switches = points.result.switches.loc[lambda table: table["frame"] == frame]
+    diamonds = [centre + _DIAMOND_M for centre in on_screen(switches[["x", "y"]].to_numpy(float))]
+    targets = [
+        {"id": ["boxes", "label", label], "text": f"identity switch: {old} to {new}", "points": diamond.round(2)}
+        for (label, old, new), diamond in zip(switches[["label", "old", "new"]].to_numpy(), diamonds, strict=True)
+    ]
+    length = UNPOSED_TRAIL_FRAMES if points.result.task.frames.world_from_ego is None else TRAIL_FRAMES
+    paths = [on_screen(trail) for trail in points.trails(frame, length)]
+    return stroked(paths, ACCENT, 0.55, 1.5) + stroked(diamonds, SWITCH_COLOUR, 1, 2) + Drawing(targets=targets)

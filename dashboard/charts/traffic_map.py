@@ -1,6 +1,5 @@
 """A spatial-temporal map with trajectories over it, and the modes of its DMD."""
 
-import base64
 import io
 from collections.abc import Mapping
 
@@ -9,7 +8,19 @@ import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from bevlens.dashboard.charts.style import ACCENT, CLASS_COLOURS, GRID, MUTED, Chart, Spec, axis, make_chart
+from bevlens.dashboard.charts.scene.rasters import placed
+from bevlens.dashboard.charts.style import (
+    ACCENT,
+    CLASS_COLOURS,
+    GRID,
+    MUTED,
+    Chart,
+    Spec,
+    axis,
+    dot_trace,
+    line_trace,
+    make_chart,
+)
 from bevlens.dashboard.charts.tracks import lines, strokes
 from bevlens.metrics.stmap.background import Modes
 from bevlens.metrics.stmap.layout import Extraction
@@ -24,7 +35,9 @@ MOST_MODES = 5
 
 
 def png(pixels: Pixels) -> bytes:
-    return _encoded(pixels.astype(np.uint8) * 255 if pixels.dtype == bool else pixels, "PNG", compress_level=1)
+    content = io.BytesIO()
+    _picture(pixels).save(content, "PNG", compress_level=1)
+    return content.getvalue()
 
 
 def overlay(traffic: TrafficMap, settings: Extraction) -> Pixels:
@@ -42,12 +55,7 @@ def map_chart(traffic: TrafficMap, backdrop: Pixels, columns: slice, layers: Map
     shown, rows = backdrop[:, columns], len(backdrop)
     left = traffic.layout.first_frame + columns.start - 0.5
     right = left + shown.shape[1]
-    kind, content = ("png", png(shown)) if shown.dtype == bool else ("jpeg", _encoded(shown, "JPEG", quality=88))
-    picture: Spec = {
-        "source": f"data:image/{kind};base64,{base64.b64encode(content).decode()}",
-        "layer": "below",
-    }
-    picture |= {"xref": "x", "yref": "y", "x": left, "y": 0, "sizex": right - left, "sizey": rows, "sizing": "stretch"}
+    picture = placed(_picture(shown), left, 0, right - left, rows, is_sharp=shown.dtype == bool).images[0]
     traces, targets = [], []
     for name, points in layers.items():
         points = points[points["frame"].between(left, right) & points["row"].notna()]
@@ -78,18 +86,11 @@ def eigenvalue_plot(modes: Modes) -> Chart:
         "y1": 1,
         "line": {"color": MUTED, "width": 1, "dash": "dot"},
     }
+    groups = (("traffic", ~modes.is_background, MUTED, 6), ("road", modes.is_background, ACCENT, 11))
     traces = [
-        {
-            "x": modes.eigenvalues[which].real,
-            "y": modes.eigenvalues[which].imag,
-            "mode": "markers",
-            "marker": {"color": colour, "size": size},
-            "hovertemplate": f"{name}: %{{x:.5f}} %{{y:+.5f}}i<extra></extra>",
-        }
-        for name, which, colour, size in (
-            ("traffic", ~modes.is_background, MUTED, 6),
-            ("road", modes.is_background, ACCENT, 11),
-        )
+        dot_trace(modes.eigenvalues[which].real, modes.eigenvalues[which].imag, color=colour, size=size)
+        | {"hovertemplate": f"{name}: %{{x:.5f}} %{{y:+.5f}}i<extra></extra>"}
+        for name, which, colour, size in groups
     ]
     xaxis = axis("Real part", range=[-1.1, 1.1])
     return make_chart(
@@ -98,19 +99,14 @@ def eigenvalue_plot(modes: Modes) -> Chart:
 
 
 def mode_plot(modes: Modes) -> Chart:
-    """The road's mode, and the next stillest at an even height. Of a conjugate pair, one stands for both."""
+    """The background mode, and the next slowest scaled to one height. Only one of each conjugate pair is drawn."""
     named = {"road": modes.background}
     for j in np.flatnonzero(~modes.is_background & (modes.eigenvalues.imag >= 0))[: MOST_MODES - 1]:
         shape = modes.shapes[:, j].real
         named[f"λ = {modes.eigenvalues[j]:.3f}".replace("j", "i")] = 0.2 * shape / (np.abs(shape).max() or 1)
     traces = [
-        {
-            "y": shape.round(4),
-            "name": name,
-            "mode": "lines",
-            "line": {"color": CLASS_COLOURS[place % len(CLASS_COLOURS)], "width": 1.5},
-        }
-        for place, (name, shape) in enumerate(named.items())
+        line_trace(np.arange(len(shape)), shape.round(4), colour, 1.5, name=name)
+        for (name, shape), colour in zip(named.items(), CLASS_COLOURS, strict=False)
     ]
     return make_chart(traces, showlegend=True, legend={}, xaxis=axis("Row of the map"), yaxis=axis("Grey"))
 
@@ -126,7 +122,5 @@ def _distance_ticks(traffic: TrafficMap) -> Spec:
     return {"tickvals": traffic.row_at(metres), "ticktext": [f"{each:g}" for each in metres]}
 
 
-def _encoded(pixels: Pixels, kind: str, **options: int) -> bytes:
-    content = io.BytesIO()
-    Image.fromarray(pixels).save(content, kind, **options)
-    return content.getvalue()
+def _picture(pixels: Pixels) -> Image.Image:
+    return Image.fromarray(pixels.astype(np.uint8) * 255 if pixels.dtype == bool else pixels)

@@ -19,6 +19,7 @@ from bevlens.dashboard.charts.style import (
     axis,
     escaped,
     faded,
+    line_trace,
     make_chart,
 )
 from bevlens.metrics import Outcome
@@ -118,14 +119,9 @@ def reliability_diagram(found: Reliability, score: float) -> Chart:
 
 
 def _line(x: ArrayLike, y: ArrayLike, name: str, colour: str, form: str = ".3f", width: float = 2) -> Spec:
-    return {
-        "x": np.asarray(x, float),
-        "y": np.asarray(y, float).round(6),
-        "name": escaped(name),
-        "mode": "lines",
-        "line": {"color": colour, "width": width},
-        "hovertemplate": f"%{{y:{form}}}",
-    }
+    return line_trace(
+        x, np.asarray(y, float).round(6), colour, width, name=escaped(name), hovertemplate=f"%{{y:{form}}}"
+    )
 
 
 def _mark(x: float) -> list[Spec]:

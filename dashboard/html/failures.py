@@ -24,7 +24,7 @@ class Item(NamedTuple):
 
 
 def frame_title(frames: Frames, index: int) -> str:
-    """With its scene unless the id holds that already. A token says nothing, so its start is enough."""
+    """The frame's id, after its scene unless the id contains that. A 32-digit token is shortened."""
     name, scene = frames.ids[index], frames.scene[index]
     short = f"{name[:6]}…" if _TOKEN.fullmatch(name) else name
     return str(short if scene in name else f"{scene} / {short}")

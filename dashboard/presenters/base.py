@@ -79,7 +79,7 @@ class Presenter(ABC):
         return None
 
     def is_tile(self, metric: str) -> bool:
-        """Whether the Metrics page gives a metric a tile, since no panel shows it."""
+        """False for a metric that a panel or note of the Metrics page shows already."""
         return True
 
     def class_table(self) -> pd.DataFrame:
@@ -136,7 +136,7 @@ class FramePresenter(Presenter):
     """A task that is scored and drawn frame by frame. A `frame` is a position in `study.frames`."""
 
     result: ObjectResult | GridResult
-    counted_unit = ""  # what a frame's counts are of, where that is not plain
+    counted_unit = ""  # such as "cells"; empty for objects
 
     @abstractmethod
     def drawing(self, frame: int, layers: Layers, is_alone: bool) -> Drawing:

@@ -17,7 +17,7 @@ from bevlens.metrics.data.image_boxes import image_sizes
 
 def frame_chart(scenery: Scenery, presenters: Iterable[FramePresenter], frame: int, layers: Layers) -> Chart:
     """From above, unless every task lies in the picture."""
-    ordered = in_drawing_order(presenters)
+    ordered = sorted(presenters, key=lambda each: list(STYLES).index(each.name))
     on_ground = [each for each in ordered if not each.style.in_picture]
     drawn = sum((each.drawing(frame, layers, len(ordered) == 1) for each in on_ground or ordered), layers.under)
     if on_ground or not ordered:
@@ -32,7 +32,3 @@ def frame_chart(scenery: Scenery, presenters: Iterable[FramePresenter], frame: i
         width, height = (images[-1]["sizex"], images[-1]["sizey"]) if images else corners.max(axis=0)
     stretched = [image | {"sizex": width, "sizey": height} for image in images]
     return picture_chart(replace(drawn, images=stretched), float(width), float(height))
-
-
-def in_drawing_order(presenters: Iterable[FramePresenter]) -> list[FramePresenter]:
-    return sorted(presenters, key=lambda each: list(STYLES).index(each.name))

@@ -1,14 +1,19 @@
-"""The presenters of a loaded study."""
+"""The presenters of a loaded study, and of comparisons between its runs."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from bevlens.dashboard.charts import curves
+from bevlens.dashboard.charts.comparison import run_colours
+from bevlens.dashboard.charts.style import Chart
+from bevlens.dashboard.html import markup
+from bevlens.dashboard.html.comparison import leaderboard
+from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.base import Presenter
-from bevlens.dashboard.presenters.comparison import ComparisonPresenter
 from bevlens.dashboard.presenters.grids import GridPresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.scenery import Scenery
@@ -41,8 +46,36 @@ def family_of(task: str) -> type[Presenter]:
     return _FAMILIES[task]
 
 
+class ComparisonPresenter(NamedTuple):
+    """One task in several runs."""
+
+    comparison: Comparison
+    runs: Mapping[str, Presenter]  # the baseline first
+
+    def settings_note(self) -> str:
+        """The thresholds, with each run's score where those differ."""
+        results = self.comparison.results
+        task, options = results[self.comparison.baseline].task, results[self.comparison.baseline].options
+        scores = {name: wording.score_text(task, result.options) for name, result in results.items()}
+        if len(set(scores.values())) == 1:
+            note = wording.settings_text(task, options)
+        else:
+            each = ", ".join(f"{score or 'uncut'} for {name}" for name, score in scores.items())
+            note = f"{wording.settings_text(task, options, with_score=False)}, score {each}"
+        return note + wording.subset_note(self.comparison.subset)
+
+    def leaderboard(self) -> str:
+        return markup.table(leaderboard(self.comparison), run_colours(self.comparison))
+
+    def pr_curves(self, class_name: str = "") -> Chart | None:
+        """Each run's curve, for one class or all pooled. None unless every run has scores."""
+        colours = run_colours(self.comparison)
+        each = [(name, curve, colours[name]) for name, run in self.runs.items() if (curve := run.pr_curve(class_name))]
+        return curves.overlaid(each) if len(each) == len(self.runs) else None
+
+
 class SharedStudy:
-    """A study with the presenters and pictures made for it lately. All who view the study share one."""
+    """A study with its cached presenters and pictures. All who view the study share one."""
 
     def __init__(self, study: Study) -> None:
         self.study, self.scenery = study, Scenery(study)

@@ -15,10 +15,9 @@ from bevlens.dashboard.charts.scene.drawing import Layers
 from bevlens.dashboard.html import comparison, failures, markup
 from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.base import FramePresenter, Presenter, of_family, official_classes
-from bevlens.dashboard.presenters.comparison import ComparisonPresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.scene import frame_chart
-from bevlens.dashboard.presenters.study import SharedStudy
+from bevlens.dashboard.presenters.study import ComparisonPresenter, SharedStudy
 from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.metrics import Comparison, Run, Study, Subset, evaluate
 from bevlens.metrics.project.export import exported_toml

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from bevlens.dashboard.charts.scene.drawing import Drawing, thin_lines
+from bevlens.dashboard.charts.scene.drawing import Drawing, stroked
 from bevlens.dashboard.charts.style import INK, MUTED, PAPER, Chart, make_chart
 
 EGO = "M-0.95,-2.2L0.95,-2.2L0.95,1.3L0,2.5L-0.95,1.3Z"
@@ -57,4 +57,4 @@ def _ring_radii(reach_m: float) -> tuple[float, ...]:
 @cache
 def _rings(radii: tuple[float, ...]) -> Drawing:
     turn = np.linspace(0, 2 * np.pi, 61)
-    return thin_lines([radius * np.column_stack([np.cos(turn), np.sin(turn)]) for radius in radii], MUTED, 0.18)
+    return stroked([radius * np.column_stack([np.cos(turn), np.sin(turn)]) for radius in radii], MUTED, 0.18)

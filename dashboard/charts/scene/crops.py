@@ -24,7 +24,7 @@ class Crop(NamedTuple):
     stroke: Floats  # the failure's own outline
 
     def on_ground(self, map_lines: Sequence[Floats]) -> str:
-        ground = _svg_path(drawing.thin_lines(map_lines, MUTED).shapes[0]) if len(map_lines) else ""
+        ground = _svg_path(drawing.stroked(map_lines, MUTED).shapes[0]) if len(map_lines) else ""
         drawn = f'<g transform="scale(1,-1)">{ground}<path d="{EGO}" fill="{INK}"/>{self.shapes}</g>'
         centre, extent = _centre_and_extent(self.stroke)
         return _svg(drawn, centre * [1, -1], 0.6 * extent + MARGIN_M)

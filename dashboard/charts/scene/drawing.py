@@ -30,7 +30,7 @@ class Drawing:
 
 @dataclass(frozen=True)
 class Layers:
-    """What a view of a frame shows besides, or leaves out of, each task's own drawing."""
+    """The display options of one view of a frame."""
 
     lidar: bool = False
     hidden: tuple[str, ...] = ()  # see `batches`
@@ -80,13 +80,11 @@ def batches(result: ObjectResult, frame: int, hidden: Sequence[str] = ()) -> Ite
 
 def highlight(strokes: Sequence[Floats]) -> Drawing:
     """A halo, to be drawn under the objects that it marks."""
-    return Drawing(
-        [{"type": "path", "path": path(strokes) or EMPTY_PATH, "line": {"color": faded(HALO, 0.75), "width": 9}}]
-    )
+    return stroked(strokes, HALO, 0.75, 9)
 
 
-def thin_lines(strokes: Sequence[Floats], colour: str = INK, opacity: float = 0.35) -> Drawing:
-    line = {"color": faded(colour, opacity), "width": 1}
+def stroked(strokes: Sequence[Floats], colour: str = INK, opacity: float = 0.35, width: float = 1) -> Drawing:
+    line = {"color": faded(colour, opacity), "width": width}
     return Drawing([{"type": "path", "path": path(strokes) or EMPTY_PATH, "line": line}])
 
 

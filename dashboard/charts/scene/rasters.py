@@ -17,9 +17,11 @@ Palette = NDArray[np.uint8]  # (256, 4) RGBA
 _LIDAR_PIXELS = 900
 
 
-def placed(picture: Image.Image, left: float, top: float, width: float, height: float) -> Drawing:
-    """A palette image keeps its sharp cells; a photograph is compressed."""
-    kind = "png" if picture.mode == "P" else "jpeg"
+def placed(
+    picture: Image.Image, left: float, top: float, width: float, height: float, *, is_sharp: bool = True
+) -> Drawing:
+    """Cells and masks stay sharp, as PNG; a photograph is compressed as JPEG."""
+    kind = "png" if is_sharp else "jpeg"
     encoded = io.BytesIO()
     (picture if kind == "png" else picture.convert("RGB")).save(encoded, kind, compress_level=3, quality=85)
     source = f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}"
@@ -52,6 +54,6 @@ def photograph(path: Path, longest_side: int) -> Spec | None:
         with Image.open(path) as picture:
             size = picture.size
             picture.thumbnail((longest_side, longest_side))
-            return placed(picture.convert("RGB"), 0, 0, *size).images[0]
+            return placed(picture, 0, 0, *size, is_sharp=False).images[0]
     except (OSError, ValueError, Image.DecompressionBombError):
         return None

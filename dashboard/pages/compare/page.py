@@ -5,18 +5,17 @@ from functools import partial
 import streamlit as st
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.charts import comparison as charts
+from bevlens.dashboard.charts.comparison import DIFFERENCE_KEY, accuracy_against_speed, class_chart, difference_chart
 from bevlens.dashboard.charts.style import Chart
 from bevlens.dashboard.components import live_parts, widgets
 from bevlens.dashboard.components.chart import chart
 from bevlens.dashboard.components.tuner import ALL, Tuner
-from bevlens.dashboard.html import comparison as words
 from bevlens.dashboard.html import markup
+from bevlens.dashboard.html.comparison import verdict_card, worse_card
 from bevlens.dashboard.pages.compare import side_by_side
 from bevlens.dashboard.presenters.base import of_family
-from bevlens.dashboard.presenters.comparison import ComparisonPresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter
-from bevlens.dashboard.presenters.study import family_of
+from bevlens.dashboard.presenters.study import ComparisonPresenter, family_of
 from bevlens.dashboard.view import View
 from bevlens.metrics import Comparison
 
@@ -65,14 +64,14 @@ def _compared(view: View, task: str, baseline: str) -> ComparisonPresenter:
 
 
 def _verdict(comparison: Comparison, candidate: str) -> str:
-    return markup.cards([words.verdict_card(comparison, candidate), words.worse_card(comparison, candidate)], "halves")
+    return markup.cards([verdict_card(comparison, candidate), worse_card(comparison, candidate)], "halves")
 
 
 def _overview(view: View, compared: ComparisonPresenter, candidate: str) -> None:
     comparison, verdict = compared.comparison, st.container()
     live_parts.html(view, "leaderboard", partial(_leaderboard, comparison))
     height = f"clamp(200px, calc(100vh - {400 + 30 * len(comparison.runs)}px), 420px)"
-    has_curves, speed = bool(compared.pr_curves()), charts.accuracy_against_speed(comparison)
+    has_curves, speed = bool(compared.pr_curves()), accuracy_against_speed(comparison)
     columns = iter(st.columns(2 if has_curves or speed else 1, gap="medium"))
     if has_curves:
         with next(columns), st.container(gap="xsmall"):
@@ -80,13 +79,13 @@ def _overview(view: View, compared: ComparisonPresenter, candidate: str) -> None
     if not (has_curves and speed):
         with next(columns), st.container(gap="xsmall"):
             _heading("By class", f"{candidate} against {comparison.baseline}")
-            by_class = charts.class_chart(comparison.differences(candidate))
+            by_class = class_chart(comparison.differences(candidate))
             live_parts.chart(view, "by-class", live_parts.at_rest(view, by_class), height)
     if speed:
         with next(columns), st.container(gap="xsmall"):
             _heading("Accuracy against speed", "up and to the right is better")
             live_parts.chart(
-                view, "speed", lambda now: charts.accuracy_against_speed(_moved(comparison, now).comparison), height
+                view, "speed", lambda now: accuracy_against_speed(_moved(comparison, now).comparison), height
             )
     st.html(markup.remark(comparison.note))
     with verdict:  # last, since on a large set the search takes seconds
@@ -138,15 +137,15 @@ def _differences(view: View, compared: ComparisonPresenter, candidate: str) -> N
 
     with next(columns), st.container(gap="xsmall"):
         _heading("By class")
-        chart(charts.class_chart(differences), "by-class", height)
+        chart(class_chart(differences), "by-class", height)
     if differences.dimensions:
         with next(columns), st.container(gap="xsmall"):
             titles = {name: f"By {title.lower()}" for name, title in differences.dimensions.items()}
             worst = next((name for name in differences.worse["dimension"] if name in titles), None)
             dimension = widgets.select(view.state, "versus", "Slice", titles, worst, label_visibility="collapsed")
             title = f"Change in {terms.title(differences.slice_metric(dimension))}"
-            chart(charts.difference_chart(differences.slices(dimension), title), "by-slice", height)
+            chart(difference_chart(differences.slices(dimension), title), "by-slice", height)
     with next(columns), st.container(gap="xsmall"):
         _heading("By cause", "fewer is better")
-        chart(charts.difference_chart(differences.causes, "Change in failures", whole=True), "by-cause", height)
-    st.html(markup.legend(charts.DIFFERENCE_KEY) + markup.remark(comparison.note))
+        chart(difference_chart(differences.causes, "Change in failures", whole=True), "by-cause", height)
+    st.html(markup.legend(DIFFERENCE_KEY) + markup.remark(comparison.note))

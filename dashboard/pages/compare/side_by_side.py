@@ -17,9 +17,9 @@ from bevlens.dashboard.html.comparison import CHANGE_MEANINGS, CHANGE_TITLES
 from bevlens.dashboard.html.failures import frame_title
 from bevlens.dashboard.presenters import sentences
 from bevlens.dashboard.presenters.base import FramePresenter, of_family
-from bevlens.dashboard.presenters.comparison import ComparisonPresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.scene import frame_chart
+from bevlens.dashboard.presenters.study import ComparisonPresenter
 from bevlens.dashboard.terms import signed
 from bevlens.dashboard.view import View
 from bevlens.metrics import Side

@@ -1,4 +1,4 @@
-"""The filters above the list of failures. Unlike the sidebar's, they change no metric."""
+"""The filters above the list of failures. Unlike the sidebar's, they do not change any metric."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -33,7 +33,7 @@ def show(listed: FailureList) -> None:
 
 
 def summary(listed: FailureList) -> str:
-    """The filters that have no control in sight."""
+    """The active filters whose controls are folded away."""
     filters, parts = listed.filters, []
     if filters.cell:
         parts.append("labelled {}, predicted as {}".format(*filters.cell))

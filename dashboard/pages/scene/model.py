@@ -9,8 +9,8 @@ from bevlens.dashboard.charts.scene.bev import picture_chart
 from bevlens.dashboard.charts.scene.cells import MODES, ColouredCells
 from bevlens.dashboard.charts.scene.drawing import Drawing, Layers
 from bevlens.dashboard.charts.scene.solid import solid_chart
-from bevlens.dashboard.charts.scene.trails import trails
 from bevlens.dashboard.charts.style import Chart, Spec
+from bevlens.dashboard.charts.tracks import trails
 from bevlens.dashboard.pages.scene import object_card
 from bevlens.dashboard.pages.scene.playlist import Playlist
 from bevlens.dashboard.presenters.scene import frame_chart
@@ -24,7 +24,7 @@ LIDAR = "lidar"
 
 
 class SceneModel:
-    """It shows no widget, so it can answer a slider in mid-drag."""
+    """It calls no widget, so it can be built for a live slider request."""
 
     def __init__(self, view: View) -> None:
         self.view, self.state, self.scenery, self.tasks = view, view.state, view.shared.scenery, view.drawn

@@ -7,8 +7,8 @@ import pandas as pd
 import streamlit as st
 
 from bevlens.dashboard.charts import tracks
-from bevlens.dashboard.charts.scene.trails import SWITCH_COLOUR
 from bevlens.dashboard.charts.style import ACCENT, MUTED
+from bevlens.dashboard.charts.tracks import SWITCH_COLOUR
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import Click, chart
 from bevlens.dashboard.html import markup

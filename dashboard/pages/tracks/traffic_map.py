@@ -158,5 +158,5 @@ def _modes(traffic: TrafficMap, rank: int) -> None:
         st.html(markup.heading("Eigenvalues", "the road's is nearest to 1"))
         chart(eigenvalue_plot(traffic.modes(rank)), "eigenvalues", 165)
     with right:
-        st.html(markup.heading("Modes", "the road, and the next stillest at an even height; raise the rank for more"))
+        st.html(markup.heading("Modes", "the road, and the next slowest scaled to one height; raise the rank for more"))
         chart(mode_plot(traffic.modes(rank)), "modes", 165)

@@ -49,7 +49,7 @@ def show(view: View, presenter: ObjectPresenter) -> None:
 
 
 def _panels(at_rest: Tuner, view: View) -> dict[str, Panel]:
-    """A sweep takes twenty matchings, so one that a moving slider has outdated waits until the slider rests."""
+    """A sweep takes twenty matchings, so one that depends on a moving slider is left out until the slider rests."""
     tuner = replace(at_rest, view=view, presenter=view.objects[at_rest.presenter.name])
     matches, before = tuner.result.matches, at_rest.result.matches.settings
     table, colours, scores = tuner.against_score(), _colours(tuner), score_steps(matches.task)

@@ -18,16 +18,11 @@ from bevlens.dashboard.view import View
 from bevlens.metrics import Goal, solve
 from bevlens.metrics.analysis.solver import Solution
 
+# The goal's title, then its value's label, opening value, lowest, highest and step.
 _GOALS = {
-    "f_score": "Best F1, or F-beta",
-    "precision": "Best recall at a minimum precision",
-    "fp_per_frame": "Best recall within an FP budget",
-}
-# Label, opening value, lowest, highest and step.
-_VALUES = {
-    "f_score": ("Beta; above 1 favours recall", 1.0, 0.01, 100.0, 0.5),
-    "precision": ("Minimum precision", 0.9, 0.0, 1.0, 0.01),
-    "fp_per_frame": ("FP allowed per frame", 1.0, 0.0, 1e4, 0.1),
+    "f_score": ("Best F1, or F-beta", "Beta; above 1 favours recall", 1.0, 0.01, 100.0, 0.5),
+    "precision": ("Best recall at a minimum precision", "Minimum precision", 0.9, 0.0, 1.0, 0.01),
+    "fp_per_frame": ("Best recall within an FP budget", "FP allowed per frame", 1.0, 0.0, 1e4, 0.1),
 }
 _METRICS = ["recall", "precision", "f1", "fp_per_frame"]
 
@@ -35,8 +30,8 @@ _METRICS = ["recall", "precision", "f1", "fp_per_frame"]
 def show(view: View, presenter: ObjectPresenter) -> None:
     state, task = view.state, presenter.task
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        kind = widgets.select(state, "goal", "Goal", _GOALS, width=280)
-        label, default, low, high, step = _VALUES[kind]
+        kind = widgets.select(state, "goal", "Goal", {kind: goal[0] for kind, goal in _GOALS.items()}, width=280)
+        _, label, default, low, high, step = _GOALS[kind]
         value = widgets.number(state, f"goal_{kind}", label, default, low, high, step=step, format="%g", width=180)
         per_class = widgets.toggle(state, "per_class", "Per class", help="Each class meets the goal on its own.")
         solution = solve(
