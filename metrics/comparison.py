@@ -16,7 +16,8 @@ from bevlens.metrics.data.arrays import Bools
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.evaluation import check_subset, options_by_task, plain, subset_to_score, subset_warning
-from bevlens.metrics.project.file import RUN_FACTS, Tables
+from bevlens.metrics.project.file import Tables
+from bevlens.metrics.project.keys import RUN_FACTS
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.task import Result

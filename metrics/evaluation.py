@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -15,8 +17,8 @@ from bevlens.metrics.project.file import Input, Tables
 from bevlens.metrics.protocols.protocol import Official, Protocol
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError, some_of
-from bevlens.metrics.scoring.measures import overlaid
-from bevlens.metrics.scoring.task import Options, Result, Task, checked
+from bevlens.metrics.scoring.measures import CLOSENESS, overlaid
+from bevlens.metrics.scoring.task import Options, Result, RowCount, Sides, Task, checked
 from bevlens.metrics.study import Run, Study, load
 from bevlens.metrics.tasks import TASKS
 
@@ -42,6 +44,11 @@ class TaskEvaluation:
     @cached_property
     def classes(self) -> pd.DataFrame:
         return self.result.classes()
+
+    @cached_property
+    def rows(self) -> Sides[RowCount]:
+        """How many of each side's rows were read, scored and left out."""
+        return self.result.rows()
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +91,18 @@ class Evaluation(Mapping[str, TaskEvaluation]):
             document["subset"] = {name: value for name, value in asdict(self.subset).items() if value}
         for name, part in self.items():
             document[name] = {"settings": part.settings, "summary": part.summary, "classes": part.classes}
+            document[name]["rows"] = {
+                side: {"read": rows.read, "scored": rows.scored, "left_out": rows.left_out}
+                for side, rows in (("labels", part.rows.labels), ("predictions", part.rows.predictions))
+            }
+            if rules := msgspec.to_builtins(part.result.task.own_rules.declared):
+                document[name]["rules"] = rules | ({"zones": Path(rules["zones"]).name} if "zones" in rules else {})
             if part.protocol and part.official:
                 document[name]["official"] = {
                     "protocol": part.protocol.name,
-                    "is_subset": bool(self.subset),
+                    "is_subset": part.official.is_subset,
+                    "frames": part.official.frames,
+                    "caveat": part.official.caveat or None,
                     "summary": part.official.summary,
                     "classes": part.official.classes,
                     "notes": part.official.notes,
@@ -130,18 +145,47 @@ def evaluate(
 
 def options_by_task(study: Study, run: Run, thresholds: Tables, shared: Options) -> dict[str, dict[str, Any]]:
     """The thresholds of bevlens.toml, under those given for all tasks, under those given for one."""
-    if unknown := [name for name in thresholds if name not in TASKS]:
-        raise InputError(f"thresholds are given by task, and {unknown[0]!r} is none. Choose from {', '.join(TASKS)}.")
+    if unknown := [name for name in thresholds if name not in study.tasks]:
+        known = ", ".join(study.tasks)
+        raise InputError(f"thresholds are given by task, and {unknown[0]!r} is none. Choose from {known}.")
     shared = {name: value for name, value in shared.items() if value is not None}
-    own = {
-        name: {key: value for key, value in shared.items() if task.takes(key, value)}
-        for name, task in run.tasks.items()
-    }
+    own = {name: _meant_for(task, shared) for name, task in run.tasks.items()}
     for key, value in shared.items():
         if not any(key in options for options in own.values()):
-            raise InputError(f"{key} = {value} does not apply to {' or '.join(run.tasks)} in these files.")
-    saved = study.project.thresholds
-    return {name: overlaid(overlaid(saved.get(name, {}), own[name]), thresholds.get(name, {})) for name in run.tasks}
+            by = f" when matching by {shared['measure']}" if key in CLOSENESS and "measure" in shared else ""
+            raise InputError(f"{key} = {value} does not apply to {' or '.join(run.tasks)} in these files{by}.")
+    options: dict[str, dict[str, Any]] = {name: {} for name in run.tasks}
+    for layer in (study.project.thresholds, own, thresholds):
+        for name, task in run.tasks.items():
+            if given := layer.get(name):
+                options[name] = overlaid(options[name], _without_others_classes(given, study, task), task.measures)
+                _require_effect(task, given, task.score(options[name]).options)
+    return options
+
+
+def _meant_for(task: Task, shared: Options) -> dict[str, Any]:
+    measure = task.measures.get(shared.get("measure", ""))
+    idle = set(CLOSENESS) - {measure.kind} if measure else set()
+    return {key: value for key, value in shared.items() if task.takes(key, value) and key not in idle}
+
+
+def _without_others_classes(given: Options, study: Study, task: Task) -> Options:
+    """Thresholds serve all runs, so they may name a class that only another run predicts."""
+    if not isinstance(by_class := given.get("classes"), Mapping):
+        return given
+    runs = (run.tasks[task.name] for run in study.runs.values() if task.name in run.tasks)
+    others = {name.casefold() for each in runs for name in each.classes} - {name.casefold() for name in task.classes}
+    return {**given, "classes": {name: own for name, own in by_class.items() if name.casefold() not in others}}
+
+
+def _require_effect(task: Task, given: Options, in_force: Options) -> None:
+    """A table that names its measure may keep another kind of threshold beside that one's, for the page's switch."""
+    tables = [given, *given.get("classes", {}).values()] if given.get("classes") else [given]
+    kinds = {kind for table in tables for kind in CLOSENESS if table.get(kind) is not None}
+    task.require_taken({key: value for key, value in given.items() if key != "classes"} | dict.fromkeys(kinds, 0))
+    if (idle := sorted(kinds - in_force.keys())) and not (given.get("measure") and kinds & in_force.keys()):
+        problem = f"{idle[0]} has no effect while they are matched by {in_force['measure']}"
+        raise InputError(f"settings for {task.name}: {problem}. Remove it, or choose a measure that uses it.")
 
 
 def saved_subset(study: Study) -> Subset:
@@ -159,7 +203,7 @@ def subset_warning(subset: Subset, has_benchmark: bool) -> list[str]:
     if not subset:
         return []
     warning = f"Only a subset is scored: {subset}."
-    return [f"{warning} No figure is the benchmark's." if has_benchmark else warning]
+    return [f"{warning} No metric is the benchmark's." if has_benchmark else warning]
 
 
 def plain(value: object) -> object:
@@ -181,6 +225,12 @@ def check_subset(study: Study, run: Run, subset: Subset) -> None:
         *(labels for name, labels in study.labels.items() if name not in run.tasks),
     ]
     _require("scene", subset.scenes, (scene for task in tasks for scene in task.frames.scenes if scene))
+    if (subset.range_m or subset.sector_deg) and not any(
+        task.has_positions for other in study.runs.values() for task in other.tasks.values()
+    ):
+        raise InputError(
+            f"a range or sector does not apply to {' or '.join(study.tasks)}: they have no place around a vehicle."
+        )
     _require("frame", subset.frames, (name for task in tasks for name in (*task.frames.names, *task.frames.ids)))
     tasks += [task for other in study.runs.values() for task in other.tasks.values()]
     classes = [name.casefold() for name in subset.classes]

@@ -5,15 +5,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from bevlens.metrics.analysis.checks.findings import Finding
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.data.table import Table
-from bevlens.metrics.project.file import Input, Project, Side
+from bevlens.metrics.project.file import Input, Inputs, Project
+from bevlens.metrics.project.rules import own_rules
 from bevlens.metrics.protocols.protocol import NO_PROTOCOL, Official, Protocol, protocol_named
 from bevlens.metrics.readers import plain_tables, recognition
 from bevlens.metrics.readers.source import Source
@@ -50,11 +53,14 @@ class Run:
             pd.concat([part.classes for part in parts], axis=1),
             tuple(note for part in parts for note in part.notes),
             tuple(warning for part in parts for warning in part.warnings),
+            parts[0].caveat,
+            int(subset.keeps_frames(self.tasks[task].frames).sum()),
+            bool(subset) or self.tasks[task].cuts_scenes,
         )
 
     @memoized(32)
     def _official(self, name: str, subset: Subset, on_request: str) -> Official:
-        task, protocol = self.tasks[name], self.protocols[name]
+        task, protocol = self.tasks[name].without_own_rules, self.protocols[name]
         score = partial(protocol.on_request.get(on_request, protocol.score), task, subset)
         return (NO_CACHE if subset else task.cache_key).get(("official", on_request), score)
 
@@ -65,7 +71,7 @@ class Run:
         return [
             finding
             for name, task in self.tasks.items()
-            for finding in task.cache_key.get("findings", partial(TASKS[name].find_mistakes, task))
+            for finding in task.cache_key.get("findings", partial(TASKS[name].find_mistakes, task.without_own_rules))
         ]
 
     def further_findings(self, results: Iterable[Result]) -> list[Finding]:
@@ -73,11 +79,12 @@ class Run:
         each = (TASKS[result.task.name].mistakes_under(result.task, result.options) for result in results)
         return [finding for findings in each for finding in findings if finding not in self.findings]
 
-    @property
+    @cached_property
     def warnings(self) -> list[str]:
-        several = len(self.tasks) > 1
         by_task = [
-            f"{name}: {text}" if several else text for name, task in self.tasks.items() for text in task.warnings
+            f"{name}: {text}" if len(self.tasks) > 1 else text
+            for name, task in self.tasks.items()
+            for text in (*task.warnings, *TASKS[name].family.class_warnings(task))
         ]
         return [*(finding.message for finding in self.findings), *self.notes, *by_task]
 
@@ -119,12 +126,13 @@ def load(labels: Input | Project, *predictions: Input, protocol: str | Sequence[
         project = replace(project, protocols=(protocol,) if isinstance(protocol, str) else tuple(protocol))
     chosen = [protocol_named(name.lower()) for name in project.protocols if name.lower() != NO_PROTOCOL]
     tables = _described(_read(project.labels, project, None), project)
+    _require_effect(project, tables)
     protocols = _protocols(tables, chosen, implied=NO_PROTOCOL not in map(str.lower, project.protocols))
     runs = {name: _run(name, side, project, tables, protocols) for name, side in project.runs.items()}
     return Study(project, tables, runs)
 
 
-def _read(side: Side, project: Project, labels: Mapping[str, Table] | None) -> dict[str, Table]:
+def _read(side: Inputs, project: Project, labels: Mapping[str, Table] | None) -> dict[str, Table]:
     tables = []
     for key, given in side.sources.items():
         path = given if isinstance(given, Path) else Path("labels" if labels is None else "predictions")
@@ -135,19 +143,55 @@ def _read(side: Side, project: Project, labels: Mapping[str, Table] | None) -> d
         else:
             reader = ngsim if ngsim.is_ngsim(ngsim.COLUMNS.known(map(str, given.columns))) else plain_tables
             tables.append(recognition.finished(reader.from_dataframe(given, source), source))
-    return {table.origin.task: table for table in tables}
+    by_task = {table.origin.task: table for table in tables}
+    if idle := [task for task, declared in side.conventions.items() if declared and task not in by_task]:
+        whose = "the labels" if labels is None else "this run's files"
+        raise InputError(
+            f"{whose} hold {', '.join(by_task)}, and no {idle[0]}.", project.file, field=f"conventions.{idle[0]}"
+        )
+    return by_task
+
+
+def _require_effect(project: Project, labels: Mapping[str, Table]) -> None:
+    """Refuse what bevlens.toml declares for a task or a sensor that these labels do not have."""
+    tasks = [*labels, *derivations(labels)]
+    tables = {"thresholds.": project.thresholds, "rules.": project.rules, "": project.layouts}
+    idle = [
+        prefix + task for prefix, by_task in tables.items() for task in TASKS if by_task.get(task) and task not in tasks
+    ]
+    shown = {"frames", *(key for task, table in labels.items() for key in TASKS[task].sensors(table))}
+    idle += [f"labels.{key}" for key in project.companions if key not in shown]
+    idle += ["cameras"] if project.cameras and "cameras" not in shown else []
+    if idle:
+        formats = ", ".join(f"{task} ({table.origin.format})" for task, table in labels.items())
+        raise InputError(f"this would have no effect: the labels hold {formats}.", project.file, field=idle[0])
 
 
 def _described(tables: dict[str, Table], project: Project) -> dict[str, Table]:
     """Sources share frame ids, so what one knows of a frame, such as its scene or pose, holds for all."""
     known = [table.frames for table in tables.values()]
     if "frames" in project.companions:
-        known.insert(0, plain_tables.read_frames(project.companions["frames"]))
+        known.insert(0, listed := plain_tables.read_frames(project.companions["frames"]))
+        tables = {task: _with_empty_frames(table, listed) for task, table in tables.items()}
 
     def described(frames: Frames) -> Frames:
         return reduce(Frames.described_by, (others for others in known if others is not frames), frames)
 
     return {task: replace(table, frames=described(table.frames)) for task, table in tables.items()}
+
+
+def _with_empty_frames(labels: Table, listed: Frames) -> Table:
+    """A table of objects has no row for an empty frame, so only the table of frames knows of it."""
+    if not isinstance(labels, Objects) or labels.origin.lists_frames or TASKS[labels.origin.task].family.has_own_frames:
+        return labels
+    found = listed.locate(labels.frames)
+    if len(labels.frames) and (found < 0).all():
+        names = f"({some_of(list(listed.names), 2)}) is in the labels ({some_of(list(labels.frames.names), 2)})"
+        raise InputError(f"none of the frames in this table {names}.", field="labels.frames")
+    if np.count_nonzero(found >= 0) == len(listed):
+        return labels
+    frames = frames_of_both(listed if (found >= 0).all() else replace(listed, world_from_ego=None), labels.frames)
+    return labels.on_frames(frames, frames.locate(labels.frames))
 
 
 def _protocols(labels: Mapping[str, Table], chosen: list[Protocol], implied: bool) -> dict[str, Protocol]:
@@ -156,19 +200,22 @@ def _protocols(labels: Mapping[str, Table], chosen: list[Protocol], implied: boo
             raise InputError(
                 f"the protocol {protocol.name} scores {protocol.task}; the labels hold {', '.join(labels)}."
             )
+    if twice := [protocol.name for protocol in chosen if sum(protocol.task == each.task for each in set(chosen)) > 1]:
+        raise InputError(f"the protocols {' and '.join(twice)} score the same task. Choose one.")
     own = implied_protocols(labels) if implied else []
     return {protocol.task: protocol for protocol in (*own, *chosen)}
 
 
 def _run(
-    name: str, side: Side, project: Project, labels: Mapping[str, Table], protocols: Mapping[str, Protocol]
+    name: str, side: Inputs, project: Project, labels: Mapping[str, Table], protocols: Mapping[str, Protocol]
 ) -> Run:
     predictions = _read(side, project, labels)
     shared = [task for task in TASKS if task in labels and task in predictions]
     if not shared:
         path = next(iter(predictions.values())).origin.path
         raise InputError(f"holds {', '.join(predictions)}, but the labels hold {', '.join(labels)}.", path)
-    notes = [text for task in shared for table in (labels[task], predictions[task]) for text in table.origin.warnings]
+    notes = [*project.warnings]
+    notes += [text for task in shared for table in (labels[task], predictions[task]) for text in table.origin.warnings]
     notes += [f"There are no labels for the predicted {task}." for task in predictions if task not in labels]
     settings = (
         project.labels.conventions,
@@ -189,10 +236,28 @@ def _run(
                 notes.append(f"{task.capitalize()} are not scored. {error}")
             else:
                 tasks[task].cache_key, predictions[task] = source.cache_key.under(task), predictions[derivation.source]
+    tasks = _under_own_rules(tasks, labels, project, notes)
     origins = {task: predictions[task].origin for task in tasks}
     own = {task: protocols[task] for task in tasks if task in protocols}
     frames = {task: predictions[task].frames for task in tasks}
     return Run(name, tasks, own, origins, side.facts, tuple(notes), frames)
+
+
+def _under_own_rules(tasks: Tasks, labels: Mapping[str, Table], project: Project, notes: list[str]) -> Tasks:
+    """A derived task follows the rules of its source. Warnings are added to `notes`."""
+    sources = {name: each.source for name, each in derivations(labels).items() if name in tasks and name not in labels}
+    if ruled := [name for name in project.rules if TASKS[name].derivation]:
+        raise InputError(
+            "these follow the rules of the boxes that they are made of.", project.file, field=f"rules.{ruled[0]}"
+        )
+    rules = {
+        name: own_rules(project.rules.get(name, {}), task, labels[name], project.file)
+        for name, task in tasks.items()
+        if name not in sources
+    }
+    notes += [text for name, own in rules.items() for text in own.idle_classes(tasks[name].classes)]
+    by_task = {name: rules[sources.get(name, name)] for name in tasks}
+    return Tasks({name: task.under(by_task[name]) if by_task[name] else task for name, task in tasks.items()})
 
 
 def _cache_key(labels: Table, predictions: Table) -> CacheKey:

@@ -1,6 +1,6 @@
 """The registry: a record for each task. Nothing else in the library asks which task it has."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -12,10 +12,13 @@ from bevlens.metrics.analysis.bootstrap.samples import GridSamples, ObjectSample
 from bevlens.metrics.analysis.changes import Changes, changes_between
 from bevlens.metrics.analysis.checks import boxes, grids, images, polylines
 from bevlens.metrics.analysis.checks.findings import Finding
+from bevlens.metrics.analysis.class_coverage import class_warnings
 from bevlens.metrics.analysis.object_table import object_table
+from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.table import Table
 from bevlens.metrics.protocols.protocol import Protocol, protocol_named
+from bevlens.metrics.readers.boxes.kitti_columns import is_kitti
 from bevlens.metrics.runtime.disk_cache import NO_CACHE, CacheKey
 from bevlens.metrics.scoring.grids.task import GridTask
 from bevlens.metrics.scoring.objects.boxes import BOXES
@@ -36,6 +39,8 @@ class Family:
     object_table: Callable[[Any], pd.DataFrame] | None = None
     # Its files have no row for an empty frame, and its frames are not those that the Scene page shows.
     has_own_frames: bool = False
+    has_layout: bool = False  # a table of bevlens.toml, named after the task, says what its files mean
+    class_warnings: Callable[[Any], Iterable[str]] = lambda task: ()
 
 
 @dataclass(frozen=True)
@@ -60,20 +65,35 @@ class TaskKind:
     # Further mistakes that matter only under these thresholds.
     mistakes_under: Callable[[Any, Options], list[Finding]] = lambda task, options: []
     derivation: Derivation | None = None
+    # The keys of bevlens.toml for sensor files that can be shown with these labels.
+    sensors: Callable[[Any], Iterable[str]] = lambda labels: ("lidar", "cameras")
 
 
-OBJECTS = Family("objects", ObjectSamples, changes_between, object_table)
-GRIDS = Family("grids", GridSamples)
+def _pictures(labels: Table) -> Iterable[str]:
+    return ("pictures",)
+
+
+def _box_sensors(labels: Boxes) -> Iterable[str]:
+    return ("lidar", "cameras", *(["pictures"] if is_kitti(labels) else []))
+
+
+OBJECTS = Family("objects", ObjectSamples, changes_between, object_table, class_warnings=class_warnings)
+GRIDS = Family("grids", GridSamples, has_layout=True)
 TRACKS = Family("tracks", TrackSamples, has_own_frames=True)
 
 TASKS = {
-    "boxes": TaskKind(OBJECTS, partial(ObjectTask, BOXES), boxes.find_mistakes, boxes.mistakes_in_3d),
+    "boxes": TaskKind(
+        OBJECTS, partial(ObjectTask, BOXES), boxes.find_mistakes, boxes.mistakes_in_3d, sensors=_box_sensors
+    ),
     "polylines": TaskKind(OBJECTS, partial(ObjectTask, POLYLINES), polylines.find_mistakes),
     "occupancy": TaskKind(GRIDS, GridTask, grids.find_mistakes),
-    "images": TaskKind(OBJECTS, partial(ObjectTask, IMAGES), images.find_mistakes),
-    "masks": TaskKind(GRIDS, GridTask, grids.find_mistakes),
+    "images": TaskKind(OBJECTS, partial(ObjectTask, IMAGES), images.find_mistakes, sensors=_pictures),
+    "masks": TaskKind(GRIDS, GridTask, grids.find_mistakes, sensors=_pictures),
     "tracks": TaskKind(
-        TRACKS, track_task, derivation=Derivation("boxes", "track", tracks_of, {"kitti": "kitti_tracking"})
+        TRACKS,
+        track_task,
+        derivation=Derivation("boxes", "track", tracks_of, {"kitti": "kitti_tracking"}),
+        sensors=lambda labels: () if labels.along_m is None else ("stmap",),
     ),
 }
 

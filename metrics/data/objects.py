@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Bools, Floats, Groups, Index, Ints, Strings
+from bevlens.metrics.data.class_names import looked_up
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.runtime import limits
@@ -68,8 +69,11 @@ class Objects:
         return np.asarray(column, np.float64) if is_numeric else np.full(len(self), float(default))
 
     def with_classes(self, classes: Sequence[str], renamed: Mapping[str, str] | None = None) -> Self:
-        """Recode to a list that starts with `classes`. Letter case does not tell classes apart."""
-        mine = [(renamed or {}).get(name, name) for name in self.classes]
+        """Recode to a list that starts with `classes`. Letter case does not tell classes apart.
+
+        The keys of `renamed` may hold wildcards.
+        """
+        mine = [looked_up(name, renamed or {}, name) for name in self.classes]
         known: dict[str, str] = {}
         for name in (*classes, *mine):
             known.setdefault(name.casefold(), name)

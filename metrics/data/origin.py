@@ -18,6 +18,7 @@ class Origin:
     file_pattern: str = ""  # for a folder: the file of an object, such as "{frame}.txt" or "{scene}.txt"
     field_names: Mapping[str, str] = field(default_factory=dict)  # the format's own word for a column
     warnings: tuple[str, ...] = ()
+    left_out: Mapping[str, int] = field(default_factory=dict)  # rows of the file that are not in the table, by reason
     z_is_floor: bool = False  # the format gives each box's floor, and the reader lifted it by half its height
     cache_key: CacheKey = NO_CACHE  # for results derived from the table as it was read
 

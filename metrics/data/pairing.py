@@ -16,6 +16,7 @@ class FramePairing(NamedTuple):
     of_labels: Ints  # each labelled frame's position in `frames`, or -1 if it is not scored
     of_predictions: Ints
     warnings: list[str]
+    cuts_scenes: bool = False  # a split holds only some of a scene's frames
 
 
 def check_unique(frames: Frames, origin: Origin) -> None:
@@ -24,8 +25,13 @@ def check_unique(frames: Frames, origin: Origin) -> None:
         raise InputError(f"these frames are given twice: {some_of(twice)}. Keep one of each.", origin.path)
 
 
-def pair_frames(labelled: Frames, predicted: Frames, labels: Origin, predictions: Origin) -> FramePairing:
-    """Pair frames by id, never by position, and say what is missing on either side."""
+def pair_frames(
+    labelled: Frames, predicted: Frames, labels: Origin, predictions: Origin, with_labels: Ints | None = None
+) -> FramePairing:
+    """Pair frames by id, never by position, and say what is missing on either side.
+
+    `with_labels` is the frame of each label. A frame without any needs no predictions.
+    """
     try:
         found = labelled.locate(predicted)
     except InputError as error:
@@ -48,15 +54,23 @@ def pair_frames(labelled: Frames, predicted: Frames, labels: Origin, predictions
         frames = frames.extended(predicted[unknown])
 
     warnings = []
-    coverage = f"Predictions cover {covered.sum():,} of {len(labelled):,} frames with labels"
+    needed = (
+        np.ones(len(labelled), bool) if with_labels is None else np.bincount(with_labels, minlength=len(labelled)) > 0
+    )
+    cuts_scenes = labelled.has_scenes and bool(
+        np.isin(labelled.scene_index[~scored], labelled.scene_index[scored]).any()
+    )
     if not scored.all():
-        warnings.append(f"{coverage}; only those are scored, as a split.")
-    elif not covered.all():
-        warnings.append(f"{coverage}. The others count as all missed: {some_of(list(labelled.names[~covered]))}.")
+        fate = ". Some scenes are covered only in part, so this is a subset" if cuts_scenes else ", as a split"
+        coverage = f"Predictions cover {covered.sum():,} of {len(labelled):,} frames with labels"
+        warnings.append(f"{coverage}; only those are scored{fate}.")
+    elif (missed := needed & ~covered).any():
+        coverage = f"Predictions cover {(needed & covered).sum():,} of {needed.sum():,} frames with labels"
+        warnings.append(f"{coverage}. The others count as all missed: {some_of(list(labelled.names[missed]))}.")
     if unknown.any():
         fate = "are not scored" if labels.lists_frames else "count as false"
         warnings.append(
             f"The labels lack {unknown.sum():,} of {len(predicted):,} predicted frames, whose predictions {fate}: "
             f"{some_of(list(predicted.names[unknown]))}."
         )
-    return FramePairing(frames.described_by(predicted), of_labels, of_predictions, warnings)
+    return FramePairing(frames.described_by(predicted), of_labels, of_predictions, warnings, cuts_scenes)

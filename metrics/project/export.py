@@ -16,7 +16,7 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
 from bevlens.metrics.data.subset import EVERYTHING, Subset
-from bevlens.metrics.project.file import FORMAT, Project, Side, Tables
+from bevlens.metrics.project.file import FORMAT, Inputs, Project, Tables
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import read_bytes
 from bevlens.metrics.study import Study
@@ -53,6 +53,10 @@ def exported_toml(
             declared = (conventions or {}).get(name, side.conventions)
             _write_side(_table(_table(document, "runs"), name), side, {}, declared, folder)
         _update(document, _pruned({**project.layouts, "gate": project.gate}))
+        rules = {task: _with_path(table, "zones", folder) for task, table in project.rules.items()}
+        cameras = {name: _with_path(table, "pictures", folder) for name, table in project.cameras.items()}
+        marks = project.marks and _written(project.marks, folder)
+        _update(document, _pruned({"marks": marks, "rules": rules, "cameras": cameras}), ["rules"])
         if thresholds := {**project.thresholds, **options_by_task}:
             _update(_table(document, "thresholds"), _pruned(thresholds), list(thresholds))
         _update(document, _pruned({"subset": asdict(subset)}), ["subset"])
@@ -145,18 +149,27 @@ def _top_keys(study: Study, run: str | None, title: str | None) -> dict[str, Any
 
 
 def _write_side(
-    table: _Table, side: Side, companions: Mapping[str, Path], declared: Tables, folder: Path | None
+    table: _Table, side: Inputs, companions: Mapping[str, Path], declared: Tables, folder: Path | None
 ) -> None:
     for key, path in _paths({**side.sources, **companions}).items():
         written = table.get(key)
         if folder is None:
             table[key] = path.as_posix()
         elif not isinstance(written, str) or (folder / os.path.expanduser(written)).resolve() != path:  # noqa: PTH111
-            inside = path.is_relative_to(folder.resolve())
-            table[key] = (path.relative_to(folder.resolve()) if inside else path).as_posix()
+            table[key] = _written(path, folder)
     _update(
         table, _pruned({**side.facts, "conventions": {task: declared.get(task) for task in TASKS}}), ["conventions"]
     )
+
+
+def _written(path: Path, folder: Path | None) -> str:
+    """Relative if it lies in the folder, and else absolute."""
+    path = path.resolve()
+    return (path.relative_to(folder.resolve()) if folder and path.is_relative_to(folder.resolve()) else path).as_posix()
+
+
+def _with_path(table: Mapping[str, Any], key: str, folder: Path | None) -> Mapping[str, Any]:
+    return {**table, key: _written(Path(table[key]), folder)} if table.get(key) else table
 
 
 def _pruned(values: Mapping[str, Any]) -> dict[str, Any]:

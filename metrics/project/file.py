@@ -4,13 +4,16 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias
 
 import msgspec
 import pandas as pd
 
+from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.project import keys
+from bevlens.metrics.project.keys import COMPANIONS, LAYOUTS, RUN_FACTS, STEP
 from bevlens.metrics.readers.source import SETTINGS_FILE
 from bevlens.metrics.runtime.errors import InputError, reading, some_of
 from bevlens.metrics.runtime.files import read_bytes
@@ -18,17 +21,16 @@ from bevlens.metrics.tasks import TASKS
 
 FILE_NAME = SETTINGS_FILE
 FORMAT = 1
-RUN_FACTS = ("fps", "latency_ms", "gflops", "parameters_m")
-COMPANIONS = ("frames", "lidar", "pictures", "stmap")
 
 Input: TypeAlias = str | Path | pd.DataFrame
 Tables: TypeAlias = Mapping[str, Mapping[str, Any]]
 _Fact = Annotated[float, msgspec.Meta(gt=0, le=1e15)]
+_Step = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
 _BARE_KEY = re.compile(r"[\w-]+", re.ASCII)
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class Inputs:
     """The labels, or one run. A source under the key "path" may hold any tasks."""
 
     sources: Mapping[str, Path | pd.DataFrame]
@@ -38,8 +40,8 @@ class Side:
 
 @dataclass(frozen=True, eq=False)
 class Project:
-    labels: Side
-    runs: Mapping[str, Side]
+    labels: Inputs
+    runs: Mapping[str, Inputs]
     title: str = ""
     file: Path | None = None
     protocols: tuple[str, ...] = ()  # in place of those that the labels imply
@@ -49,6 +51,10 @@ class Project:
     subset: Mapping[str, Any] = field(default_factory=dict)
     gate: Mapping[str, Any] = field(default_factory=dict)
     run: str | None = None  # the one to score when none is named, in place of the first
+    rules: Tables = field(default_factory=dict)  # by task. Paths in them are absolute, as in `cameras`
+    cameras: Tables = field(default_factory=dict)  # by name
+    marks: Path | None = None  # where review marks are kept, in place of the user's data folder
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, labels: Input, predictions: Sequence[Input] = ()) -> Self:
@@ -58,8 +64,8 @@ class Project:
             return cls.read(first / FILE_NAME if os.path.isdir(first) else first)  # noqa: PTH112 (never raises)
         if not runs:
             raise InputError("give predictions as well as labels.")
-        sides = {name: Side({"path": run}) for name, run in zip(_run_names(runs), runs, strict=True)}
-        return cls(Side({"path": first}), sides, first.resolve().name if isinstance(first, Path) else "labels")
+        sides = {name: Inputs({"path": run}) for name, run in zip(_run_names(runs), runs, strict=True)}
+        return cls(Inputs({"path": first}), sides, first.resolve().name if isinstance(first, Path) else "labels")
 
     def with_only(self, run: str | None) -> Self:
         """Without the other runs, which then need not be read. None is the file's own choice, or else its first."""
@@ -75,28 +81,40 @@ class Project:
         top = _Table(_document(path), path, "")
         if top.get("format", int, FORMAT) > FORMAT:
             raise InputError(f"was written by a newer bevlens; this one reads format {FORMAT}.", path, field="format")
+        warnings = top.unknown_keys(keys.TOP)
         labels, runs = top.of_files("labels"), top.of_files("runs", "runs.my_model")
         if not runs.values:
             raise InputError("names no run. Add a table such as [runs.my_model].", path, field="runs")
-        protocols = top.get("protocol", str | list[str], [])
+        sides = {name: runs.of_files(name) for name in runs.values}
+        warnings += labels.unknown_keys(keys.LABELS) + [
+            text for run in sides.values() for text in run.unknown_keys(keys.RUN)
+        ]
+        protocols, subset = top.get("protocol", str | list[str], []), top.table("subset")
+        keys.require_known(subset.values, [each.name for each in fields(Subset)], subset.prefix, path)
         return cls(
             labels=labels.side(),
-            runs={name: runs.of_files(name).side() for name in runs.values},
+            runs={name: run.side() for name, run in sides.items()},
             title=top.get("title", str, path.resolve().parent.name),
             file=path,
             protocols=(protocols,) if isinstance(protocols, str) else tuple(protocols),
             companions=labels.paths(COMPANIONS),
-            layouts={name: top.table(name).values for name in (*TASKS, "stmap")},
+            layouts={name: top.table(name).values for name in LAYOUTS},
             thresholds=top.table("thresholds").by_task(),
-            subset=top.table("subset").values,
+            subset=subset.values,
             gate=top.table("gate").values,
             run=top.get("run", str, None),
+            rules={task: top.table("rules").table(task).with_path("zones") for task in top.table("rules").by_task()},
+            cameras={
+                name: top.table("cameras").table(name).with_path("pictures") for name in top.table("cameras").values
+            },
+            marks=top.paths(["marks"]).get("marks"),
+            warnings=tuple(warnings),
         )
 
 
 @dataclass(frozen=True)
 class _Table:
-    """A table of the file. Keys that bevlens does not know are the user's own, and are left alone."""
+    """A table of the file."""
 
     values: dict[str, Any]
     path: Path
@@ -119,21 +137,28 @@ class _Table:
             raise InputError(problem, self.path, field=self.prefix + key)
         return self.table(key)
 
+    def unknown_keys(self, place: str) -> list[str]:
+        return list(keys.unknown_keys(self.values, place, self.prefix, self.path))
+
     def by_task(self) -> Tables:
-        if unknown := [key for key in self.values if key not in TASKS]:
-            raise InputError(f"expected a task: {some_of(list(TASKS), 6)}.", self.path, field=self.prefix + unknown[0])
+        keys.require_known(self.values, TASKS, self.prefix, self.path)
         return {task: self.table(task).values for task in self.values}
 
-    def paths(self, keys: Sequence[str]) -> dict[str, Path]:
-        named = {key: self.get(key, str, "").replace("\\", "/") for key in keys}
+    def with_path(self, key: str) -> dict[str, Any]:
+        return self.values | {name: path.absolute().as_posix() for name, path in self.paths([key]).items()}
+
+    def paths(self, names: Sequence[str]) -> dict[str, Path]:
+        named = {key: self.get(key, str, "").replace("\\", "/") for key in names}
         return {key: self.path.parent / _expanded(name) for key, name in named.items() if name}
 
-    def side(self) -> Side:
+    def side(self) -> Inputs:
         if not (sources := self.paths(("path", *TASKS))):
             problem = f"names no file. Give a path for one of {some_of(list(TASKS), 6)}."
             raise InputError(problem, self.path, field=self.prefix.rstrip("."))
-        facts = {name: self.get(name, _Fact, None) for name in RUN_FACTS if name in self.values}
-        return Side(sources, self.table("conventions").by_task(), facts)
+        facts = {
+            name: self.get(name, _Step if name == STEP else _Fact, None) for name in RUN_FACTS if name in self.values
+        }
+        return Inputs(sources, self.table("conventions").by_task(), facts)
 
 
 def _document(path: Path) -> dict[str, Any]:

@@ -31,6 +31,13 @@ class Official:
     classes: pd.DataFrame  # a row per class, indexed by its name
     notes: tuple[str, ...] = ()  # how the benchmark's rule bears on these metrics
     warnings: tuple[str, ...] = ()  # what in these files makes them doubtful
+    caveat: str = ""  # why they are not the benchmark's, for headings; such as "without the map's region filter"
+    frames: int = 0  # that are scored. The run fills in this and `is_subset`
+    is_subset: bool = False
+
+    @property
+    def is_benchmarks(self) -> bool:
+        return not self.is_subset and not self.caveat
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +50,8 @@ class Protocol:
     score: Callable[[Any, Subset], Official]
     explanations: Mapping[str, str]  # a sentence for each key of the summary worth pinning, the headline first
     on_request: Mapping[str, Callable[[Any, Subset], Official]] = field(default_factory=dict)  # costly metrics
+    also_ranks_by: tuple[str, ...] = ()  # further keys in the summary that the benchmark ranks models by
+    lower_is_better: tuple[str, ...] = ()  # keys in the summary, beyond those that the live summary has too
 
 
 def protocol_named(name: str) -> Protocol:

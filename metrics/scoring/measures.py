@@ -71,12 +71,13 @@ def match_rule(
     return MatchRule(name, kind, DEFAULT_THRESHOLDS[kind], False)
 
 
-def overlaid(base: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """`given` on top of `base`. A threshold of another kind brings its own measure."""
+def overlaid(base: Mapping[str, Any], given: Mapping[str, Any], measures: Mapping[str, Measure]) -> dict[str, Any]:
+    """`given` on top of `base`. Unless it names a measure, a threshold of another kind brings its own."""
     given = {name: value for name, value in given.items() if value is not None}
-    kinds = [kind for kind in CLOSENESS if kind in given]
-    if kinds and not any(kind in base for kind in kinds) and any(kind in base for kind in CLOSENESS):
-        base = {name: value for name, value in base.items() if name not in (*CLOSENESS, "measure")}
+    if (kinds := [kind for kind in CLOSENESS if kind in given]) and "measure" not in given:
+        measure = measures.get(base.get("measure", ""))
+        replaced = () if measure and measure.kind in kinds else (*CLOSENESS, "measure")
+        base = {name: value for name, value in base.items() if name not in replaced}
     return {**base, **given}
 
 

@@ -1,5 +1,6 @@
 """The part that each object plays in matching, and what becomes of it."""
 
+from collections import Counter
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -28,12 +29,12 @@ class Outcome(IntEnum):
 @dataclass(frozen=True, eq=False)
 class Roles:
     role: Ints  # int8
-    reason: Ints  # int8, position in `reasons`
+    reason: Ints  # int16, position in `reasons`
     reasons: tuple[str, ...] = ("",)
 
     @classmethod
     def counted(cls, count: int) -> Self:
-        return cls(np.zeros(count, np.int8), np.zeros(count, np.int8))
+        return cls(np.zeros(count, np.int8), np.zeros(count, np.int16))
 
     def demoted(self, which: Bools, role: Role, reason: str) -> "Roles":
         """Give these objects a lesser role. The reason reads on from "Ignored: "."""
@@ -42,7 +43,7 @@ class Roles:
             return self
         return Roles(
             np.where(which, np.int8(role), self.role),
-            np.where(which, np.int8(len(self.reasons)), self.reason),
+            np.where(which, np.int16(len(self.reasons)), self.reason),
             (*self.reasons, reason),
         )
 
@@ -58,6 +59,13 @@ class Roles:
     def plays(self) -> Bools:
         plays: Bools = self.role != Role.DROPPED.value
         return plays
+
+    def tally(self, which: Bools | Ints) -> dict[str, int]:
+        """How many of these objects have each reason."""
+        counts = Counter[str]()
+        for code, count in enumerate(np.bincount(self.reason[which]).tolist()):
+            counts[self.reasons[code]] += count
+        return counts
 
     def why(self, index: int) -> str:
         return self.reasons[int(self.reason[index])]

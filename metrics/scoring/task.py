@@ -1,22 +1,29 @@
 """What every task and result offers, whatever its family."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Hashable, Mapping
-from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from copy import copy
+from typing import Any, Generic, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 import msgspec
 import pandas as pd
 
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.subset import EVERYTHING, Subset
+from bevlens.metrics.data.table import Table
 from bevlens.metrics.runtime.disk_cache import NO_CACHE
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.memo import ComparedByKey
 from bevlens.metrics.scoring.measures import Measure
+from bevlens.metrics.scoring.own_rules import NO_RULES, OwnRules
 
 # Thresholds as plain data, spelled alike in bevlens.toml, in JSON results and in the page's address.
 Options: TypeAlias = Mapping[str, Any]
 NO_OPTIONS: Options = {}
+
+OUTSIDE_SUBSET = "outside the chosen subset"
+UNDER_SCORE = "under the score threshold"
 
 Side = Literal["prediction", "label"]
 SIDES: tuple[Side, Side] = ("prediction", "label")
@@ -38,6 +45,28 @@ class Sides(NamedTuple, Generic[Each]):
         return self.predictions if side == "label" else self.labels
 
 
+class RowCount(NamedTuple):
+    """What became of one side's rows; for grids, of its frames."""
+
+    read: int
+    left_out: Mapping[str, int] = {}  # by reason
+
+    @classmethod
+    def of(cls, table: Table, unpaired: int) -> "RowCount":
+        """For a table as it was read, of which so many rows lie in frames that are not scored."""
+        before = table.origin.left_out
+        return cls(len(table) + sum(before.values())).leaving(
+            {**before, "in a frame that the other side lacks": unpaired}
+        )
+
+    @property
+    def scored(self) -> int:
+        return self.read - sum(self.left_out.values())
+
+    def leaving(self, more: Mapping[str, int]) -> "RowCount":
+        return RowCount(self.read, dict(Counter(self.left_out) + Counter(more)))
+
+
 class Measured(ABC):
     """Labels and one run's predictions, paired by frame and measured once. Viewers share it, so it never changes."""
 
@@ -47,11 +76,32 @@ class Measured(ABC):
     classes: tuple[str, ...]
     warnings: list[str]
     measures: Mapping[str, Measure] = {}  # of a pair of objects
+    rows: Sides[RowCount]  # before any threshold or subset
+    has_positions = True  # in the ego frame, for range and sector
+    cuts_scenes = False  # only some frames of a scene are scored
+    own_rules = NO_RULES
+    _original: Self | None = None
     cache_key = NO_CACHE  # set if the tables are just as they were read from files
 
     @abstractmethod
     def takes(self, option: str, value: object) -> bool:
         """Whether an option that was given for all tasks at once is meant for this one."""
+
+    @property
+    def without_own_rules(self) -> Self:
+        """What a benchmark scores. It holds the measured pairs for both."""
+        return self._original or self
+
+    def under(self, rules: OwnRules) -> Self:
+        """The same data under a team's own rules. Call it before any scoring, whose caches the copy would take."""
+        ruled = copy(self)
+        ruled.own_rules, ruled._original = rules, self
+        return ruled
+
+    def require_taken(self, options: Options) -> None:
+        for option, value in options.items():
+            if value is not None and not self.takes(option, value):
+                raise InputError(f"settings for {self.name}: {option} does not apply to these files.")
 
 
 class Result(ComparedByKey, ABC):
@@ -68,6 +118,9 @@ class Result(ComparedByKey, ABC):
     def headline_metrics(self) -> dict[str, float]:
         """The part of the summary that is ready in milliseconds."""
         return self.summary()
+
+    @abstractmethod
+    def rows(self) -> Sides[RowCount]: ...
 
     @abstractmethod
     def summary(self) -> dict[str, float]: ...

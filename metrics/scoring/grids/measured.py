@@ -12,7 +12,7 @@ from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, Region, Tally, tally
 from bevlens.metrics.scoring.grids.pairs import NO_MASK, Cells, GridPairs
-from bevlens.metrics.scoring.task import NO_OPTIONS, Measured, Options, checked
+from bevlens.metrics.scoring.task import NO_OPTIONS, Measured, Options, RowCount, Sides, checked
 
 _Height = Annotated[float, Meta(ge=-1e9, le=1e9)]
 
@@ -45,7 +45,11 @@ class MeasuredGrids(Measured):
         self.name, self.labels, self.predictions = labels.origin.task, labels, predictions
         self.pairs = pairs = GridPairs(labels, predictions)
         self.frames, self.layout, self.masks = pairs.frames, pairs.layout, pairs.masks
-        self.has_probabilities = pairs.has_probabilities
+        self.has_probabilities, self.has_positions = pairs.has_probabilities, not pairs.is_image
+        scored = Sides(int(np.count_nonzero(pairs.prediction_of >= 0)), len(self.frames))
+        self.rows = Sides(
+            *(RowCount.of(side, len(side) - n) for side, n in zip((predictions, labels), scored, strict=True))
+        )
         self.class_ids = np.array(
             [i for i in range(len(self.layout.classes)) if pairs.is_image or i != self.layout.free], int
         )
@@ -76,9 +80,7 @@ class MeasuredGrids(Measured):
 
     def settings(self, options: Options = NO_OPTIONS) -> GridSettings:
         given = checked(options, GridOptions, self.name)
-        for option, value in options.items():
-            if value is not None and not self.takes(option, value):
-                raise InputError(f"settings for {self.name}: {option} does not apply to these files.")
+        self.require_taken(options)
         if given.height and given.height[0] > given.height[1]:
             raise InputError(f"settings for {self.name}: height runs from low to high, such as [0.2, 2.0].")
         mask = self._known_mask(self.default_mask if given.mask is None else given.mask)

@@ -37,7 +37,7 @@ class Cells(NamedTuple):
 class GridPairs:
     def __init__(self, labels: Grids, predictions: Grids) -> None:
         self.labels, self.predictions = labels, predictions
-        self.frames, of_labels, of_predictions, self.warnings = _paired(labels, predictions)
+        self.frames, of_labels, of_predictions, self.warnings, _ = _paired(labels, predictions)
         self.label_of, self.prediction_of = (_inverse(side, len(self.frames)) for side in (of_labels, of_predictions))
         self.masks, self.has_probabilities = labels.masks, predictions.has_probabilities
         self.is_image = labels.layout.shape is None

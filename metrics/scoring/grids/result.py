@@ -25,7 +25,7 @@ from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, LEVELS, Region, 
 from bevlens.metrics.scoring.grids.measured import GridSettings, MeasuredGrids
 from bevlens.metrics.scoring.grids.pairs import NO_MASK
 from bevlens.metrics.scoring.roles import Outcome
-from bevlens.metrics.scoring.task import Result
+from bevlens.metrics.scoring.task import OUTSIDE_SUBSET, Result, RowCount, Sides
 
 NOTHING = "no class"
 
@@ -60,6 +60,11 @@ class GridResult(Result):
         """Which ids of the layout are scored classes within the subset."""
         classes = self.task.layout.classes
         return np.isin(np.arange(len(classes)), self.task.class_ids) & self.subset.keeps_classes(classes)
+
+    def rows(self) -> Sides[RowCount]:
+        outside = ~self.subset.keeps_frames(self.task.frames)
+        counts = (outside & (self.task.pairs.prediction_of >= 0)).sum(), outside.sum()
+        return Sides(*(rows.leaving({OUTSIDE_SUBSET: int(n)}) for rows, n in zip(self.task.rows, counts, strict=True)))
 
     def headline_metrics(self) -> dict[str, float]:
         """The summary without boundary F1, which reads the files when it is first asked for."""

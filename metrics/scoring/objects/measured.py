@@ -23,11 +23,10 @@ from bevlens.metrics.scoring.objects.settings import Resolved, Settings, resolve
 from bevlens.metrics.scoring.objects.shape import PLAIN, Rules, Shape
 from bevlens.metrics.scoring.objects.suppression import Overlaps
 from bevlens.metrics.scoring.roles import Roles
-from bevlens.metrics.scoring.task import NO_OPTIONS, Measured, Options, Sides
+from bevlens.metrics.scoring.task import NO_OPTIONS, OUTSIDE_SUBSET, Measured, Options, RowCount, Sides
 
 Shaped = TypeVar("Shaped", bound=Objects, covariant=True, default=Objects)
 
-OUTSIDE_SUBSET = "outside the chosen subset"
 SUPPRESSED = "suppressed by a better-scored box"
 
 
@@ -39,12 +38,18 @@ class MeasuredObjects(Measured, Generic[Shaped]):
     def __init__(self, shape: Shape, labels: Shaped, predictions: Shaped, rules: Rules | None = None) -> None:
         rules, labels = rules or PLAIN, shape.prepare_labels(labels)
         self.shape, self.rules, self.name = shape, rules, shape.task
-        self.frames, of_labels, of_predictions, self.warnings = pair_frames(
-            labels.frames, predictions.frames, labels.origin, predictions.origin
+        self.frames, of_labels, of_predictions, self.warnings, self.cuts_scenes = pair_frames(
+            labels.frames, predictions.frames, labels.origin, predictions.origin, labels.frame
         )
+        read = Sides(predictions, labels)
         labels = rules.prepare(labels.on_frames(self.frames, of_labels)).with_classes(rules.classes)
-        predictions = predictions.on_frames(self.frames, of_predictions).aligned_with(labels)
-        predictions = rules.prepare(predictions).with_classes(labels.classes)
+        predictions = rules.prepare(predictions.on_frames(self.frames, of_predictions).aligned_with(labels))
+        self.listed_classes = Sides(predictions.classes, labels.classes)  # as each side names them
+        self.rows = Sides(
+            *(RowCount.of(was, len(was) - len(now)) for was, now in zip(read, (predictions, labels), strict=True))
+        )
+        self.has_positions = shape.positions is not None
+        predictions = predictions.with_classes(labels.classes)
         self.labels: Shaped = labels.with_classes(predictions.classes)
         self.predictions: Shaped = predictions[_ranking(predictions, rules)]
         # The scored classes come first in the tables' list, so a class code is also a position here.
@@ -63,7 +68,9 @@ class MeasuredObjects(Measured, Generic[Shaped]):
         return option == "score" or any(measure.kind == needed for measure in self.measures.values())
 
     def resolved(self, options: Options) -> Resolved:
-        return resolve(options, self.name, self.labels.classes, self.measures, self.rules)
+        resolved = resolve(options, self.name, self.labels.classes, self.measures, self.rules)
+        self.require_taken({option: value for option, value in options.items() if option != "classes"})
+        return resolved
 
     def settings(self, options: Options = NO_OPTIONS) -> Settings:
         return self.resolved(options).settings
@@ -77,7 +84,8 @@ class MeasuredObjects(Measured, Generic[Shaped]):
 
     def pairs(self, reach_m: float = REACH_M, subset: Subset = EVERYTHING) -> Pairs:
         """Pairs of the same class that overlap or lie within reach."""
-        return self._same_class_pairs(reach_m, subset if self.rules.claim == Claim.NEAREST_FIRST else EVERYTHING)
+        subset = subset if self.rules.claim == Claim.NEAREST_FIRST else EVERYTHING
+        return self.without_own_rules._same_class_pairs(reach_m, subset)
 
     @memoized(2)
     def cross_class_pairs(self, reach_m: float) -> Pairs:
@@ -102,11 +110,17 @@ class MeasuredObjects(Measured, Generic[Shaped]):
 
     @cached_property
     def benchmark_roles(self) -> Sides[Roles]:
-        unscored = "not a class of this benchmark"
+        """Under the protocol's rules and the team's own."""
+        unscored, own = "not a class of this benchmark", self.own_rules
         predictions = self.rules.prediction_roles(self.predictions, self.labels)
+        predictions = predictions.dropped(self.predictions.cls >= len(self.classes), unscored)
+        labels = self.rules.label_roles(self.labels).dropped(self.labels.cls >= len(self.classes), unscored)
+        if not own:
+            return Sides(predictions, labels)
+        predicted_xy, labelled_xy = self.positions or (None, None)
         return Sides(
-            predictions.dropped(self.predictions.cls >= len(self.classes), unscored),
-            self.rules.label_roles(self.labels).dropped(self.labels.cls >= len(self.classes), unscored),
+            own.by_place(predictions, self.predictions, predicted_xy),
+            own.of_labels(labels, self.labels, labelled_xy, self.shape.columns(self.labels)),
         )
 
     @cached_property
@@ -131,7 +145,7 @@ class MeasuredObjects(Measured, Generic[Shaped]):
     @cached_property
     def _overlaps(self) -> Overlaps:
         progress.report("Measuring overlaps between predictions")
-        return Overlaps(replace(self.shape, measures=self.measures), self.predictions, self.by_score)
+        return Overlaps(replace(self.shape, measures=self.measures), self.predictions)
 
     @memoized(3)
     def _same_class_pairs(self, reach_m: float, subset: Subset) -> Pairs:

@@ -16,7 +16,7 @@ from bevlens.metrics.scoring.objects.matching import Claim, greedy_matches
 from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 from bevlens.metrics.scoring.objects.settings import Settings
 from bevlens.metrics.scoring.roles import Outcome, Role
-from bevlens.metrics.scoring.task import Options, Result, Side
+from bevlens.metrics.scoring.task import UNDER_SCORE, Options, Result, RowCount, Side, Sides
 
 BACKGROUND = "background"
 ALL = slice(None)
@@ -26,13 +26,18 @@ class ObjectResult(Result):
     task: MeasuredObjects
 
     def __init__(self, task: MeasuredObjects, options: Options, subset: Subset) -> None:
-        settings, score_cuts, self.options = task.resolved(options)
-        self.task, self.subset, self.matches = task, subset, cached_matches(task, settings, subset)
+        self.settings, score_cuts, self.options = task.resolved(options)
+        self.task, self.subset = task, subset
         self.score_cuts: Floats = np.array(score_cuts)  # for each class; a prediction with exactly this score is kept
 
     @property
     def key(self) -> Hashable:
-        return self.task, self.subset, self.matches.settings, self.score_cuts.tobytes()
+        return self.task, self.subset, self.settings, self.score_cuts.tobytes()
+
+    @property
+    @memoized()
+    def matches(self) -> Matches:
+        return cached_matches(self.task, self.settings, self.subset)
 
     def kept(self, which: Index = ALL) -> Bools:
         """Which of these predictions reach their score threshold."""
@@ -96,6 +101,17 @@ class ObjectResult(Result):
         counts = np.column_stack([np.bincount(frame, minlength=count) for frame in (found, false, missed)])
         return counts if frames is None else counts[frames]
 
+    def rows(self) -> Sides[RowCount]:
+        matches, (predictions, labels) = self.matches, self.task.rows
+        ignored, partner = matches.outcome == Outcome.IGNORED.value, matches.prediction_partner
+        excused = matches.label_roles.tally(partner[ignored & (partner >= 0)])
+        predictions = predictions.leaving(matches.prediction_roles.tally(ignored & (partner < 0)))
+        predictions = predictions.leaving({f"matches an ignored label: {why}": n for why, n in excused.items()})
+        return Sides(
+            predictions.leaving({UNDER_SCORE: int(np.count_nonzero(~ignored & ~self.kept()))}),
+            labels.leaving(matches.label_roles.tally(~matches.label_roles.counts)),
+        )
+
     def headline_metrics(self) -> dict[str, float]:
         return overall(*self.counts) | {"mAP": self.matches.mean_ap}
 
@@ -128,7 +144,7 @@ class ObjectResult(Result):
     @cached_property
     def errors(self) -> dict[str, Floats]:
         """Each error of the kept true positives, in the order of `hits`."""
-        method = self.matches.settings.angle_method
+        method = self.settings.angle_method
         names = {key: method if name == "angle" and method else name for key, name in self.task.shape.errors.items()}
         columns = thread_map(self.matches.pairs.__getitem__, names.values())
         return {key: column.take(self.hits) for key, column in zip(names, columns, strict=True)}
@@ -136,7 +152,7 @@ class ObjectResult(Result):
     @property
     def swept_ap(self) -> Floats:
         """Each class's AP averaged over the shape's fixed thresholds, under the same gates."""
-        task, settings = self.task, self.matches.settings
+        task, settings = self.task, self.settings
         sweep = task.shape.sweep
         # A sweep over IoU follows the choice between footprints and volumes.
         measure = settings.measure if task.measures[settings.measure].is_overlap else sweep.measure
@@ -146,7 +162,7 @@ class ObjectResult(Result):
     @memoized(3, on="task")
     def confused_pairs(self) -> tuple[Ints, Ints]:
         """False positives and the missed labels that they would have matched but for their class."""
-        settings = self.matches.settings
+        settings = self.settings
         pairs = self.task.cross_class_pairs(self.task.reach_m(settings))
         false, missed = self.of_predictions() == Outcome.FP.value, self.of_labels() == Outcome.FN.value
         roles = ~false * np.int8(Role.DROPPED), ~missed * np.int8(Role.DROPPED)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple, Self
 import numpy as np
 from msgspec import Meta, Struct, structs
 
+from bevlens.metrics.data.class_names import no_such_class
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.measures import Fraction, Measure, Metres, Score, chosen, match_rule
 from bevlens.metrics.scoring.objects.shape import Rules
@@ -72,15 +73,13 @@ def resolve(
     spelled = {cls.casefold(): cls for cls in classes}
     for cls, own_options in given.classes.items():
         values = {key: getattr(own_options, key) for key in (kind, "score") if getattr(own_options, key) is not None}
-        cls = spelled.get(cls.casefold(), cls)
+        if cls.casefold() not in spelled:
+            raise InputError(f"settings for {task}: {no_such_class(cls, classes)}")
+        cls = spelled[cls.casefold()]
         by_class[cls] = by_class.get(cls, {}) | values
 
     angles = [method for method, measure in measures.items() if measure.kind == "angle"]
     method = chosen("angle_method", given.angle_method or angles[0], angles, task) if angles else None
-    if given.length is not None and "length" not in measures:
-        raise InputError(f"settings for {task}: only polylines have a length limit.")
-    if given.nms is not None and "iou" not in measures:
-        raise InputError(f"settings for {task}: only boxes can be suppressed.")
 
     full = {"measure": name, kind: threshold, "score": given.score}
     full |= {"angle": given.angle, "angle_method": method} if angles else {}

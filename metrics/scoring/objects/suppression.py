@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bevlens.metrics.data.arrays import Bools, Ints
+from bevlens.metrics.data.arrays import Bools, Ints, falling_order
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.runtime.parallel import kernel
 from bevlens.metrics.scoring.objects.pairs import all_neighbours
@@ -12,7 +12,9 @@ from bevlens.metrics.scoring.objects.shape import Shape
 class Overlaps:
     """Each prediction with every better-scored one that it overlaps, the best scores first."""
 
-    def __init__(self, shape: Shape, predictions: Objects, by_score: Ints) -> None:
+    def __init__(self, shape: Shape, predictions: Objects) -> None:
+        in_file_order = np.argsort(predictions.row, kind="stable")  # which breaks ties, also between classes
+        by_score = in_file_order.take(falling_order(predictions.score.take(in_file_order)))
         rank = np.empty_like(by_score)
         rank[by_score] = np.arange(len(by_score))
         weaker, stronger = all_neighbours(shape, predictions, by_score, predictions, 0.0)

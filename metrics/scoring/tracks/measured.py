@@ -19,8 +19,9 @@ from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.assignment import best_assignment
 from bevlens.metrics.scoring.measures import Fraction, Measure, Metres, Score, match_rule
+from bevlens.metrics.scoring.objects.boxes import BOXES
 from bevlens.metrics.scoring.roles import Role, Roles
-from bevlens.metrics.scoring.task import Measured, Options, Sides, checked
+from bevlens.metrics.scoring.task import OUTSIDE_SUBSET, SIDES, UNDER_SCORE, Measured, Options, Side, Sides, checked
 from bevlens.metrics.scoring.tracks.frame_matches import EPSILON, FrameMatches, FramePairs
 from bevlens.metrics.scoring.tracks.identities import Identities, time_ranks
 from bevlens.metrics.scoring.tracks.trajectories import Candidates, Paths, TrajectoryMatches
@@ -96,7 +97,7 @@ class MeasuredTracks(Measured):
         self.tables = Sides(self.predictions, self.labels)
         self.frames, self.closeness, self.rules, self.warnings = labels.frames, closeness, rules, warnings
         self.classes = self.labels.classes[:scored]
-        self.is_from_boxes = isinstance(labels, Boxes)
+        self.is_from_boxes = self.has_positions = isinstance(labels, Boxes)
         self.is_road = isinstance(labels, Tracks) and labels.along_m is not None
         self.has_trajectories = self.is_road or self.is_from_boxes  # whether positions are in metres
         self.headline = "f1" if self.is_road else "HOTA"
@@ -139,6 +140,22 @@ class MeasuredTracks(Measured):
         """Which objects take part."""
         return self._counted(_Selection.of(options, subset))
 
+    def left_out(self, options: Options, subset: Subset) -> Sides[dict[str, int]]:
+        """How many of the other objects have each reason."""
+        least = options.get("score")
+
+        def reasons(side: Side) -> dict[str, int]:
+            roles, objects = self._roles.of(side), self.tables.of(side)
+            roles = roles.dropped(
+                ~subset.keeps(objects, objects.ego_xy if self.is_from_boxes else None), OUTSIDE_SUBSET
+            )
+            if side == "prediction" and least is not None:
+                roles = roles.dropped(objects.score < least, UNDER_SCORE)
+            others = ~self.counted(options, subset).of(side)
+            return roles.demoted(others, Role.IGNORED, "matches an ignored label").tally(others)
+
+        return Sides(*map(reasons, SIDES))
+
     @memoized(16)
     def _frame_matches(self, selection: _Selection, threshold: float) -> FrameMatches:
         return FrameMatches(self._frame_pairs(selection), threshold)
@@ -166,11 +183,15 @@ class MeasuredTracks(Measured):
 
     @cached_property
     def _roles(self) -> Sides[Roles]:
-        roles = self.rules.roles(self.predictions, self.labels)
-        return Sides(
-            roles.predictions.dropped(self.predictions.cls >= len(self.classes), "not a scored class"),
-            roles.labels.dropped(self.labels.cls >= len(self.classes), "not a scored class"),
+        roles, own = self.rules.roles(self.predictions, self.labels), self.own_rules
+        predicted, labelled = (
+            each.dropped(table.cls >= len(self.classes), "not a scored class")
+            for each, table in zip(roles, self.tables, strict=True)
         )
+        if own and self.is_from_boxes:
+            predicted = own.by_place(predicted, self.predictions, self.predictions.ego_xy)
+            labelled = own.of_labels(labelled, self.labels, self.labels.ego_xy, BOXES.columns(self.labels))
+        return Sides(predicted, labelled)
 
     @memoized(3)
     def _similar(self, name: str, distance_m: float) -> tuple[Ints, Ints, Floats]:

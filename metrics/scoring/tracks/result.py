@@ -9,7 +9,7 @@ import pandas as pd
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.scoring.counts import rates
-from bevlens.metrics.scoring.task import Result
+from bevlens.metrics.scoring.task import Result, RowCount, Sides
 from bevlens.metrics.scoring.tracks.frame_matches import (
     Counts,
     FrameMatches,
@@ -42,6 +42,10 @@ class TrackResult(Result):
     def whole(self) -> TrajectoryMatches | None:
         """None for tracks in pixels."""
         return self.task.trajectory_matches(self.options, self.subset) if self.task.has_trajectories else None
+
+    def rows(self) -> Sides[RowCount]:
+        left_out = self.task.left_out(self.options, self.subset)
+        return Sides(*(rows.leaving(more) for rows, more in zip(self.task.rows, left_out, strict=True)))
 
     def summary(self) -> dict[str, float]:
         metrics = self._metrics(_OVERALL)

@@ -14,7 +14,7 @@ from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.data.tracks import Tracks, first_repeat
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.objects.measured import MeasuredObjects
-from bevlens.metrics.scoring.task import NO_OPTIONS, Options, Task
+from bevlens.metrics.scoring.task import NO_OPTIONS, Options, RowCount, Sides, Task
 from bevlens.metrics.scoring.tracks.measured import Closeness, MeasuredTracks, TrackRules, rectangles
 from bevlens.metrics.scoring.tracks.result import TrackResult
 
@@ -28,14 +28,17 @@ def track_task(labels: Tracks, predictions: Tracks, rules: TrackRules | None = N
     if (labels.along_m is None) != (predictions.along_m is None):
         problem = f"holds {predictions.origin.format} tracks, but the labels are {labels.origin.format}."
         raise InputError(problem, predictions.origin.path)
-    frames, of_labels, of_predictions, warnings = pair_frames(
+    read = Sides(predictions, labels)
+    frames, of_labels, of_predictions, warnings, _ = pair_frames(
         labels.frames, predictions.frames, labels.origin, predictions.origin
     )
     predictions = predictions.on_frames(frames, of_predictions).with_classes(labels.classes)
     labels = labels.on_frames(frames, of_labels).with_classes(predictions.classes)
     overlap = rectangles("IoU" if labels.along_m is None else "Footprint IoU", lambda tracks: tracks.corners)
     closeness = {} if labels.corners is None or predictions.corners is None else {"iou": overlap}
-    return TrackTask(labels, predictions, closeness, rules or TrackRules(), warnings)
+    task = TrackTask(labels, predictions, closeness, rules or TrackRules(), warnings)
+    task.rows = Sides(*(RowCount.of(was, len(was) - len(now)) for was, now in zip(read, task.tables, strict=True)))
+    return task
 
 
 def has_image_boxes(objects: Objects) -> bool:
@@ -65,7 +68,8 @@ def tracks_of(boxes: MeasuredObjects[Boxes], rules: TrackRules | None) -> TrackT
     if boxes.rules.measure == "distance":
         own = replace(own, measure="distance", threshold=boxes.rules.threshold)
     task = TrackTask(boxes.labels, boxes.predictions, closeness, rules or own, [])
-    for side in (task.predictions, task.labels):
+    task.rows, task.cuts_scenes = boxes.rows, boxes.cuts_scenes
+    for side in task.tables:
         _check_ids(side, len(task.classes))
     return task
 

@@ -1,0 +1,91 @@
+"""From the table [rules.TASK] and its file of zones to rules that a task can apply."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import shapely
+
+from bevlens.metrics.data.arrays import Bools
+from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.objects import Objects
+from bevlens.metrics.data.table import Table
+from bevlens.metrics.readers import plain_tables
+from bevlens.metrics.readers.files.json_files import read_json
+from bevlens.metrics.runtime.errors import InputError, reading
+from bevlens.metrics.scoring.own_rules import FLAGS, NO_RULES, Declared, OwnRules, Zone
+from bevlens.metrics.scoring.task import Measured, checked
+
+
+class _Feature(msgspec.Struct):
+    """Any level of a GeoJSON file: a collection, a feature or a bare geometry."""
+
+    type: str
+    features: list["_Feature"] = []
+    geometry: "_Feature | None" = None
+    properties: dict[str, Any] | None = None
+    coordinates: list[Any] = []
+
+
+def own_rules(table: Mapping[str, Any], task: Measured, labels: Table, file: Path | None) -> OwnRules:
+    """`labels` are as they were read, with all their frames."""
+    declared, name = checked(table, Declared, f"the rules of {task.name}"), f"rules.{task.name}"
+    if not isinstance(labels, Objects):
+        if table:
+            raise InputError(f"{task.name} have no single objects for rules to ignore.", file, field=name)
+        return NO_RULES
+    is_plain = labels.origin.format in (plain_tables.NAME, "arrays")
+    flags = [column for column in labels.extra if is_plain and column.casefold() in FLAGS]
+    if OwnRules(declared).needs_positions and not task.has_positions:
+        raise InputError(f"{task.name} have no place around a vehicle, so only ignore applies.", file, field=name)
+    zones = list(_zones(Path(declared.zones).expanduser(), task.frames, labels.frames)) if declared.zones else []
+    return OwnRules(declared, zones, flags)
+
+
+def _zones(path: Path, frames: Frames, labelled: Frames) -> Iterator[Zone]:
+    with reading(path):
+        document = read_json(path, _Feature)
+    features = document.features if document.type == "FeatureCollection" else [document]
+    places = [_place(feature.properties or {}) for feature in features]
+    named = (
+        Frames.of(*zip(*dict.fromkeys(place for place in places if place[0]), strict=True))
+        if any(p[0] for p in places)
+        else None
+    )
+    position = dict(zip(zip(named.ids, named.scene, strict=True), frames.locate(named), strict=True)) if named else {}
+    if named and max(*position.values(), *labelled.locate(named)) < 0:
+        raise InputError(f"names no frame of these files, whose first is {frames.names[:1]}.", path, field="frame")
+    for row, (feature, (frame, scene)) in enumerate(zip(features, places, strict=True), 1):
+        properties = feature.properties or {}
+        space = properties.get("space", "ego")
+        if space not in ("ego", "world") or (space == "world" and frames.world_from_ego is None):
+            problem = f"found {space!r}; it must be ego, or world where the frames have ego poses."
+            raise InputError(problem, path, row=row, field="space")
+        if scene and scene not in (*frames.scenes, *labelled.scenes) and not frame:
+            raise InputError(f"there is no scene {scene!r} in these files.", path, row=row, field="scene")
+        held: Bools | None = None
+        if frame or scene:
+            held = np.arange(len(frames)) == position[frame, scene] if frame else frames.scene == scene
+        yield Zone(str(properties.get("name") or ""), _area(feature, path, row), held, space == "world")
+
+
+def _place(properties: Mapping[str, Any]) -> tuple[str, str]:
+    """The frame and the scene that a zone is for; empty for all."""
+    lowered = {key.casefold(): value for key, value in properties.items() if value is not None}
+    return str(lowered.get("frame", lowered.get("frame_id", ""))), str(lowered.get("scene", ""))
+
+
+def _area(feature: _Feature, path: Path, row: int) -> shapely.Geometry:
+    geometry = feature.geometry or feature
+    if geometry.type not in ("Polygon", "MultiPolygon"):
+        raise InputError(
+            f"found {geometry.type}; a zone is a Polygon or a MultiPolygon.", path, row=row, field="geometry"
+        )
+    try:
+        area = shapely.make_valid(shapely.geometry.shape({"type": geometry.type, "coordinates": geometry.coordinates}))
+    except (ValueError, TypeError, IndexError, shapely.errors.ShapelyError) as error:
+        raise InputError(f"is not a polygon: {error}.", path, row=row, field="coordinates") from None
+    shapely.prepare(area)
+    return area
