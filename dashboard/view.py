@@ -90,7 +90,7 @@ class View:
         if source := source_of(run.tasks[task]):  # tracks are made of the boxes that are shown
             opening["score"] = self.options(source, run).get("score")
         # False switches off a limit that bevlens.toml or a flag has set.
-        chosen = overlaid(opening, self.state.under(f"{task}."))
+        chosen = overlaid(opening, self.state.under(f"{task}."), run.tasks[task].measures)
         return {name: value for name, value in chosen.items() if value is not False}
 
     @memoized(64)

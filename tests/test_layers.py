@@ -11,8 +11,8 @@ from bevlens.metrics.tasks import TASKS
 ROOT = Path(__file__).resolve().parents[1]
 # Each may import itself and those before it.
 LAYERS = {
-    "metrics": "runtime data readers geometry scoring protocols analysis stmap tasks project.file study evaluation "
-    "comparison gate project",
+    "metrics": "runtime data readers geometry scoring protocols analysis tasks project.keys project.file "
+    "project.rules stmap study evaluation comparison gate project",
     "dashboard": "launch state workspace terms controls charts html presenters report view components pages server cli",
 }
 MAY_NAME_TASKS = ("metrics.tasks", "metrics.readers", "metrics.protocols", "dashboard.presenters")

@@ -68,7 +68,7 @@ def _print(evaluation: "Evaluation") -> None:
         terminal.print_table(part.classes)
         out.print()
         if part.protocol and part.official:
-            out.print(text(f"{part.protocol.title} {wording.standing(evaluation.subset)}", "bold"))
+            out.print(text(f"{part.protocol.title} {wording.standing(part.official)}", "bold"))
             terminal.print_metrics(part.official.summary)
             if not part.official.classes.empty:
                 terminal.print_table(part.official.classes)

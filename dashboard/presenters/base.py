@@ -114,8 +114,9 @@ class Presenter(ABC):
         official = self.run.official(self.name, subset, on_request)
         if official is None:
             return []
-        protocol, suffix = self.run.protocols[self.name], ", subset" if subset else ""
-        standing = "This is a subset, so it is not the benchmark's metric." if subset else "No threshold moves it."
+        protocol = self.run.protocols[self.name]
+        suffix = ", subset" if official.is_subset else ", unofficial" if official.caveat else ""
+        standing = "No threshold moves it." if official.is_benchmarks else f"This is its {wording.standing(official)}."
         return [
             Tile(
                 (f"{protocol.title} {key}{suffix}" if most < 3 else key).replace("_", " "),

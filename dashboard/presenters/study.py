@@ -103,8 +103,12 @@ class SharedStudy:
     def opening_options(self, run: Run, task: str, flags: Options, subset: Subset) -> dict[str, Any]:
         """The thresholds of bevlens.toml and the command line. Without a score there, a run opens at its best F1."""
         options, scorer = options_by_task(self.study, run, {}, flags)[task], run.tasks[task]
-        if isinstance(scorer, ObjectTask) and "score" not in options:
-            options["score"] = opening_score(scorer, options, subset)
+        if isinstance(scorer, ObjectTask):
+            # Spelled out, so that a class keeps the benchmark's own threshold when a slider moves the shared one.
+            if by_class := scorer.resolved(options).options.get("classes"):
+                options["classes"] = by_class
+            if "score" not in options:
+                options["score"] = opening_score(scorer, options, subset)
         return options
 
     @property

@@ -4,6 +4,7 @@ import re
 
 from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.metrics import Subset
+from bevlens.metrics.protocols.protocol import Official
 from bevlens.metrics.scoring.measures import Measure
 from bevlens.metrics.scoring.task import Measured, Options
 
@@ -22,9 +23,15 @@ def subset_note(subset: Subset) -> str:
     return f"; subset: {subset}" if subset else ""
 
 
-def standing(subset: Subset) -> str:
+def standing(official: Official | None) -> str:
     """The words after a benchmark's name."""
-    return "rule on a subset, not the benchmark's metrics" if subset else "official metrics"
+    if official is None:
+        return ""
+    frames = f"{official.frames:,} frame{'s' * (official.frames != 1)}"
+    if official.is_benchmarks:
+        return f"official metrics, {frames}"
+    on = f"a subset of {frames}" if official.is_subset else frames
+    return f"rule on {' '.join(filter(None, (on, official.caveat)))}, not the benchmark's metrics"
 
 
 def settings_text(task: Measured, options: Options, *, with_score: bool = True) -> str:

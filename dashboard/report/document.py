@@ -102,7 +102,7 @@ def _task(presenter: Presenter, subset: Subset) -> Iterator[str]:
         body += markup.table(official_classes(official).iloc[:, :MOST_COLUMNS]) + "".join(
             map(markup.remark, official.notes)
         )
-        yield markup.section(run.protocols[presenter.name].title, wording.standing(subset), body)
+        yield markup.section(run.protocols[presenter.name].title, wording.standing(official), body)
     if len(table):
         yield from presenter.report_sections()
 

@@ -90,7 +90,9 @@ class Project:
             text for run in sides.values() for text in run.unknown_keys(keys.RUN)
         ]
         protocols, subset = top.get("protocol", str | list[str], []), top.table("subset")
-        keys.require_known(subset.values, [each.name for each in fields(Subset)], subset.prefix, path)
+        keys.require_known(
+            subset.values, [each.name for each in fields(Subset)], "a key of a subset", subset.prefix, path
+        )
         return cls(
             labels=labels.side(),
             runs={name: run.side() for name, run in sides.items()},
@@ -141,7 +143,7 @@ class _Table:
         return list(keys.unknown_keys(self.values, place, self.prefix, self.path))
 
     def by_task(self) -> Tables:
-        keys.require_known(self.values, TASKS, self.prefix, self.path)
+        keys.require_known(self.values, TASKS, "a task", self.prefix, self.path)
         return {task: self.table(task).values for task in self.values}
 
     def with_path(self, key: str) -> dict[str, Any]:

@@ -55,13 +55,13 @@ def unknown_keys(table: Mapping[str, object], place: str, prefix: str, path: Pat
         yield f"{path.name}: bevlens does not use the key {prefix}{key}. Put your own keys under [notes]."
 
 
-def require_known(keys: Iterable[str], known: Collection[str], prefix: str, path: Path | None) -> None:
+def require_known(keys: Iterable[str], known: Collection[str], kind: str, prefix: str, path: Path) -> None:
     """For tables that have no room for the user's own keys."""
     for key in keys:
         if key not in known:
             meant = near_miss(key, known)
             advice = f"Did you mean {meant}?" if meant else f"Choose from {', '.join(known)}."
-            raise InputError(f"there is no such key. {advice}", path, field=prefix + key)
+            raise InputError(f"expected {kind}. {advice}", path, field=prefix + key)
 
 
 def near_miss(key: str, known: Collection[str]) -> str | None:

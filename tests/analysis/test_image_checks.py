@@ -3,7 +3,7 @@ import pytest
 from image_files import scattered, write_coco, write_folder
 
 from bevlens.metrics.analysis.checks.images import find_mistakes
-from bevlens.metrics.project.file import Project, Side
+from bevlens.metrics.project.file import Inputs, Project
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.study import load
 
@@ -12,7 +12,9 @@ BOXES = scattered()
 
 
 def run_of(labels, predictions, **conventions):
-    return load(Project(Side({"path": labels}), {"run": Side({"path": predictions}, {"images": conventions})})).run()
+    return load(
+        Project(Inputs({"path": labels}), {"run": Inputs({"path": predictions}, {"images": conventions})})
+    ).run()
 
 
 def findings(run):

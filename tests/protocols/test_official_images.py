@@ -90,6 +90,6 @@ def test_the_demo_opens_without_warnings():
         return replace(side, sources={"images": side.sources["images"]})
 
     runs = {name: only_boxes(side) for name, side in project.runs.items()}
-    evaluation = evaluate(load(replace(project, labels=only_boxes(project.labels), runs=runs)))
+    evaluation = evaluate(load(replace(project, labels=only_boxes(project.labels), runs=runs, layouts={})))
     assert 0.2 < evaluation["images"].official.summary["AP"] < 0.9
     assert evaluation.warnings == []

@@ -115,7 +115,7 @@ def test_figures_equal_a_naive_implementation(seed, claim):
     tables = load(labelled(*labels), predicted(*predictions)).run().tasks["boxes"]
     result = ObjectTask(BOXES, tables.labels, tables.predictions, Rules(claim=claim)).score(options, subset)
 
-    ranked = sorted(predictions, key=lambda box: (-box["score"], tables.classes.index(box["class"])))
+    ranked = sorted(predictions, key=lambda box: -box["score"])
     labels, ranked = within(labels, subset), within(suppressed(ranked, options), subset)
     outcomes = list(zip(ranked, naive_match(ranked, labels, options, claim), strict=True))
     kept = [(box, label) for box, label in outcomes if box["score"] >= setting(options, "score", box)]

@@ -84,7 +84,8 @@ def _headline(name: str, view: View) -> str:
         note += f"; mAP over {counted} of {len(task.classes)} classes"
     cards = [markup.card("Live", note + wording.subset_note(view.subset), markup.tiles(_tiles(presenter)[0]))]
     if pinned := presenter.official_tiles(view.subset, _OFFICIAL_TILES, _requested(view)):
-        cards.append(markup.card(view.run.protocols[name].title, wording.standing(view.subset), markup.tiles(pinned)))
+        standing = wording.standing(view.run.official(name, view.subset))
+        cards.append(markup.card(view.run.protocols[name].title, standing, markup.tiles(pinned)))
     return markup.cards(cards, "wrapping")
 
 
@@ -111,7 +112,7 @@ def _official(view: View, name: str) -> None:
         Tile(key.replace("_", " "), terms.shown("", value), about.get(key, ""), f"{name}.official.{key}", pinned=True)
         for key, value in official.summary.items()
     )
-    st.html(markup.card(protocol.title, wording.standing(view.subset), markup.tiles(tiles)))
+    st.html(markup.card(protocol.title, wording.standing(official), markup.tiles(tiles)))
     if protocol.on_request:
         costly = {key: _COSTLY.get(key, key) for key in protocol.on_request}
         widgets.several(view.state, "with", "Also compute (slower)", costly, pills=True, label_visibility="visible")
