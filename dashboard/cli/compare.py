@@ -8,7 +8,6 @@ import typer
 
 from bevlens.dashboard.cli import terminal
 from bevlens.dashboard.cli.flags import Flags, JsonPath, Labels, with_flags
-from bevlens.metrics import InputError
 
 
 @with_flags
@@ -42,10 +41,7 @@ def command(
 
     project = Project.of(labels, predictions or [])
     outputs = [path for path in (json_path, markdown_path) if path]
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise InputError("--json and --markdown need different places.")
-    for path in outputs:
-        terminal.check_output(path, project)
+    terminal.check_outputs(project, *outputs)
     with terminal.showing_progress():
         study = load(project, protocol=flags.protocol)
         subset = flags.overrides.narrowed(saved_subset(study))

@@ -36,8 +36,7 @@ def command(
     from bevlens.metrics.project.file import Project
 
     project = Project.of(labels, [predictions] if predictions else [])
-    terminal.check_output(json_path, project)
-    terminal.check_output(objects, project)
+    terminal.check_outputs(project, json_path, objects)
     if objects:
         table_files.check_suffix(objects)
     with terminal.showing_progress():

@@ -28,7 +28,8 @@ def command(
     from bevlens.metrics.project.file import Project
 
     project = Project.of(labels, predictions or [])
-    terminal.check_output(output, project)
+    output = output or _free_name()
+    terminal.check_outputs(project, output)
     with terminal.showing_progress():
         study = load(project, protocol=flags.protocol)
         subject = study.run(run or project.run or list(study.runs)[-1])
@@ -38,7 +39,6 @@ def command(
             name: options_by_task(study, each, {}, flags.overrides.thresholds) for name, each in study.runs.items()
         }
         html = report_html(study, subject, options, subset)
-    output = output or _free_name()
     terminal.warn(warnings)
     terminal.write_output(output, html)
     terminal.err.print(terminal.text(f"Wrote {output}"))

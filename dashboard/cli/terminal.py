@@ -10,8 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from bevlens.dashboard import terms
-from bevlens.metrics import InputError
-from bevlens.metrics.runtime import progress
+from bevlens.metrics.runtime import outputs, progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,21 +91,14 @@ def _width() -> int:
     return min(out.width, 140)
 
 
-def check_output(path: Path | None, project: "Project") -> None:
-    """Refuse, before any work is done, a path that is one of the inputs."""
-    sources = [source for side in (project.labels, *project.runs.values()) for source in side.sources.values()]
-    for source in (*sources, project.file, *project.companions.values()):
-        if path and path.is_file() and isinstance(source, Path) and source.is_file() and path.samefile(source):
-            raise InputError("is one of the inputs. Choose another name for the output.", path)
+def check_outputs(project: "Project", *paths: Path | None) -> None:
+    """Call it with all of a command's outputs, before any work is done."""
+    outputs.check_outputs(paths, [*project.paths, project.marks])
 
 
 def write_output(path: Path, content: str | bytes) -> None:
     """Write a file that the user named; "-" is standard output."""
-    data = content.encode() if isinstance(content, str) else content
-    if str(path) == "-":
-        sys.stdout.buffer.write(data)
-        return
-    try:
-        path.write_bytes(data)
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}.", path) from None
+    if path == outputs.STANDARD_OUTPUT:
+        sys.stdout.buffer.write(content.encode(errors="replace") if isinstance(content, str) else content)
+    else:
+        outputs.write(path, content)

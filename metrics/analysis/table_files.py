@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from bevlens.metrics.data.arrays import Ints, Strings
+from bevlens.metrics.runtime import outputs
 from bevlens.metrics.runtime.errors import InputError
 
 SUFFIXES = (".csv", ".parquet")
@@ -26,11 +27,8 @@ def check_suffix(path: Path) -> None:
 def write_objects(tables: Iterable[pd.DataFrame], path: Path) -> None:
     check_suffix(path)
     table = stacked(list(tables))
-    try:
-        with path.open("wb") as file:
-            _write(table, file, path.suffix.lower())
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}.", path) from None
+    with outputs.written(path) as file:
+        _write(table, file, path.suffix.lower())
 
 
 def table_bytes(tables: Iterable[pd.DataFrame], suffix: str = ".csv") -> bytes:

@@ -1,9 +1,7 @@
 """Writing a study and its thresholds as a bevlens.toml that gives the same metrics again."""
 
 import os
-import shutil
 import tomllib
-import uuid
 from collections.abc import Callable, Collection, Mapping, MutableMapping
 from contextlib import suppress
 from dataclasses import asdict
@@ -17,7 +15,8 @@ from tomlkit.items import InlineTable
 
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.project.file import FORMAT, Inputs, Project, Tables
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime import outputs
+from bevlens.metrics.runtime.errors import InputError, writing
 from bevlens.metrics.runtime.files import read_bytes
 from bevlens.metrics.study import Study
 from bevlens.metrics.tasks import TASKS
@@ -81,24 +80,8 @@ def save_toml(
     path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib's raises for an unknown user)
     if path.suffix.lower() != ".toml" or "\0" in str(path):
         raise InputError("name a file that ends in .toml.", path)
-    try:
-        real = path.resolve()
-        text = exported_toml(study, options_by_task, subset, conventions, run=run, target=path)
-        if real.exists() and not os.access(real, os.W_OK):
-            raise InputError("is read-only. Save under another name.", path)
-        draft = real.with_name(f".{uuid.uuid4().hex}.draft")
-        try:
-            with draft.open("xb") as file:
-                file.write(text.encode())
-                file.flush()
-                os.fsync(file.fileno())
-            if real.exists():
-                shutil.copymode(real, draft)
-            draft.replace(real)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror or error}.", path) from None
+    with writing(path):
+        outputs.write(path, exported_toml(study, options_by_task, subset, conventions, run=run, target=path))
     return path
 
 

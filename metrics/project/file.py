@@ -67,6 +67,13 @@ class Project:
         sides = {name: Inputs({"path": run}) for name, run in zip(_run_names(runs), runs, strict=True)}
         return cls(Inputs({"path": first}), sides, first.resolve().name if isinstance(first, Path) else "labels")
 
+    @property
+    def paths(self) -> list[Path]:
+        """Every file and folder that is named as input."""
+        sources = [source for side in (self.labels, *self.runs.values()) for source in side.sources.values()]
+        zones = [Path(rules["zones"]) for rules in self.rules.values() if isinstance(rules.get("zones"), str)]
+        return [path for path in (*sources, self.file, *self.companions.values(), *zones) if isinstance(path, Path)]
+
     def with_only(self, run: str | None) -> Self:
         """Without the other runs, which then need not be read. None is the file's own choice, or else its first."""
         name = run or self.run or next(iter(self.runs))

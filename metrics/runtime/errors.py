@@ -1,5 +1,6 @@
-"""The one exception that bad input raises."""
+"""The exceptions whose messages are meant for users."""
 
+import errno
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,22 @@ class InputError(ValueError):
         where = [str(path)] if path else []
         where += [f"{name} {place}" for name, place in places.items() if place is not None]
         super().__init__(f"{', '.join(where)}: {problem}" if where else problem)
+
+
+class ResourceError(InputError):
+    """The input may be sound, but this machine lacks the disk space or the memory for it."""
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turns a failure to write into an InputError."""
+    try:
+        yield
+    except BrokenPipeError:  # the reader has had enough
+        raise
+    except OSError as error:
+        kind = ResourceError if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO) else InputError
+        raise kind(f"cannot be written: {error.strerror or error}.", path) from None
 
 
 @contextmanager
