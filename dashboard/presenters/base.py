@@ -23,8 +23,8 @@ from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.dashboard.state import State
 from bevlens.metrics import GridResult, ObjectResult, Result, Run, Subset
 from bevlens.metrics.data.arrays import Ints
+from bevlens.metrics.data.sensors import Camera
 from bevlens.metrics.protocols.protocol import Official
-from bevlens.metrics.readers.sensors.rig import Camera
 
 
 class SliceTable(NamedTuple):

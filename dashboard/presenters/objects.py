@@ -32,7 +32,7 @@ from bevlens.metrics.analysis.slices.dimensions import slice_dimensions
 from bevlens.metrics.analysis.slices.objects import ObjectSlices, class_recall_within, weakest_slices
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.image_boxes import ImageBoxes
-from bevlens.metrics.readers.sensors.rig import Camera
+from bevlens.metrics.data.sensors import Camera
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.counts import rates
 from bevlens.metrics.scoring.measures import CLOSENESS

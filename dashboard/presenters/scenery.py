@@ -14,8 +14,8 @@ from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.grids import Grids
 from bevlens.metrics.data.polylines import Polylines
-from bevlens.metrics.readers.sensors import rig
-from bevlens.metrics.readers.sensors.rig import Camera
+from bevlens.metrics.data.sensors import Camera
+from bevlens.metrics.readers.sensors.rig import Sensors
 from bevlens.metrics.runtime.memo import memoized
 
 
@@ -44,7 +44,7 @@ class Scenery:
     @memoized(4)
     def lidar_points(self, frame: int) -> Floats | None:
         labels = self.study.labels.get("boxes", next(iter(self.study.labels.values())))
-        return rig.lidar_points(labels, self.study.project.companions, self.study.frames.names[frame])
+        return Sensors.of(labels, self.study.project).lidar(self.study.frames.names[frame])
 
     @memoized(32)
     def lidar(self, frame: int) -> Drawing:
@@ -56,7 +56,7 @@ class Scenery:
         study = self.study
         if "boxes" not in study.tasks:
             return {}
-        found = rig.cameras(study.labels["boxes"], study.project.companions, study.frames.names[frame])
+        found = Sensors.of(study.labels["boxes"], study.project).cameras(study.frames.names[frame])
         return {camera.name: camera for camera in found}
 
     @memoized(64)
@@ -64,7 +64,7 @@ class Scenery:
         """The image that a frame's image boxes and masks lie on."""
         study = self.study
         tables = (study.labels[name] for name in study.tasks if STYLES[name].in_picture)
-        files = (rig.picture(labels, study.project.companions, study.frames.names[frame]) for labels in tables)
+        files = (Sensors.of(labels, study.project).picture(study.frames.names[frame]) for labels in tables)
         return next(filter(None, files), None)
 
     @memoized(48)

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from sensor_sets import sensors_of
 from small_sets import BOXES, CUT_SETS, GRID, OWN_SETS, PROJECT, npz, saved, written
 
 from bevlens.metrics.evaluation import evaluate
-from bevlens.metrics.readers.sensors.rig import lidar_points
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.study import load
 
@@ -86,10 +86,10 @@ def test_a_grid_that_changes_after_loading_gives_a_message(name, path, content, 
 def test_a_sweep_that_is_cut_after_loading_gives_a_message(tmp_path):
     sweep = written(lambda file: np.save(file, np.ones((5, 3))))
     labels = load(*saved(OWN_SETS["project"] | {"lidar/0.npy": sweep}, tmp_path)).labels["boxes"]
-    assert len(lidar_points(labels, {"lidar": tmp_path / "lidar"}, "0")) == 5
+    assert len(sensors_of(labels, {"lidar": tmp_path / "lidar"}).lidar("0")) == 5
     (tmp_path / "lidar/0.npy").write_bytes(sweep[:-8])
     with pytest.raises(InputError, match=r"0\.npy: is damaged"):
-        lidar_points(labels, {"lidar": tmp_path / "lidar"}, "0")
+        sensors_of(labels, {"lidar": tmp_path / "lidar"}).lidar("0")
 
 
 def test_a_polygon_with_many_holes_is_not_taken_for_a_nested_one():

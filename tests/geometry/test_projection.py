@@ -1,11 +1,30 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import shapely
 
-from bevlens.metrics.geometry.projection import NEAR_M, box_corners, in_view, outlines, projected_edges
+from bevlens.metrics.data.sensors import Camera, Lens
+from bevlens.metrics.geometry.closeups import best_crop, points_near_box
+from bevlens.metrics.geometry.projection import (
+    NEAR_M,
+    box_corners,
+    in_view,
+    outlines,
+    projected_boxes,
+    projected_edges,
+    projected_lines,
+    projected_points,
+)
 
 # Looks along x, with a focal length of 100 px and the centre at (200, 100).
 AHEAD = np.array([[200.0, -100, 0, 0], [100, 0, -100, 0], [1, 0, 0, 0]])
+CAMERA = Camera("ahead", Path("a.jpg"), (400, 200), AHEAD)
+
+
+def with_lens(*coefficients):
+    intrinsics = np.array([[100.0, 0, 200], [0, 100, 100], [0, 0, 1]])
+    return CAMERA._replace(lens=Lens(intrinsics, np.pad(coefficients, (0, 8 - len(coefficients)))))
 
 
 def corners(x, y=0.0, size=(4, 2, 2), yaw=0.0):
@@ -43,3 +62,66 @@ def test_edges_are_cut_at_the_borders_as_shapely_cuts_them():
 def test_footprints_are_flat_and_no_boxes_are_no_edges():
     assert outlines(projected_edges(corners(12, size=(4, 2, np.nan)), AHEAD))[0] == pytest.approx([190, 100, 210, 100])
     assert outlines(projected_edges(corners(12)[:0], AHEAD, (400, 200))).shape == (0, 4)
+
+
+def test_a_lens_follows_opencv():
+    # x = 0.5 and y = 0.25, so r² = 0.3125.
+    gain = (1 + 0.1 * 0.3125 + 0.02 * 0.3125**2 + 0.003 * 0.3125**3) / (1 + 0.05 * 0.3125)
+    x = 0.5 * gain + 2 * 0.01 * 0.125 - 0.02 * (0.3125 + 0.5)
+    y = 0.25 * gain + 0.01 * (0.3125 + 0.125) - 2 * 0.02 * 0.125
+    camera = with_lens(0.1, 0.02, 0.01, -0.02, 0.003, 0.05)
+    assert projected_points(np.array([[4.0, -2, -1]]), camera)[0] == pytest.approx([200 + 100 * x, 100 + 100 * y])
+
+
+def test_a_lens_does_not_fold_the_far_side_into_view():
+    # With k1 = -0.25 the model would put x = 2 in the very middle.
+    assert np.isnan(projected_points(np.array([[5.0, 10, 0]]), with_lens(-0.25))).all()
+    assert not in_view(projected_boxes(corners(10, y=20), with_lens(-0.25)))[0]
+
+
+def test_a_lens_bends_a_line_and_draws_in_what_a_pinhole_misses():
+    camera, line = with_lens(-0.03), np.array([[10.0, 40, -5], [10, -40, -5]])
+    pieces, _ = projected_lines([line], camera)
+    points = projected_points(np.linspace(*line, 200), camera)
+    seen = ~np.isnan(points[:, 0])
+    assert seen.sum() > np.isfinite(projected_points(np.linspace(*line, 200), CAMERA)[:, 0]).sum()
+    assert shapely.distance(shapely.multilinestrings(pieces), shapely.points(points[seen])).max() < 0.2
+    assert (pieces[..., 0].min(), pieces[..., 0].max()) == pytest.approx((0, 400))
+
+
+def test_lines_are_cut_and_never_joined_to_each_other():
+    behind, passing = np.array([[-5.0, 0], [-9, 0]]), np.array([[-5.0, 0, -1], [10, 0, -1], [10, 1, -1]])
+    pieces, line = projected_lines([behind, passing], CAMERA)
+    assert line.tolist() == [1, 1]
+    assert pieces == pytest.approx(np.array([[[200, 200], [200, 110]], [[200, 110], [190, 110]]]))
+    assert projected_lines([], CAMERA)[0].shape == (0, 2, 2)
+    assert outlines(projected_boxes(corners(12)[:0], with_lens(0.1))).shape == (0, 4)
+
+
+def test_the_best_camera_holds_the_whole_object_and_then_shows_it_largest():
+    def zoomed(name, times, size):
+        return Camera(name, Path("a.jpg"), size, np.diag([times, times, 1]) @ AHEAD)
+
+    cameras = [zoomed("cut", 4, (800, 800)), CAMERA, zoomed("large", 2, (800, 400))]
+    cameras.append(zoomed("absent", 3, (1200, 600))._replace(image=None))
+    crop = best_crop(corners(12)[0], cameras, aspect=2)
+    assert (crop.camera.name, crop.window) == ("large", (336, 168, 464, 232))
+    assert best_crop(corners(-12)[0], cameras) is None
+    assert best_crop(np.array([[10.0, 0], [10, 5]]), [CAMERA]).outline == pytest.approx([150, 100, 200, 100])
+
+
+def test_a_crop_stays_in_the_picture_and_holds_its_object():
+    random = np.random.default_rng(1)
+    boxes = box_corners(random.uniform(-9, 9, (60, 3)), random.uniform(0.2, 9, (60, 3)), random.uniform(-3, 3, 60))
+    crops = [crop for box in boxes if (crop := best_crop(box, [CAMERA]))]
+    assert len(crops) > 15
+    for crop in crops:
+        assert shapely.box(0, 0, 400, 200).covers(shapely.box(*crop.window))
+        assert shapely.box(*crop.window).buffer(1).covers(shapely.box(*crop.outline))
+
+
+def test_points_are_inside_a_turned_box_or_around_it():
+    points = np.array([[10, 1.9, 0], [11.9, 0, 0], [10, 0, 2], [13, 0, 0]])
+    inside, around = points_near_box(points, corners(10, yaw=np.pi / 2)[0])
+    assert (inside.tolist(), around.tolist()) == (points[:1].tolist(), points[1:3].tolist())
+    assert len(points_near_box(points, corners(10, size=(4, 2, np.nan), yaw=np.pi / 2)[0]).inside) == 2

@@ -1,42 +1,24 @@
 import json
 import shutil
-from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
-from PIL import Image
+from sensor_sets import bare_labels, labels_at, save_picture, sensors_of
 
 from bevlens.demo_data import SETS
-from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.geometry.projection import box_corners, outlines, projected_edges
+from bevlens.metrics.geometry.closeups import best_crop, points_near_box
+from bevlens.metrics.geometry.projection import ego_corners, outlines, projected_boxes, projected_points
 from bevlens.metrics.geometry.rectangles import rectangle_iou
-from bevlens.metrics.readers.recognition import read
 from bevlens.metrics.readers.sensors.pictures import file_inside
-from bevlens.metrics.readers.sensors.rig import cameras, lidar_points, picture
-from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError
 
 HALF = 0.5**0.5
 TURNED_LEFT = [HALF, 0, 0, HALF]
 
 
-def labels_at(path):
-    return read(Source(path, is_labels=True))[0]
-
-
-def save_picture(path, size=(8, 6)):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.new("RGB", size).save(path)
-    return path
-
-
-def bare_labels(path, ids, scenes=None, task="boxes"):
-    return SimpleNamespace(frames=Frames.of(ids, scenes), origin=Origin(path, "", task))
-
-
 def projected(boxes, camera):
-    return outlines(projected_edges(box_corners(boxes.center, boxes.size, boxes.yaw), camera.projection, camera.size))
+    return outlines(projected_boxes(ego_corners(boxes), camera))
 
 
 def drawn(boxes):
@@ -84,7 +66,7 @@ def nuscenes(root, image="samples/CAM_FRONT/a.jpg"):
 
 def test_kitti_boxes_project_onto_their_image_boxes(shared):
     labels = labels_at(shared / "kitti_object/label_2")
-    (camera,) = cameras(labels, {}, "000134")
+    (camera,) = sensors_of(labels).cameras("000134")
     boxes = labels[labels.frames.ids[labels.frame] == "000134"]
     rigid = boxes[boxes.is_class("Car", "Cyclist") & (boxes.extra["truncated"] == 0)]
     assert camera.image is None
@@ -97,14 +79,14 @@ def test_kitti_boxes_project_onto_their_image_boxes(shared):
 
 def test_kitti_points_lie_in_the_labelled_boxes(shared):
     labels = labels_at(shared / "kitti_object/label_2")
-    points, boxes = lidar_points(labels, {}, "000134"), labels[labels.frames.ids[labels.frame] == "000134"]
+    points, boxes = sensors_of(labels).lidar("000134"), labels[labels.frames.ids[labels.frame] == "000134"]
     offset = points[None] - boxes.center[:, None]
     turned = (offset[..., 0] + 1j * offset[..., 1]) * np.exp(-1j * boxes.yaw[:, None])
     inside = (np.abs(np.dstack([turned.real, turned.imag, offset[..., 2]])) <= boxes.size[:, None] / 2).all(axis=2)
     assert inside.sum(axis=1)[boxes.is_class("Pedestrian", "Cyclist")].min() > 25
     other = next(name for name in labels.frames.ids if name != "000134") if len(labels.frames) > 1 else "none"
-    assert lidar_points(labels, {}, other) is None
-    assert cameras(labels, {}, other) == []
+    assert sensors_of(labels).lidar(other) is None
+    assert sensors_of(labels).cameras(other) == []
 
 
 def test_kitti_tracking_finds_its_files_by_sequence(shared, tmp_path):
@@ -114,9 +96,9 @@ def test_kitti_tracking_finds_its_files_by_sequence(shared, tmp_path):
             shutil.copyfile(shared / "kitti_tracking" / folder / name, tmp_path / folder / name)
     image = save_picture(tmp_path / "image_02/0014/000003.png", (1224, 370))
     labels = labels_at(tmp_path / "label_02")
-    (camera,) = cameras(labels, {}, "0014/000003")
+    (camera,) = sensors_of(labels).cameras("0014/000003")
     assert (camera.image, camera.size) == (image, (1224, 370))
-    assert cameras(labels, {}, "0012/000003")[0].image is None
+    assert sensors_of(labels).cameras("0012/000003")[0].image is None
     cars = labels[(labels.frames.names[labels.frame] == "0014/000003") & labels.is_class("Car")]
     each = np.arange(len(cars))
     assert rectangle_iou(projected(cars, camera), drawn(cars), each, each).min() > 0.9
@@ -124,11 +106,11 @@ def test_kitti_tracking_finds_its_files_by_sequence(shared, tmp_path):
 
 def test_a_nuscenes_camera_allows_for_the_travel_between_shots(tmp_path):
     labels = nuscenes(tmp_path)
-    (camera,) = cameras(labels, {}, "s")
+    (camera,) = sensors_of(labels).cameras("s")
     assert (camera.name, camera.image, camera.size) == ("CAM_FRONT", None, (1600, 900))
     # The box spans 10 to 14 m ahead of the camera, 1 to 3 m to its left, and 1 m above and below it.
-    assert projected(labels.in_space("ego"), camera)[0] == pytest.approx([500, 350, 800 - 1000 / 14, 550])
-    assert lidar_points(labels, {}, "s") is None
+    assert projected(labels, camera)[0] == pytest.approx([500, 350, 800 - 1000 / 14, 550])
+    assert sensors_of(labels).lidar("s") is None
 
 
 def test_nuscenes_files_are_found_through_a_linked_folder(tmp_path):
@@ -137,8 +119,8 @@ def test_nuscenes_files_are_found_through_a_linked_folder(tmp_path):
     (tmp_path / "disk/LIDAR_TOP").mkdir()
     np.array([[3, 10, -2, 99, 7]], "<f4").tofile(tmp_path / "disk/LIDAR_TOP/a.pcd.bin")
     (tmp_path / "set/samples").symlink_to(tmp_path / "disk")
-    assert lidar_points(labels, {}, "s") == pytest.approx(np.array([[11, -3, 0]]))
-    assert cameras(labels, {}, "s")[0].size == (8, 6)
+    assert sensors_of(labels).lidar("s") == pytest.approx(np.array([[11, -3, 0]]))
+    assert sensors_of(labels).cameras("s")[0].size == (8, 6)
 
 
 @pytest.mark.parametrize("name", ["../private.jpg", "..\\private.jpg", "v1.0-mini/../../private.jpg", "{}", "link.jpg"])
@@ -146,12 +128,12 @@ def test_a_name_in_a_data_file_never_leads_outside(tmp_path, name):
     private = save_picture(tmp_path / "private.jpg")
     labels = nuscenes(tmp_path / "set", name.format(private))
     (tmp_path / "set/link.jpg").symlink_to(private)
-    assert cameras(labels, {}, "s")[0].image is None
+    assert sensors_of(labels).cameras("s")[0].image is None
 
     images = [{"id": 1, "file_name": name.format(private)}]
     coco = tmp_path / "set/coco.json"
     coco.write_text(json.dumps({"images": images, "categories": [{"id": 1, "name": "car"}], "annotations": []}))
-    assert picture(labels_at(coco), {}, "1") is None
+    assert sensors_of(labels_at(coco)).picture("1") is None
 
 
 @pytest.mark.parametrize("name", ["", "a\0b", "x" * 5000, "C:\\a.jpg", "."])
@@ -162,7 +144,7 @@ def test_impossible_names_are_absent_files(tmp_path, name):
 def test_a_frame_id_never_leads_outside(tmp_path):
     np.save(tmp_path / "private.npy", np.ones((2, 3)))
     (tmp_path / "lidar").mkdir()
-    assert lidar_points(bare_labels(tmp_path, ["../private"]), {"lidar": tmp_path / "lidar"}, "../private") is None
+    assert sensors_of(bare_labels(tmp_path, ["../private"]), {"lidar": tmp_path / "lidar"}).lidar("../private") is None
 
 
 def test_a_lidar_folder_holds_any_of_three_kinds_of_file(tmp_path):
@@ -174,17 +156,17 @@ def test_a_lidar_folder_holds_any_of_three_kinds_of_file(tmp_path):
     np.save(tmp_path / "flat.npy", np.zeros(6))
     labels = bare_labels(tmp_path, ["a", "b", "c", "short", "flat"])
     for frame in "abc":
-        assert lidar_points(labels, {"lidar": tmp_path}, frame).tolist() == [[1, 2, 3]]
+        assert sensors_of(labels, {"lidar": tmp_path}).lidar(frame).tolist() == [[1, 2, 3]]
     for frame, problem in (("short", "cut short"), ("flat", "a row of x, y, z")):
         with pytest.raises(InputError, match=problem):
-            lidar_points(labels, {"lidar": tmp_path}, frame)
+            sensors_of(labels, {"lidar": tmp_path}).lidar(frame)
 
 
 def test_the_demos_have_sweeps_and_pictures():
-    sweep = lidar_points(bare_labels(SETS, ["highway-000"]), {"lidar": SETS / "driving/lidar"}, "highway-000")
+    sweep = sensors_of(bare_labels(SETS, ["highway-000"]), {"lidar": SETS / "driving/lidar"}).lidar("highway-000")
     assert sweep.shape[1] == 3
     assert len(sweep) > 1000
-    assert picture(labels_at(SETS / "camera/labels.json"), {}, "2") == SETS / "camera/images/2.png"
+    assert sensors_of(labels_at(SETS / "camera/labels.json")).picture("2") == SETS / "camera/images/2.png"
 
 
 @pytest.mark.parametrize(
@@ -199,6 +181,95 @@ def test_the_demos_have_sweeps_and_pictures():
 def test_pictures_are_found_in_the_usual_layouts(tmp_path, labels, task, image):
     save_picture(tmp_path / "masks/a.png")
     table = bare_labels(tmp_path / labels, ["a"], task=task)
-    assert picture(table, {}, "a") is None
-    assert save_picture(tmp_path / image) == picture(table, {}, "a")
-    assert save_picture(tmp_path / "mine/a.png") == picture(table, {"pictures": tmp_path / "mine"}, "a")
+    assert sensors_of(table).picture("a") is None
+    assert save_picture(tmp_path / image) == sensors_of(table).picture("a")
+    assert save_picture(tmp_path / "mine/a.png") == sensors_of(table, {"pictures": tmp_path / "mine"}).picture("a")
+
+
+def same_points(found, wanted, tolerance):
+    """In any order."""
+    return np.linalg.norm(found[:, None] - np.array(wanted), axis=2).min(axis=0).max() < tolerance
+
+
+def unbounded(points, camera):
+    scaled = points @ camera.projection[:, :3].T + camera.projection[:, 3]
+    return scaled[:, :2] / scaled[:, 2:]
+
+
+def test_nuscenes_projections_equal_the_devkit(shared):
+    root = shared / "nuscenes_sensors"
+    expected, labels = json.loads((root / "expected.json").read_text()), labels_at(root)
+    tokens = [box["token"] for box in json.loads((root / "v1.0-mini/sample_annotation.json").read_text())]
+    sensors, corners = sensors_of(labels), ego_corners(labels)[np.argsort(labels.row)]
+    cameras, points = sensors.cameras(expected["sample_token"]), sensors.lidar(expected["sample_token"])
+    assert [camera.name[4:] for camera in cameras] == [
+        "FRONT_LEFT",
+        "FRONT",
+        "FRONT_RIGHT",
+        "BACK_LEFT",
+        "BACK",
+        "BACK_RIGHT",
+    ]
+    for camera in cameras:
+        wanted = expected["cameras"][camera.name]
+        for box in wanted["labels"]:
+            assert same_points(unbounded(corners[tokens.index(box["token"])], camera), box["corners_px"], 1e-3)
+        pixels = projected_points(points[points @ camera.projection[2, :3] + camera.projection[2, 3] > 1], camera)
+        pixels = pixels[((pixels > 1) & (pixels < [1599, 899])).all(axis=1)]
+        assert len(pixels) == wanted["lidar_points_in_image"]
+        assert pixels.mean(axis=0) == pytest.approx(wanted["lidar_mean_u_v_depth"][:2], abs=0.01)
+    assert [len(points_near_box(points, box).inside) for box in corners] == expected["lidar"]["points_in_each_label"]
+    assert all(best_crop(box, cameras) for box in corners)
+
+
+def test_kitti_projections_equal_the_calibration(shared):
+    expected = json.loads((shared / "kitti_sensors/expected.json").read_text())
+    labels = labels_at(shared / "kitti_sensors/label_2")
+    (camera,), corners = sensors_of(labels).cameras("000008"), ego_corners(labels)
+    assert list(camera.size) == expected["image_size"]
+    for box in expected["labels"]:
+        assert same_points(unbounded(corners[labels.row == box["row"] + 1][0], camera), box["corners_px"], 1e-3)
+    pixels = projected_points(sensors_of(labels).lidar("000008"), camera)
+    assert np.isfinite(pixels[:, 0]).sum() == expected["lidar"]["points_in_image"]
+    assert pixels[[0, 1000, 10000]] == pytest.approx(np.array(expected["lidar"]["px_of_points_0_1000_10000"]), abs=1e-3)
+
+
+def test_a_lyft_sweep_has_five_floats_whatever_its_lidar_is_called(tmp_path):
+    labels = nuscenes(tmp_path)
+    captures = labels.context["captures"]
+    captures.channel[0], captures.file[0] = "LIDAR_CONCAT", "a.bin"
+    np.array([[3, 10, -2, 99, 7]] * 4, "<f4").tofile(tmp_path / "a.bin")
+    assert sensors_of(labels).lidar("s") == pytest.approx(np.array([[11, -3, 0]] * 4))
+
+
+def test_argoverse_boxes_hold_their_counted_points(shared):
+    labels = labels_at(shared / "av2_roi")
+    frame = "315966265259836000"
+    points, boxes = sensors_of(labels).lidar(frame), labels[labels.frames.ids[labels.frame] == frame]
+    counts = [len(points_near_box(points, box).inside) for box in ego_corners(boxes)]
+    assert len(points) == 99229
+    assert counts == boxes.extra["lidar_points"].tolist()
+
+
+def test_argoverse_cameras_take_the_nearest_shot_and_its_pose(shared, tmp_path):
+    (log,) = (shared / "av2_roi").glob("*/calibration")
+    shutil.copytree(
+        log.parent, tmp_path / "log", copy_function=shutil.copyfile, ignore=shutil.ignore_patterns("sensors")
+    )
+    (tmp_path / "log").chmod(0o755)
+    labels, time = labels_at(tmp_path / "log"), 315966253760553000
+    still = sensors_of(labels).cameras(str(time))
+    order = "front_left front_center front_right side_left rear_left rear_right side_right"
+    assert [camera.name[5:] for camera in still] == order.split()
+    assert (still[1].image, still[1].size) == (None, (1550, 2048))
+
+    poses = pd.read_feather(tmp_path / "log/city_SE3_egovehicle.feather").set_index("timestamp_ns")
+    shot = poses.index[poses.index > time + 15_000_000][0]
+    for each in (shot - 50_000_000, shot):
+        image = save_picture(tmp_path / f"log/sensors/cameras/ring_front_center/{each}.jpg")
+    moved = sensors_of(labels).cameras(str(time))[1]
+    travel_m = np.linalg.norm(poses.loc[shot, ["tx_m", "ty_m"]] - poses.loc[time, ["tx_m", "ty_m"]])
+    assert moved.image == image
+    assert travel_m > 0.1
+    assert still[1].projection[2, 3] - moved.projection[2, 3] == pytest.approx(travel_m, abs=0.01)
+    assert sensors_of(labels).cameras(labels.frames.ids[-1])[1].image is None

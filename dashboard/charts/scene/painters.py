@@ -12,9 +12,9 @@ from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.data.polylines import Polylines
+from bevlens.metrics.data.sensors import Camera
 from bevlens.metrics.geometry import projection
 from bevlens.metrics.geometry.boxes import footprints
-from bevlens.metrics.readers.sensors.rig import Camera
 
 MOST_POINTS = 120  # of a line
 

@@ -8,17 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from bevlens.metrics.data.arrays import Column, Floats, Groups
+from bevlens.metrics.data.arrays import Column, Groups
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import Frames, logged_frames
 from bevlens.metrics.data.objects import rows_of
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import pose_matrices, yaw_of
-from bevlens.metrics.readers.files import arrow_sizes
+from bevlens.metrics.readers.files.feather_files import numbers, read_feather
 from bevlens.metrics.readers.source import Source
-from bevlens.metrics.runtime import limits
-from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.runtime.files import check_size
 from bevlens.metrics.runtime.parallel import thread_map
 
 NAME = "Argoverse 2"
@@ -48,7 +45,7 @@ def files_of(source: Source) -> list[Path]:
 def read(source: Source) -> Boxes:
     paths = _box_files(source.path)
     wanted = _BOX_COLUMNS | ({} if source.is_labels else {"score": _NUMBER, "log_id": _NAME})
-    tables = list(thread_map(lambda path: _table(path, wanted, _OPTIONAL), paths))
+    tables = list(thread_map(lambda path: read_feather(path, wanted, _OPTIONAL), paths))
     shared = [name for name in tables[0].column_names if all(name in each.column_names for each in tables)]
     table = pa.concat_tables(each.select(shared) for each in tables)
     file, row = rows_of([len(each) for each in tables])
@@ -58,7 +55,7 @@ def read(source: Source) -> Boxes:
     frames, frame = logged_frames(log.codes, list(log.categories), table["timestamp_ns"].to_numpy(), 1e-9)
     if source.is_labels:
         frames = _with_poses(frames, {name: path.with_name(POSES) for name, path in zip(logs, paths, strict=True)})
-    category, rotation = _categorical(table["category"]), _columns(table, ROTATION)
+    category, rotation = _categorical(table["category"]), numbers(table, ROTATION)
     tracks = [name for name in ("track_uuid", "track_id") if name in shared]
     extra: dict[str, Column] = {"track": _categorical(table[tracks[0]])} if tracks else {}
     if source.is_labels and "num_interior_pts" in shared:
@@ -74,8 +71,8 @@ def read(source: Source) -> Boxes:
         cls=category.codes.astype(np.int32),
         score=np.ones(len(table)) if source.is_labels else table["score"].to_numpy().copy(),
         row=row,
-        center=_columns(table, CENTER),
-        size=_columns(table, SIZE),
+        center=numbers(table, CENTER),
+        size=numbers(table, SIZE),
         yaw=yaw_of(rotation),
         quaternion=rotation,
         extra=extra,
@@ -94,42 +91,6 @@ def _annotation_files(folder: Path) -> list[Path]:
     return next(filter(None, found), [])
 
 
-def _table(path: Path, required: Mapping[str, pa.DataType], optional: Mapping[str, pa.DataType]) -> pa.Table:
-    """The columns that matter, in one type each. An optional column with gaps is left out."""
-    check_size(path)
-    try:
-        with pa.OSFile(str(path)) as file:
-            table = pa.ipc.open_file(file).read_all()
-        table.validate(full=True)
-        names = table.column_names
-    except MemoryError:  # Arrow's is an ArrowException too
-        raise
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise InputError(f"is not a complete Feather file ({error}).", path) from None
-    limits.UNPACKED_BYTES.check(table.get_total_buffer_size() + arrow_sizes.repeated_bytes(table), path)
-    present = {name: kind for name, kind in optional.items() if names.count(name) == 1}
-    whole = {name: kind for name, kind in present.items() if not table[name].null_count}
-    return pa.table({name: _column(table, name, kind, path) for name, kind in {**whole, **required}.items()})
-
-
-def _column(table: pa.Table, name: str, kind: pa.DataType, path: Path) -> pa.ChunkedArray:
-    if table.column_names.count(name) != 1:
-        raise InputError("Argoverse 2 files need this column, once.", path, field=name)
-    column = table[name]
-    if column.null_count:
-        raise InputError("found no value.", path, row=column.is_null().index(True).as_py() + 1, field=name)
-    if kind == pa.int64() and pa.types.is_floating(column.type) and len(column):
-        raise InputError("a float cannot hold a timestamp in nanoseconds. Save it as int64.", path, field=name)
-    try:
-        return column.cast(kind)
-    except pa.ArrowException:
-        raise InputError(f"holds {column.type}, which cannot be read as {kind}.", path, field=name) from None
-
-
-def _columns(table: pa.Table, names: tuple[str, ...]) -> Floats:
-    return np.column_stack([table[name].to_numpy() for name in names])
-
-
 def _categorical(column: pa.ChunkedArray) -> pd.Categorical:
     coded = column.dictionary_encode().combine_chunks()
     return pd.Categorical.from_codes(coded.indices.to_numpy(), pd.Index(coded.dictionary.to_pandas()))
@@ -140,10 +101,10 @@ def _with_poses(frames: Frames, files: Mapping[str, Path]) -> Frames:
     if not len(frames) or not all(scene in files and files[scene].is_file() for scene in frames.scenes):
         return frames
     poses, members = np.empty((len(frames), 7)), Groups(frames.scene_index, len(frames.scenes))
-    for scene, table in enumerate(thread_map(lambda name: _table(files[name], _POSE_COLUMNS, {}), frames.scenes)):
+    for scene, table in enumerate(thread_map(lambda name: read_feather(files[name], _POSE_COLUMNS), frames.scenes)):
         row_of = dict(zip(table["timestamp_ns"].to_numpy().tolist(), range(len(table)), strict=True))
         rows = [row_of.get(int(name), -1) for name in frames.ids[members[scene]]]
         if -1 in rows:
             return frames
-        poses[members[scene]] = _columns(table, CENTER + ROTATION)[rows]
+        poses[members[scene]] = numbers(table, CENTER + ROTATION)[rows]
     return replace(frames, world_from_ego=pose_matrices(poses[:, :3], poses[:, 3:]))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
-_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
 
 
 def file_inside(root: Path, name: str) -> Path | None:
@@ -61,7 +61,7 @@ def picture_size(path: Path) -> tuple[int, int] | None:
     from PIL import Image
 
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
             return image.size
     except (OSError, ValueError, Image.DecompressionBombError):
         return None

@@ -1,177 +1,117 @@
-"""The lidar sweep, cameras and picture of a frame. They are context only, so an absent file is no error."""
+"""The lidar sweep, cameras, road and picture of a frame. They are context only, so an absent file is no error."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Protocol
 
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.boxes import Boxes
-from bevlens.metrics.data.frames import Captures, Frames
-from bevlens.metrics.data.objects import Objects
-from bevlens.metrics.data.poses import inverted
+from bevlens.metrics.data.sensors import Camera, RoadLayer, in_driving_order
 from bevlens.metrics.data.table import Table
-from bevlens.metrics.readers.boxes.kitti_columns import EGO_FROM_CAMERA, Calibration, calibration_of, is_kitti
-from bevlens.metrics.readers.files.array_files import array_file
-from bevlens.metrics.readers.sensors.pictures import (
-    file_inside,
-    first_file,
-    is_picture,
-    picture_folders,
-    picture_names,
-    picture_size,
-)
-from bevlens.metrics.runtime import limits
-from bevlens.metrics.runtime.errors import InputError, reading
-
-SWEEP_BYTES = limits.Limit(2**28, "bytes in one lidar sweep")
-NUSCENES_IMAGE_SIZE = (1600, 900)
-_SWEEP_SUFFIXES = (".bin", ".pcd.bin", ".npy", ".npz")
-
-Companions = Mapping[str, Path]
+from bevlens.metrics.readers.boxes.kitti_columns import is_kitti
+from bevlens.metrics.readers.sensors.av2_log import Av2Recording
+from bevlens.metrics.readers.sensors.declared import DeclaredCamera, declared_cameras
+from bevlens.metrics.readers.sensors.kitti_recording import KittiRecording
+from bevlens.metrics.readers.sensors.nuscenes_recording import NuScenesRecording
+from bevlens.metrics.readers.sensors.pictures import first_file, is_picture, picture_folders, picture_names
+from bevlens.metrics.readers.sensors.recording import Recording
+from bevlens.metrics.readers.sensors.sweeps import read_points
+from bevlens.metrics.runtime.files import stamps
+from bevlens.metrics.runtime.memo import Memo, memoized
 
 
-class Camera(NamedTuple):
-    name: str
-    image: Path | None
-    size: tuple[int, int]  # width and height in pixels; the data set's usual ones if there is no image
-    projection: Floats  # (3, 4), from the ego frame to pixels
+class Declarations(Protocol):
+    """What a project says about sensors."""
+
+    @property
+    def file(self) -> Path | None: ...
+
+    @property
+    def companions(self) -> Mapping[str, Path]: ...
+
+    @property
+    def cameras(self) -> Mapping[str, Mapping[str, object]]: ...
 
 
-def lidar_points(labels: Table, companions: Companions, frame_id: str) -> Floats | None:
-    """(n, 3) in the ego frame of the labels."""
-    frame = _position(labels.frames, frame_id)
-    if frame is None or (sweep := _sweep(labels, companions, frame)) is None:
-        return None
-    path, ego_from_lidar = sweep
-    with reading(path):
-        points: Floats = _read_points(path) @ ego_from_lidar[:3, :3].T + ego_from_lidar[:3, 3]
-    return points
+class Sensors:
+    """The sensors behind a table of labels. A frame is given by its name, and all geometry is in its ego frame."""
+
+    def __init__(self, labels: Table, project: Declarations) -> None:
+        self._labels, self._project = labels, project
+        self._recording = _recording_kind(labels)(labels, project.companions)
+        self._sweeps: Memo[object, Floats] = Memo(16)
+
+    @staticmethod
+    def of(labels: Table, project: Declarations) -> "Sensors":
+        """One that is shared by all callers, and so are its caches."""
+        return _shared(labels, project)
+
+    def cameras(self, frame: str) -> list[Camera]:
+        """In driving order. Declared cameras take the place of the data set's own."""
+        if (index := self._index.get(frame)) is None:
+            return []
+        declared = [camera.at(self._labels.frames, index) for camera in self._declared]
+        return in_driving_order(declared or self._recording.cameras(index))
+
+    def lidar(self, frame: str) -> Floats | None:
+        """(n, 3), read-only."""
+        if (index := self._index.get(frame)) is None or (sweep := self._recording.sweep(index)) is None:
+            return None
+
+        def read() -> Floats:
+            pose = sweep.ego_from_lidar
+            points: Floats = read_points(sweep.path, sweep.floats_per_point) @ pose[:3, :3].T + pose[:3, 3]
+            points.flags.writeable = False
+            return points
+
+        return self._sweeps.get((index, *stamps([sweep.path])), read)
+
+    def road(self, frame: str, reach_m: float = 80.0) -> list[RoadLayer]:
+        """The map in drawing order, cut to a square that holds everything within the reach."""
+        index, poses = self._index.get(frame), self._labels.frames.world_from_ego
+        if index is None or poses is None or (road_map := self._recording.road_map(index)) is None:
+            return []
+        return road_map.around(poses[index], reach_m)
+
+    def picture(self, frame: str) -> Path | None:
+        """The picture behind a frame's image boxes or mask."""
+        if (index := self._index.get(frame)) is None:
+            return None
+        recording, origin = self._recording, self._labels.origin
+        written = recording.context.get("files", {}).get(self._labels.frames.ids[index], "")
+        names = [written, PureWindowsPath(written).name] if written else []
+        names += picture_names(*recording.stems(index))
+        # The pictures in a folder of masks are the masks themselves.
+        masks = origin.path.absolute() if origin.task == "masks" else None
+        usual = [folder for folder in picture_folders(origin.path) if folder != masks]
+        return first_file([*recording.named("pictures"), *usual], filter(is_picture, names))
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        frames = self._labels.frames
+        return {
+            name: index for names in (frames.scene + "/" + frames.ids, frames.names) for index, name in enumerate(names)
+        }
+
+    @cached_property
+    def _declared(self) -> list[DeclaredCamera]:
+        cameras = declared_cameras(self._project.cameras, self._project.file)
+        for camera in cameras:
+            camera.require_pictures(self._labels.frames)
+        return cameras
 
 
-def cameras(labels: Table, companions: Companions, frame_id: str) -> list[Camera]:
-    frame = _position(labels.frames, frame_id)
-    if frame is None:
-        return []
-    if calibration := _kitti_calibration(labels, frame):
-        folders = [*_named(companions, "pictures"), *_kitti_folders(labels, "image_2", "image_02")]
-        image = first_file(folders, picture_names(*_stems(labels.frames, frame)))
-        projection = calibration.image_from_camera @ EGO_FROM_CAMERA.T
-        return [_camera("Left colour camera", image, calibration.image_size, projection)]
-    found = []
-    for captures, row, ego_from_sensor in _captures(labels, frame):
-        if captures.intrinsic[row].any():
-            image = file_inside(captures.root, captures.file[row])
-            projection = captures.intrinsic[row] @ inverted(ego_from_sensor)[:3]
-            found.append(_camera(captures.channel[row], image, NUSCENES_IMAGE_SIZE, projection))
-    # From straight ahead round to the back. The last row of a projection is the direction of view.
-    return sorted(found, key=lambda camera: -camera.projection[2, 0])
+@memoized(4)
+def _shared(labels: Table, project: Declarations) -> Sensors:
+    return Sensors(labels, project)
 
 
-def picture(labels: Table, companions: Companions, frame_id: str) -> Path | None:
-    """The picture behind a frame's image boxes or mask."""
-    frame = _position(labels.frames, frame_id)
-    if frame is None:
-        return None
-    written = _context(labels).get("files", {}).get(labels.frames.ids[frame], "")
-    names = [written, PureWindowsPath(written).name] if written else []
-    names += picture_names(*_stems(labels.frames, frame))
-    # The pictures in a folder of masks are the masks themselves.
-    usual = [each for each in picture_folders(labels.origin.path) if not _is_mask_folder(labels, each)]
-    return first_file([*_named(companions, "pictures"), *usual], (name for name in names if is_picture(name)))
-
-
-def _sweep(labels: Table, companions: Companions, frame: int) -> tuple[Path, Floats] | None:
-    """The file, and the pose of the lidar in the ego frame."""
-    names = [stem + suffix for stem in _stems(labels.frames, frame) for suffix in _SWEEP_SUFFIXES]
-    if isinstance(labels, Boxes) and is_kitti(labels):
-        path = first_file(
-            [*_named(companions, "lidar"), *_kitti_folders(labels, "velodyne", "velodyne_reduced")], names
-        )
-        calibration = _kitti_calibration(labels, frame)
-        return (path, EGO_FROM_CAMERA @ calibration.camera_from_lidar) if path and calibration else None
-    if path := first_file(_named(companions, "lidar"), names):
-        poses = labels.frames.ego_from_lidar
-        return path, np.eye(4) if poses is None else poses[frame]
-    for captures, row, ego_from_sensor in _captures(labels, frame):
-        name = captures.file[row]
-        if (
-            captures.channel[row] == "LIDAR_TOP"
-            and name.endswith(".bin")
-            and (path := file_inside(captures.root, name))
-        ):
-            return path, ego_from_sensor
-    return None
-
-
-def _read_points(path: Path) -> Floats:
-    SWEEP_BYTES.check(size := path.stat().st_size, path)
-    points: NDArray[Any]
-    if path.suffix == ".bin":
-        width = 5 if path.name.endswith(".pcd.bin") else 4
-        if size % (4 * width):
-            raise InputError(f"is cut short, or does not hold {width} float32 values for each point.", path)
-        points = np.fromfile(path, "<f4").reshape(-1, width)
-    else:
-        arrays = array_file(path)
-        points = arrays["points" if "points" in arrays.names else arrays.names[0]] if arrays.names else np.empty(0)
-        if points.ndim != 2 or points.shape[1] < 3:
-            raise InputError(f"holds an array of shape {points.shape}; a sweep has a row of x, y, z per point.", path)
-    valid: Floats = points[np.isfinite(points[:, :3]).all(axis=1), :3].astype(np.float64)
-    return valid
-
-
-def _captures(labels: Table, frame: int) -> list[tuple[Captures, int, Floats]]:
-    """Each sensor of a frame with its pose in the ego frame, which allows for the car's travel between the shots."""
-    captures: Captures | None = _context(labels).get("captures")
-    if captures is None or labels.frames.world_from_ego is None:
-        return []
-    ego_from_world = inverted(labels.frames.world_from_ego[frame])
-    rows = np.flatnonzero(captures.frame_id == labels.frames.ids[frame]).tolist()
-    return [(captures, row, ego_from_world @ captures.world_from_sensor[row]) for row in rows]
-
-
-def _camera(name: str, image: Path | None, usual_size: Sequence[float], projection: Floats) -> Camera:
-    size = picture_size(image) if image and is_picture(image.name) else None
-    width, height = size or usual_size
-    return Camera(name, image if size else None, (int(width), int(height)), projection)
-
-
-def _kitti_calibration(labels: Table, frame: int) -> Calibration | None:
-    if not (isinstance(labels, Boxes) and is_kitti(labels)):
-        return None
-    name = labels.origin.file_of(labels.frames.ids[frame], labels.frames.scene[frame]).name
-    is_known = labels.frames.ids[frame] in labels.context.get("calibrations", {})
-    return calibration_of(labels, frame) if is_known or file_inside(_kitti_folders(labels, "calib")[0], name) else None
-
-
-def _kitti_folders(labels: Table, *names: str) -> list[Path]:
-    """Beside the label folder, or under `training` beside a file of infos."""
-    home = labels.origin.path.absolute().parent
-    return [parent / name for parent in (home, home / "training") for name in names]
-
-
-def _is_mask_folder(labels: Table, folder: Path) -> bool:
-    return labels.origin.task == "masks" and folder == labels.origin.path.absolute()
-
-
-def _context(labels: Table) -> Mapping[str, Any]:
-    return labels.context if isinstance(labels, Objects) else {}
-
-
-def _named(companions: Companions, key: str) -> list[Path]:
-    return [companions[key]] if key in companions else []
-
-
-def _position(frames: Frames, frame_id: str) -> int | None:
-    """`frame_id` is one of `frames.names`, which has the scene in front where ids repeat."""
-    found = np.flatnonzero((frames.names == frame_id) | (frames.scene + "/" + frames.ids == frame_id))
-    return int(found[0]) if len(found) else None
-
-
-def _stems(frames: Frames, frame: int) -> list[str]:
-    """A frame's file without its suffix. The id alone will do only where no other scene has it too."""
-    in_scene = [f"{frames.scene[frame]}/{frames.ids[frame]}"] if frames.scene[frame] else []
-    return [*in_scene, frames.names[frame]]
+def _recording_kind(labels: Table) -> type[Recording]:
+    if not isinstance(labels, Boxes):
+        return Recording
+    if is_kitti(labels):
+        return KittiRecording
+    if "captures" in labels.context:
+        return NuScenesRecording
+    return Av2Recording if labels.origin.protocol == "av2" else Recording

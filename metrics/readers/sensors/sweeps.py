@@ -1,0 +1,87 @@
+"""The points in a lidar file."""
+
+import io
+import re
+import struct
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from bevlens.metrics.data.arrays import Floats
+from bevlens.metrics.readers.files.array_files import array_file
+from bevlens.metrics.readers.files.feather_files import numbers, read_feather
+from bevlens.metrics.runtime import limits
+from bevlens.metrics.runtime.errors import InputError, reading
+
+SUFFIXES = (".bin", ".pcd.bin", ".npy", ".npz", ".pcd", ".ply", ".feather")
+SWEEP_BYTES = limits.Limit(2**28, "bytes in one lidar sweep")
+SWEEP_POINTS = limits.Limit(2**24, "points in one lidar sweep")
+_POINT_COUNT = re.compile(rb"^(?:POINTS|element vertex)[ \t]+(\d{1,30})", re.MULTILINE)
+_XYZ = ("x", "y", "z")
+
+_Points = NDArray[np.floating]
+
+
+def read_points(path: Path, floats_per_point: int | None = None) -> Floats:
+    """(n, 3), without the points that have no return."""
+    with reading(path):
+        SWEEP_BYTES.check(path.stat().st_size, path)
+        if path.suffix == ".bin":
+            points = _bare_floats(path, floats_per_point or (5 if path.name.endswith(".pcd.bin") else 4))
+        elif path.suffix == ".feather":
+            points = numbers(read_feather(path, dict.fromkeys(_XYZ, pa.float64())), _XYZ)
+        elif path.suffix in (".pcd", ".ply"):
+            points = _described(path, _pcd if path.suffix == ".pcd" else _ply)
+        else:
+            points = _array(path)
+        return points[np.isfinite(points[:, :3]).all(axis=1), :3].astype(np.float64)
+
+
+def _bare_floats(path: Path, width: int) -> _Points:
+    if path.stat().st_size % (4 * width):
+        raise InputError(f"is cut short, or does not hold {width} float32 values for each point.", path)
+    return np.fromfile(path, "<f4").reshape(-1, width)
+
+
+def _array(path: Path) -> _Points:
+    arrays = array_file(path)
+    points = arrays["points" if "points" in arrays.names else arrays.names[0]] if arrays.names else np.empty(0)
+    if points.ndim != 2 or points.shape[1] < 3:
+        raise InputError(f"holds an array of shape {points.shape}; a sweep has a row of x, y, z per point.", path)
+    return points
+
+
+def _described(path: Path, parse: Callable[[io.BufferedReader], _Points]) -> _Points:
+    """A file with a header. Neither library notices that a file is cut short, so the count is checked here."""
+    kind = path.suffix[1:].upper()
+    with path.open("rb") as file:
+        if not (count := _POINT_COUNT.search(file.read(2**16))):
+            raise InputError(f"has no {kind} header that gives its number of points.", path)
+        SWEEP_POINTS.check(promised := int(count[1]), path)
+        file.seek(0)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                points = parse(file) if promised else np.empty((0, 3))
+        except (ValueError, LookupError, TypeError, RuntimeError, OverflowError, struct.error) as error:
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise InputError(f"is not a complete {kind} file with the fields x, y and z ({cause}).", path) from None
+    if len(points) != promised:
+        raise InputError(f"holds {len(points):,} points, but its header says {promised:,}. Is it cut short?", path)
+    return points
+
+
+def _pcd(file: io.BufferedReader) -> _Points:
+    from pypcd4.pypcd4 import PointCloud
+
+    fields = PointCloud.from_fileobj(file).pc_data
+    return np.column_stack([fields[axis] for axis in _XYZ])
+
+
+def _ply(file: io.BufferedReader) -> _Points:
+    from trimesh.exchange.ply import load_ply
+
+    return np.asarray(load_ply(file, fix_texture=False, skip_materials=True)["vertices"], float)
