@@ -13,7 +13,8 @@ ROOT = Path(__file__).resolve().parents[1]
 LAYERS = {
     "metrics": "runtime data readers geometry scoring protocols analysis tasks project.keys project.file "
     "project.rules stmap study evaluation comparison gate project",
-    "dashboard": "launch state edits workspace terms controls charts html presenters report view components pages server cli",
+    "dashboard": "launch state edits workspace terms controls charts html "
+    "presenters report view components pages server cli",
 }
 MAY_NAME_TASKS = ("metrics.tasks", "metrics.readers", "metrics.protocols", "dashboard.presenters")
 FAMILY_TYPES = {

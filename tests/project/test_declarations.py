@@ -70,7 +70,7 @@ def test_a_threshold_overrides_the_files_measure(project, saved):
 
 
 def test_a_threshold_beside_another_measure_is_refused():
-    with pytest.raises(InputError, match="iou = 0.7 does not apply .* matching by distance"):
+    with pytest.raises(InputError, match=r"iou = 0\.7 does not apply .* matching by distance"):
         scored([car()], [car()], iou=0.7, distance=1, measure="distance")
 
 
