@@ -62,8 +62,8 @@ def chromium():
 class Viewer:
     """One person with one tab."""
 
-    def __init__(self, browser, url, size=(1440, 900)):
-        self.page = browser.new_context(viewport={"width": size[0], "height": size[1]}).new_page()
+    def __init__(self, browser, url, size=(1440, 900), theme="light"):
+        self.page = browser.new_context(viewport={"width": size[0], "height": size[1]}, color_scheme=theme).new_page()
         self.page.set_default_timeout(PATIENCE_MS)
         self.requests, self.errors = [], []
         self.page.on("request", lambda request: self.requests.append(request.url))

@@ -10,6 +10,7 @@ from bevlens.dashboard.charts.style import (
     ACCENT,
     INK,
     OUTCOME_COLOURS,
+    PAGE,
     Chart,
     area_target,
     axis,
@@ -17,6 +18,7 @@ from bevlens.dashboard.charts.style import (
     faded,
     make_chart,
     path,
+    tinted,
     whole_ticks,
 )
 from bevlens.metrics import Outcome
@@ -42,7 +44,7 @@ def confusion_matrix(matrix: pd.DataFrame) -> Chart:
         "z": np.nan_to_num(ratio(counts, matrix.to_numpy()[shown].sum(axis=1, keepdims=True))).round(4),
         "text": [[terms.compact(count) if count else "" for count in row] for row in counts],
         "texttemplate": "%{text}" if len(names) <= 14 else "",
-        "textfont": {"size": 11 if len(names) <= 9 else 9},
+        "textfont": {"size": 11 if len(names) <= 9 else 9, "color": INK},
         "customdata": [[[label, predicted] for predicted in names] for label in names],
         "hovertext": [
             [
@@ -52,7 +54,7 @@ def confusion_matrix(matrix: pd.DataFrame) -> Chart:
             for label, row in zip(names, counts, strict=True)
         ],
         "hovertemplate": "%{hovertext} (%{z:.1%} of the row)<extra></extra>",
-        "colorscale": [[0, "#f7f9fc"], [0.05, "#e1e9f8"], [1, ACCENT]],
+        "colorscale": [[at, tinted(ACCENT, strength, PAGE)] for at, strength in ((0, 0.04), (0.05, 0.12), (1, 0.52))],
         "zmin": 0,
         "zmax": 1,
         "showscale": False,

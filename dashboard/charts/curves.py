@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bevlens.dashboard.charts.style import Chart, Spec, axis, class_palette, escaped, line_trace, make_chart, path
+from bevlens.dashboard.charts.style import PAGE, Chart, Spec, axis, class_palette, escaped, line_trace, make_chart, path
 from bevlens.metrics import ObjectResult
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.scoring.counts import rates
@@ -87,7 +87,7 @@ def operating_point(recall: float, precision: float, colour: str) -> Spec:
     """An undefined point is placed outside the axes, so that the chart keeps the same shapes."""
     x, y = (recall, precision) if np.isfinite(recall + precision) else (-1, -1)
     size = {"xsizemode": "pixel", "ysizemode": "pixel", "x0": -5, "x1": 5, "y0": -5, "y1": 5}
-    paint = {"fillcolor": colour, "line": {"color": "white", "width": 1.5}}
+    paint = {"fillcolor": colour, "line": {"color": PAGE, "width": 1.5}}
     return {"type": "circle", "xanchor": x, "yanchor": y} | size | paint
 
 

@@ -1,6 +1,6 @@
 """The sizes of labelled boxes."""
 
-from bevlens.dashboard.charts.style import INK, Chart, axis, class_palette, dot_trace, escaped, make_chart
+from bevlens.dashboard.charts.style import INK, PAGE, Chart, axis, class_palette, dot_trace, escaped, make_chart
 from bevlens.metrics.analysis.label_statistics import Anchors, Sizes
 
 MOST_POINTS = 2_500
@@ -16,7 +16,7 @@ def size_scatter(sizes: Sizes, anchors: Anchors) -> Chart:
         for code, name in enumerate(sizes.classes)
         if code in cls
     ]
-    edge = {"color": "white", "width": 1}
+    edge = {"color": PAGE, "width": 1}
     crosses = dot_trace(anchors.shapes[across], anchors.shapes[upward], color=INK, size=11, symbol="x", line=edge)
     return make_chart(
         [*traces, crosses | {"name": "anchors"}],

@@ -1,10 +1,15 @@
-"""The colours, line styles and layout that every chart shares."""
+"""The colours, line styles and layout that every chart shares.
+
+A colour is CSS's `light-dark(#…,#…)`, so nothing here knows the viewer's theme. HTML takes it as it is. Plotly cannot
+read it, so the browser picks one side in a chart's JSON, as `in_theme` does.
+"""
 
 import html
+import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import cycle
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 import numpy as np
@@ -16,16 +21,33 @@ from bevlens.metrics.data.arrays import Floats
 Chart: TypeAlias = dict[str, Any]  # {"data": [...], "layout": {...}}; numpy arrays may stand for lists
 Spec: TypeAlias = dict[str, Any]  # a part of a chart: a trace, shape, image or axis
 
-INK, MUTED, GRID, PAPER, ACCENT = "#1c2433", "#667085", "#e6eaf0", "#fafbfc", "#2457c5"
-HALO = "#ffc400"  # under whatever is selected
+_THEMED = re.compile(r"light-dark\((#\w+),(#\w+)\)")
+
+
+def themed(light: str, dark: str) -> str:
+    """One colour, from its #rrggbb in each theme."""
+    return f"light-dark({light},{dark})"
+
+
+# markup.css and theme.toml repeat these six.
+INK, MUTED, GRID = themed("#1c2433", "#e6eaf2"), themed("#5b6578", "#9aa5b8"), themed("#e6eaf0", "#262d3a")
+PAGE, PAPER, ACCENT = themed("#ffffff", "#12161e"), themed("#fafbfc", "#0b0e14"), themed("#2457c5", "#7aa7ff")
+HALO = themed("#ffc400", "#ffe066")  # under whatever is selected
 FONT = '"Source Sans", "Source Sans Pro", system-ui, sans-serif'
 # Colour-blind-safe, and each outcome has its own line style as well.
-OUTCOME_COLOURS = {Outcome.TP: "#009e73", Outcome.FP: "#d55e00", Outcome.FN: "#7a3ee0", Outcome.IGNORED: "#98a2b3"}
+OUTCOME_COLOURS = {
+    Outcome.TP: themed("#007656", "#3cc9a3"),
+    Outcome.FP: themed("#b04500", "#ff8f40"),
+    Outcome.FN: themed("#7436db", "#d08bff"),
+    Outcome.IGNORED: themed("#5f6879", "#939db0"),
+}
 OUTCOME_DASHES = {Outcome.TP: "solid", Outcome.FP: "6px,3px", Outcome.FN: "2px,2px", Outcome.IGNORED: "7px,2px,1px,2px"}
 OUTCOME_NAMES = {Outcome.TP: "TP", Outcome.FP: "FP", Outcome.FN: "FN", Outcome.IGNORED: "ignored"}
 CLASS_COLOURS = (
-    *("#2f6fd0", "#e8a317", "#cc6677", "#33b5d9", "#882255", "#999933"),
-    *("#332288", "#a0683c", "#e58fc6", "#4d5b6b", "#44aa99", "#b8a6e8"),
+    *(themed("#2f6fd0", "#5b9bff"), themed("#e8a317", "#ffc145"), themed("#cc6677", "#f2808f")),
+    *(themed("#33b5d9", "#52d3f5"), themed("#882255", "#d9559b"), themed("#999933", "#b8b84d")),
+    *(themed("#332288", "#8a7cf0"), themed("#a0683c", "#c48a5c"), themed("#e58fc6", "#f5b0dc")),
+    *(themed("#4d5b6b", "#8393a7"), themed("#44aa99", "#55c2af"), themed("#b8a6e8", "#c9baf2")),
 )
 # These have the same colour in every task and data set, by their position in the list above.
 _FAMILIAR = {
@@ -33,7 +55,7 @@ _FAMILIAR = {
     **{"barrier": 6, "building": 7, "manmade": 7, "road": 9, "driveable_surface": 9, "vegetation": 10},
     **{"pavement": 11, "sidewalk": 11},
 }
-RUN_COLOURS = ("#7c8aa0", ACCENT, "#e8a317", "#882255", "#33b5d9", "#999933")
+RUN_COLOURS = (themed("#7c8aa0", "#8d9ab0"), ACCENT, *(CLASS_COLOURS[place] for place in (1, 4, 3, 5)))
 
 
 @lru_cache(64)
@@ -44,17 +66,29 @@ def class_palette(classes: tuple[str, ...]) -> Mapping[str, str]:
     return {name: familiar.get(name) or next(unused) for name in classes}
 
 
+def in_theme(text: str, theme: Literal["light", "dark"]) -> str:
+    """A colour, or a chart's JSON, with plain colours only."""
+    return _THEMED.sub(r"\1" if theme == "light" else r"\2", text)
+
+
 def rgb(colour: str) -> tuple[int, ...]:
-    return tuple(bytes.fromhex(colour[1:]))
+    """For a raster, which serves both themes: the brighter side, to be drawn translucent."""
+    return tuple(bytes.fromhex(in_theme(colour, "dark")[1:7]))
 
 
 def faded(colour: str, opacity: float) -> str:
-    return "rgba({},{},{},{})".format(*rgb(colour), opacity)
+    return re.sub(r"(#\w{6})\w*", rf"\g<1>{round(255 * opacity):02x}", colour)
 
 
-def tinted(colour: str, strength: float) -> str:
-    """As `faded` on white, but opaque: WebGL scenes blend transparent colours wrongly."""
-    return "rgb({},{},{})".format(*(round(255 - strength * (255 - part)) for part in rgb(colour)))
+@lru_cache(256)
+def tinted(colour: str, strength: float, ground: str = PAPER) -> str:
+    """As `faded` on `ground`, but opaque: WebGL scenes blend transparent colours wrongly."""
+
+    def mixed(theme: Literal["light", "dark"]) -> str:
+        over, under = (bytes.fromhex(in_theme(each, theme)[1:7]) for each in (colour, ground))
+        return "#" + bytes(round(low + strength * (high - low)) for high, low in zip(over, under, strict=True)).hex()
+
+    return themed(mixed("light"), mixed("dark"))
 
 
 def escaped(text: object) -> str:
@@ -90,13 +124,13 @@ def make_chart(data: Sequence[Spec], **layout: object) -> Chart:
     shared = {
         "font": {"family": FONT, "size": 12, "color": INK},
         "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
-        "paper_bgcolor": "white",
-        "plot_bgcolor": "white",
+        "paper_bgcolor": PAGE,
+        "plot_bgcolor": PAGE,
         "showlegend": False,
         "hovermode": "closest",
-        "hoverlabel": {"bgcolor": "white", "bordercolor": GRID, "font": {"family": FONT, "color": INK}},
+        "hoverlabel": {"bgcolor": PAGE, "bordercolor": GRID, "font": {"family": FONT, "color": INK}},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        "modebar": {"bgcolor": "rgba(255,255,255,0.7)", "color": MUTED, "activecolor": INK},
+        "modebar": {"bgcolor": faded(PAGE, 0.7), "color": MUTED, "activecolor": INK},
         "dragmode": False,
     }
     return {"data": list(data), "layout": shared | layout}

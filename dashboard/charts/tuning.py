@@ -14,6 +14,7 @@ from bevlens.dashboard.charts.style import (
     INK,
     MUTED,
     OUTCOME_COLOURS,
+    PAGE,
     Chart,
     Spec,
     axis,
@@ -21,6 +22,7 @@ from bevlens.dashboard.charts.style import (
     faded,
     line_trace,
     make_chart,
+    tinted,
 )
 from bevlens.metrics import Outcome
 from bevlens.metrics.analysis.tuning.sweeps import Reliability, ThresholdSweep
@@ -29,7 +31,7 @@ from bevlens.metrics.scoring.measures import Measure
 RATE_COLOURS = {"precision": OUTCOME_COLOURS[Outcome.FP], "recall": OUTCOME_COLOURS[Outcome.FN], "f1": INK}
 SCORE = "Score threshold"
 _SHARE: Spec = {"range": [-0.01, 1.03], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
-_F1_SCALE = [[0, "#f7f9fd"], [0.5, "#bcd0f0"], [0.8, "#5b8adb"], [1, "#16357a"]]
+_F1_SCALE = [[at, tinted(ACCENT, strength, PAGE)] for at, strength in ((0, 0.04), (0.5, 0.25), (0.8, 0.6), (1, 1))]
 
 
 def rates_against_score(table: pd.DataFrame, score: float) -> Chart:
@@ -86,7 +88,7 @@ def f1_heat_map(grid: pd.DataFrame, measure: Measure, score: float, threshold: f
         "colorbar": {"thickness": 8, "outlinewidth": 0, "xpad": 4, "ypad": 0, "tickfont": {"size": 11}},
         "hovertemplate": f"F1 %{{z:.3f}}<br>score ≥ %{{x}}, {measure.title} %{{y}}{measure.unit}<extra></extra>",
     }
-    dot = operating_point(score, threshold, "white") | {"line": {"color": INK}}
+    dot = operating_point(score, threshold, PAGE) | {"line": {"color": INK}}
     return make_chart(
         [cells], xaxis=axis(SCORE, showgrid=False), yaxis=axis(_threshold_title(measure), showgrid=False), shapes=[dot]
     )

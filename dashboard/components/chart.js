@@ -1,5 +1,6 @@
 // A Plotly chart that keeps its node, and so its zoom; st.plotly_chart remounts whenever its content changes.
 const NEAR_PX = 8;
+const THEMED = /light-dark\((#\w+),(#\w+)\)/g; // see charts/style.py
 const CONFIG = {
   displaylogo: false,
   showSendToCloud: false,
@@ -31,7 +32,8 @@ function loadPlotly() {
 }
 
 function draw(node) {
-  const { content, ...options } = JSON.parse(node.text);
+  const side = getComputedStyle(node).colorScheme === "dark" ? "$2" : "$1";
+  const { content, ...options } = JSON.parse(node.text.replace(THEMED, side));
   const { targets = [], ...meta } = content.layout.meta ?? {};
   const isNew = !node.options;
   if (options.view !== node.options?.view) node.zoom = options.zoom;
@@ -68,6 +70,7 @@ function listen(node) {
   node.on("plotly_unhover", () => {
     if (!node.pressed) node.point = null;
   });
+  node.parentElement.ontransitionend = (event) => event.target === node.parentElement && draw(node);
   node.onmouseleave = () => (tip.hidden = true);
   node.onmousemove = (event) => {
     const at = located(node, event);

@@ -7,7 +7,15 @@ from typing import Literal, NamedTuple
 import pandas as pd
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.charts.style import OUTCOME_COLOURS, OUTCOME_DASHES, OUTCOME_NAMES, Chart, as_json, faded
+from bevlens.dashboard.charts.style import (
+    OUTCOME_COLOURS,
+    OUTCOME_DASHES,
+    OUTCOME_NAMES,
+    Chart,
+    as_json,
+    faded,
+    in_theme,
+)
 from bevlens.metrics import Outcome
 
 
@@ -153,4 +161,5 @@ def pair(*sections: str) -> str:
 def static_chart(chart: Chart, height: int) -> str:
     """A chart for the report's script to draw."""
     layout = {name: value for name, value in chart["layout"].items() if name != "meta"}
-    return f'<div style="height:{height}px" data-chart="{escape(as_json(chart | {"layout": layout}).decode())}"></div>'
+    text = in_theme(as_json(chart | {"layout": layout}).decode(), "light")
+    return f'<div style="height:{height}px" data-chart="{escape(text)}"></div>'

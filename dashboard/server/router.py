@@ -28,7 +28,9 @@ LOGO = (HERE / "logo.svg").read_text("utf-8")
 
 
 def show() -> None:
-    st.set_page_config("bevlens", "🚘", layout="wide", initial_sidebar_state=280)
+    # Streamlit's menu holds the switch between light and dark, and shows only if it has an item of ours.
+    about = "bevlens shows what a driving perception model found, and what it got wrong."
+    st.set_page_config("bevlens", "🚘", layout="wide", initial_sidebar_state=280, menu_items={"About": about})
     st.logo(LOGO)
     st.html(f"<style>{STYLE}</style>")
     if "state" not in st.session_state:

@@ -16,7 +16,7 @@ def bev_chart(drawing: Drawing, window: Sequence[float]) -> Chart:
     """`window` is left, right, bottom and top in metres on screen; the plot widens it to keep the scale equal."""
     reach = max(map(abs, window))
     radii = _ring_radii(reach)
-    ego = {"type": "path", "path": EGO, "fillcolor": INK, "line": {"color": "white", "width": 1}}
+    ego = {"type": "path", "path": EGO, "fillcolor": INK, "line": {"color": PAPER, "width": 1}}
     # Shapes' own labels cost less to redraw than annotations.
     label = {"type": "line", "line": {"width": 0}}
     captions = [

@@ -53,7 +53,7 @@ def _panels(at_rest: Tuner, view: View) -> dict[str, Panel]:
     tuner = replace(at_rest, view=view, presenter=view.objects[at_rest.presenter.name])
     matches, before = tuner.result.matches, at_rest.result.matches.settings
     table, colours, scores = tuner.against_score(), _colours(tuner), score_steps(matches.task)
-    is_all, mean = not tuner.class_name, "" if tuner.class_name else "mAP in black"
+    is_all, mean = not tuner.class_name, "" if tuner.class_name else "mAP in bold"
     panels = {
         "rates": Panel(RATES_HEADING, tuning.rates_against_score(table, tuner.score)),
         "false": Panel(FALSE_POSITIVES_HEADING, tuning.false_positives_against_score(table, tuner.score)),
