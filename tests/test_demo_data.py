@@ -9,10 +9,15 @@ from PIL import Image
 
 from bevlens.demo_data import DEMOS, SETS
 from bevlens.demo_data.generator import camera, driving, freeway, scenes
+from bevlens.demo_data.generator.pictures.raster import RIG
+from bevlens.demo_data.generator.pictures.render import Stage
 from bevlens.demo_data.generator.world import footprints
+from bevlens.metrics import compare, load
+from bevlens.metrics.geometry.projection import box_corners, outlines, projected_boxes
+from bevlens.metrics.readers.sensors.rig import Sensors
 
 DRIVING, CAMERA, TRAFFIC = DEMOS.values()
-SAMPLE_FRAMES = ["intersection-000", "intersection-013", "highway-020", "night-street-030"]
+SAMPLE_FRAMES = ["intersection-000", "intersection-013", "highway-020", "night-street-030", "junction-3-001"]
 
 
 def project(folder):
@@ -34,8 +39,46 @@ def intersection():
     return scenes.intersection()
 
 
+@pytest.fixture(scope="module")
+def study():
+    return load(DRIVING)
+
+
+def test_the_driving_demo_has_three_drives_and_many_clips(study):
+    frames = pd.read_csv(DRIVING / "frames.csv")
+    assert study.frames.names[0] == "intersection-000"
+    assert frames.groupby("scene", sort=False).size().tolist() == [40] * 3 + [3] * 22
+    assert frames.query("weather == 'rain'")["scene"].nunique() == 13
+
+
+@pytest.mark.parametrize("task", ["boxes", "polylines", "occupancy"])
+def test_the_candidate_is_worse_in_rain_and_nowhere_else(study, task):
+    worse = compare(study)[task].differences("candidate").worse
+    assert worse[["dimension", "bin"]].to_numpy().tolist() == [["weather", "rain"]]
+
+
+def test_every_frame_has_six_pictures_and_a_sweep(study):
+    sensors = Sensors.of(study.labels["boxes"], study.project)
+    for frame in study.frames.names:
+        assert (DRIVING / f"lidar/{frame}.npz").is_file()
+        assert [camera.name for camera in sensors.cameras(frame) if camera.image] == [camera.name for camera in RIG]
+
+
+def test_pictures_show_each_object_where_its_box_projects(study, intersection):
+    objects = intersection.objects(10)
+    center, size = objects[["x", "y", "z"]].to_numpy(), objects[["length", "width", "height"]].to_numpy()
+    corners, stage = box_corners(center, size, objects["yaw"].to_numpy()), Stage(intersection, 10, objects)
+    cameras = Sensors.of(study.labels["boxes"], study.project).cameras("intersection-010")
+    for drawn, declared in zip(RIG, cameras, strict=True):
+        owners = stage.view(drawn).owners
+        rows, columns = np.nonzero(owners >= 0)
+        left, top, right, bottom = outlines(projected_boxes(corners, declared))[owners[rows, columns]].T
+        inside = (left - 1 <= columns) & (columns <= right) & (top - 1 <= rows) & (rows <= bottom)
+        assert inside.mean() > 0.99
+
+
 def test_the_sets_fit_their_size_budget():
-    assert sum(path.stat().st_size for path in SETS.rglob("*") if path.is_file()) < 4_500_000
+    assert sum(path.stat().st_size for path in SETS.rglob("*") if path.is_file()) < 13_000_000
 
 
 @pytest.mark.parametrize("title", DEMOS)
@@ -58,13 +101,18 @@ def test_the_generator_reproduces_a_driving_frame(tmp_path, intersection):
     for path in archives:
         with np.load(path) as fresh, np.load(DRIVING / path.relative_to(tmp_path)) as stored:
             np.testing.assert_equal(dict(fresh), dict(stored))
+    pictures = list(tmp_path.rglob("*.webp"))
+    assert len(pictures) == 6
+    for path in pictures:  # encoders differ a little between versions
+        assert np.abs(pixels(path) - pixels(DRIVING / path.relative_to(tmp_path))).mean() < 2
     assert project(tmp_path) == project(DRIVING)
     assert (tmp_path / "frames.csv").read_text().splitlines()[1] in (DRIVING / "frames.csv").read_text().splitlines()
 
 
 def test_the_generator_reproduces_a_picture(tmp_path, intersection):
     camera.write(tmp_path, [intersection], steps=[0])
-    for name in ("images/1.png", "masks/labels/1.png", "masks/candidate/1.png"):
+    assert np.abs(pixels(tmp_path / "images/1.jpg") - pixels(CAMERA / "images/1.jpg")).mean() < 1
+    for name in ("masks/labels/1.png", "masks/candidate/1.png"):
         assert (pixels(tmp_path / name) != pixels(CAMERA / name)).mean() < 1e-4
     stored = json.loads((CAMERA / "baseline.json").read_text())
     assert json.loads((tmp_path / "baseline.json").read_text()) == [box for box in stored if box["image_id"] == 1]
@@ -78,12 +126,11 @@ def test_the_generator_reproduces_the_trajectories(tmp_path):
 
 
 def test_road_users_overlap_neither_each_other_nor_the_ego_vehicle(labels):
-    assert labels["frame"].nunique() == 120
     for _, boxes in labels.groupby("frame"):
         shapes = np.append(footprints(boxes), shapely.box(-2.25, -0.95, 2.25, 0.95))
         first, second = shapely.STRtree(shapes).query(shapes, "intersects")
         assert (first == second).all()
-        assert 25 <= len(boxes) <= 45
+        assert 20 <= len(boxes) <= 50
 
 
 @pytest.mark.parametrize("frame", SAMPLE_FRAMES)

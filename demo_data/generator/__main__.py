@@ -11,9 +11,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bevlens.demo_data.generator", description="Write the demo sets.")
     parser.add_argument("folder", nargs="?", type=Path, default=SETS, help="default: the package's own sets")
     folder = parser.parse_args().folder
-    world = [scenes.intersection(), scenes.highway(), scenes.night_street()]
-    driving.write(folder / "driving", world)
-    camera.write(folder / "camera", world)
+    drives = scenes.drives()
+    driving.write(folder / "driving", [*drives, *scenes.clips()])
+    camera.write(folder / "camera", drives)
     freeway.write(folder / "traffic")
 
 

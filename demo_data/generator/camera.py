@@ -14,11 +14,13 @@ from scipy.special import expit
 from bevlens.demo_data.generator.models import MODELS
 from bevlens.demo_data.generator.noise import random_for, ripple
 from bevlens.demo_data.generator.occupancy import Grid
-from bevlens.demo_data.generator.render import HEIGHT_PX, WIDTH_PX, View, render
+from bevlens.demo_data.generator.pictures.raster import HEIGHT_PX, WIDTH_PX, Camera
+from bevlens.demo_data.generator.pictures.render import Stage, View
 from bevlens.demo_data.generator.world import CLASSES, TYPICAL_SIZE_M, Scene
 
 Record = dict[str, Any]
 
+CAMERA = Camera("front", 0, focal_px=420)
 STEPS = (0, 7, 16, 30)
 CATEGORY_IDS = {kind: number for number, kind in enumerate(TYPICAL_SIZE_M, start=1)}
 CROWD_IMAGE_ID = 1
@@ -53,10 +55,12 @@ def write(folder: Path, scenes: list[Scene], steps: Sequence[int] = STEPS) -> No
     annotations: list[Record] = []
     results: dict[str, list[Record]] = {model.name: [] for model in MODELS}
     for image_id, (scene, step) in enumerate(((scene, step) for scene in scenes for step in steps), start=1):
-        view, file_name = render(scene, step, scene.objects(step)), f"{image_id}.png"
-        _save_png(folder / "images" / file_name, view.rgb)
+        stage = Stage(scene, step, scene.objects(step))
+        view, file_name = stage.view(CAMERA), f"{image_id}.png"
+        (folder / "images").mkdir(parents=True, exist_ok=True)
+        stage.photograph(CAMERA).save(folder / "images" / f"{image_id}.jpg", quality=85)
         _save_png(folder / "masks/labels" / file_name, view.class_ids)
-        images.append({"id": image_id, "file_name": file_name, "width": WIDTH_PX, "height": HEIGHT_PX})
+        images.append({"id": image_id, "file_name": f"{image_id}.jpg", "width": WIDTH_PX, "height": HEIGHT_PX})
         objects = _visible_objects(view, image_id)
         annotations += _with_crowd(objects) if image_id == CROWD_IMAGE_ID else objects
         for model in MODELS:

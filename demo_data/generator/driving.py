@@ -1,4 +1,4 @@
-"""Writes the driving set: boxes, map, occupancy and lidar for three scenes and two models."""
+"""Writes the driving set: boxes, map and occupancy for two models, with lidar and six cameras."""
 
 import json
 import zipfile
@@ -13,9 +13,12 @@ from numpy.typing import NDArray
 
 from bevlens.demo_data.generator import boxes, maps, occupancy, rays
 from bevlens.demo_data.generator.models import MODELS
-from bevlens.demo_data.generator.world import CLASSES, FRAME_INTERVAL_S, FRAMES_PER_SCENE, Scene
+from bevlens.demo_data.generator.pictures.raster import RIG, Camera
+from bevlens.demo_data.generator.pictures.render import Stage
+from bevlens.demo_data.generator.world import CLASSES, FRAME_INTERVAL_S, Scene
 
 TRACKS_PER_SCENE = 2000
+PICTURE_QUALITY = 35
 
 PROJECT = f"""\
 format = 1
@@ -53,10 +56,11 @@ drivable = ["road"]
 """
 
 
-def write(folder: Path, scenes: list[Scene], steps: Sequence[int] = range(FRAMES_PER_SCENE)) -> None:
+def write(folder: Path, scenes: list[Scene], steps: Sequence[int] = ()) -> None:
+    """Every frame of each scene, unless `steps` names some."""
     tables = defaultdict(list)
     for number, scene in enumerate(scenes):
-        for step in steps:
+        for step in steps or scene.steps:
             frame = scene.frame_id(step)
             for name, table in _write_frame(folder, scene, step).items():
                 table.insert(0, "frame", frame)
@@ -68,10 +72,19 @@ def write(folder: Path, scenes: list[Scene], steps: Sequence[int] = range(FRAMES
         table = pd.concat(parts).round({"yaw": 3, "score": 3, "vx": 1, "vy": 1})
         table = table.round(dict.fromkeys(["x", "y", "z", "length", "width", "height"], 2))
         table.to_parquet(folder / f"{name}.parquet", index=False, compression="zstd", compression_level=19)
-    (folder / "bevlens.toml").write_text(PROJECT)
+    (folder / "bevlens.toml").write_text(PROJECT + "".join(map(_declaration, RIG)))
 
 
-def frames_table(scenes: list[Scene], steps: Sequence[int] = range(FRAMES_PER_SCENE)) -> pd.DataFrame:
+def _declaration(camera: Camera) -> str:
+    return f"""
+[cameras.{camera.name}]
+pictures = "cameras/{camera.name}/{{frame}}.webp"
+intrinsics = {camera.intrinsics.tolist()}
+camera_to_ego = {camera.camera_to_ego.tolist()}
+"""
+
+
+def frames_table(scenes: list[Scene], steps: Sequence[int]) -> pd.DataFrame:
     def row(scene: Scene, step: int) -> dict[str, str | float]:
         pose = scene.pose(step)
         x, y = pose.position
@@ -86,11 +99,11 @@ def frames_table(scenes: list[Scene], steps: Sequence[int] = range(FRAMES_PER_SC
             "ego_yaw": round(pose.yaw_rad, 5),
         }
 
-    return pd.DataFrame([row(scene, step) for scene in scenes for step in steps])
+    return pd.DataFrame([row(scene, step) for scene in scenes for step in steps or scene.steps])
 
 
 def _write_frame(folder: Path, scene: Scene, step: int) -> dict[str, pd.DataFrame]:
-    """Writes the frame's arrays, and returns its rows of each table."""
+    """Writes the frame's arrays and pictures, and returns its rows of each table."""
     file_name = f"{scene.frame_id(step)}.npz"
     objects = scene.objects(step)
     walls = rays.walls_around(scene.pose(step), scene.layers, objects)
@@ -101,6 +114,11 @@ def _write_frame(folder: Path, scene: Scene, step: int) -> dict[str, pd.DataFram
     objects["occlusion"] = np.array(["visible", "partly", "mostly"])[np.digitize(objects["hidden"], [0.2, 0.7])]
 
     _save_arrays(folder / "lidar" / file_name, points=points)
+    stage = Stage(scene, step, objects)
+    for camera in RIG:
+        path = folder / "cameras" / camera.name / f"{scene.frame_id(step)}.webp"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        stage.photograph(camera).save(path, quality=PICTURE_QUALITY, method=6)
     grid = occupancy.labelled_grid(scene, step, objects)
     _save_arrays(folder / "labels/occupancy" / file_name, semantics=grid, mask_camera=occupancy.camera_mask(walls))
     tables = {

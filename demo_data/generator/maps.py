@@ -24,10 +24,11 @@ def predicted_map(scene: Scene, model: Model, step: int) -> pd.DataFrame:
     """Lines that drift with range, and are sometimes missed, cut short, reversed or doubled."""
     rng = random_for(scene.name, model.name, "map")
     noise = drift(rng, step + 1, 9 * len(scene.map_elements))[step].reshape(-1, 9)
+    error = model.error(scene.weather[step]) ** 1.3  # paint is what a wet road hides first
     rows = []
     for element, kind, line in _pieces(scene, step):
         miss, cut, reverse, double, confidence = noise[element, 4:]
-        difficulty = model.error(scene.weather[step]) * (0.7 + line.distance(shapely.Point(0, 0)) / 50)
+        difficulty = error * (0.7 + line.distance(shapely.Point(0, 0)) / 50)
         if miss > 2.4 - 0.9 * difficulty:
             continue
         points = shapely.get_coordinates(line.segmentize(10))

@@ -46,11 +46,6 @@ def predicted_grid(scene: Scene, model: Model, step: int, detections: pd.DataFra
     return _with_boxes(grid, detections[detections["score"] >= 0.45])
 
 
-def ground_classes(layers: list[Layer], world_xy: Floats) -> Grid:
-    """The class of the ground at positions (..., 2)."""
-    return _scenery([layer for layer in layers if layer.top_m == 0], world_xy)[..., 0]
-
-
 def _scenery(layers: list[Layer], world_xy: Floats) -> Grid:
     grid = np.zeros((*world_xy.shape[:-1], SHAPE[2]), np.uint8)
     grid[..., 0] = CLASSES.index("terrain")

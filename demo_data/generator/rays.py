@@ -1,4 +1,4 @@
-"""Ray casting against upright walls: the lidar sweep, occlusion and the camera all come from it."""
+"""Ray casting against upright walls: the lidar sweep and occlusion come from it."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ import shapely
 from numpy.typing import NDArray
 
 from bevlens.demo_data.generator.noise import Floats
-from bevlens.demo_data.generator.world import CLASSES, Layer, Pose, footprints
+from bevlens.demo_data.generator.world import Layer, Pose, footprints
 
 Indices = NDArray[np.intp]
 
@@ -30,7 +30,6 @@ class Walls:
     end: Floats
     bottom_m: Floats
     top_m: Floats
-    class_id: Indices
     owner: Indices
 
     def crossings_m(self, azimuths_rad: Floats) -> Floats:
@@ -63,13 +62,11 @@ def walls_around(pose: Pose, layers: list[Layer], objects: pd.DataFrame) -> Wall
     corners, outline = shapely.get_coordinates(outlines, return_index=True)
     first = np.flatnonzero((outline[:-1] == outline[1:]) & (np.hypot(*corners[:-1].T) < SIGHT_M))
     shape = shape_of_outline[outline[first]]
-    kinds = [*(layer.kind for layer in solids), *objects["class"]]
     return Walls(
         start=corners[first],
         end=corners[first + 1],
         bottom_m=np.array([layer.bottom_m for layer in solids] + [0.0] * len(objects))[shape],
         top_m=np.array([*(layer.top_m for layer in solids), *objects["height"]])[shape],
-        class_id=np.array([CLASSES.index(kind) for kind in kinds])[shape],
         owner=np.maximum(shape - len(solids), -1),
     )
 

@@ -1,5 +1,6 @@
-"""The three synthetic scenes, in world metres."""
+"""The synthetic scenes, in world metres: three long drives, and short clips of other roads of the same kinds."""
 
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -26,11 +27,63 @@ from bevlens.demo_data.generator.world import FRAMES_PER_SCENE, Layer, Scene
 Shape = TypeVar("Shape", bound=BaseGeometry)
 
 MIXED = ("car",) * 6 + ("truck", "truck", "bus")
+FRAMES_PER_CLIP = 3
+# A verdict on rain needs many independent scenes. Rain falls on every kind of road, so that it alone explains a fall.
+_CLIP_WEATHER = ("rain", "clear", "rain", "cloudy", "rain", "clear", "rain", "cloudy")
+_NIGHT_CLIPS = ("junction-4", "junction-5", "ring-road-2", "avenue-2", "avenue-4", "avenue-6")
 
 
-def intersection() -> Scene:
+def drives() -> list[Scene]:
+    return [intersection(), highway(), night_street()]
+
+
+def clips() -> list[Scene]:
+    layouts = {"junction": _junction, "ring-road": _ring_road, "avenue": _avenue}
+    return [
+        _clip(layout(f"{kind}-{number}"), weather)
+        for kind, layout in layouts.items()
+        for number, weather in enumerate(_CLIP_WEATHER[: 8 if kind == "avenue" else 7], start=1)
+    ]
+
+
+def _clip(scene: Scene, weather: str) -> Scene:
+    """A few frames from somewhere in a drive, with every road user labelled."""
+    start_s = random_for(scene.name, "start").uniform(0, 6 if scene.name.startswith("junction") else 15)
+    ego, *actors = (
+        replace(actor, start_m=actor.start_m + actor.speed_mps * start_s, labelled=True)
+        for actor in (scene.ego, *scene.actors)
+    )
+    light = "night" if scene.name in _NIGHT_CLIPS else "day"
+    return replace(scene, light=light, weather=[weather] * FRAMES_PER_CLIP, ego=ego, actors=actors)
+
+
+def _junction(name: str) -> Scene:
+    """The crossroads with other traffic, and other buildings and trees at its corners."""
+    scene, rng = intersection(name), random_for(name, "layout")
+    layers = scene.layers[:3]
+    for quarters in range(4):
+        # The car park and the parking bay keep their room.
+        setback_m = {1: 19.0, 3: 41.0}.get(quarters, rng.uniform(15, 22))
+        frontage = _turned(LineString([(setback_m, setback_m), (setback_m, 140)]), quarters)
+        verge = _turned(LineString([(setback_m + 16, 15.5), (130, 15.5)]), quarters)
+        layers += trees(spaced(verge, rng.uniform(10, 20))) if quarters != 1 else []
+        layers += houses(rng, frontage)
+    return replace(scene, layers=layers)
+
+
+def _ring_road(name: str) -> Scene:
+    rng = random_for(name, "layout")
+    return highway(name, bend_rad=rng.uniform(-1.4, 1.4), bend_m=rng.uniform(140, 260))
+
+
+def _avenue(name: str) -> Scene:
+    rng = random_for(name, "layout")
+    return night_street(name, sway_m=rng.uniform(-12, 12), sway_length_m=rng.uniform(50, 90))
+
+
+def intersection(name: str = "intersection") -> Scene:
     """The ego vehicle turns left while the cross street waits at a red light."""
-    rng = random_for("intersection")
+    rng = random_for(name)
     road = (shapely.box(-200, -8.5, 200, 8.5) | shapely.box(-8.5, -200, 8.5, 200)).buffer(4).buffer(-4)
     layers = [
         Layer("pavement", road.buffer(5)),
@@ -53,7 +106,7 @@ def intersection() -> Scene:
     ]
     elements = [(kind, _turned(shape, quarters)) for quarters in range(4) for kind, shape in arm]
     traffic = _intersection_traffic(rng)
-    return Scene("intersection", "day", ["clear"] * FRAMES_PER_SCENE, layers, elements, traffic.ego, traffic.actors)
+    return Scene(name, "day", ["clear"] * FRAMES_PER_SCENE, layers, elements, traffic.ego, traffic.actors)
 
 
 def _intersection_traffic(rng: np.random.Generator) -> Traffic:
@@ -96,10 +149,10 @@ def _intersection_traffic(rng: np.random.Generator) -> Traffic:
     return traffic
 
 
-def highway() -> Scene:
+def highway(name: str = "highway", bend_rad: float = 1.3, bend_m: float = 190) -> Scene:
     """Three lanes each way round a long bend, with a barrier between them."""
-    rng = random_for("highway")
-    headings = 1.3 * np.sin(np.arange(0, 1500, 4) / 190 + 0.7)
+    rng = random_for(name)
+    headings = bend_rad * np.sin(np.arange(0, 1500, 4) / bend_m + 0.7)
     centre = LineString(4 * np.cumsum(np.column_stack([np.cos(headings), np.sin(headings)]), axis=0))
     layers = [
         Layer("road", centre.buffer(14.5) - centre.buffer(1.2)),
@@ -117,14 +170,14 @@ def highway() -> Scene:
         traffic.fill(kinds, lane(centre, left_m), (500, 1260), 17, speed_mps - 6)
         route = lane(centre, -left_m)
         elements += [("arrow", stretch(route, along_m, along_m + 5)) for along_m in (325, 445, 565)]
-    return Scene("highway", "day", ["cloudy"] * FRAMES_PER_SCENE, layers, elements, traffic.ego, traffic.actors)
+    return Scene(name, "day", ["cloudy"] * FRAMES_PER_SCENE, layers, elements, traffic.ego, traffic.actors)
 
 
-def night_street() -> Scene:
-    """A street lined with parked cars. The rain starts after four seconds."""
-    rng = random_for("night-street")
+def night_street(name: str = "night-street", sway_m: float = 7, sway_length_m: float = 55) -> Scene:
+    """A street lined with parked cars. The rain starts late, so that this long scene does not outweigh the clips."""
+    rng = random_for(name)
     x = np.arange(0, 500, 4.0)
-    centre = LineString(np.column_stack([x, 7 * np.sin(x / 55)]))
+    centre = LineString(np.column_stack([x, sway_m * np.sin(x / sway_length_m)]))
     layers = [Layer("pavement", centre.buffer(11.5)), Layer("road", centre.buffer(7.3))]
     elements: list[tuple[str, BaseGeometry]] = [("divider", centre)]
     traffic = Traffic(rng, lane(centre, -1.75), 190, 6)
@@ -143,8 +196,8 @@ def night_street() -> Scene:
         for span_m in ((120, 190), (225, 275), (312, 380)):
             traffic.fill(CARS, lane(centre, 6.1 * side), span_m, 10, 0)
         traffic.fill(WALKERS, lane(centre, 9.7 * side), (120, 370), 21, 1.3)
-    weather = ["cloudy"] * 8 + ["rain"] * (FRAMES_PER_SCENE - 8)
-    return Scene("night-street", "night", weather, layers, elements, traffic.ego, traffic.actors)
+    weather = ["cloudy"] * 30 + ["rain"] * (FRAMES_PER_SCENE - 30)
+    return Scene(name, "night", weather, layers, elements, traffic.ego, traffic.actors)
 
 
 def _approach(centre: LineString, along_m: float, side: int) -> tuple[float, float]:

@@ -79,17 +79,21 @@ class Actor:
         return {"x": x, "y": y, "z": height / 2, "length": length, "width": width, "height": height, "yaw": yaw}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scene:
     """A stretch of road with its map and its traffic. Later layers cover earlier ones."""
 
     name: str
     light: str
-    weather: list[str]
+    weather: list[str]  # of each frame
     layers: list[Layer]
     map_elements: list[tuple[str, BaseGeometry]]
     ego: Actor
     actors: list[Actor]
+
+    @property
+    def steps(self) -> range:
+        return range(len(self.weather))
 
     def frame_id(self, step: int) -> str:
         return f"{self.name}-{step:03d}"

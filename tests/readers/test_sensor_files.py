@@ -166,7 +166,7 @@ def test_the_demos_have_sweeps_and_pictures():
     sweep = sensors_of(bare_labels(SETS, ["highway-000"]), {"lidar": SETS / "driving/lidar"}).lidar("highway-000")
     assert sweep.shape[1] == 3
     assert len(sweep) > 1000
-    assert sensors_of(labels_at(SETS / "camera/labels.json")).picture("2") == SETS / "camera/images/2.png"
+    assert sensors_of(labels_at(SETS / "camera/labels.json")).picture("2") == SETS / "camera/images/2.jpg"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Synthetic photographs of the driving world."""
