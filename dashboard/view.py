@@ -73,6 +73,8 @@ class View:
     @property
     def pages(self) -> list[str]:
         """Those that apply to the chosen run. The first one opens."""
+        if not self.study.runs:
+            return ["Map", "Data"]
         offered = [
             page for page in PAGES if self.tasks_on(page) and (len(self.study.frames) or page not in _NEED_FRAMES)
         ]

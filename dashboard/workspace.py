@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from bevlens.dashboard.launch import Launch, Overrides
 from bevlens.dashboard.state import State
 from bevlens.metrics.runtime import progress
+from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import Stamp, stamps
 from bevlens.metrics.runtime.memo import Memo
 
@@ -73,11 +74,18 @@ def declared_conventions(state: State) -> Declared:
 
 
 def _load(paths: tuple[str, ...], conventions: Declared) -> Loaded:
-    from bevlens.metrics import load
+    from bevlens.metrics import Study, load
     from bevlens.metrics.project.file import Project
 
     overrides = launch.overrides if paths == launch.first_paths else Overrides()
-    project = Project.of(paths[0], paths[1:])
+    project = Project.of(paths[0], paths[1:], or_map=True)
+    if not project.runs:
+        from bevlens.metrics.stmap.traffic_map import map_of_project
+
+        if overrides != Overrides():
+            raise InputError("a map on its own has nothing to score, so it takes no thresholds, subset or protocol.")
+        map_of_project(project)  # so that a map that cannot be read is never opened
+        return Loaded(Study(project, {}, {}))
     runs = {
         name: replace(side, conventions={**side.conventions, **conventions.get(name, {})})
         for name, side in project.runs.items()

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from bevlens.dashboard.cli import compare, evaluate, report, stmap, terminal, view
+from bevlens.dashboard.cli import compare, evaluate, report, stmap, stmap_train, terminal, view
 from bevlens.metrics import InputError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 for name, module in {"view": view, "eval": evaluate, "compare": compare, "report": report, "stmap": stmap}.items():
     app.command(name)(module.command)
+app.command("stmap-train")(stmap_train.command)
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ from bevlens.dashboard.cli import terminal
 from bevlens.dashboard.cli.flags import option_in
 from bevlens.dashboard.cli.terminal import err, out, text
 from bevlens.metrics import InputError
+from bevlens.metrics.runtime import outputs
 
 if TYPE_CHECKING:
     from bevlens.metrics.stmap.layout import Extraction
@@ -39,23 +40,26 @@ def command(
     rank: Annotated[int | None, _vehicles("The rank of the DMD, which it implies; else 1.", "N")] = None,
     threshold: Annotated[float | None, _vehicles("The least difference from the road; else 0.08.", "0..1")] = None,
     mask: Annotated[Path | None, _vehicles("A mask made elsewhere, in place of a background.", "IMAGE")] = None,
+    model: Annotated[Path | None, _vehicles("A model from stmap-train, in place of a background.", "FILE")] = None,
     fill: Annotated[int | None, _vehicles("Fill holes of up to this size; else 8.", "ROWS")] = None,
     speck: Annotated[int | None, _vehicles("Remove specks of up to this size; else 4.", "ROWS")] = None,
     join: Annotated[int | None, _vehicles("Join pieces that line up within this; else 20.", "ROWS")] = None,
 ) -> None:
     """Extract vehicle trajectories from a spatial-temporal map."""
     from bevlens.metrics.scoring.task import checked
-    from bevlens.metrics.stmap.layout import Extraction, MapLayout
+    from bevlens.metrics.stmap.layout import Extraction, MapLayout, require_one_way
     from bevlens.metrics.stmap.traffic_map import TrafficMap
 
     points = {"scanline": _points(scanline, 2, "--scanline"), "calibration": _points(calibration, 4, "--calibration")}
     scale = {"metres_per_row": metres_per_row, "first_metre": first_metre, "first_frame": first_frame}
     layout = checked({**points, **scale, "fps": fps, "lane": lane}, MapLayout, "stmap")
     vehicles = {"method": method or (rank and "dmd"), "rank": rank, "threshold": threshold}
+    require_one_way(vehicles | {"model": model})
     settings = checked(vehicles | {"fill": fill, "speck": speck, "join": join}, Extraction, "stmap")
-    files = _output_files(output, source, mask) if output else {}
+    files = _output_files(output, source) if output else {}
+    outputs.check_outputs(files.values(), [source, mask, model])
     with terminal.showing_progress():
-        traffic = TrafficMap.read(source, layout, mask)
+        traffic = TrafficMap.read(source, layout, mask, model)
         contents = _contents(traffic, settings) if files else {}
     _print(traffic, settings)
     for kind, file in files.items():
@@ -79,15 +83,11 @@ def _points(given: str | None, size: int, flag: str) -> list[tuple[float, ...]]:
         raise InputError(f"{flag} takes points of {size} numbers each, with a point as the decimal mark.") from None
 
 
-def _output_files(output: Path, source: Path, mask: Path | None) -> dict[str, Path]:
+def _output_files(output: Path, source: Path) -> dict[str, Path]:
     is_file = output.suffix.lower() == ".csv"
     folder, stem = (output.parent, output.stem) if is_file else (output, source.resolve().stem)
     files = {"tracks": output if is_file else folder / f"{stem}.tracks.csv"}
-    files |= {kind: folder / f"{stem}.{kind}.png" for kind in ("mask", "map", "overlay")}
-    for target in (folder, *files.values()):
-        if target.exists() and any(each and each.exists() and target.samefile(each) for each in (source, mask)):
-            raise InputError("is one of the inputs. Choose another place for the output.", target)
-    return files
+    return files | {kind: folder / f"{stem}.{kind}.png" for kind in ("mask", "map", "overlay")}
 
 
 def _contents(traffic: "TrafficMap", settings: "Extraction") -> dict[str, str | bytes]:

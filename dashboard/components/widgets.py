@@ -59,7 +59,8 @@ def toggle(state: State, key: str, label: str, default: bool = False, **more: An
 
 def number(state: State, key: str, label: str, default: float, low: float, high: float, **more: Any) -> float:
     value = min(max(state.get(key, default), low), high)
-    st.number_input(label, low, high, **_bound(state, key, value, more))
+    # A field in a closed popover misses the session's value, and would open at `low`.
+    st.number_input(label, low, high, value, **_bound(state, key, value, more))
     return value
 
 

@@ -11,6 +11,7 @@ import streamlit as st
 from bevlens.dashboard import workspace
 from bevlens.dashboard.charts.style import as_json
 from bevlens.dashboard.components import sidebar
+from bevlens.dashboard.components.sliders import sliders
 from bevlens.dashboard.components.widgets import literal
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.pages.data.opening import show_failure
@@ -47,7 +48,10 @@ def show() -> None:
             page = _navigation(view)
             _show_changes(loaded)
             # Outside the page, so that the browser keeps the sidebar's widgets when the page changes.
-            sidebar.show(view, page.title)
+            if view.study.runs:
+                sidebar.show(view, page.title)
+            else:
+                sliders(view, "address", [], mirrors=page.title)
             page.run()
         for element in view.finally_shown:
             element()

@@ -77,7 +77,7 @@ def load_first(launch: Launch) -> list[str]:
     try:
         loaded = workspace.opened(launch.first_paths)
         router.prepare(loaded)
-        if launch.paths or launch.overrides != Overrides():
+        if loaded.study.runs and (launch.paths or launch.overrides != Overrides()):
             subset = launch.overrides.narrowed(saved_subset(loaded.study))
             for name in loaded.study.runs:
                 warnings += evaluate(loaded.study, run=name, subset=subset, **launch.overrides.thresholds).warnings

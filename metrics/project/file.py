@@ -21,6 +21,8 @@ from bevlens.metrics.tasks import TASKS
 
 FILE_NAME = SETTINGS_FILE
 FORMAT = 1
+MAP_FILES = ("mask", "model")  # the keys of [stmap] that are paths
+MAP_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", ".tif": "TIFF", ".tiff": "TIFF"}
 
 Input: TypeAlias = str | Path | pd.DataFrame
 Tables: TypeAlias = Mapping[str, Mapping[str, Any]]
@@ -57,11 +59,17 @@ class Project:
     warnings: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, labels: Input, predictions: Sequence[Input] = ()) -> Self:
-        """From labels and predictions, or from one bevlens.toml or its folder."""
+    def of(cls, labels: Input, predictions: Sequence[Input] = (), *, or_map: bool = False) -> Self:
+        """From labels and predictions, or from one bevlens.toml or its folder.
+
+        `or_map` also takes a spatial-temporal map on its own, as an image or in bevlens.toml. Its project has no runs.
+        """
         first, *runs = [each if isinstance(each, pd.DataFrame) else _expanded(each) for each in (labels, *predictions)]
         if isinstance(first, Path) and not runs:
-            return cls.read(first / FILE_NAME if os.path.isdir(first) else first)  # noqa: PTH112 (never raises)
+            if or_map and first.suffix.lower() in MAP_FORMATS:
+                return cls(Inputs({}), {}, first.name, companions={"stmap": first})
+            file = first / FILE_NAME if os.path.isdir(first) else first  # noqa: PTH112 (never raises)
+            return cls.read(file, or_map=or_map)
         if not runs:
             raise InputError("give predictions as well as labels.")
         sides = {name: Inputs({"path": run}) for name, run in zip(_run_names(runs), runs, strict=True)}
@@ -72,7 +80,9 @@ class Project:
         """Every file and folder that is named as input."""
         sources = [source for side in (self.labels, *self.runs.values()) for source in side.sources.values()]
         zones = [Path(rules["zones"]) for rules in self.rules.values() if isinstance(rules.get("zones"), str)]
-        return [path for path in (*sources, self.file, *self.companions.values(), *zones) if isinstance(path, Path)]
+        of_map = [Path(name) for key in MAP_FILES if (name := self.layouts.get("stmap", {}).get(key))]
+        named = (*sources, self.file, *self.companions.values(), *zones, *of_map)
+        return [path for path in named if isinstance(path, Path)]
 
     def with_only(self, run: str | None) -> Self:
         """Without the other runs, which then need not be read. None is the file's own choice, or else its first."""
@@ -82,7 +92,7 @@ class Project:
         return replace(self, runs={name: self.runs[name]}, run=name)
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, *, or_map: bool = False) -> Self:
         if path.suffix.lower() != ".toml" or not os.path.isfile(path):  # noqa: PTH113 (never raises)
             raise InputError(f"found no {FILE_NAME} here. Give one, or both labels and predictions.", path)
         top = _Table(_document(path), path, "")
@@ -90,7 +100,8 @@ class Project:
             raise InputError(f"was written by a newer bevlens; this one reads format {FORMAT}.", path, field="format")
         warnings = top.unknown_keys(keys.TOP)
         labels, runs = top.of_files("labels"), top.of_files("runs", "runs.my_model")
-        if not runs.values:
+        is_map = or_map and not runs.values and [*labels.paths(("path", *TASKS, *COMPANIONS))] == ["stmap"]
+        if not (runs.values or is_map):
             raise InputError("names no run. Add a table such as [runs.my_model].", path, field="runs")
         sides = {name: runs.of_files(name) for name in runs.values}
         warnings += labels.unknown_keys(keys.LABELS) + [
@@ -101,13 +112,14 @@ class Project:
             subset.values, [each.name for each in fields(Subset)], "a key of a subset", subset.prefix, path
         )
         return cls(
-            labels=labels.side(),
+            labels=Inputs({}) if is_map else labels.side(),
             runs={name: run.side() for name, run in sides.items()},
             title=top.get("title", str, path.resolve().parent.name),
             file=path,
             protocols=(protocols,) if isinstance(protocols, str) else tuple(protocols),
             companions=labels.paths(COMPANIONS),
-            layouts={name: top.table(name).values for name in LAYOUTS},
+            layouts={name: top.table(name).values for name in LAYOUTS}
+            | {"stmap": top.table("stmap").with_path(*MAP_FILES)},
             thresholds=top.table("thresholds").by_task(),
             subset=subset.values,
             gate=top.table("gate").values,
@@ -153,8 +165,8 @@ class _Table:
         keys.require_known(self.values, TASKS, "a task", self.prefix, self.path)
         return {task: self.table(task).values for task in self.values}
 
-    def with_path(self, key: str) -> dict[str, Any]:
-        return self.values | {name: path.absolute().as_posix() for name, path in self.paths([key]).items()}
+    def with_path(self, *names: str) -> dict[str, Any]:
+        return self.values | {name: path.absolute().as_posix() for name, path in self.paths(names).items()}
 
     def paths(self, names: Sequence[str]) -> dict[str, Path]:
         named = {key: self.get(key, str, "").replace("\\", "/") for key in names}

@@ -57,10 +57,16 @@ def difference_from_modes(pixels: Pixels, modes: Modes) -> Differences:
     return _smoothed(np.abs(grey - road[:, None]).astype(np.float32))
 
 
+def median_road(pixels: Pixels) -> NDArray[np.float32]:
+    """(rows, 1, 3): each row's median colour."""
+    road: NDArray[np.float32] = np.median(pixels, axis=1, keepdims=True).astype(np.float32)
+    return road
+
+
 def difference_from_median(pixels: Pixels) -> Differences:
     """The largest difference of red, green and blue, which also finds a red car as bright as the road."""
-    channels = (pixels[..., channel] for channel in range(3))
-    differences = [np.abs(each - np.median(each, axis=1, keepdims=True).astype(np.float32)) for each in channels]
+    road = median_road(pixels)
+    differences = [np.abs(pixels[..., channel] - road[..., channel]) for channel in range(3)]
     return _smoothed(np.maximum.reduce(differences) / np.float32(255))
 
 

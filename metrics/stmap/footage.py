@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from bevlens.metrics.data.arrays import Bools
+from bevlens.metrics.project.file import MAP_FORMATS
 from bevlens.metrics.readers.grids.folders import counting_order
 from bevlens.metrics.runtime import limits, progress
 from bevlens.metrics.runtime.errors import InputError
@@ -18,7 +19,6 @@ from bevlens.metrics.stmap.layout import MAP_ROWS, MapLayout
 
 Pixels: TypeAlias = NDArray[np.uint8]  # (rows, columns, 3)
 
-IMAGE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", ".tif": "TIFF", ".tiff": "TIFF"}
 # Containers that hold their own frames. Playlists are left out: they would open other files and addresses.
 _VIDEO_FORMATS = "mov,mp4,avi,matroska,webm,mpeg,mpegts,flv,asf,ogg,h264,hevc,m4v,gif,yuv4mpegpipe"
 
@@ -30,7 +30,7 @@ def read_map(path: Path, layout: MapLayout) -> tuple[Pixels, float | None]:
     if path.is_dir():
         files = _frame_files(path)
         return _scanned(thread_map(read_image, files), len(files), layout, path), None
-    return (read_image(path), None) if path.suffix.lower() in IMAGE_FORMATS else _scanned_video(path, layout)
+    return (read_image(path), None) if path.suffix.lower() in MAP_FORMATS else _scanned_video(path, layout)
 
 
 def read_image(path: Path, content: IO[bytes] | None = None) -> Pixels:
@@ -51,7 +51,7 @@ def read_mask(path: Path, content: IO[bytes] | None = None) -> Bools:
 
 def _opened(path: Path, content: IO[bytes] | None) -> Image.Image:
     try:
-        with Image.open(content or path, formats=sorted(set(IMAGE_FORMATS.values()))) as image:
+        with Image.open(content or path, formats=sorted(set(MAP_FORMATS.values()))) as image:
             MAP_ROWS.check(image.height, path)
             limits.GRID_CELLS.check(image.width * image.height, path)
             return image.copy()
@@ -63,7 +63,7 @@ def _opened(path: Path, content: IO[bytes] | None) -> Image.Image:
 
 
 def _frame_files(folder: Path) -> list[Path]:
-    files = [file for file in folder.glob("[!.]*") if file.suffix.lower() in IMAGE_FORMATS]
+    files = [file for file in folder.glob("[!.]*") if file.suffix.lower() in MAP_FORMATS]
     return sorted(files, key=lambda file: counting_order(file.name))
 
 

@@ -1,5 +1,6 @@
 """Where a map lies on the road and in time, and how vehicles are told from the road: `[stmap]` in bevlens.toml."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ MAP_ROWS = Limit(8_192, "pixels along the scanline")
 _Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
 _Rows = Annotated[int, Meta(ge=0, le=1000)]
 Method = Literal["median", "dmd"]
+Widths = Annotated[tuple[Annotated[int, Meta(ge=1, le=2048)], ...], Meta(min_length=2, max_length=6)]  # of Res-UNet+
 
 
 class Extraction(Struct, frozen=True):
@@ -25,6 +27,12 @@ class Extraction(Struct, frozen=True):
     fill: _Rows = 8  # holes in a vehicle of up to this many rows are filled
     speck: _Rows = 4  # specks of up to this many rows are removed, and blobs twice that size
     join: _Rows = 20  # two pieces are one vehicle if each predicts the other's end within this many rows
+
+
+def require_one_way(settings: Mapping[str, object]) -> None:
+    """Refuse the settings of the background split beside a model, where they would have no effect."""
+    if settings.get("model") and (idle := [key for key in ("rank", "method", "threshold") if settings.get(key)]):
+        raise InputError(f"{idle[0]} has no effect with a model, which takes the place of the background. Give one.")
 
 
 class MapLayout(Struct, frozen=True):

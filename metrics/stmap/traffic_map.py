@@ -1,7 +1,9 @@
 """A spatial-temporal map (Zhang and Jin, arXiv 2201.04755), and the trajectories that it shows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
@@ -11,13 +13,14 @@ from msgspec.structs import replace
 
 from bevlens.metrics.data.arrays import Bools, Floats
 from bevlens.metrics.data.tracks import FOOT_M, NGSIM_FPS
-from bevlens.metrics.project.file import Project
+from bevlens.metrics.project.file import MAP_FILES, Project
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import Stamp, stamps
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.task import checked
 from bevlens.metrics.stmap.background import Differences, Modes, difference_from_median, difference_from_modes
 from bevlens.metrics.stmap.footage import Pixels, read_map, read_mask
-from bevlens.metrics.stmap.layout import Extraction, MapLayout
+from bevlens.metrics.stmap.layout import Extraction, MapLayout, require_one_way
 from bevlens.metrics.stmap.strands import cleaned, trajectories
 
 
@@ -28,6 +31,7 @@ class TrafficMap:
     pixels: Pixels
     layout: MapLayout = field(default_factory=MapLayout)
     given_mask: Bools | None = None  # made elsewhere, and used in place of a background
+    mask_source: str = ""  # the name of its file, or of the model's
 
     def __post_init__(self) -> None:
         rows, columns = self.pixels.shape[:2]
@@ -35,21 +39,21 @@ class TrafficMap:
             raise InputError(f"a map needs 3 or more frames and rows; this one has {columns} and {rows}.")
         if self.given_mask is not None and self.given_mask.shape != (rows, columns):
             high, wide = self.given_mask.shape
-            raise InputError(f"the mask is {wide} x {high} pixels, but the map is {columns} x {rows}.")
+            raise InputError(
+                f"the mask is {wide} x {high} pixels, but the map is {columns} x {rows}.", self.mask_source
+            )
 
     @classmethod
-    def read(cls, path: Path, layout: MapLayout, mask: Path | None = None) -> Self:
+    def read(cls, path: Path, layout: MapLayout, mask: Path | None = None, model: Path | None = None) -> Self:
         """From a video, a folder of frames or a map image."""
-        given_mask = None if mask is None else read_mask(mask)
+        if mask and model:
+            raise InputError("a mask and a model are both given. Give one.")
+        # Both are read before the footage, which may take minutes.
+        given_mask, network = read_mask(mask) if mask else None, mask_by_model(model) if model else None
         pixels, fps = read_map(path, layout)
-        return cls(pixels, replace(layout, fps=layout.fps or fps), given_mask)
-
-    @classmethod
-    def of_project(cls, project: Project) -> Self:
-        """The `stmap` under `[labels]`, as `[stmap]` describes it."""
-        table = project.layouts.get("stmap", {})
-        mask = project.file.parent / str(table["mask"]) if project.file and table.get("mask") else None
-        return cls.read(project.companions["stmap"], checked(table, MapLayout, "stmap"), mask)
+        source = mask or model
+        layout = replace(layout, fps=layout.fps or fps)
+        return cls(pixels, layout, network(pixels) if network else given_mask, source.name if source else "")
 
     @cached_property
     def edges_m(self) -> Floats:
@@ -97,3 +101,32 @@ class TrafficMap:
         if rank is None:
             return difference_from_median(self.pixels)
         return difference_from_modes(self.pixels, self.modes(rank))
+
+
+def mask_by_model(path: Path, content: bytes | None = None) -> Callable[[Pixels], Bools]:
+    """From the file, or from `content` under its name."""
+    require_torch()
+    from bevlens.metrics.stmap import model
+
+    network = model.read(path, content)
+    return lambda pixels: model.log_odds(network, pixels) > 0
+
+
+def require_torch() -> None:
+    if not (find_spec("torch") and find_spec("safetensors")):
+        raise InputError("the network needs an extra: pip install '.[net]' in a clone of bevlens.")
+
+
+def map_of_project(project: Project) -> TrafficMap:
+    """The `stmap` under `[labels]`, as `[stmap]` describes it. It is read again when one of its files changes."""
+    table = project.layouts.get("stmap", {})
+    require_one_way(table)
+    mask, model = (Path(table[key]) if table.get(key) else None for key in MAP_FILES)
+    files = [file for file in (project.companions["stmap"], mask, model) if file]
+    return _read(project, mask, model, tuple(stamps(files)))
+
+
+@memoized()
+def _read(project: Project, mask: Path | None, model: Path | None, version: tuple[Stamp, ...]) -> TrafficMap:
+    layout = checked(project.layouts.get("stmap", {}), MapLayout, "stmap")
+    return TrafficMap.read(project.companions["stmap"], layout, mask, model)

@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import pandas as pd
 import pytest
@@ -7,7 +8,9 @@ from typer.testing import CliRunner
 from bevlens.dashboard.cli.main import app
 from bevlens.demo_data import SETS
 from bevlens.metrics.evaluation import evaluate
+from bevlens.metrics.project.file import Project
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.stmap.traffic_map import map_of_project
 
 
 def stmap(*arguments):
@@ -59,3 +62,31 @@ def test_an_input_is_never_overwritten(image):
 def test_a_bad_flag_is_explained(image, flags, message):
     with pytest.raises(InputError, match=message):
         stmap(image, *flags)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("stmap road.png --model m --threshold 0.1", "threshold has no effect with a model"),
+        ("stmap road.png --model m --rank 2", "rank has no effect with a model"),
+        ("stmap road.png --model m --mask road.png", "both given"),
+        ("stmap road.png --model road.png", r"pip install '\.\[net\]'"),
+        ("stmap . -o out", "one of the inputs"),
+        ("stmap-train road.png -o m", r"pip install '\.\[net\]'"),
+        ("stmap-train road.png -o road.png", "one of the inputs"),
+        ("stmap-train road.png -o m --minutes nan", "--minutes"),
+        ("stmap-train road.png -o m --widths 16", "--widths"),
+    ],
+)
+def test_the_network_is_refused_where_it_cannot_work(image, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match=message):
+        CliRunner().invoke(app, arguments.split(), catch_exceptions=False)
+    assert list(tmp_path.iterdir()) == [image]
+
+
+def test_only_the_dashboard_takes_a_map_without_runs(image, tmp_path):
+    (tmp_path / "bevlens.toml").write_text('[labels]\nstmap = "road.png"\n[stmap]\nlane = 3\n')
+    assert map_of_project(Project.of(tmp_path, or_map=True)).layout.lane == 3
+    with pytest.raises(InputError, match="names no run"):
+        evaluate(tmp_path)

@@ -13,6 +13,7 @@ from bevlens.dashboard.components.widgets import literal
 from bevlens.dashboard.state import State
 from bevlens.demo_data import DEMOS
 from bevlens.metrics import InputError
+from bevlens.metrics.project.file import MAP_FORMATS
 from bevlens.metrics.readers.recognition import holds_pickle
 from bevlens.metrics.runtime import limits
 
@@ -35,6 +36,7 @@ def show(state: State) -> None:
             for title, paths in choices.items():
                 if st.button(title):
                     _open(state, paths)
+        st.caption("A spatial-temporal map opens on its own: give it in place of the labels.")
     except InputError as error:
         st.error(literal(str(error)))
 
@@ -64,7 +66,7 @@ def _by_upload(state: State) -> None:
         labels = left.file_uploader("Labels: a file, or a folder as .zip")
         predictions = right.file_uploader("Predictions: a file or .zip for each run", accept_multiple_files=True)
         if st.form_submit_button("Open the uploads", type="primary"):
-            if not labels or not predictions:
+            if not labels or not (predictions or Path(labels.name).suffix.lower() in MAP_FORMATS):
                 raise InputError("Upload both labels and predictions.")
             # The folder is deleted when the viewer's session ends, or at their next upload.
             folder = tempfile.TemporaryDirectory(prefix="bevlens-")
@@ -100,7 +102,8 @@ def _stored(upload: UploadedFile, folder: Path) -> Path:
 
 def _open(state: State, paths: tuple[str, ...], uploads: tempfile.TemporaryDirectory[str] | None = None) -> None:
     """Switch only once the files have loaded, so that a mistake loses nothing."""
-    workspace.opened(paths)
+    if not workspace.opened(paths).study.runs:
+        st.session_state["next_page"] = "Map"
     state.clear()
     state.set("files", None if paths == workspace.launch.first_paths else paths)
     st.session_state.update(granted_files=paths, opened=None, upload_folder=uploads)

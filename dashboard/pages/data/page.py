@@ -21,8 +21,9 @@ def show(view: View) -> None:
     study = view.study
     scenes = f" in {len(study.frames.scenes):,} scenes" if study.frames.has_scenes else ""
     note = f"{len(study.frames):,} frames{scenes}" if len(study.frames) else ""
-    st.html(markup.heading(study.project.title, note) + markup.table(view.shared.sources(view.run), kind="words"))
-    _checks(view)
+    if study.runs:
+        st.html(markup.heading(study.project.title, note) + markup.table(view.shared.sources(view.run), kind="words"))
+        _checks(view)
     with st.container(border=True):
         st.html(markup.heading("Open other files", "the format is recognised from the content"))
         opening.show(view.state)

@@ -1,8 +1,4 @@
-"""The Tracks page's second view: trajectories over the spatial-temporal map that a camera saw."""
-
-import io
-from collections.abc import Callable, Hashable
-from pathlib import Path
+"""Trajectories over the spatial-temporal map that a camera saw."""
 
 import pandas as pd
 import streamlit as st
@@ -14,24 +10,23 @@ from bevlens.dashboard.components.chart import chart
 from bevlens.dashboard.components.sliders import sliders
 from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
+from bevlens.dashboard.pages.tracks import map_source
 from bevlens.dashboard.pages.tracks.controls import HEIGHT, scene_frames, window
 from bevlens.dashboard.view import View
 from bevlens.metrics import InputError
-from bevlens.metrics.runtime.memo import Memo
 from bevlens.metrics.scoring.task import SIDES, checked
 from bevlens.metrics.scoring.tracks.points import TrackPoints
-from bevlens.metrics.stmap.footage import IMAGE_FORMATS, read_image, read_mask
-from bevlens.metrics.stmap.layout import Extraction, MapLayout
+from bevlens.metrics.stmap.layout import Extraction
 from bevlens.metrics.stmap.traffic_map import TrafficMap
 
 WINDOW_FRAMES = 900
 _METHODS = {"median": "Row median", "dmd": "DMD"}
 
 
-def show(view: View, points: TrackPoints, bar: DeltaGenerator) -> None:
-    with bar, st.popover("Upload a map"):
-        uploaded = _uploaded(view)
-    traffic = uploaded or _of_project(view)
+def show(view: View, points: TrackPoints | None, bar: DeltaGenerator) -> None:
+    """`points` is None for a map that was opened on its own."""
+    with bar:
+        traffic = map_source.chosen(view)
     if traffic is None:
         st.info(
             "A spatial-temporal map shows one lane of a video, a column per frame. Upload one, or name it as `stmap` "
@@ -42,7 +37,7 @@ def show(view: View, points: TrackPoints, bar: DeltaGenerator) -> None:
     extracted = traffic.tracks(settings)
     layers = {"extracted": extracted.assign(name="Extracted vehicle " + extracted["track"].astype(str))}
     with bar:
-        layers |= _loaded(view, points, traffic)
+        layers |= _loaded(view, points, traffic) if points else {}
         titles = {name: name.capitalize() for name in layers}
         drawn = widgets.several(view.state, "lines", "Drawn", titles, ["extracted"], pills=True)
         start, stop = window(view, "column", first, first + frames, WINDOW_FRAMES, "")
@@ -55,39 +50,12 @@ def show(view: View, points: TrackPoints, bar: DeltaGenerator) -> None:
         is_dmd = settings.method == "dmd" and traffic.given_mask is None
         columns = slice(int(start) - first, int(stop) - first)
         picture = map_chart(traffic, backdrop, columns, {name: layers[name] for name in drawn})
-        chart(picture, "stmap", HEIGHT.format(455 if is_dmd else 260), view=(id(traffic), start))
+        taken = (260 if points else 205) + (195 if is_dmd else 0)
+        chart(picture, "stmap", HEIGHT.format(taken), view=(id(traffic.pixels), start))
         names = {"extracted": f"{extracted['track'].nunique():,} vehicles extracted"}
         st.html(markup.legend({names.get(name, name): LAYER_COLOURS[name] for name in drawn}))
         if is_dmd:
             _modes(traffic, settings.rank)
-
-
-def _of_project(view: View) -> TrafficMap | None:
-    project = view.study.project
-    return _cached(view.study, lambda: TrafficMap.of_project(project)) if "stmap" in project.companions else None
-
-
-def _uploaded(view: View) -> TrafficMap | None:
-    image = st.file_uploader("Map, with time to the right", list(IMAGE_FORMATS), key="map-upload")
-    mask = st.file_uploader("Mask made elsewhere, if any", list(IMAGE_FORMATS), key="mask-upload")
-    with st.container(horizontal=True):
-        scale = widgets.number(view.state, "scale", "Metres per row, or 0", 0.0, 0.0, 100.0, format="%.3f", width=140)
-        first = widgets.number(view.state, "first", "First frame", 1, 0, 10**9, width=100)
-        lane = widgets.number(view.state, "lane", "Lane", 1, 0, 1000, width=80)
-    if image is None:
-        return None
-    layout = MapLayout(metres_per_row=scale or None, first_frame=int(first), lane=int(lane))
-
-    def read() -> TrafficMap:
-        given = None if mask is None else read_mask(Path(mask.name), io.BytesIO(mask.getvalue()))
-        return TrafficMap(read_image(Path(image.name), io.BytesIO(image.getvalue())), layout, given)
-
-    return _cached((image.file_id, mask and mask.file_id, layout), read)
-
-
-def _cached(key: Hashable, read: Callable[[], TrafficMap]) -> TrafficMap:
-    maps: Memo[Hashable, TrafficMap] = st.session_state.setdefault("traffic_maps", Memo(2))
-    return maps.get(key, read)
 
 
 def _settings(view: View) -> Extraction:
@@ -112,6 +80,8 @@ def _controls(view: View, traffic: TrafficMap, settings: Extraction) -> None:
             group.append(whole("rank", "Rank", 1, 60, "", "How many modes the decomposition keeps."))
         explanation = "How far a pixel must differ from the road to be a vehicle, with white as 1."
         group.append(Slider("stmap.threshold", "Threshold", settings.threshold, 0.01, 0.5, 0.005, help=explanation))
+    else:
+        st.html(markup.remark(f"Vehicles are found by {traffic.mask_source}."))
     group += [
         whole("fill", "Fill holes", 0, 40, "rows", "Holes in a vehicle of up to this size are filled."),
         whole("speck", "Drop specks", 0, 20, "rows", "Specks of up to this size are removed."),

@@ -1,0 +1,1 @@
+"""A spatial-temporal map that was opened without tracks."""
