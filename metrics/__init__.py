@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from bevlens.metrics.data.subset import Subset as Subset
     from bevlens.metrics.evaluation import Evaluation as Evaluation
     from bevlens.metrics.evaluation import evaluate as evaluate
+    from bevlens.metrics.evaluator import Evaluator as Evaluator
     from bevlens.metrics.runtime.errors import InputError as InputError
     from bevlens.metrics.scoring.grids.result import GridResult as GridResult
     from bevlens.metrics.scoring.objects.result import ObjectResult as ObjectResult
@@ -36,6 +37,7 @@ else:
         "comparison": ["Comparison", "compare"],
         "data.subset": ["Subset"],
         "evaluation": ["Evaluation", "evaluate"],
+        "evaluator": ["Evaluator"],
         "runtime.errors": ["InputError"],
         "scoring.grids.result": ["GridResult"],
         "scoring.objects.result": ["ObjectResult"],

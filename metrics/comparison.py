@@ -17,11 +17,12 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.evaluation import check_subset, options_by_task, plain, subset_to_score, subset_warning
 from bevlens.metrics.project.file import Tables
+from bevlens.metrics.project.inputs import frames_of_both
 from bevlens.metrics.project.keys import RUN_FACTS
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.task import Result
-from bevlens.metrics.study import Run, Study, frames_of_both
+from bevlens.metrics.study import Run, Study
 from bevlens.metrics.tasks import TASKS, derivations
 
 JSON_P_VALUE, JSON_METRIC = "chance", "figure"  # the keys of format 1

@@ -1,9 +1,12 @@
 """Scoring a run at given thresholds, as tables and as JSON."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +26,10 @@ from bevlens.metrics.study import Run, Study, load
 from bevlens.metrics.tasks import TASKS
 
 JSON_FORMAT = 1
+_MAIN = ("MOTA", "IDF1", "f1", "precision", "recall")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class TaskEvaluation:
     """`summary` and `classes` follow the thresholds. `official` is the benchmark's own, and never moves."""
 
@@ -33,7 +37,38 @@ class TaskEvaluation:
     protocol: Protocol | None
     official: Official | None
 
-    @property
+    def __repr__(self) -> str:
+        main = [self.headline, *(key for key in _MAIN if key in self.summary and key != self.headline)]
+        text = ", ".join(_shown(key, self.summary[key]) for key in main)
+        if self.official:
+            official = ", ".join(_shown(*each) for each in list(self.official.summary.items())[:2])
+            text += f"; {self.official_title} {official}"
+        return text
+
+    def __getstate__(self) -> dict[str, object]:
+        """The metrics, without the objects behind them."""
+        names = ("official", "official_title", "headline", "settings", "summary", "classes", "rows")
+        return {name: getattr(self, name) for name in names}
+
+    def _repr_html_(self) -> str:
+        tables = [self.classes, *([self.official.classes] if self.official else [])]
+        shown = (
+            table.dropna(axis=1, how="all").to_html(float_format="{:.3f}".format, na_rep="–", max_rows=60)
+            for table in tables
+        )
+        return f"<p>{escape(repr(self))}</p>{''.join(shown)}"
+
+    @cached_property
+    def headline(self) -> str:
+        """The key in `summary` that stands for the task."""
+        return self.result.task.headline
+
+    @cached_property
+    def official_title(self) -> str:
+        is_benchmarks = not self.official or self.official.is_benchmarks
+        return (self.protocol.title if self.protocol else "") + ("" if is_benchmarks else " rule, unofficial")
+
+    @cached_property
     def settings(self) -> dict[str, Any]:
         return self.result.options
 
@@ -51,7 +86,7 @@ class TaskEvaluation:
         return self.result.rows()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Mapping[str, TaskEvaluation]):
     """A mapping by task: `evaluation["boxes"].classes`."""
 
@@ -68,6 +103,32 @@ class Evaluation(Mapping[str, TaskEvaluation]):
     def __len__(self) -> int:
         return len(self.tasks)
 
+    def __repr__(self) -> str:
+        lines = [f"{name}: {part!r}" for name, part in self.items()]
+        return "\n".join([*lines, *(f"Warning: {text}" for text in self.warnings)])
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"subset": self.subset, "tasks": self.tasks, "warnings": self.warnings, "_document": self._document}
+
+    def _repr_html_(self) -> str:
+        parts = [f"<h4>{escape(name)}</h4>{part._repr_html_()}" for name, part in self.items()]
+        return "".join([*parts, *(f"<p><em>Warning: {escape(text)}</em></p>" for text in self.warnings)])
+
+    def flat(self) -> dict[str, float]:
+        """Every defined metric, under names such as "boxes/mAP", "boxes/car/AP" and "boxes/official/NDS"."""
+        metrics: dict[str, float] = {}
+        for task, part in self.items():
+            tables = {task: (part.summary, part.classes)}
+            if part.official:
+                tables[f"{task}/official"] = part.official.summary, part.official.classes
+            for prefix, (summary, classes) in tables.items():
+                metrics |= {f"{prefix}/{key}": value for key, value in summary.items()}
+                for name, row in classes.to_dict("index").items():
+                    metrics |= {f"{prefix}/{name}/{key}": value for key, value in row.items()}
+        # MLflow allows no other characters.
+        names = (re.sub(r"[^\w./ -]", "_", name.replace("@", "_at_")) for name in metrics)
+        return {name: float(value) for name, value in zip(names, metrics.values(), strict=True) if math.isfinite(value)}
+
     def object_tables(self) -> list[pd.DataFrame]:
         """The table of objects of each task that has one."""
         makers = ((TASKS[name].family.object_table, part.result) for name, part in self.items())
@@ -77,7 +138,7 @@ class Evaluation(Mapping[str, TaskEvaluation]):
             )
         return tables
 
-    @property
+    @cached_property
     def warnings(self) -> list[str]:
         official = [part.official for part in self.values() if part.official]
         doubts = [each.message for each in self.run.further_findings(part.result for part in self.values())]
@@ -86,6 +147,10 @@ class Evaluation(Mapping[str, TaskEvaluation]):
 
     def to_dict(self) -> dict[str, Any]:
         """What `bevlens eval --json` writes."""
+        return deepcopy(self._document)
+
+    @cached_property
+    def _document(self) -> dict[str, Any]:
         document: dict[str, Any] = {"format": JSON_FORMAT, "warnings": self.warnings}
         if self.subset:
             document["subset"] = {name: value for name, value in asdict(self.subset).items() if value}
@@ -116,6 +181,8 @@ def evaluate(
     *,
     run: str | None = None,
     protocol: str | Sequence[str] | None = None,
+    rules: Tables | None = None,
+    conventions: Tables | None = None,
     subset: Subset | None = None,
     on_request: Sequence[str] = (),
     thresholds: Tables | None = None,
@@ -126,10 +193,14 @@ def evaluate(
     Thresholds such as `iou=0.7`, `angle=30` or `score=0.3` apply to every task that has them.
     `thresholds={"boxes": {...}}` applies to one. Both override the thresholds in bevlens.toml.
     """
-    if isinstance(labels, Study) and (predictions is not None or protocol):
-        raise InputError("a loaded study has its predictions and its protocol already. Give them to load().")
+    if isinstance(labels, Study) and (predictions is not None or protocol or rules or conventions):
+        raise InputError("a loaded study has its inputs, protocol, rules and conventions already. Give them to load().")
     given = [] if predictions is None else [predictions]
-    study = labels if isinstance(labels, Study) else load(labels, *given, protocol=protocol)
+    study = (
+        labels
+        if isinstance(labels, Study)
+        else load(labels, *given, protocol=protocol, rules=rules, conventions=conventions)
+    )
     chosen = study.run(run)
     subset = subset_to_score(study, chosen, subset)
     offered = {name for each in chosen.protocols.values() for name in each.on_request}
@@ -139,6 +210,7 @@ def evaluate(
     for name, options in options_by_task(study, chosen, thresholds or {}, shared).items():
         progress.report(f"Scoring {name}")
         result = chosen.tasks[name].score(options, subset)
+        result.headline_metrics()  # so that input past a limit is refused here
         tasks[name] = TaskEvaluation(result, chosen.protocols.get(name), chosen.official(name, subset, on_request))
     return Evaluation(chosen, subset, tasks)
 
@@ -204,6 +276,10 @@ def subset_warning(subset: Subset, has_benchmark: bool) -> list[str]:
         return []
     warning = f"Only a subset is scored: {subset}."
     return [f"{warning} No metric is the benchmark's." if has_benchmark else warning]
+
+
+def _shown(key: str, value: float) -> str:
+    return f"{key} {value:.3f}" if math.isfinite(value) else f"{key} undefined"
 
 
 def plain(value: object) -> object:

@@ -1,31 +1,27 @@
 """Loading a project: its labels once, and each run measured against them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from bevlens.metrics.analysis.checks.findings import Finding
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.data.table import Table
-from bevlens.metrics.project.file import Input, Inputs, Project
+from bevlens.metrics.project.file import Input, Inputs, Project, Tables
+from bevlens.metrics.project.inputs import frames_of_both, read_side, require_effect, with_known_frames
+from bevlens.metrics.project.one_side import with_other_side
 from bevlens.metrics.project.rules import own_rules
 from bevlens.metrics.protocols.protocol import NO_PROTOCOL, Official, Protocol, protocol_named
-from bevlens.metrics.readers import plain_tables, recognition
-from bevlens.metrics.readers.source import Source
-from bevlens.metrics.readers.tracks import ngsim
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.disk_cache import NO_CACHE, CacheKey
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.memo import memoized
-from bevlens.metrics.scoring.task import Measured, Result
+from bevlens.metrics.scoring.task import Measured, Result, Side
 from bevlens.metrics.tasks import TASKS, Tasks, build_task, derivations, implied_protocols
 
 
@@ -95,6 +91,18 @@ class Study:
     labels: Mapping[str, Table]  # by task
     runs: Mapping[str, Run]
 
+    def __repr__(self) -> str:
+        return f"Study(runs={list(self.runs)}, tasks={self.tasks})"
+
+    def __reduce__(self) -> tuple[Callable[[Project], "Study"], tuple[Project]]:
+        """It is pickled as its inputs, and measured again."""
+        return load, (self.project,)
+
+    @property
+    def alone(self) -> Side | None:
+        """The only side that was given. The other one is empty; for grids it is the same."""
+        return self.project.alone
+
     @cached_property
     def frames(self) -> Frames:
         """Every frame that any run scores. Tracks keep their own frames."""
@@ -119,79 +127,30 @@ class Study:
         return self.runs[next(iter(self.runs)) if name is None else name]
 
 
-def load(labels: Input | Project, *predictions: Input, protocol: str | Sequence[str] | None = None) -> Study:
-    """Read labels and any number of runs, or one bevlens.toml. The result can be scored at any thresholds."""
-    project = labels if isinstance(labels, Project) else Project.of(labels, predictions)
+def load(
+    labels: Input | Project,
+    *predictions: Input | Mapping[str, Input],
+    protocol: str | Sequence[str] | None = None,
+    rules: Tables | None = None,
+    conventions: Tables | None = None,
+    **named: Input,
+) -> Study:
+    """Read labels and any number of runs, or one bevlens.toml. The result can be scored at any thresholds.
+
+    Runs are named after their files, or by a mapping or keywords. `rules` and the predictions' `conventions` are by
+    task, and replace those of bevlens.toml.
+    """
+    project = labels if isinstance(labels, Project) else Project.of(labels, [*predictions, named])
+    project = project.declaring(rules or {}, conventions or {})
     if protocol:
         project = replace(project, protocols=(protocol,) if isinstance(protocol, str) else tuple(protocol))
+    given, project = project, with_other_side(project) if project.alone else project
     chosen = [protocol_named(name.lower()) for name in project.protocols if name.lower() != NO_PROTOCOL]
-    tables = _described(_read(project.labels, project, None), project)
-    _require_effect(project, tables)
+    tables = with_known_frames(read_side(project.labels, project, None), project)
+    require_effect(project, tables)
     protocols = _protocols(tables, chosen, implied=NO_PROTOCOL not in map(str.lower, project.protocols))
     runs = {name: _run(name, side, project, tables, protocols) for name, side in project.runs.items()}
-    return Study(project, tables, runs)
-
-
-def _read(side: Inputs, project: Project, labels: Mapping[str, Table] | None) -> dict[str, Table]:
-    tables = []
-    for key, given in side.sources.items():
-        path = given if isinstance(given, Path) else Path("labels" if labels is None else "predictions")
-        task = None if key == "path" else key
-        source = Source(path, labels is None, task, False, project.layouts, side.conventions, labels or {})
-        if isinstance(given, Path):
-            tables += recognition.read(source)
-        else:
-            reader = ngsim if ngsim.is_ngsim(ngsim.COLUMNS.known(map(str, given.columns))) else plain_tables
-            tables.append(recognition.finished(reader.from_dataframe(given, source), source))
-    by_task = {table.origin.task: table for table in tables}
-    if idle := [task for task, declared in side.conventions.items() if declared and task not in by_task]:
-        whose = "the labels" if labels is None else "this run's files"
-        raise InputError(
-            f"{whose} hold {', '.join(by_task)}, and no {idle[0]}.", project.file, field=f"conventions.{idle[0]}"
-        )
-    return by_task
-
-
-def _require_effect(project: Project, labels: Mapping[str, Table]) -> None:
-    """Refuse what bevlens.toml declares for a task or a sensor that these labels do not have."""
-    tasks = [*labels, *derivations(labels)]
-    tables = {"thresholds.": project.thresholds, "rules.": project.rules, "": project.layouts}
-    idle = [
-        prefix + task for prefix, by_task in tables.items() for task in TASKS if by_task.get(task) and task not in tasks
-    ]
-    shown = {"frames", *(key for task, table in labels.items() for key in TASKS[task].sensors(table))}
-    idle += [f"labels.{key}" for key in project.companions if key not in shown]
-    idle += ["cameras"] if project.cameras and "cameras" not in shown else []
-    if idle:
-        formats = ", ".join(f"{task} ({table.origin.format})" for task, table in labels.items())
-        raise InputError(f"this would have no effect: the labels hold {formats}.", project.file, field=idle[0])
-
-
-def _described(tables: dict[str, Table], project: Project) -> dict[str, Table]:
-    """Sources share frame ids, so what one knows of a frame, such as its scene or pose, holds for all."""
-    known = [table.frames for table in tables.values()]
-    if "frames" in project.companions:
-        known.insert(0, listed := plain_tables.read_frames(project.companions["frames"]))
-        tables = {task: _with_empty_frames(table, listed) for task, table in tables.items()}
-
-    def described(frames: Frames) -> Frames:
-        return reduce(Frames.described_by, (others for others in known if others is not frames), frames)
-
-    return {task: replace(table, frames=described(table.frames)) for task, table in tables.items()}
-
-
-def _with_empty_frames(labels: Table, listed: Frames) -> Table:
-    """A table of objects has no row for an empty frame, so only the table of frames knows of it."""
-    if not isinstance(labels, Objects) or labels.origin.lists_frames or TASKS[labels.origin.task].family.has_own_frames:
-        return labels
-    found = listed.locate(labels.frames)
-    if len(labels.frames) and (found < 0).all():
-        names = f"({some_of(list(listed.names), 2)}) is in the labels ({some_of(list(labels.frames.names), 2)})"
-        raise InputError(f"none of the frames in this table {names}.", field="labels.frames")
-    if np.count_nonzero(found >= 0) == len(listed):
-        return labels
-    frames = frames_of_both(listed if (found >= 0).all() else replace(listed, world_from_ego=None), labels.frames)
-    return labels.on_frames(frames, frames.locate(labels.frames))
+    return Study(given, tables, runs)
 
 
 def _protocols(labels: Mapping[str, Table], chosen: list[Protocol], implied: bool) -> dict[str, Protocol]:
@@ -209,7 +168,7 @@ def _protocols(labels: Mapping[str, Table], chosen: list[Protocol], implied: boo
 def _run(
     name: str, side: Inputs, project: Project, labels: Mapping[str, Table], protocols: Mapping[str, Protocol]
 ) -> Run:
-    predictions = _read(side, project, labels)
+    predictions = read_side(side, project, labels)
     shared = [task for task in TASKS if task in labels and task in predictions]
     if not shared:
         path = next(iter(predictions.values())).origin.path
@@ -246,9 +205,11 @@ def _run(
 def _under_own_rules(tasks: Tasks, labels: Mapping[str, Table], project: Project, notes: list[str]) -> Tasks:
     """A derived task follows the rules of its source. Warnings are added to `notes`."""
     sources = {name: each.source for name, each in derivations(labels).items() if name in tasks and name not in labels}
-    if ruled := [name for name in project.rules if TASKS[name].derivation]:
+    if ruled := [name for name, table in project.rules.items() if table and TASKS[name].derivation]:
         raise InputError(
-            "these follow the rules of the boxes that they are made of.", project.file, field=f"rules.{ruled[0]}"
+            "only tracks that are made of boxes have rules: those of the boxes.",
+            project.file,
+            field=f"rules.{ruled[0]}",
         )
     rules = {
         name: own_rules(project.rules.get(name, {}), task, labels[name], project.file)
@@ -264,7 +225,3 @@ def _cache_key(labels: Table, predictions: Table) -> CacheKey:
     """The labels' frames may have been described by other files, so they count by their content."""
     cache_key = labels.origin.cache_key + predictions.origin.cache_key
     return cache_key.under(labels.frames.digest) if cache_key.key else cache_key
-
-
-def frames_of_both(frames: Frames, others: Frames) -> Frames:
-    return frames.extended(others[frames.locate(others) < 0]).described_by(others)

@@ -19,7 +19,16 @@ from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.table import Table
 from bevlens.metrics.protocols.protocol import Protocol, protocol_named
 from bevlens.metrics.readers.boxes.kitti_columns import is_kitti
+from bevlens.metrics.readers.frame_arrays import (
+    BOX_ARRAYS,
+    IMAGE_ARRAYS,
+    LINE_ARRAYS,
+    TRACK_ARRAYS,
+    Collector,
+    ObjectCollector,
+)
 from bevlens.metrics.runtime.disk_cache import NO_CACHE, CacheKey
+from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.grids.task import GridTask
 from bevlens.metrics.scoring.objects.boxes import BOXES
 from bevlens.metrics.scoring.objects.image_boxes import IMAGES
@@ -61,12 +70,18 @@ class Derivation:
 class TaskKind:
     family: Family
     build: Callable[[Any, Any, Any], Task]  # of (labels, predictions, a protocol's rules or None)
+    # Of (its name, class names by number, other settings): how an `Evaluator` takes its frames.
+    collector: Callable[[str, Mapping[int, str], Options], Collector]
     find_mistakes: Callable[[Any], list[Finding]] = lambda task: []
     # Further mistakes that matter only under these thresholds.
     mistakes_under: Callable[[Any, Options], list[Finding]] = lambda task, options: []
     derivation: Derivation | None = None
     # The keys of bevlens.toml for sensor files that can be shown with these labels.
     sensors: Callable[[Any], Iterable[str]] = lambda labels: ("lidar", "cameras")
+
+
+def _no_arrays(task: str, classes: Mapping[int, str], settings: Options) -> Collector:
+    raise InputError(f"{task} are read from files only.")
 
 
 def _pictures(labels: Table) -> Iterable[str]:
@@ -83,15 +98,29 @@ TRACKS = Family("tracks", TrackSamples, has_own_frames=True)
 
 TASKS = {
     "boxes": TaskKind(
-        OBJECTS, partial(ObjectTask, BOXES), boxes.find_mistakes, boxes.mistakes_in_3d, sensors=_box_sensors
+        OBJECTS,
+        partial(ObjectTask, BOXES),
+        partial(ObjectCollector, BOX_ARRAYS),
+        boxes.find_mistakes,
+        boxes.mistakes_in_3d,
+        sensors=_box_sensors,
     ),
-    "polylines": TaskKind(OBJECTS, partial(ObjectTask, POLYLINES), polylines.find_mistakes),
-    "occupancy": TaskKind(GRIDS, GridTask, grids.find_mistakes),
-    "images": TaskKind(OBJECTS, partial(ObjectTask, IMAGES), images.find_mistakes, sensors=_pictures),
-    "masks": TaskKind(GRIDS, GridTask, grids.find_mistakes, sensors=_pictures),
+    "polylines": TaskKind(
+        OBJECTS, partial(ObjectTask, POLYLINES), partial(ObjectCollector, LINE_ARRAYS), polylines.find_mistakes
+    ),
+    "occupancy": TaskKind(GRIDS, GridTask, _no_arrays, grids.find_mistakes),
+    "images": TaskKind(
+        OBJECTS,
+        partial(ObjectTask, IMAGES),
+        partial(ObjectCollector, IMAGE_ARRAYS),
+        images.find_mistakes,
+        sensors=_pictures,
+    ),
+    "masks": TaskKind(GRIDS, GridTask, _no_arrays, grids.find_mistakes, sensors=_pictures),
     "tracks": TaskKind(
         TRACKS,
         track_task,
+        partial(ObjectCollector, TRACK_ARRAYS),
         derivation=Derivation("boxes", "track", tracks_of, {"kitti": "kitti_tracking"}),
         sensors=lambda labels: () if labels.along_m is None else ("stmap",),
     ),

@@ -14,9 +14,11 @@ import pandas as pd
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.project import keys
 from bevlens.metrics.project.keys import COMPANIONS, LAYOUTS, RUN_FACTS, STEP
+from bevlens.metrics.readers.frame_arrays import InMemory
 from bevlens.metrics.readers.source import SETTINGS_FILE
 from bevlens.metrics.runtime.errors import InputError, reading, some_of
 from bevlens.metrics.runtime.files import read_bytes
+from bevlens.metrics.scoring.task import Side
 from bevlens.metrics.tasks import TASKS
 
 FILE_NAME = SETTINGS_FILE
@@ -35,7 +37,7 @@ _BARE_KEY = re.compile(r"[\w-]+", re.ASCII)
 class Inputs:
     """The labels, or one run. A source under the key "path" may hold any tasks."""
 
-    sources: Mapping[str, Path | pd.DataFrame]
+    sources: Mapping[str, Path | pd.DataFrame | InMemory]
     conventions: Tables = field(default_factory=dict)
     facts: Mapping[str, float] = field(default_factory=dict)
 
@@ -59,12 +61,22 @@ class Project:
     warnings: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, labels: Input, predictions: Sequence[Input] = (), *, or_map: bool = False) -> Self:
+    def of(
+        cls, labels: Input, predictions: Sequence[Input | Mapping[str, Input]] = (), *, or_map: bool = False
+    ) -> Self:
         """From labels and predictions, or from one bevlens.toml or its folder.
 
-        `or_map` also takes a spatial-temporal map on its own, as an image or in bevlens.toml. Its project has no runs.
+        A mapping names its runs. `or_map` also takes what can only be viewed: a bevlens.toml with one side, or a
+        spatial-temporal map on its own, whose project has neither side.
         """
-        first, *runs = [each if isinstance(each, pd.DataFrame) else _expanded(each) for each in (labels, *predictions)]
+        unnamed = [_given(each) for each in predictions if not isinstance(each, Mapping)]
+        named = [
+            (str(name), _given(each))
+            for runs in predictions
+            if isinstance(runs, Mapping)
+            for name, each in runs.items()
+        ]
+        first, runs = _given(labels), [*zip(_run_names(unnamed), unnamed, strict=True), *named]
         if isinstance(first, Path) and not runs:
             if or_map and first.suffix.lower() in MAP_FORMATS:
                 return cls(Inputs({}), {}, first.name, companions={"stmap": first})
@@ -72,7 +84,8 @@ class Project:
             return cls.read(file, or_map=or_map)
         if not runs:
             raise InputError("give predictions as well as labels.")
-        sides = {name: Inputs({"path": run}) for name, run in zip(_run_names(runs), runs, strict=True)}
+        if len(sides := {name: Inputs({"path": run}) for name, run in runs}) < len(runs):
+            raise InputError("two runs have the same name.")
         return cls(Inputs({"path": first}), sides, first.resolve().name if isinstance(first, Path) else "labels")
 
     @property
@@ -83,6 +96,20 @@ class Project:
         of_map = [Path(name) for key in MAP_FILES if (name := self.layouts.get("stmap", {}).get(key))]
         named = (*sources, self.file, *self.companions.values(), *zones, *of_map)
         return [path for path in named if isinstance(path, Path)]
+
+    @property
+    def alone(self) -> Side | None:
+        """The only side that is named, if the other is not."""
+        return None if bool(self.runs) == bool(self.labels.sources) else "prediction" if self.runs else "label"
+
+    def declaring(self, rules: Tables, conventions: Tables) -> Self:
+        """With these rules, and these conventions for every run, in place of the file's own for their tasks."""
+        for name, by_task in {"rules": rules, "conventions": conventions}.items():
+            keys.require_known(by_task, TASKS, "a task", f"{name}.", None)
+        runs = {
+            name: replace(side, conventions={**side.conventions, **conventions}) for name, side in self.runs.items()
+        }
+        return replace(self, runs=runs, rules={**self.rules, **rules})
 
     def with_only(self, run: str | None) -> Self:
         """Without the other runs, which then need not be read. None is the file's own choice, or else its first."""
@@ -100,8 +127,7 @@ class Project:
             raise InputError(f"was written by a newer bevlens; this one reads format {FORMAT}.", path, field="format")
         warnings = top.unknown_keys(keys.TOP)
         labels, runs = top.of_files("labels"), top.of_files("runs", "runs.my_model")
-        is_map = or_map and not runs.values and [*labels.paths(("path", *TASKS, *COMPANIONS))] == ["stmap"]
-        if not (runs.values or is_map):
+        if not (runs.values or (or_map and labels.paths(("path", *TASKS, "stmap")))):
             raise InputError("names no run. Add a table such as [runs.my_model].", path, field="runs")
         sides = {name: runs.of_files(name) for name in runs.values}
         warnings += labels.unknown_keys(keys.LABELS) + [
@@ -112,7 +138,7 @@ class Project:
             subset.values, [each.name for each in fields(Subset)], "a key of a subset", subset.prefix, path
         )
         return cls(
-            labels=Inputs({}) if is_map else labels.side(),
+            labels=Inputs({}) if or_map and not labels.paths(("path", *TASKS)) else labels.side(),
             runs={name: run.side() for name, run in sides.items()},
             title=top.get("title", str, path.resolve().parent.name),
             file=path,
@@ -176,10 +202,30 @@ class _Table:
         if not (sources := self.paths(("path", *TASKS))):
             problem = f"names no file. Give a path for one of {some_of(list(TASKS), 6)}."
             raise InputError(problem, self.path, field=self.prefix.rstrip("."))
-        facts = {
-            name: self.get(name, _Step if name == STEP else _Fact, None) for name in RUN_FACTS if name in self.values
-        }
-        return Inputs(sources, self.table("conventions").by_task(), facts)
+        return Inputs(sources, self.table("conventions").by_task(), self.facts())
+
+    def facts(self) -> dict[str, float]:
+        return {key: self.get(key, _Step if key == STEP else _Fact, None) for key in RUN_FACTS if key in self.values}
+
+
+def names_a_project(given: Input) -> bool:
+    """Whether this one input is a bevlens.toml, its folder or a spatial-temporal map, and not labels or predictions."""
+    path = _given(given)
+    if not isinstance(path, Path):
+        return False
+    return path.suffix.lower() in (".toml", *MAP_FORMATS) or os.path.isfile(path / FILE_NAME)  # noqa: PTH113
+
+
+def checked_facts(facts: Mapping[str, object]) -> dict[str, float]:
+    """A run's facts that come from no file."""
+    keys.require_known(facts, RUN_FACTS, "a fact of a run", "facts.", None)
+    return _Table(msgspec.to_builtins(facts, enc_hook=float), Path("facts"), "").facts()
+
+
+def _given(given: object) -> Path | pd.DataFrame:
+    if not isinstance(given, str | os.PathLike | pd.DataFrame):
+        raise InputError(f"found {given!r:.40} where a path or a DataFrame belongs. For arrays, use an Evaluator.")
+    return given if isinstance(given, pd.DataFrame) else _expanded(os.fspath(given))
 
 
 def _document(path: Path) -> dict[str, Any]:

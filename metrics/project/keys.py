@@ -55,7 +55,7 @@ def unknown_keys(table: Mapping[str, object], place: str, prefix: str, path: Pat
         yield f"{path.name}: bevlens does not use the key {prefix}{key}. Put your own keys under [notes]."
 
 
-def require_known(keys: Iterable[str], known: Collection[str], kind: str, prefix: str, path: Path) -> None:
+def require_known(keys: Iterable[str], known: Collection[str], kind: str, prefix: str, path: Path | None) -> None:
     """For tables that have no room for the user's own keys."""
     for key in keys:
         if key not in known:

@@ -12,7 +12,7 @@ from bevlens.metrics.data.arrays import Bools
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.table import Table
-from bevlens.metrics.readers import plain_tables
+from bevlens.metrics.readers import frame_arrays, plain_tables
 from bevlens.metrics.readers.files.json_files import read_json
 from bevlens.metrics.runtime.errors import InputError, reading
 from bevlens.metrics.scoring.own_rules import FLAGS, NO_RULES, Declared, OwnRules, Zone
@@ -36,7 +36,7 @@ def own_rules(table: Mapping[str, Any], task: Measured, labels: Table, file: Pat
         if table:
             raise InputError(f"{task.name} have no single objects for rules to ignore.", file, field=name)
         return NO_RULES
-    is_plain = labels.origin.format in (plain_tables.NAME, "arrays")
+    is_plain = labels.origin.format in (plain_tables.NAME, frame_arrays.NAME)
     flags = [column for column in labels.extra if is_plain and column.casefold() in FLAGS]
     if OwnRules(declared).needs_positions and not task.has_positions:
         raise InputError(f"{task.name} have no place around a vehicle, so only ignore applies.", file, field=name)

@@ -19,7 +19,11 @@ from bevlens.metrics.data.poses import transformed
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.scoring.roles import Role, Roles
 
-FLAGS = {"ignore": Role.IGNORED, "iscrowd": Role.CROWD}  # columns of plain labels that need no rule
+FLAGS = {
+    "ignore": Role.IGNORED,
+    "iscrowd": Role.CROWD,
+    "crowd": Role.CROWD,
+}  # columns of plain labels that need no rule
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0", ""), False
 )

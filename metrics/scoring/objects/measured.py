@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Generic, cast
+from typing import Generic, Self, cast
 
 import numpy as np
 from typing_extensions import TypeVar
@@ -22,6 +22,7 @@ from bevlens.metrics.scoring.objects.pairs import REACH_M, Pairs, all_neighbours
 from bevlens.metrics.scoring.objects.settings import Resolved, Settings, resolve
 from bevlens.metrics.scoring.objects.shape import PLAIN, Rules, Shape
 from bevlens.metrics.scoring.objects.suppression import Overlaps
+from bevlens.metrics.scoring.own_rules import OwnRules
 from bevlens.metrics.scoring.roles import Roles
 from bevlens.metrics.scoring.task import NO_OPTIONS, OUTSIDE_SUBSET, Measured, Options, RowCount, Sides
 
@@ -66,6 +67,11 @@ class MeasuredObjects(Measured, Generic[Shaped]):
             return value in self.measures
         needed = "iou" if option in ("nms", "nms_across_classes") else option
         return option == "score" or any(measure.kind == needed for measure in self.measures.values())
+
+    def under(self, rules: OwnRules) -> Self:
+        ruled = super().under(rules)
+        ruled.benchmark_roles  # noqa: B018 (a rule that cannot act is refused now, not at the first score)
+        return ruled
 
     def resolved(self, options: Options) -> Resolved:
         resolved = resolve(options, self.name, self.labels.classes, self.measures, self.rules)

@@ -1,0 +1,185 @@
+"""Scoring from memory, frame by frame, as in a training loop."""
+
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.evaluation import Evaluation, evaluate
+from bevlens.metrics.project.file import Inputs, Project, checked_facts
+from bevlens.metrics.readers.frame_arrays import FrameRecord, as_array
+from bevlens.metrics.runtime.errors import InputError, some_of
+from bevlens.metrics.scoring.task import Options
+from bevlens.metrics.study import Study, load
+from bevlens.metrics.tasks import TASKS
+
+_Key = tuple[str, str] | uuid.UUID  # a scene and a frame id; a frame without an id is like no other
+
+
+class Evaluator:
+    """Collects one task's labels and predictions, and scores them as `evaluate` scores files.
+
+    `classes` names the class numbers. Further keywords are thresholds, such as `iou=0.7`, and for grids the keys of
+    their layout. `rules`, `thresholds` and `conventions` are that task's tables in bevlens.toml; the conventions
+    are those of the predictions.
+    """
+
+    def __init__(
+        self,
+        task: str,
+        classes: Sequence[str] | Mapping[int, str] = (),
+        *,
+        protocol: str | None = None,
+        rules: Options | None = None,
+        conventions: Options | None = None,
+        label_conventions: Options | None = None,
+        thresholds: Options | None = None,
+        subset: Subset | None = None,
+        name: str = "model",
+        facts: Mapping[str, float] | None = None,
+        pictures: Path | str | None = None,
+        **settings: object,
+    ) -> None:
+        if task not in TASKS:
+            raise InputError(f"there is no task {task!r}. Choose from {', '.join(TASKS)}.")
+        if isinstance(classes, str):
+            raise InputError(f"classes is a list of names, such as [{classes!r}].")
+        self.task, self.name, self.facts = task, name, dict(facts or {})
+        names = {
+            int(key): str(each)
+            for key, each in (classes.items() if isinstance(classes, Mapping) else enumerate(classes))
+        }
+        self._collector = TASKS[task].collector(task, names, settings)
+        tables = {"rules": rules, "conventions": conventions, "label_conventions": label_conventions}
+        self._tables = {key: _own_table(table, task) for key, table in tables.items()}
+        self._thresholds = {**self._collector.thresholds, **_own_table(thresholds, task)}
+        self._protocol, self._subset, self._pictures = protocol, subset, pictures and Path(pictures)
+        self._records: dict[_Key, FrameRecord] = {}
+        self._disputed: dict[_Key, None] = {}
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __repr__(self) -> str:
+        return f"Evaluator({self.task!r}, {len(self):,} frames)"
+
+    def update(
+        self,
+        labels: Iterable[object],
+        predictions: Iterable[object],
+        frames: Iterable[object] | None = None,
+        scenes: Iterable[object] | None = None,
+    ) -> None:
+        """Add a batch, with one entry per frame in each argument. A frame id that comes again counts once."""
+        given = {"labels": labels, "predictions": predictions, "frames": frames, "scenes": scenes}
+        batch = {key: _per_frame(values, key) for key, values in given.items() if values is not None}
+        if len({len(values) for values in batch.values()}) > 1:
+            lengths = ", ".join(f"{len(values)} {key}" for key, values in batch.items())
+            raise InputError(f"each argument needs one entry per frame, but there are {lengths}.")
+        added: list[tuple[_Key, FrameRecord]] = []
+        for row, sides in enumerate(zip(batch["labels"], batch["predictions"], strict=True)):
+            frame, scene = (_name(batch[key][row]) if key in batch else "" for key in ("frames", "scenes"))
+            record = self._collector.record(*sides, scene, frame or str(len(self) + row))
+            added.append(((record.scene, frame) if frames is not None else uuid.uuid4(), record))
+        self._add(added)
+
+    def merge(self, *others: "Evaluator") -> Self:
+        """Take in the frames of evaluators from other ranks or workers. They must have the same settings."""
+        for other in others:
+            if other._settings != self._settings:
+                raise InputError(
+                    "these evaluators have different tasks, classes or settings, so they cannot be merged."
+                )
+            self._add(list(other._records.items()))
+            self._disputed |= other._disputed
+        return self
+
+    def reset(self) -> None:
+        """Forget all frames, as between epochs."""
+        self._records, self._disputed = {}, {}
+
+    def compute(self) -> Evaluation:
+        return evaluate(self.study(), subset=self._subset)
+
+    def study(self) -> Study:
+        """The frames so far, measured once, to be scored at any thresholds or shown in the dashboard."""
+        if not self._records:
+            raise InputError("there is no frame to score. Call update() first.")
+        frames, records = self._in_order()
+        predictions, labels = self._collector.sources(frames, records)
+        task = labels.task
+        repeated = some_of([key[1] for key in self._disputed if isinstance(key, tuple)])
+        project = Project(
+            labels=Inputs({task: labels}, {task: self._tables["label_conventions"]}),
+            runs={
+                self.name: Inputs({task: predictions}, {task: self._tables["conventions"]}, checked_facts(self.facts))
+            },
+            title=self.name,
+            protocols=(self._protocol,) if self._protocol else (),
+            companions={"pictures": self._pictures} if self._pictures else {},
+            thresholds={self.task: self._thresholds},
+            rules={task: self._tables["rules"]},
+            warnings=(
+                f"Frames came again with other predictions ({repeated}), and only their first count. "
+                "Call reset() between epochs.",
+            )
+            * bool(repeated),
+        )
+        return load(project)
+
+    @property
+    def _settings(self) -> object:
+        return self.task, self._collector, self._tables, self._thresholds, self._protocol, self._subset
+
+    def _add(self, records: Sequence[tuple[_Key, FrameRecord]]) -> None:
+        """All or nothing."""
+        new: dict[_Key, FrameRecord] = {}
+        disputed: list[_Key] = []
+        for key, record in records:
+            first = self._records.get(key) or new.setdefault(key, record)
+            if first is not record and not first.has_labels_of(record):
+                problem = "came before with other labels. Give each frame an id of its own, or give scenes too."
+                raise InputError(problem, frame=key[1] if isinstance(key, tuple) else None)
+            if first is not record and not first.has_predictions_of(record):
+                disputed.append(key)
+        self._records |= new
+        self._disputed |= dict.fromkeys(disputed)
+
+    def _in_order(self) -> tuple[Frames, list[FrameRecord]]:
+        """By scene, and then by number or as they came, like the frames of a plain table."""
+        ids = [key[1] if isinstance(key, tuple) else str(row) for row, key in enumerate(self._records)]
+        records = list(self._records.values())
+        scene = pd.factorize(np.array([record.scene for record in records], object))[0].tolist()
+        is_numbered = all(each.replace(".", "", 1).isdecimal() for each in ids)
+        order = sorted(range(len(ids)), key=lambda row: (scene[row], Decimal(ids[row]) if is_numbered else row))
+        records = [records[row] for row in order]
+        names = dict.fromkeys(name for record in records for name in record.conditions)
+        extra = {name: _column([record.conditions.get(name) for record in records]) for name in names}
+        return Frames.of((ids[row] for row in order), (record.scene for record in records), extra=extra), records
+
+
+def _own_table(table: Options | None, task: str) -> dict[str, Any]:
+    """A task's table, also if it is given under the task's name."""
+    own = dict(table or {})
+    return dict(own[task]) if list(own) == [task] else own
+
+
+def _per_frame(values: Iterable[object], name: str) -> list[object]:
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise InputError("must be a list with an entry for each frame. For one frame, put it in a list.", field=name)
+    return list(values)
+
+
+def _column(values: list[object]) -> np.ndarray:
+    is_numeric = all(isinstance(value, int | float | None) for value in values)
+    return np.array(values, float if is_numeric else object)
+
+
+def _name(value: object) -> str:
+    return value if isinstance(value, str) else str(as_array(value).item())

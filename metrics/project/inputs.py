@@ -1,0 +1,87 @@
+"""Reading the inputs that a project names, and joining what they say of the frames."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+
+from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.objects import Objects
+from bevlens.metrics.data.table import Table
+from bevlens.metrics.project.file import Inputs, Project
+from bevlens.metrics.readers import plain_tables, recognition
+from bevlens.metrics.readers.frame_arrays import InMemory
+from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.tracks import ngsim
+from bevlens.metrics.runtime.errors import InputError, some_of
+from bevlens.metrics.tasks import TASKS, derivations
+
+
+def read_side(side: Inputs, project: Project, labels: Mapping[str, Table] | None) -> dict[str, Table]:
+    tables = []
+    for key, given in side.sources.items():
+        path = given if isinstance(given, Path) else Path("labels" if labels is None else "predictions")
+        task = None if key == "path" else key
+        source = Source(path, labels is None, task, False, project.layouts, side.conventions, labels or {})
+        if isinstance(given, Path):
+            tables += recognition.read(source)
+        elif isinstance(given, InMemory):
+            tables.append(recognition.finished(given.read(source), source))
+        else:
+            reader = ngsim if ngsim.is_ngsim(ngsim.COLUMNS.known(map(str, given.columns))) else plain_tables
+            tables.append(recognition.finished(reader.from_dataframe(given, source), source))
+    by_task = {table.origin.task: table for table in tables}
+    if idle := [task for task, declared in side.conventions.items() if declared and task not in by_task]:
+        whose = "the labels" if labels is None else "this run's files"
+        raise InputError(
+            f"{whose} hold {', '.join(by_task)}, and no {idle[0]}.", project.file, field=f"conventions.{idle[0]}"
+        )
+    return by_task
+
+
+def require_effect(project: Project, labels: Mapping[str, Table]) -> None:
+    """Refuse what bevlens.toml declares for a task or a sensor that these labels do not have."""
+    tasks = [*labels, *derivations(labels)]
+    tables = {"thresholds.": project.thresholds, "rules.": project.rules, "": project.layouts}
+    idle = [
+        prefix + task for prefix, by_task in tables.items() for task in TASKS if by_task.get(task) and task not in tasks
+    ]
+    shown = {"frames", *(key for task, table in labels.items() for key in TASKS[task].sensors(table))}
+    idle += [f"labels.{key}" for key in project.companions if key not in shown]
+    idle += ["cameras"] if project.cameras and "cameras" not in shown else []
+    if idle:
+        formats = ", ".join(f"{task} ({table.origin.format})" for task, table in labels.items())
+        raise InputError(f"this would have no effect: the labels hold {formats}.", project.file, field=idle[0])
+
+
+def with_known_frames(tables: dict[str, Table], project: Project) -> dict[str, Table]:
+    """Sources share frame ids, so what one knows of a frame, such as its scene or pose, holds for all."""
+    known = [table.frames for table in tables.values()]
+    if "frames" in project.companions:
+        known.insert(0, listed := plain_tables.read_frames(project.companions["frames"]))
+        tables = {task: _with_empty_frames(table, listed) for task, table in tables.items()}
+
+    def described(frames: Frames) -> Frames:
+        return reduce(Frames.described_by, (others for others in known if others is not frames), frames)
+
+    return {task: replace(table, frames=described(table.frames)) for task, table in tables.items()}
+
+
+def _with_empty_frames(labels: Table, listed: Frames) -> Table:
+    """A table of objects has no row for an empty frame, so only the table of frames knows of it."""
+    if not isinstance(labels, Objects) or labels.origin.lists_frames or TASKS[labels.origin.task].family.has_own_frames:
+        return labels
+    found = listed.locate(labels.frames)
+    if len(labels.frames) and (found < 0).all():
+        names = f"({some_of(list(listed.names), 2)}) is in the labels ({some_of(list(labels.frames.names), 2)})"
+        raise InputError(f"none of the frames in this table {names}.", field="labels.frames")
+    if np.count_nonzero(found >= 0) == len(listed):
+        return labels
+    frames = frames_of_both(listed if (found >= 0).all() else replace(listed, world_from_ego=None), labels.frames)
+    return labels.on_frames(frames, frames.locate(labels.frames))
+
+
+def frames_of_both(frames: Frames, others: Frames) -> Frames:
+    return frames.extended(others[frames.locate(others) < 0]).described_by(others)

@@ -1,0 +1,223 @@
+import pickle
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scenes import car, counts, labelled, predicted
+
+from bevlens.demo_data import SETS
+from bevlens.metrics import Evaluator, InputError, Subset, evaluate, load
+from bevlens.metrics.project.one_side import project_to_view
+
+GEOMETRY = ["x", "y", "z", "length", "width", "height", "yaw"]
+BOX = [10.0, 0, 1, 4, 2, 2, 0]
+
+
+def random_table(seed, frames=12, scored=False):
+    random = np.random.default_rng(seed)
+    centres = np.random.default_rng(0).uniform(-40, 40, (frames * 6, 2)) + random.normal(0, 0.4, (frames * 6, 2))
+    table = labelled(
+        *(car(frame=row // 6, x=x, y=y, cls=("bus", "car")[row % 2]) for row, (x, y) in enumerate(centres))
+    )
+    return (
+        table.assign(score=random.random(len(table)).round(1))
+        if scored
+        else table.assign(points=random.integers(9, size=len(table)))
+    )
+
+
+def arrays(table):
+    others = {
+        ours: table[name].to_numpy() for ours, name in {"scores": "score", "points": "points"}.items() if name in table
+    }
+    return {"boxes": table[GEOMETRY].to_numpy(), "labels": (table["class"] == "car").to_numpy(int), **others}
+
+
+def fed(frames, labels, predictions, **settings):
+    evaluator = Evaluator("boxes", ["bus", "car"], **settings)
+    for frame in frames:
+        evaluator.update(*([arrays(table[table["frame"] == frame])] for table in (labels, predictions)), [frame])
+    return evaluator
+
+
+def one(labels, predictions, task="boxes", **settings):
+    evaluator = Evaluator(task, **settings)
+    evaluator.update([labels], [predictions])
+    return evaluator.compute()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"iou": 0.6, "score": 0.3},
+        {"protocol": "nuscenes"},
+        {"rules": {"boxes": {"range_m": 30, "ignore": [{"points": {"below": 3}}]}}},
+        {"conventions": {"boxes": {"size_order": "wlh"}}},
+        {"subset": Subset(classes="car"), "thresholds": {"boxes": {"classes": {"car": {"iou": 0.3}}}}},
+    ],
+    ids=lambda settings: next(iter(settings)),
+)
+def test_arrays_give_the_metrics_of_tables(settings):
+    labels, predictions = random_table(1), random_table(2, scored=True)
+    ours, theirs = fed(range(12), labels, predictions, **settings).compute(), evaluate(labels, predictions, **settings)
+    assert 0 < ours["boxes"].summary["tp"] < len(labels) or "conventions" in settings
+    assert ours.flat() == theirs.flat()
+
+
+def test_ranks_merge_and_a_repeated_frame_counts_once():
+    labels, predictions = random_table(1), random_table(2, scored=True)
+    ranks = [fed([*range(rank, 12, 5), 0], labels, predictions) for rank in range(5)]
+    merged = ranks[3].merge(*(pickle.loads(pickle.dumps(rank)) for rank in ranks)).compute()
+    assert (merged.flat(), merged.warnings) == (evaluate(labels, predictions).flat(), [])
+
+
+def test_frames_without_ids_are_never_taken_for_repeats():
+    ranks = [pickle.loads(pickle.dumps(Evaluator("boxes"))) for _ in range(2)]
+    for rank in ranks:
+        rank.update([{"boxes": [BOX], "labels": ["car"]}] * 2, [{"boxes": []}] * 2)
+    assert counts(ranks[0].merge(ranks[1]).compute()["boxes"]) == (0, 0, 4)
+
+
+def test_an_id_that_is_used_again_is_not_dropped_in_silence():
+    evaluator, label = Evaluator("boxes"), {"boxes": [BOX], "labels": ["car"]}
+    evaluator.update([label], [{"boxes": []}], ["a"])
+    with pytest.raises(InputError, match="frame a: came before with other labels"):
+        evaluator.update([label, {"boxes": []}], [{"boxes": []}] * 2, ["b", "a"])
+    evaluator.update([label], [label | {"scores": [1]}], ["a"])
+    assert (len(evaluator), "reset()" in evaluator.compute().warnings[0]) == (1, True)
+    with pytest.raises(InputError, match="cannot be merged"):
+        evaluator.merge(Evaluator("boxes", iou=0.7))
+
+
+class OnDevice:
+    """Like a torch tensor on a GPU that needs a gradient: numpy cannot read it as it is."""
+
+    dtype = "float32"
+
+    def __init__(self, values, steps=("detach", "cpu")):
+        self.values, self.steps = np.array(values), steps
+
+    def __array__(self, *arguments, **named):
+        raise TypeError("can't convert cuda:0 device type tensor to numpy")
+
+    def detach(self):
+        return OnDevice(self.values, [step for step in self.steps if step != "detach"])
+
+    def cpu(self):
+        return OnDevice(self.values, [step for step in self.steps if step != "cpu"])
+
+    def numpy(self):
+        assert not self.steps
+        return self.values
+
+
+def test_tensors_are_copied_from_their_device():
+    boxes, evaluator = OnDevice([BOX]), Evaluator("boxes", {3: "car"})
+    frame = {"boxes": boxes, "labels": OnDevice([3])}
+    evaluator.update([frame], [{"boxes": [BOX], "labels": [3], "scores": OnDevice([0.5])}], [OnDevice(7)])
+    boxes.values[:] = 0
+    assert evaluator.compute().flat()["boxes/car/AP"] == 1
+
+
+def test_lines_and_their_conditions():
+    line = np.array([[0, 0], [5, 0], [9, 0]])
+    evaluator = Evaluator("polylines", chamfer=0.5)
+    predictions = [
+        {"lines": (np.add(line, [0, shift]))[None], "labels": ["lane"], "scores": [1]} for shift in (0.4, 0.6)
+    ]
+    evaluator.update(
+        [{"lines": [line[::2]], "labels": ["lane"], "weather": each} for each in ("dry", "rain")], predictions
+    )
+    assert counts(evaluator.compute()["polylines"]) == (1, 1, 1)
+    assert list(evaluator.study().frames.extra["weather"]) == ["dry", "rain"]
+
+
+def test_image_boxes_equal_the_coco_files(shared):
+    paths = [shared / "coco_val2014_100" / name for name in ("gt.json", "results_bbox.json")]
+    files = evaluate(*paths)["images"]
+    task, evaluator = files.result.task, Evaluator("images", files.result.task.classes, protocol="coco")
+    for frame, name in enumerate(task.frames.ids):
+        labels, found = (
+            side[side.by_frame[frame][np.argsort(side.row[side.by_frame[frame]])]]
+            for side in (task.labels, task.predictions)
+        )
+        target = {
+            "boxes": labels.corners,
+            "labels": labels.cls,
+            "iscrowd": labels.flagged("crowd"),
+            "area": labels.extra["mask_area"],
+        }
+        evaluator.update(
+            [target | {"image_id": [1]}], [{"boxes": found.corners, "labels": found.cls, "scores": found.score}], [name]
+        )
+    assert evaluator.compute()["images"].official.summary == pytest.approx(files.official.summary, abs=1e-6)
+
+
+def test_a_pipeline_of_transformers_and_a_crowd():
+    found = [{"score": 0.9, "label": "car", "box": {"xmin": x, "ymin": 0, "xmax": x + 10, "ymax": 10}} for x in (0, 20)]
+    labels = {"boxes": [[0, 0, 10, 10], [20, 0, 30, 10]], "labels": ["car", "car"], "iscrowd": [0, 1]}
+    assert counts(one(labels, found, "images")["images"]) == (1, 0, 0)
+
+
+@pytest.mark.parametrize("box", [[0, 0, 10, 10], BOX], ids=["image", "3d"])
+def test_tracks(box):
+    evaluator = Evaluator("tracks")
+    frames = [{"boxes": [box], "labels": ["car"], "scores": [1], "tracks": [track]} for track in (1, 1, 1, 2)]
+    evaluator.update([frames[0]] * 4, frames)
+    summary = evaluator.compute()["tracks"].summary
+    assert (summary["IDSW"], summary["MOTA"]) == (1, 0.75)
+
+
+@pytest.mark.parametrize(
+    ("predictions", "message"),
+    [
+        ({"boxes": [BOX[:6]], "labels": [0], "scores": [1]}, r"predictions, frame 0.*boxes.*\(1, 6\)"),
+        ({"boxes": [BOX], "labels": [0]}, "scores: this key is missing"),
+        ({"boxes": [BOX], "labels": [0], "scores": [1, 2]}, "scores: has the shape"),
+        ({"boxes": [BOX], "labels": [1], "scores": [1]}, "found the class 1"),
+        ({"boxes": [BOX], "labels": [0], "scores": [np.nan]}, "frame 0, row 1, field score"),
+        (np.array([BOX]), "each frame is a dict"),
+    ],
+)
+def test_bad_arrays_are_named(predictions, message):
+    with pytest.raises(InputError, match=message):
+        one({"boxes": [BOX], "labels": [0]}, predictions, classes=["car"])
+
+
+def test_flat_names_suit_loggers():
+    flat = evaluate(labelled(car(), car(cls="a(b)", x=30)), predicted(car()), protocol="nuscenes").flat()
+    assert all(
+        re.fullmatch(r"[\w./ -]+", key) and type(value) is float and value == value for key, value in flat.items()
+    )
+    assert (flat["boxes/mAP"], flat["boxes/official/car/AP_at_0.5"]) == pytest.approx((1, 1))
+
+
+def test_an_evaluation_is_pickled_and_shown():
+    evaluation = evaluate(labelled(car(cls="<b>")), predicted(car(cls="<b>")), protocol="none")
+    again = pickle.loads(pickle.dumps(evaluation))
+    assert (again.to_dict(), repr(again)) == (evaluation.to_dict(), repr(evaluation))
+    assert "boxes: mAP 1.000" in repr(evaluation)
+    assert "&lt;b&gt;" in evaluation._repr_html_()
+    assert "<b>" not in evaluation._repr_html_()
+
+
+def test_runs_of_dataframes_have_names():
+    labels, good, bad = labelled(car()), predicted(car()), predicted(car(x=30))
+    for study in (load(labels, {"good": good, "bad": bad}), load(labels, good=good, bad=bad)):
+        again = pickle.loads(pickle.dumps(study))
+        assert [evaluate(again, run=name)["boxes"].summary["tp"] for name in ("good", "bad")] == [1, 0]
+
+
+@pytest.mark.parametrize(("folder", "side"), [("labels", "label"), ("candidate", "prediction")])
+def test_one_side_loads_alone_for_viewing(folder, side):
+    path = SETS / "driving" / folder / "boxes.parquet"
+    study = load(project_to_view(path))
+    tables = study.run().tasks["boxes"].tables
+    assert (study.alone, len(tables.of(side)), len(tables.opposite(side))) == (side, len(pd.read_parquet(path)), 0)
+    assert study.run().warnings == []
+
+
+def test_a_submission_without_poses_is_centred_on_its_boxes(shared):
+    study = load(project_to_view(shared / "nuscenes_mini" / "results_fastbev.json"))
+    assert np.median(study.run().tasks["boxes"].range_m.predictions) < 50
