@@ -52,6 +52,13 @@ class Boxes(Objects):
             return self.center[:, :2]
         return transformed(self._poses_to("ego"), self.frame, self.center, True)[:, :2]
 
+    @property
+    def rotation(self) -> Floats:
+        """(n, 4) quaternions: the file's, or else upright ones."""
+        if self.quaternion is not None:
+            return self.quaternion
+        return np.column_stack([np.cos(self.yaw / 2), np.zeros((len(self), 2)), np.sin(self.yaw / 2)])
+
     def in_space(self, space: Space) -> Self:
         if space == self.space:
             return self

@@ -7,6 +7,7 @@ import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.objects import Objects, rows_of
+from bevlens.metrics.data.poses import transformed
 from bevlens.metrics.runtime import limits
 
 
@@ -20,6 +21,9 @@ class Vertices(NamedTuple):
 class Polylines(Objects):
     vertices: Vertices
     span: Ints  # (n, 2) int64: line i is vertices.xyz[span[i, 0] : span[i, 1]]
+    # Measured from nuScenes' lidar, and turned a quarter so that x is forward. The lidar is about 1 m ahead of the ego.
+    is_from_lidar: bool = False
+    was_moved: bool = False  # from there to the ego frame
 
     def points(self, index: int) -> Floats:
         return self.vertices.xyz[self.span[index, 0] : self.span[index, 1]]
@@ -32,6 +36,22 @@ class Polylines(Objects):
         span = spans_of(counts)
         points = np.repeat(self.span[:, 0] - span[:, 0], counts) + np.arange(counts.sum())
         return replace(self, vertices=Vertices(self.vertices.xyz.take(points, axis=0)), span=span)
+
+    def in_ego_frame(self) -> Self:
+        """Where boxes of the same frames tell the lidar's place. Only x and y move, so no distance changes."""
+        if not self.is_from_lidar or (mounts := self.frames.ego_from_lidar) is None:
+            return self
+        turn = np.arctan2(mounts[:, 1, 0], mounts[:, 0, 0]) + np.pi / 2
+        poses = np.tile(np.eye(4), (len(mounts), 1, 1))
+        poses[:, 0, 0], poses[:, 1, 0], poses[:, :2, 3] = np.cos(turn), np.sin(turn), mounts[:, :2, 3]
+        poses[:, 0, 1], poses[:, 1, 1] = -poses[:, 1, 0], poses[:, 0, 0]
+        line, place = rows_of(counts := self.span[:, 1] - self.span[:, 0])
+        xyz = transformed(poses, self.frame[line], self.vertices.xyz[self.span[line, 0] + place - 1], True)
+        return replace(self, vertices=Vertices(xyz), span=spans_of(counts), is_from_lidar=False, was_moved=True)
+
+    def aligned_with(self, labels: Self) -> Self:
+        """Predictions of any format move with the labels, so that loading boxes beside them changes no metric."""
+        return replace(self, is_from_lidar=True).in_ego_frame() if labels.was_moved and not self.was_moved else self
 
     def check(self) -> None:
         super().check()

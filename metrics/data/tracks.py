@@ -11,6 +11,7 @@ from bevlens.metrics.data.objects import Objects
 
 FOOT_M = 0.3048
 NGSIM_FPS = 10.0
+ANY_CLASS = "any class"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

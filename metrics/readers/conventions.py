@@ -1,6 +1,6 @@
 """Conventions that a user declares in bevlens.toml, for a file that departs from its format."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
@@ -11,18 +11,23 @@ import numpy as np
 
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.boxes import Boxes, Space
+from bevlens.metrics.data.class_names import looked_up
 from bevlens.metrics.data.grids import Grids
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.polylines import Polylines, Vertices
 from bevlens.metrics.data.poses import yaw_of
 from bevlens.metrics.data.table import Table
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.readers.boxes.kitti_camera import for_kitti_labels
+from bevlens.metrics.readers.boxes.kitti_columns import YAW_AT_ZERO, is_kitti
+from bevlens.metrics.readers.source import Source
+from bevlens.metrics.runtime.errors import InputError, some_of
 
 Shapes = TypeVar("Shapes", bound=Objects)
 
 SIZE_ORDERS = tuple("".join(order) for order in permutations("lwh"))
 AXES = ("x,y", "y,x", "x,-y", "-x,y", "-x,-y", "y,-x", "-y,x", "-y,-x")
 AS_READ = "as_read"
+CLASS_NAMES = "class_names"  # in a table's context: the name that its reader gave to each number in the file
 _SAMPLED_OBJECTS = 20_000
 _CHOICES = {
     "axes": AXES,
@@ -58,11 +63,15 @@ class AsRead(NamedTuple):
     declared: Mapping[str, Any]
 
 
-def with_conventions(table: Table, declared: Mapping[str, Any], path: Path) -> Table:
+def with_conventions(table: Table, source: Source) -> Table:
+    declared, path = source.conventions.get(table.origin.task, {}), source.path
     if isinstance(table, Boxes | Polylines):
         declared = {key: _validated(type(table), key, value, path) for key, value in declared.items()}
-        as_read = AsRead(_sample(table), declared)
-        return replace(converted(table, declared), context={**table.context, AS_READ: as_read})
+        _require_effect(table, declared, path)
+        table = replace(
+            converted(table, declared), context={**table.context, AS_READ: AsRead(_sample(table), declared)}
+        )
+        return for_kitti_labels(table, source.labels_of("boxes", Boxes)) if isinstance(table, Boxes) else table
     if isinstance(table, Grids):
         return table.with_conventions(declared) if declared else table
     if declared and table.origin.task != "images":  # their readers apply them, while numbers are still columns
@@ -81,13 +90,33 @@ def converted(table: Shapes, declared: Mapping[str, Any]) -> Shapes:
     elif isinstance(table, Polylines) and "axes" in declared:
         lines = table.packed()
         table = replace(lines, vertices=Vertices(_on_axes(lines.vertices.xyz, declared["axes"])))
-    return table.with_classes((), class_names(declared)) if "classes" in declared else table
+    return table.with_classes((), _renaming(table, declared)) if "classes" in declared else table
 
 
 def class_names(declared: Mapping[str, Any]) -> dict[str, str]:
     """The declared class name for each name or number that the file holds."""
     names = declared.get("classes", {})
-    return {str(number): name for number, name in enumerate(names)} if isinstance(names, list) else dict(names)
+    return by_number(names) if isinstance(names, list) else dict(names)
+
+
+def by_number(names: Sequence[str]) -> dict[str, str]:
+    return {str(number): name for number, name in enumerate(names)}
+
+
+def _renaming(table: Objects, declared: Mapping[str, Any]) -> dict[str, str]:
+    """A declared number also stands for the name that the reader gave it."""
+    names, read_as = class_names(declared), table.context.get(CLASS_NAMES, {})
+    return {read_as[key]: name for key, name in names.items() if key in read_as} | names
+
+
+def _require_effect(table: Objects, declared: Mapping[str, Any], path: Path) -> None:
+    field = f"conventions.{table.origin.task}"
+    names = _renaming(table, declared)
+    if names and len(table) and not any(looked_up(name, names, "") for name in table.classes):
+        problem = f"this names none of the classes here, which are {some_of(table.classes)}."
+        raise InputError(problem, path, field=f"{field}.classes")
+    if isinstance(table, Boxes) and table.quaternion is not None and declared.get("yaw_unit") == "degrees":
+        raise InputError("its headings are quaternions, which have no unit.", path, field=f"{field}.yaw_unit")
 
 
 def _validated(kind: type, key: str, value: object, path: Path) -> object:
@@ -137,9 +166,11 @@ def _turned(boxes: Boxes, conventions: BoxConventions) -> Boxes:
             raise InputError("holds no quaternions.", boxes.origin.path, field="conventions.boxes.quaternion_order")
         quaternion = np.empty((0, 4)) if quaternion is None else np.roll(quaternion, 1, axis=1)
         yaw = yaw_of(quaternion)
-    scale = conventions.yaw_sign * (np.pi / 180 if conventions.yaw_unit == "degrees" else 1)
-    if scale != 1 or conventions.yaw_offset_deg:
-        yaw, quaternion = scale * yaw + np.radians(conventions.yaw_offset_deg), None
+    if conventions.yaw_unit == "degrees":
+        zero = YAW_AT_ZERO if is_kitti(boxes) else 0.0  # what the reader added is in radians already
+        yaw, quaternion = np.radians(yaw - zero) + zero, None
+    if conventions.yaw_sign != 1 or conventions.yaw_offset_deg:
+        yaw, quaternion = conventions.yaw_sign * yaw + np.radians(conventions.yaw_offset_deg), None
     return replace(boxes, yaw=yaw, quaternion=quaternion)
 
 

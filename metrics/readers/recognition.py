@@ -25,7 +25,8 @@ from bevlens.metrics.runtime.errors import InputError, reading, some_of
 READERS = (
     *("boxes.nuscenes_tables", "boxes.nuscenes_submission"),
     *("polylines.maptr", "polylines.hdmap", "polylines.openlane", "images.coco"),
-    *("boxes.av2", "boxes.waymo", "boxes.mmdet3d", "boxes.openpcdet", "boxes.kitti"),
+    *("boxes.av2", "boxes.waymo", "boxes.mmdet3d", "polylines.toolkit_lines", "boxes.openpcdet"),
+    *("boxes.kitti", "boxes.lidar_text", "boxes.annotation_tools"),
     *("grids.occ3d", "grids.semantickitti", "images.voc", "images.yolo", "tracks.ngsim", "tracks.mot"),
     *("grids.label_maps", "grids.plain_grids", "plain_tables"),
 )
@@ -45,7 +46,7 @@ def read(source: Source) -> list[Table]:
 
 def finished(table: Table, source: Source) -> Table:
     """A freshly read table, with its declared conventions applied and its values checked."""
-    table = with_conventions(table, source.conventions.get(table.origin.task, {}), source.path)
+    table = with_conventions(table, source)
     check_unique(table.frames, table.origin)
     table.check()
     return table

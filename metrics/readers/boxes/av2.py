@@ -3,18 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from bevlens.metrics.data.arrays import Column, Groups
+from bevlens.metrics.data.arrays import Column, Floats, Groups, Ints, Strings
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import Frames, logged_frames
 from bevlens.metrics.data.objects import rows_of
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import pose_matrices, yaw_of
 from bevlens.metrics.readers.files.feather_files import numbers, read_feather
+from bevlens.metrics.readers.sensors.av2_map import drivable_areas, map_file
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.parallel import thread_map
 
@@ -29,6 +31,20 @@ _BOX_COLUMNS = {**_POSE_COLUMNS, **dict.fromkeys(SIZE, _NUMBER), "category": _NA
 _OPTIONAL = {"log_id": _NAME, "track_uuid": _NAME, "track_id": _NAME, "num_interior_pts": _NUMBER}
 
 
+class Log(NamedTuple):
+    """Where the vehicle drove. Labels keep one for each log that has poses, as `context["logs"]`."""
+
+    timestamps_ns: Ints
+    poses: Floats  # (n, 7): the translation and the quaternion
+    drivable_areas: list[Floats]  # in the city's frame; none without a map
+
+    def city_from_ego(self, frame_ids: Strings) -> Floats:
+        """(n, 4, 4), NaN for a frame without a pose."""
+        row_of = {str(time): row for row, time in enumerate(self.timestamps_ns.tolist())}
+        poses = np.vstack([self.poses, np.full(7, np.nan)])[[row_of.get(name, -1) for name in frame_ids]]
+        return pose_matrices(poses[:, :3], poses[:, 3:])
+
+
 def recognises(source: Source) -> bool:
     if source.path.is_dir():
         return source.is_labels and bool(_annotation_files(source.path))
@@ -39,7 +55,8 @@ def recognises(source: Source) -> bool:
 
 def files_of(source: Source) -> list[Path]:
     paths = _box_files(source.path)
-    return paths + [file for path in paths if source.is_labels and (file := path.with_name(POSES)).is_file()]
+    beside = [file for path in paths if source.is_labels for file in (path.with_name(POSES), map_file(path.parent))]
+    return paths + [file for file in beside if file and file.is_file()]
 
 
 def read(source: Source) -> Boxes:
@@ -53,8 +70,8 @@ def read(source: Source) -> Boxes:
     logs = [path.absolute().parent.name for path in paths]
     log = _categorical(table["log_id"]) if "log_id" in shared else pd.Categorical.from_codes(file, pd.Index(logs))
     frames, frame = logged_frames(log.codes, list(log.categories), table["timestamp_ns"].to_numpy(), 1e-9)
-    if source.is_labels:
-        frames = _with_poses(frames, {name: path.with_name(POSES) for name, path in zip(logs, paths, strict=True)})
+    posed = [path.absolute().parent for path in paths if source.is_labels and path.with_name(POSES).is_file()]
+    drives = {folder.name: drive for folder, drive in zip(posed, thread_map(_log, posed), strict=True)}
     category, rotation = _categorical(table["category"]), numbers(table, ROTATION)
     tracks = [name for name in ("track_uuid", "track_id") if name in shared]
     extra: dict[str, Column] = {"track": _categorical(table[tracks[0]])} if tracks else {}
@@ -65,7 +82,7 @@ def read(source: Source) -> Boxes:
     pattern = f"{{scene}}/{ANNOTATIONS}" if per_log else ""
     return Boxes(
         origin=Origin(path, NAME, "boxes", "av2", file_pattern=pattern, field_names=FIELD_NAMES),
-        frames=frames,
+        frames=_with_poses(frames, drives),
         classes=tuple(category.categories),
         frame=frame,
         cls=category.codes.astype(np.int32),
@@ -76,6 +93,7 @@ def read(source: Source) -> Boxes:
         yaw=yaw_of(rotation),
         quaternion=rotation,
         extra=extra,
+        context={"logs": drives},
     )
 
 
@@ -96,15 +114,17 @@ def _categorical(column: pa.ChunkedArray) -> pd.Categorical:
     return pd.Categorical.from_codes(coded.indices.to_numpy(), pd.Index(coded.dictionary.to_pandas()))
 
 
-def _with_poses(frames: Frames, files: Mapping[str, Path]) -> Frames:
-    """Scoring needs no poses, so they are used only if every frame has one."""
-    if not len(frames) or not all(scene in files and files[scene].is_file() for scene in frames.scenes):
+def _log(folder: Path) -> Log:
+    table, path = read_feather(folder / POSES, _POSE_COLUMNS), map_file(folder)
+    areas = [area for area in (drivable_areas(path) if path else []) if len(area)]
+    return Log(table["timestamp_ns"].to_numpy(), numbers(table, CENTER + ROTATION), areas)
+
+
+def _with_poses(frames: Frames, logs: Mapping[str, Log]) -> Frames:
+    """Only if every frame has one."""
+    if not len(frames) or not set(frames.scenes) <= set(logs):
         return frames
-    poses, members = np.empty((len(frames), 7)), Groups(frames.scene_index, len(frames.scenes))
-    for scene, table in enumerate(thread_map(lambda name: read_feather(files[name], _POSE_COLUMNS), frames.scenes)):
-        row_of = dict(zip(table["timestamp_ns"].to_numpy().tolist(), range(len(table)), strict=True))
-        rows = [row_of.get(int(name), -1) for name in frames.ids[members[scene]]]
-        if -1 in rows:
-            return frames
-        poses[members[scene]] = numbers(table, CENTER + ROTATION)[rows]
-    return replace(frames, world_from_ego=pose_matrices(poses[:, :3], poses[:, 3:]))
+    poses, members = np.empty((len(frames), 4, 4)), Groups(frames.scene_index, len(frames.scenes))
+    for scene, name in enumerate(frames.scenes):
+        poses[members[scene]] = logs[name].city_from_ego(frames.ids[members[scene]])
+    return replace(frames, world_from_ego=poses) if np.isfinite(poses).all() else frames

@@ -1,22 +1,23 @@
 """KITTI text files: a file per frame for objects, a file per sequence for tracking."""
 
-import os
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.image_boxes import EDGES, ImageBoxes
 from bevlens.metrics.data.objects import rows_of
 from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.readers.boxes import frame_order
 from bevlens.metrics.readers.boxes.kitti_columns import COLUMNS, IMAGE_COLUMNS, is_kitti, kitti_boxes
+from bevlens.metrics.readers.boxes.text_rows import Rows, TextFiles, text_files
+from bevlens.metrics.readers.images.columns import Columns, Reading, image_settings, table_of
 from bevlens.metrics.readers.source import Source
-from bevlens.metrics.runtime import limits, progress
+from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.memo import memoized
 
@@ -27,157 +28,115 @@ FRAME_RATE_HZ = 10
 FRAMES = limits.Limit(2_000_000, "frames")
 _LABEL_FOLDERS = ("label_2", "training/label_2", "label_02", "training/label_02")
 _ROW = re.compile(r"^[ \t]*(?P<ids>\d+[ \t]+-?\d+[ \t]+)?[^\W\d][^\s:,;]*(?P<numbers>([ \t]+[-+.\d]\S*){10,})", re.M)
-_FILES_TRIED = 200
-
-
-class RowFormat(NamedTuple):
-    folder: Path
-    files: list[str]
-    is_tracking: bool
-    has_scores: bool
-
-
-class Rows(NamedTuple):
-    """The lines of all files that are not blank."""
-
-    layout: RowFormat
-    file: Ints
-    line: Ints
-    fields: pa.Array  # a list of strings per row
-
-    def error(self, index: int, problem: str, field: str | None = None) -> InputError:
-        path = self.layout.folder / self.layout.files[self.file[index]]
-        return InputError(problem, path, row=self.line[index], field=field)
-
-    def numbers(self, position: int, name: str) -> Floats:
-        texts = pc.list_element(self.fields, position)
-        try:
-            numbers: Floats = texts.cast(pa.float64()).to_numpy()
-        except pa.ArrowInvalid:
-            is_number = pc.match_substring_regex(texts, r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$")
-            bad = pc.index(is_number, False).as_py()
-            raise self.error(bad, f"found {texts[bad].as_py()[:40]!r}; it must be a number, like 1.5.", name) from None
-        return numbers
-
-    def whole_numbers(self, position: int, name: str, least: int) -> Ints:
-        numbers = self.numbers(position, name)
-        valid = (numbers >= least) & (numbers <= 2**53) & (numbers == np.floor(numbers))
-        if not valid.all():
-            bad = int(valid.argmin())
-            raise self.error(bad, f"found {numbers[bad]:g}; it must be a whole number from {least}.", name)
-        return numbers.astype(np.int64)
+_MMDET3D_FOLDER = "pred_instances_3d"
 
 
 def recognises(source: Source) -> bool:
-    return _layout(source) is not None
+    return _files(source) is not None
 
 
 def files_of(source: Source) -> list[Path]:
-    layout = _recognised(source)
-    return [layout.folder / name for name in layout.files]
+    labels = _labels_to_place_by(source)
+    return [*_recognised(source).paths, *([] if labels is None else frame_order.split_files(labels))]
 
 
 def settings_of(source: Source) -> object:
-    return _known_lengths(source) if _recognised(source).is_tracking else None
+    labels = _labels_to_place_by(source)
+    lengths = _known_lengths(source) if _is_tracking(source) else None
+    return lengths, None if labels is None else labels.origin.cache_key.key, image_settings(source)
 
 
-def read(source: Source) -> Boxes:
-    layout = _recognised(source)
-    rows, first = _rows(layout), 2 if layout.is_tracking else 0
-    _check_widths(rows, first + len(COLUMNS), source.is_labels)
+def read(source: Source) -> Boxes | ImageBoxes:
+    folder, files, _ = _recognised(source)
+    is_tracking = _is_tracking(source)
+    rows, first = Rows.of(folder, files), 2 if is_tracking else 0
+    rows.require_width(first + len(COLUMNS), source.is_labels, NAME)
     values = np.ones((len(rows.file), len(COLUMNS)), order="F")
     for place, name in enumerate(COLUMNS[:-1] if source.is_labels else COLUMNS):
         values[:, place] = rows.numbers(first + 1 + place, name)
-    types = pc.list_element(rows.fields, first).dictionary_encode()
 
-    stems, extra = [name[: -len(".txt")] for name in layout.files], {}
-    if layout.is_tracking:
-        frames, frame = _sequences(rows, stems, source)
+    extra = {}
+    if is_tracking:
+        frames, frame = _sequences(rows, rows.stems, source)
         extra["track"] = rows.whole_numbers(1, "track id", -1)
     else:
-        frames, frame = Frames.of(stems), rows.file
+        frames, frame = Frames.of(rows.stems), rows.file
     origin = Origin(
-        layout.folder,
-        TRACKING if layout.is_tracking else OBJECT,
+        folder,
+        TRACKING if is_tracking else OBJECT,
         "boxes",
-        "kitti",
+        None if (folder.absolute().parent / "label_all").is_dir() else "kitti",  # mmdet3d's conversion of Waymo
         lists_frames=True,
         holds_splits=True,
-        file_pattern="{scene}.txt" if layout.is_tracking else "{frame}.txt",
+        file_pattern="{scene}.txt" if is_tracking else "{frame}.txt",
     )
-    coded = (types.indices.to_numpy(), types.dictionary.to_pylist())
-    boxes = kitti_boxes(origin, frames, frame, rows.line, coded, values, extra)
-    if len(boxes) and (boxes.size == -1).all():
-        raise InputError("holds image boxes only: every size is -1. KITTI files need 3D boxes.", layout.folder)
+    boxes = kitti_boxes(origin, frames, frame, rows.line, rows.names(first), values, extra)
     for name in IMAGE_COLUMNS:
         boxes.require_numbers(boxes.extra[name], [name])
-    return boxes
+    if _is_for_images(boxes, source):
+        return _image_boxes(boxes, source)
+    if (labels := _labels_to_place_by(source)) is None:
+        return boxes
+    boxes.check()  # while a message can still name the file by its frame
+    return frame_order.by_number_or_position(boxes, labels, folder.absolute().name == _MMDET3D_FOLDER)
 
 
-def _recognised(source: Source) -> RowFormat:
-    layout = _layout(source)
-    assert layout is not None
-    return layout
+def _is_for_images(boxes: Boxes, source: Source) -> bool:
+    """Tools that work in 2D fill the 3D columns with -1 or 0."""
+    if source.task == "images" or ("images" in source.labels and "boxes" not in source.labels):
+        return True
+    is_flat = bool(len(boxes)) and bool((boxes.size <= 0).all())
+    if is_flat and not source.is_labels and "images" not in source.labels:
+        problem = "holds image boxes only: no size is above 0. To score them against the labels' image boxes, "
+        raise InputError(f"{problem}give the labels as `images` under [labels] in bevlens.toml.", boxes.origin.path)
+    return is_flat
+
+
+def _image_boxes(boxes: Boxes, source: Source) -> ImageBoxes:
+    corners: Floats = np.column_stack([boxes.extra[side] for side in EDGES])
+    columns = Columns(
+        origin=replace(boxes.origin, task="images", protocol=None, field_names={}, z_is_floor=False),
+        frames=boxes.frames,
+        frame=boxes.frame,
+        row=boxes.row,
+        cls=boxes.cls,
+        class_keys=boxes.classes,
+        numbers=corners,
+        score=boxes.score,
+        reading=Reading("xyxy"),
+        extra={name: boxes.extra[name] for name in ("truncated", "occluded") if source.is_labels},
+    )
+    return table_of(columns, source)
+
+
+def _labels_to_place_by(source: Source) -> Boxes | None:
+    """The labels, if these files are numbered as mmdet3d 1.x numbers them: by position, and not by frame."""
+    labels = source.labels_of("boxes", Boxes)
+    if not is_kitti(labels) or _is_tracking(source) or not source.path.is_dir():
+        return None
+    return labels if frame_order.is_counted([name[: -len(".txt")] for name in _recognised(source).files]) else None
+
+
+def _recognised(source: Source) -> TextFiles:
+    found = _files(source)
+    assert found is not None
+    return found
 
 
 @memoized()
-def _layout(source: Source) -> RowFormat | None:
-    path = source.path
-    if not path.is_dir():
-        is_named = _is_text(path.name) and not source.is_guess
-        return _layout_of(path.parent, [path.name], source) if is_named else None
-    for folder in (path, *(path / name for name in (_LABEL_FOLDERS if source.is_labels else ("data",)))):
-        files = sorted(filter(_is_text, os.listdir(folder))) if folder.is_dir() else []  # noqa: PTH208
-        if files and (layout := _layout_of(folder, files, source)):
-            is_other_side = layout.has_scores == source.is_labels
-            return None if source.is_guess and is_other_side else layout
-    return None
+def _files(source: Source) -> TextFiles | None:
+    """Files that are all empty are predictions of nothing."""
+    found = text_files(source, _LABEL_FOLDERS if source.is_labels else ("data", _MMDET3D_FOLDER), _ROW)
+    if found and found.first_row:
+        has_scores = len(found.first_row["numbers"].split()) >= len(COLUMNS)
+        return None if source.is_guess and has_scores == source.is_labels else found
+    is_text = any(labels.origin.format in (OBJECT, TRACKING) for labels in source.labels.values())
+    return found if not source.is_guess and (is_text or is_kitti(source.labels_of("boxes", Boxes))) else None
 
 
-def _is_text(name: str) -> bool:
-    return name.lower().endswith(".txt") and not name.startswith(".")
-
-
-def _layout_of(folder: Path, files: list[str], source: Source) -> RowFormat | None:
-    """The row format of the first files that are not empty. If all are empty, they are predictions of nothing."""
-    foreign = 0
-    for name in files[:_FILES_TRIED]:
-        text = Source(folder / name, False).head[:2000].decode("utf-8-sig", "replace").replace("\r", "\n")
-        if row := _ROW.search(text):
-            return RowFormat(folder, files, bool(row["ids"]), len(row["numbers"].split()) >= len(COLUMNS))
-        foreign += bool(text.strip())
-        if foreign == 3:
-            break
-    labels = source.labels_of("boxes", Boxes)
-    if foreign or source.is_guess or labels is None or not is_kitti(labels):
-        return None
-    return RowFormat(folder, files, labels.origin.format == TRACKING, True)
-
-
-def _rows(layout: RowFormat) -> Rows:
-    def text(name: str) -> str:
-        # A Path and a text wrapper for each of thousands of small files would take longer than reading them.
-        with open(f"{layout.folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
-            limits.FILE_BYTES.check(os.fstat(file.fileno()).st_size, file.name)
-            return file.read().decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
-
-    names = progress.track(layout.files, len(layout.files), f"Reading {layout.folder.name}")
-    by_file = pc.split_pattern(pa.array([text(name) for name in names], pa.large_string()), "\n")
-    file, line = rows_of(pc.list_value_length(by_file).to_numpy())
-    lines = pc.ascii_trim_whitespace(by_file.flatten())
-    filled = pc.binary_length(lines).to_numpy() > 0
-    return Rows(layout, file[filled], line[filled], pc.ascii_split_whitespace(lines.filter(filled)))
-
-
-def _check_widths(rows: Rows, label_width: int, is_labels: bool) -> None:
-    """Some tools write labels with a score, which is not used."""
-    widths = pc.list_value_length(rows.fields).to_numpy()
-    valid = (widths == label_width + 1) | ((widths == label_width) & is_labels)
-    if not valid.all():
-        bad = int(valid.argmin())
-        wanted = f"label has {label_width}" if is_labels else f"prediction has {label_width + 1}"
-        hint = " Is the score missing? Labels come first." if widths[bad] == label_width else ""
-        raise rows.error(bad, f"found {widths[bad]} fields separated by spaces; a KITTI {wanted}.{hint}")
+def _is_tracking(source: Source) -> bool:
+    row = _recognised(source).first_row
+    return bool(row["ids"]) if row else any(labels.origin.format == TRACKING for labels in source.labels.values())
 
 
 def _sequences(rows: Rows, names: list[str], source: Source) -> tuple[Frames, Ints]:
@@ -186,7 +145,7 @@ def _sequences(rows: Rows, names: list[str], source: Source) -> tuple[Frames, In
     known = _known_lengths(source)
     lengths = np.array([known.get(name, 0) for name in names], np.int64)
     np.maximum.at(lengths, rows.file, number + 1)
-    FRAMES.check(sum(lengths.tolist()), rows.layout.folder)
+    FRAMES.check(sum(lengths.tolist()), rows.folder)
     scene, place = rows_of(lengths)
     ids = (f"{each:06d}" for each in (place - 1).tolist())
     frames = Frames.of(ids, np.array(names, object)[scene], extra={"time": (place - 1) / FRAME_RATE_HZ})
@@ -206,6 +165,6 @@ def _seqmap(folder: Path) -> dict[str, int]:
 def _known_lengths(source: Source) -> dict[str, int]:
     if source.is_labels:
         return _seqmap(_recognised(source).folder)
-    if (labels := source.labels_of("boxes", Boxes)) is None:
+    if (labels := source.labels.get("boxes", source.labels.get("images"))) is None:
         return {}
     return dict(zip(labels.frames.scenes, np.bincount(labels.frames.scene_index).tolist(), strict=True))

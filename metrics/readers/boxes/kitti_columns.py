@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bevlens.metrics.data.arrays import Bools, Column, Floats, Ints
+from bevlens.metrics.data.arrays import Column, Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import EDGES
@@ -22,9 +22,15 @@ from bevlens.metrics.runtime.errors import InputError
 IMAGE_COLUMNS = ("truncated", "occluded", "alpha", *EDGES)
 COLUMNS = (*IMAGE_COLUMNS, "height", "width", "length", "x", "y", "z", "rotation_y", "score")
 FIELD_NAMES = {"x": "z", "y": "x", "z": "y", "yaw": "rotation_y"}
+# The three that the benchmark scores come first, in mmdet3d's order.
+TYPES = ("Pedestrian", "Cyclist", "Car", "Van", "Truck", "Person_sitting", "Tram", "Misc")
+DONT_CARE = "DontCare regions"
+YAW_AT_ZERO = -np.pi / 2  # of a box whose rotation_y is 0
 NO_ALPHA = -10.0
 IMAGE_SIZE = (1242, 375)  # of most frames; the others differ by a few pixels
 EGO_FROM_CAMERA = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+_UNSCORED_TYPES = ("truck", "tram", "misc")
+_ENOUGH_TO_TELL = 20
 
 
 class DontCare(NamedTuple):
@@ -78,8 +84,15 @@ def kitti_boxes(
     corners = np.column_stack([column[side] for side in EDGES])
     classes = tuple(name for name, region in zip(names, is_region, strict=True) if not region)
     cls, regions = np.where(is_region, -1, np.cumsum(~is_region) - 1).astype(np.int32)[codes], is_region[codes]
+    origin = replace(
+        origin,
+        protocol=origin.protocol if _are_kittis(classes, cls[~regions]) else None,
+        field_names=FIELD_NAMES,
+        left_out={DONT_CARE: int(regions.sum())} if regions.any() else {},
+        z_is_floor=True,
+    )
     return Boxes(
-        origin=replace(origin, field_names=FIELD_NAMES, z_is_floor=True),
+        origin=origin,
         frames=frames,
         classes=classes,
         frame=frame,
@@ -88,7 +101,7 @@ def kitti_boxes(
         row=row,
         center=np.column_stack([column["z"], -column["x"], column["height"] / 2 - column["y"]]),
         size=np.column_stack([column["length"], column["width"], column["height"]]),
-        yaw=-column["rotation_y"] - np.pi / 2,
+        yaw=YAW_AT_ZERO - column["rotation_y"],
         extra={
             "type": pd.Categorical.from_codes(cls, pd.Index(classes)),
             **{name: column[name] for name in IMAGE_COLUMNS},
@@ -98,13 +111,17 @@ def kitti_boxes(
     )[~regions]
 
 
+def _are_kittis(classes: Sequence[str], cls: Ints) -> bool:
+    """Many data sets borrow the layout, and the benchmark's rules would leave their own classes out."""
+    names = [name.casefold() for name in classes]
+    unscored = int(np.array([name in _UNSCORED_TYPES for name in names], bool)[cls].sum())
+    is_mostly_scored = unscored < _ENOUGH_TO_TELL or 2 * unscored < len(cls)
+    return is_mostly_scored and set(names) <= {"person", *map(str.casefold, TYPES)}
+
+
 def is_kitti(labels: Boxes | None) -> bool:
     """Whether these labels are in the camera's frame, so that boxes in the lidar's need a calibration."""
     return labels is not None and "dont_care" in labels.context
-
-
-def calibration_folder(labels: Boxes) -> Path:
-    return labels.origin.path.absolute().parent / "calib"
 
 
 def calibration_of(labels: Boxes, frame: int) -> Calibration:
@@ -112,7 +129,7 @@ def calibration_of(labels: Boxes, frame: int) -> Calibration:
     if known := labels.context.get("calibrations", {}).get(labels.frames.ids[frame]):
         return Calibration(*known)
     file = labels.origin.file_of(labels.frames.ids[frame], labels.frames.scene[frame]).absolute()
-    path = calibration_folder(labels) / file.name
+    path = labels.origin.path.absolute().parent / "calib" / file.name
     if not labels.origin.file_pattern or not path.is_file():
         raise InputError(
             "results without KITTI's own columns need this frame's calibration. "
@@ -121,27 +138,6 @@ def calibration_of(labels: Boxes, frame: int) -> Calibration:
             frame=labels.frames.names[frame],
         )
     return read_calibration(path)
-
-
-def in_camera(center: Floats, size: Floats, yaw: Floats, calibration: Calibration) -> Floats:
-    """Lidar boxes as rows of height, width, length, x, y, z, rotation_y. As in the toolkits, they stay upright."""
-    floor = np.column_stack([center[:, :2], center[:, 2] - size[:, 2] / 2, np.ones(len(center))])
-    return np.column_stack([size[:, ::-1], floor @ calibration.camera_from_lidar[:3].T, -yaw - np.pi / 2])
-
-
-def with_image_columns(boxes: Floats, score: Floats, calibration: Calibration) -> tuple[Floats, Bools]:
-    """All `COLUMNS` for the rows of `in_camera`, and which boxes show in the image."""
-    height, width, length, x, y, z, turn = (column[:, None] for column in boxes.T)
-    along, across, up = np.array(np.meshgrid([-0.5, 0.5], [-0.5, 0.5], [0, 1])).reshape(3, 8)
-    along, across, cos, sin = along * length, across * width, np.cos(turn), np.sin(turn)
-    corners = [x + along * cos + across * sin, y - up * height, z - along * sin + across * cos, np.ones_like(along)]
-    projected = np.stack(corners, axis=-1) @ calibration.image_from_camera.T
-    with np.errstate(divide="ignore", invalid="ignore"):
-        pixels = projected[..., :2] / projected[..., 2:]
-    least, most = (np.clip(edge, 0, calibration.image_size) for edge in (pixels.min(axis=1), pixels.max(axis=1)))
-    values = np.column_stack([np.zeros((len(boxes), 2)), turn - np.arctan2(x, z), least, most, boxes, score])
-    # Written so that a NaN stays in, to be reported.
-    return values, ~((most <= least).any(axis=1) | (z[:, 0] <= 0))
 
 
 def _square(matrix: ArrayLike) -> Floats:

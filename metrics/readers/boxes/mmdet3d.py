@@ -1,19 +1,20 @@
-"""mmdet3d's infos, old and new, and its results."""
+"""mmdet3d's pickles: its infos, the results of a test, and those that it exports in KITTI's columns."""
 
-from collections.abc import Mapping, Sequence
+import re
 from dataclasses import replace
-from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 
-from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.data.poses import pose_matrices
+from bevlens.metrics.readers.boxes import frame_order, mmdet3d_infos
 from bevlens.metrics.readers.boxes import toolkit_entries as toolkit
-from bevlens.metrics.readers.boxes.kitti_columns import IMAGE_SIZE, Calibration, is_kitti
-from bevlens.metrics.readers.boxes.toolkit_entries import SCORE, SIZE, YAW, Entry, Pickled, names_of, numbers
+from bevlens.metrics.readers.boxes.frame_order import Order
+from bevlens.metrics.readers.boxes.kitti_camera import ALL_ROUND, IN_CAMERA
+from bevlens.metrics.readers.boxes.kitti_columns import is_kitti
+from bevlens.metrics.readers.boxes.toolkit_entries import CENTER, CLASS_ORDER, SIZE, YAW, Entry, Pickled, names_of
+from bevlens.metrics.readers.conventions import CLASS_NAMES, by_number
 from bevlens.metrics.readers.files.pickles import Record, is_pickle, unpickled
 from bevlens.metrics.readers.source import Source, check_side
 from bevlens.metrics.runtime.errors import InputError
@@ -21,232 +22,154 @@ from bevlens.metrics.runtime.errors import InputError
 NAME = "mmdet3d pickle"
 IS_CACHED, SLOWNESS = True, toolkit.SLOWNESS
 files_of, settings_of = toolkit.files_of, toolkit.settings_of
-# What a class number means unless the training config says otherwise.
-CLASS_ORDER = {
-    "nuscenes": (
-        *("car", "truck", "trailer", "bus", "construction_vehicle"),
-        *("bicycle", "motorcycle", "pedestrian", "traffic_cone", "barrier"),
-    ),
-    "kitti": ("Pedestrian", "Cyclist", "Car"),
-    "waymo": ("vehicle", "pedestrian", "cyclist"),
-}
-_KITTI_TYPES = (*CLASS_ORDER["kitti"], "Van", "Truck", "Person_sitting", "Tram", "Misc")
+FORMAT = "mmdet3d results"
 _NESTINGS = ("pred_instances_3d", "pts_bbox", "img_bbox")
-_VEHICLE_M = 3.0  # anything this big is longer than wide
-_FRAMES_TRIED = 100
 
 
 def recognises(source: Source) -> bool:
     holds_labels = _holds_labels(source.head) if is_pickle(source) else None
+    if holds_labels is False and _is_for_lines(source):
+        return False
     return holds_labels == source.is_labels if source.is_guess else holds_labels is not None
 
 
 def read(source: Source) -> Boxes:
     content = unpickled(source)
     check_side(source, holds_labels=bool(_holds_labels(source.head)))
-    if not source.is_labels:
-        return _results(content, source)
-    if not isinstance(content, dict):
-        raise InputError("infos are a dict, with the key infos or data_list.", source.path)
-    return _old_infos(content["infos"], source) if "infos" in content else _new_infos(content, source)
+    if source.is_labels:
+        if not isinstance(content, dict):
+            raise InputError("infos are a dict, with the key infos or data_list.", source.path)
+        if "infos" in content:
+            return mmdet3d_infos.old_infos(content["infos"], source)
+        return mmdet3d_infos.new_infos(content, source)
+    labels = source.labels_of("boxes", Boxes)
+    if labels is None:
+        raise InputError("mmdet3d's results name no frames, so they need boxes as labels.", source.path)
+    return (_exported if _is_exported(source.head) else _results)(listed_results(content), labels, source)
+
+
+def listed_results(content: object) -> object:
+    """The projects that build on BEVFormer keep the list under a key."""
+    return content.get("bbox_results") if isinstance(content, dict) else content
+
+
+def fields_of(result: Pickled) -> Any:
+    """What the model gave for one frame."""
+    return _fields(next((result[key] for key in _NESTINGS if key in result), result))
 
 
 def _holds_labels(head: bytes) -> bool | None:
     if b"data_list" in head or (b"infos" in head and (b"lidar2ego_rotation" in head or b"lidar_path" in head)):
         return True
-    return False if b"boxes_3d" in head else None
+    return False if b"boxes_3d" in head or _is_exported(head) else None
 
 
-def _old_infos(infos: object, source: Source) -> Boxes:
-    def entry(info: Pickled) -> Entry:
-        world_from_ego, ego_from_lidar = (
-            pose_matrices(numbers(info[f"{name}_translation"], 1, 3), numbers(info[f"{name}_rotation"], 1, 4))[0]
-            for name in ("ego2global", "lidar2ego")
-        )
-        return Entry(
-            str(info["token"]),
-            names_of(info["gt_names"]),
-            toolkit.box_values(info["gt_boxes"], velocity=info.get("gt_velocity")),
-            extra=toolkit.point_counts(info),
-            time_s=1e-6 * float(info["timestamp"]),
-            world_from_ego=world_from_ego,
-            ego_from_lidar=ego_from_lidar,
-        )
-
-    entries = toolkit.parsed(infos, entry, source)
-    is_old = _has_old_boxes(entries, default=False)
-    entries = toolkit.parsed(
-        entries, lambda each: toolkit.in_world(_standard(each, is_old), yaw_is_projected=False), source
-    )
-    protocol = "nuscenes" if "lidar_points" in entries[0].extra else None  # Lyft's infos count no points
-    origin = Origin(source.path, "mmdet3d infos", "boxes", protocol, lists_frames=True)
-    return toolkit.table_of(entries, origin, "world", has_old_boxes=is_old)
+def _is_for_lines(source: Source) -> bool:
+    """MapTR's `boxes_3d` only frame its lines. VAD's are real, but cannot be placed without labelled boxes."""
+    has_only_lines = "polylines" in source.labels and "boxes" not in source.labels
+    is_vads = b"trajs_3d" in source.head or b"map_pts_3d" in source.head
+    return bool(re.search(rb"(?<!map_)pts_3d", source.head)) or (is_vads and has_only_lines)
 
 
-def _new_infos(content: Mapping[str, Any], source: Source) -> Boxes:
-    about = content.get("metainfo")
-    about = about if isinstance(about, dict) else {}
-    data_set = str(about.get("dataset", about.get("DATASET", ""))).lower()
-    categories = about.get("categories")
-    default = _KITTI_TYPES if data_set == "kitti" else CLASS_ORDER.get(data_set, ())
-    named = _by_number(default)
-    if isinstance(categories, dict):
-        named = {str(number): str(name) for name, number in categories.items()}
-    if data_set == "waymo":
-        raise InputError("mmdet3d scores Waymo against gt.bin, not against its infos. Give that file.", source.path)
-
-    def entry(info: Pickled) -> Entry:
-        boxes = info["instances"]
-        columns = {name: [box[name] for box in boxes] for name in (boxes[0] if boxes else ())}
-        is_camera = "Tr_velo_to_cam" in info["lidar_points"]
-        lookup = named | {"-1": "DontCare" if is_camera else "other"}
-        names = [lookup.get(number, number) for number in names_of([box["bbox_label_3d"] for box in boxes])]
-        extra = toolkit.point_counts(columns if boxes else {"num_lidar_pts": [], "num_radar_pts": []})
-        values = toolkit.box_values([box["bbox_3d"] for box in boxes], velocity=columns.get("velocity"))
-        return (_kitti_info if is_camera else _nuscenes_info)(info, Entry("", names, values, extra=extra))
-
-    entries = toolkit.parsed(content.get("data_list"), entry, source)
-    protocol = "kitti" if entries[0].calibration else "nuscenes" if data_set in ("nuscenes", "") else None
-    warnings = (toolkit.NO_RACKS,) if protocol == "nuscenes" else ()
-    origin = Origin(source.path, "mmdet3d infos", "boxes", protocol, lists_frames=True, warnings=warnings)
-    return toolkit.table_of(entries, origin, "world", class_names=named)
+def _is_exported(head: bytes) -> bool:
+    is_openpcdets = b"boxes_lidar" in head or b"annos" in head
+    return b"rotation_y" in head and b"sample_id" in head and b"boxes_3d" not in head and not is_openpcdets
 
 
-def _nuscenes_info(info: Pickled, boxes: Entry) -> Entry:
-    entry = replace(
-        boxes,
-        id=str(info["token"]),
-        time_s=float(info["timestamp"]),
-        world_from_ego=numbers(info["ego2global"], 4, 4),
-        ego_from_lidar=numbers(info["lidar_points"]["lidar2ego"], 4, 4),
-    )
-    return toolkit.in_world(entry, yaw_is_projected=False)
-
-
-def _kitti_info(info: Pickled, boxes: Entry) -> Entry:
-    camera, lidar, values = info["images"]["CAM2"], info["lidar_points"], boxes.values
-    columns = {name: [box[name] for box in info["instances"]] for name in ("truncated", "occluded", "alpha", "bbox")}
-    places = {"location": values[:, :3], "dimensions": values[:, SIZE], "rotation_y": values[:, YAW]}
-    size = (float(camera.get("width", IMAGE_SIZE[0])), float(camera.get("height", IMAGE_SIZE[1])))
-    return replace(
-        boxes,
-        id=PurePosixPath(lidar["lidar_path"]).stem,
-        values=toolkit.kitti_values(columns | places, 1.0),
-        calibration=Calibration(numbers(camera["lidar2cam"], 4, 4), numbers(camera["cam2img"], -1, 4)[[0, 1, 2]], size),
-    )
-
-
-def _results(results: object, source: Source) -> Boxes:
-    labels = source.labels_of("boxes", Boxes)
-    if labels is None:
-        raise InputError("mmdet3d's results name no frames, so they need boxes as labels.", source.path)
-    named, kinds = _class_names(labels, source), set()
+def _exported(results: object, labels: Boxes, source: Source) -> Boxes:
+    """From `pklfile_prefix`. Each box has its frame's name in 0.x, and its frame's position in 1.x."""
+    if not is_kitti(labels):
+        raise InputError("holds boxes in KITTI's columns, so it needs labels in KITTI's layout.", source.path)
 
     def entry(result: Pickled) -> Entry:
-        found = _fields(next((result[key] for key in _NESTINGS if key in result), result))
-        boxes = found["bboxes_3d" if "bboxes_3d" in found else "boxes_3d"]
+        frame = names_of(result["sample_idx" if "sample_idx" in result else "sample_id"])
+        return Entry(frame[0] if frame else "", names_of(result["name"]), toolkit.kitti_values(result, result["score"]))
+
+    entries = toolkit.parsed(results, entry, source)
+    counted = [replace(each, id=each.id or str(place)) for place, each in enumerate(entries)]
+    boxes = toolkit.table_of(counted, Origin(source.path, FORMAT, "boxes"), "ego")
+    if frame_order.is_counted(list(boxes.frames.ids)):
+        return frame_order.by_number_or_position(boxes, labels, is_by_position=True)
+    is_named = np.array([bool(each.id) for each in entries])
+    named = labels.frames.locate(boxes.frames[is_named])
+    for order in frame_order.orders_of(labels, len(entries)):
+        if np.array_equal(order.frames[is_named], named):
+            return frame_order.in_best_order(boxes, labels, [Order(order.frames)])
+    if not is_named.all():
+        problem = f"{np.count_nonzero(~is_named):,} of these results hold no box, and so name no frame."
+        raise InputError(f"{problem} {frame_order.NEEDS_INFOS}.", source.path)
+    return boxes
+
+
+def _results(results: object, labels: Boxes, source: Source) -> Boxes:
+    named, kinds, keys = _class_names(labels), set(), set()
+
+    def entry(result: Pickled) -> Entry:
+        found = fields_of(result)
+        keys.add(key := "bboxes_3d" if "bboxes_3d" in found else "boxes_3d")
+        boxes = found[key]
         kinds.add(boxes.kind if isinstance(boxes, Record) else "")
         values = toolkit.box_values(
             _fields(boxes)["tensor"] if isinstance(boxes, Record) else boxes, found["scores_3d"]
         )
         names = [named.get(number, number) for number in names_of(found["labels_3d"])]
-        return Entry(PurePosixPath(result.get("lidar_path", "")).name, names, values)
+        return Entry("", names, values, sweep=toolkit.path_of(result.get("lidar_path", "")))
 
     entries = toolkit.parsed(results, entry, source)
-    in_lidar = "CameraInstance3DBoxes" not in kinds
-    if in_lidar:
-        is_old = _has_old_boxes(entries, default=labels.context.get("has_old_boxes", False))
-        entries = [_lifted(_standard(each, is_old)) for each in entries]
-    elif not is_kitti(labels):
+    origin, classes = Origin(source.path, FORMAT, "boxes", z_is_floor=True), tuple(named.values())
+    if "CameraInstance3DBoxes" not in kinds:
+        entries = entries if "bboxes_3d" in keys else _standard(entries, labels)  # that key is 1.x's
+        lifted = list(map(toolkit.lifted, entries))
+        boxes = toolkit.table_of(lifted, origin, "lidar", classes, guess_attributes=True, limit_ego_range=True)
+    elif is_kitti(labels):
+        boxes = toolkit.table_of(list(map(_from_camera, entries)), origin, "ego", classes, **{IN_CAMERA: True})
+    else:
         raise InputError("holds boxes in a camera's frame. Give the submission that mmdet3d exports.", source.path)
-    frames, warnings = _frames_of(entries, labels, source)
-    ids, scenes = labels.frames.ids[frames], labels.frames.scene[frames]
-    entries = [replace(each, id=name, scene=scene) for each, name, scene in zip(entries, ids, scenes, strict=True)]
-    if is_kitti(labels):
-        entries = toolkit.seen_by_camera(entries, labels, in_lidar)
-    origin = Origin(source.path, "mmdet3d results", "boxes", warnings=warnings, z_is_floor=True)
-    return toolkit.table_of(
-        entries, origin, "lidar", tuple(named.values()), guess_attributes=True, limit_ego_range=True
-    )
+    boxes = replace(boxes, context={**boxes.context, CLASS_NAMES: named})
+    by_sweep, sweeps = _frames_by_sweep(labels), [each.sweep.rpartition("/")[2] for each in entries]
+    if all(sweep in by_sweep for sweep in sweeps):
+        return frame_order.in_best_order(boxes, labels, [Order(np.array([by_sweep[sweep] for sweep in sweeps]))])
+    return frame_order.in_best_order(boxes, labels, frame_order.orders_of(labels, len(entries)))
 
 
-def _class_names(labels: Boxes, source: Source) -> dict[str, str]:
-    """A number whose name is declared in bevlens.toml stays a number until conventions are applied."""
-    named = labels.context.get("class_names") or _by_number(CLASS_ORDER.get(labels.origin.protocol or "", ()))
-    given = source.conventions.get("boxes", {}).get("classes")
-    declared = _by_number(given) if isinstance(given, list) else given if isinstance(given, dict) else {}
-    return {number: number if number in declared else name for number, name in named.items()}
+def _standard(entries: list[Entry], labels: Boxes) -> list[Entry]:
+    """From the convention of 0.x, if they are in it."""
+    default = labels.context.get("has_old_boxes", False)
+    # KITTI has no barriers: its small classes are longer than wide too.
+    if not toolkit.has_old_boxes(entries, toolkit.has_old_boxes(entries, default, 0) if is_kitti(labels) else default):
+        return entries
+    # 0.x trains KITTI models to point backwards, and turns their boxes round only on export.
+    turn = np.pi if is_kitti(labels) and ALL_ROUND not in labels.context else 0.0
+    return [toolkit.standard(each, turn) for each in entries]
+
+
+def _from_camera(entry: Entry) -> Entry:
+    """From x right, y down and z forward, with the sizes as length, height and width."""
+    values = entry.values.copy()
+    values[:, CENTER] = values[:, [2, 0, 1]] * [1, -1, -1]
+    values[:, SIZE], values[:, YAW] = values[:, [3, 5, 4]], -values[:, YAW] - np.pi / 2
+    values[:, toolkit.VELOCITY] = np.nan
+    return toolkit.lifted(replace(entry, values=values))
+
+
+def _class_names(labels: Boxes) -> dict[str, str]:
+    """Those of the infos, or else the data set's usual ones."""
+    is_lyft = labels.space == "world" and set(labels.classes) <= set(CLASS_ORDER["lyft"])
+    usual = CLASS_ORDER.get(labels.origin.protocol or ("lyft" if is_lyft else ""), ())
+    return (labels.origin.format.endswith("infos") and labels.context.get(CLASS_NAMES)) or by_number(usual)
 
 
 def _fields(value: object) -> Any:
     return value.fields if isinstance(value, Record) else value
 
 
-def _by_number(names: Sequence[str]) -> dict[str, str]:
-    return {str(number): name for number, name in enumerate(names)}
-
-
-def _has_old_boxes(entries: Sequence[Entry], default: bool) -> bool:
-    """Nothing marks the convention of 0.x, but its vehicles are wider than long."""
-    first, second, _ = np.concatenate([entry.values[:, SIZE] for entry in entries]).T
-    big = np.maximum(first, second) > _VEHICLE_M
-    return bool((second > first)[big].mean() > 0.5) if big.any() else default
-
-
-def _standard(entry: Entry, is_old: bool) -> Entry:
-    if not is_old:
-        return entry
-    values = entry.values.copy()
-    values[:, SIZE], values[:, YAW] = values[:, [4, 3, 5]], -values[:, YAW] - np.pi / 2
-    return replace(entry, values=values)
-
-
-def _lifted(entry: Entry) -> Entry:
-    """A result's z is that of its bottom face."""
-    values = entry.values.copy()
-    values[:, 2] += values[:, 5] / 2
-    return replace(entry, values=values)
-
-
-def _frames_of(entries: Sequence[Entry], labels: Boxes, source: Source) -> tuple[Ints, tuple[str, ...]]:
-    """The labelled frame of each result, and a warning if the pairing is a guess."""
-    by_file = _frames_by_lidar_file(labels)
-    if all(entry.id in by_file for entry in entries):
-        return np.array([by_file[entry.id] for entry in entries]), ()
-    if len(entries) != len(labels.frames):
-        raise InputError(
-            f"these {len(entries):,} results name no frames, and the labels hold {len(labels.frames):,}. Give the "
-            "infos that the model was tested on as labels, or the files that mmdet3d exports as predictions.",
-            source.path,
-        )
-    # mmdet3d 0.x sorts nuScenes infos by time before it tests, and 1.x does not. The boxes tell which it was.
-    orders = [np.arange(len(entries))]
-    if labels.space == "world" and "time" in labels.frames.extra:
-        orders.append(np.argsort(labels.frames.extra["time"], kind="stable"))
-    order = max(orders, key=lambda order: _fit(entries, labels, order)) if len(orders) > 1 else orders[0]
-    if order is orders[0] and labels.origin.format.endswith("infos"):
-        return order, ()
-    how = "the labels' order" if order is orders[0] else "order of time"
-    return order, (f"mmdet3d's results name no frames, so they were paired with the labelled frames in {how}.",)
-
-
-def _frames_by_lidar_file(labels: Boxes) -> dict[str, int]:
-    position = {name: index for index, name in enumerate(labels.frames.ids)}
+def _frames_by_sweep(labels: Boxes) -> dict[str, int]:
+    """Each labelled frame by the name of its lidar file; nothing if those names repeat."""
+    frames = labels.frames
     if captures := labels.context.get("captures"):
-        files = zip(captures.file, captures.frame_id, strict=True)
-        return {file.rpartition("/")[2]: position[frame] for file, frame in files if file and frame in position}
-    return {} if labels.frames.has_scenes else {f"{name}.bin": index for name, index in position.items()}
-
-
-def _fit(entries: Sequence[Entry], labels: Boxes, order: Ints) -> int:
-    """In how many of a few frames the best result lies on a label."""
-    frames, hits = labels.frames, 0
-    if frames.world_from_ego is None or frames.ego_from_lidar is None:
-        return 0
-    for place in range(0, len(entries), 1 + len(entries) // _FRAMES_TRIED):
-        values, frame = entries[place].values, order[place]
-        if len(values):
-            best: Floats = np.append(values[values[:, SCORE].argmax(), :3], 1)
-            spot = frames.world_from_ego[frame] @ frames.ego_from_lidar[frame] @ best
-            hits += bool((np.linalg.norm(labels.center[labels.by_frame[frame], :2] - spot[:2], axis=1) < 1).any())
-    return hits
+        files = list(zip(captures.frame_id, captures.file, strict=True))
+    else:
+        files = list(labels.context.get("sweeps", {}).items()) or [(name, f"{name}.bin") for name in frames.ids]
+    position = {name: index for index, name in enumerate(frames.ids)}
+    known = [(file.rpartition("/")[2], position[frame]) for frame, file in files if file and frame in position]
+    return dict(known) if len(position) == len(frames) and len(dict(known)) == len(set(known)) else {}

@@ -1,5 +1,6 @@
-"""nuScenes labels: the `v1.0-*` folder of tables."""
+"""nuScenes labels: the `v1.0-*` folder of tables. Lyft and others use the same layout."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
@@ -34,6 +35,8 @@ CLASS_OF_CATEGORY = {
 }
 _VISIBILITY = {"1": "0-40%", "2": "40-60%", "3": "60-80%", "4": "80-100%"}
 _LIDAR = "LIDAR_TOP"
+_CATEGORY = re.compile(r"(human\.pedestrian|vehicle|movable_object|static_object)\..+|animal")
+_FOLDERS = ("v1.0*", "data", "train_data", "annotation")
 
 
 class Record(Struct, gc=False):
@@ -46,6 +49,7 @@ class Named(Record, gc=False):
 
 class Sensor(Record, gc=False):
     channel: str
+    modality: str = ""
 
 
 class Instance(Record, gc=False):
@@ -122,8 +126,14 @@ def read(source: Source) -> Boxes:
     attributes = {token: row.name for token, row in _table(folder, "attribute", Named).items()} | {"": ""}
     first_attributes = (box.attribute_tokens[0] if box.attribute_tokens else "" for box in boxes)
     center, rotation = vectors(boxes, "translation", 3), vectors(boxes, "rotation", 4)
+    # nuScenes' rules would leave out another data set's own classes.
+    protocol = "nuscenes" if all(map(is_nuscenes_class, {category.name for category in categories})) else None
+    points = {
+        "lidar_points": np.array([box.num_lidar_pts for box in boxes]),
+        "radar_points": np.array([box.num_radar_pts for box in boxes]),
+    }
     return Boxes(
-        origin=Origin(path, NAME, "boxes", "nuscenes", lists_frames=True, holds_splits=True, field_names=FIELD_NAMES),
+        origin=Origin(path, NAME, "boxes", protocol, lists_frames=True, holds_splits=True, field_names=FIELD_NAMES),
         frames=frames,
         classes=classes,
         frame=frame,
@@ -140,23 +150,30 @@ def read(source: Source) -> Boxes:
             "track": pd.Categorical.from_codes(track, pd.Index(track_ids)),
             "attribute": pd.Categorical(_follow(attributes, first_attributes, path, "attribute_tokens")),
             "visibility": pd.Categorical([_VISIBILITY.get(box.visibility_token) for box in boxes]),
-            "lidar_points": np.array([box.num_lidar_pts for box in boxes]),
-            "radar_points": np.array([box.num_radar_pts for box in boxes]),
+            **({} if (points["lidar_points"] < 0).any() else points),  # Lyft writes -1 for "not counted"
         },
-        context={"captures": captures},
+        context={
+            "captures": captures,
+            "ids": {"annotation_token": np.array([box.token.encode() for box in boxes], "S")},
+        },
     )
+
+
+def is_nuscenes_class(category: str) -> bool:
+    return bool(_CATEGORY.fullmatch(category))
 
 
 def _table_folders(path: Path) -> list[Path]:
     if not path.is_dir():
         return []
-    return [folder for folder in (path, *sorted(path.glob("v1.0-*"))) if (folder / "sample_annotation.json").is_file()]
+    folders = (path, *(folder for pattern in _FOLDERS for folder in sorted(path.glob(pattern))))
+    return [folder for folder in folders if (folder / "sample_annotation.json").is_file()]
 
 
 def _chosen_folder(path: Path) -> Path:
     """A full download holds mini, trainval and test. Test has no labels, and trainval contains mini."""
     folders = _table_folders(path)
-    labelled = [folder for folder in folders if folder.name != "v1.0-test"] or folders
+    labelled = [folder for folder in folders if not folder.name.endswith("-test")] or folders
     chosen = [folder for folder in labelled if folder.name == "v1.0-trainval"] or labelled
     if len(chosen) > 1:
         raise InputError(f"holds several sets of tables ({some_of([f.name for f in chosen])}). Name one of them.", path)
@@ -191,9 +208,10 @@ def _poses_and_captures(folder: Path, samples: list[str]) -> tuple[dict[str, Flo
         pose_matrices(vectors(poses, "translation", 3), vectors(poses, "rotation", 4)) for poses in (egos, mounts)
     )
     usable = np.asarray(np.isfinite(world_from_ego).all(axis=(1, 2)))
-    lidar_row = {row.sample_token: i for i, row in enumerate(rows) if sensors[i].channel == _LIDAR and usable[i]}
+    channel = _main_lidar(sensors)
+    lidar_row = {row.sample_token: i for i, row in enumerate(rows) if sensors[i].channel == channel and usable[i]}
     if missing := [sample for sample in samples if sample not in lidar_row]:
-        raise InputError(f"no {_LIDAR} key frame with a valid ego pose for {some_of(missing)}.", path)
+        raise InputError(f"no {channel} key frame with a valid ego pose for {some_of(missing)}.", path)
     lidar = [lidar_row[sample] for sample in samples]
     intrinsics = [mount.camera_intrinsic if len(mount.camera_intrinsic) == 3 else np.zeros((3, 3)) for mount in mounts]
     return {"world_from_ego": world_from_ego[lidar], "ego_from_lidar": ego_from_sensor[lidar]}, Captures(
@@ -204,6 +222,12 @@ def _poses_and_captures(folder: Path, samples: list[str]) -> tuple[dict[str, Flo
         world_from_sensor=world_from_ego @ ego_from_sensor,
         intrinsic=np.array(intrinsics).reshape(-1, 3, 3),
     )
+
+
+def _main_lidar(sensors: Iterable[Sensor]) -> str:
+    """The channel whose pose is a sample's: the top lidar, or else the first lidar by name."""
+    lidars = {each.channel for each in sensors if "lidar" in (each.modality or each.channel).lower()}
+    return _LIDAR if _LIDAR in lidars else min(lidars, default=_LIDAR)
 
 
 def _velocities(boxes: list[Annotation], center: Floats, time_s: Floats, path: Path) -> Floats:

@@ -1,6 +1,6 @@
-"""OpenPCDet's infos and `result.pkl`. mmdet3d 0.x writes its KITTI infos the same way."""
+"""OpenPCDet's infos and `result.pkl`. mmdet3d 0.x writes its KITTI and Waymo infos the same way."""
 
-from pathlib import PurePosixPath
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,8 +8,10 @@ from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import inverted
 from bevlens.metrics.readers.boxes import toolkit_entries as toolkit
+from bevlens.metrics.readers.boxes.kitti_camera import ALL_ROUND
 from bevlens.metrics.readers.boxes.kitti_columns import IMAGE_SIZE, Calibration, is_kitti
 from bevlens.metrics.readers.boxes.toolkit_entries import Entry, Pickled, names_of, numbers
+from bevlens.metrics.readers.conventions import CLASS_NAMES, by_number
 from bevlens.metrics.readers.files.pickles import is_pickle, unpickled
 from bevlens.metrics.readers.source import Source, check_side
 from bevlens.metrics.runtime.errors import InputError
@@ -17,6 +19,8 @@ from bevlens.metrics.runtime.errors import InputError
 NAME = "OpenPCDet pickle"
 IS_CACHED, SLOWNESS = True, toolkit.SLOWNESS
 files_of, settings_of = toolkit.files_of, toolkit.settings_of
+NOT_WAYMOS = "These are mmdet3d's infos for Waymo, which imply no benchmark. For Waymo's metrics, give gt.bin."
+_WAYMO_CONTEXT = {ALL_ROUND: True, CLASS_NAMES: by_number(["Car", "Pedestrian", "Cyclist"]), "floats_per_point": 6}
 
 
 def recognises(source: Source) -> bool:
@@ -38,23 +42,26 @@ def _holds_labels(head: bytes) -> bool | None:
     return False if b"boxes_lidar" in head and b"score" in head else None
 
 
-def _labels(infos: object, source: Source) -> Boxes:
+def _labels(infos: list[Pickled], source: Source) -> Boxes:
     entries = toolkit.parsed(
         infos, lambda info: _nuscenes_info(info) if "car_from_global" in info else _info(info), source
     )
-    first = entries[0]
-    is_nuscenes = first.world_from_ego is not None
-    protocol = "nuscenes" if is_nuscenes else "kitti" if first.calibration else "waymo" if first.scene else None
-    origin = Origin(
-        source.path,
-        "OpenPCDet infos",
-        "boxes",
-        protocol,
-        lists_frames=True,
-        holds_splits=protocol == "kitti",
-        warnings=(toolkit.NO_RACKS,) if is_nuscenes else (),
-    )
-    return toolkit.table_of(entries, origin, "world" if is_nuscenes else "ego")
+    first, origin = entries[0], Origin(source.path, "OpenPCDet infos", "boxes", lists_frames=True)
+    if first.world_from_ego is not None:
+        if "ref_to_car" not in infos[0] and toolkit.has_nuscenes_classes(entries):  # only Lyft's have that key
+            origin = replace(origin, protocol="nuscenes", warnings=(toolkit.NO_RACKS,))
+        return toolkit.table_of(entries, origin, "world", floats_per_point=toolkit.NUSCENES_FLOATS)
+    if first.calibration is None:
+        return toolkit.table_of(entries, replace(origin, protocol="waymo" if first.scene else None), "ego")
+    if _is_waymos(infos[0]):
+        origin = replace(origin, format="mmdet3d infos", warnings=(NOT_WAYMOS,))
+        return toolkit.table_of(entries, origin, "ego", (), **_WAYMO_CONTEXT)
+    return toolkit.table_of(entries, replace(origin, protocol="kitti", holds_splits=True), "ego")
+
+
+def _is_waymos(info: Pickled) -> bool:
+    """mmdet3d converts Waymo to KITTI's layout, with a fifth camera and a pose."""
+    return "P4" in info["calib"] or "pose" in info
 
 
 def _nuscenes_info(info: Pickled) -> Entry:
@@ -66,6 +73,7 @@ def _nuscenes_info(info: Pickled) -> Entry:
         time_s=float(info["timestamp"]) if "timestamp" in info else None,
         world_from_ego=inverted(numbers(info["car_from_global"], 4, 4)),
         ego_from_lidar=inverted(numbers(info["ref_from_car"], 4, 4)),
+        sweep=toolkit.path_of(info.get("lidar_path")),
     )
     return toolkit.in_world(entry, yaw_is_projected=True)
 
@@ -74,9 +82,10 @@ def _info(info: Pickled) -> Entry:
     columns, cloud = info["annos"], info["point_cloud"]
     names, extra = names_of(columns["name"]), toolkit.point_counts(columns)
     if "calib" in info and "location" in columns:
-        frame = str(cloud["lidar_idx"]) if "lidar_idx" in cloud else PurePosixPath(cloud["velodyne_path"]).stem
+        frame = str(cloud["lidar_idx"]) if "lidar_idx" in cloud else toolkit.stem_of(cloud["velodyne_path"])
         shape = info.get("image", {}).get("image_shape", IMAGE_SIZE[::-1])
-        calibration = Calibration.of(info["calib"], (shape[1], shape[0]))
+        front = {"P2": info["calib"]["P0"]} if _is_waymos(info) and "P0" in info["calib"] else {}
+        calibration = Calibration.of({**info["calib"], **front}, (shape[1], shape[0]))
         return Entry(frame, names, toolkit.kitti_values(columns, 1.0), extra=extra, calibration=calibration)
     frame, scene = _place(info) if "frame_id" in info else (str(cloud["lidar_idx"]), "")
     if scene and "difficulty" in columns:
@@ -107,6 +116,4 @@ def _results(results: list[Pickled], source: Source) -> Boxes:
         return Entry(frame, names_of(result["name"]), values, scene)
 
     entries = toolkit.parsed(results, entry, source)
-    if labels is not None and is_kitti(labels) and not any("location" in result for result in results):
-        entries = toolkit.seen_by_camera(entries, labels)
     return toolkit.table_of(entries, Origin(source.path, "OpenPCDet results", "boxes"), "lidar", guess_attributes=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,9 @@ from bevlens.metrics.data.boxes import Boxes, Space
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.objects import encode, rows_of
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.boxes import kitti_columns
+from bevlens.metrics.readers.boxes import frame_order, kitti_columns
 from bevlens.metrics.readers.boxes.kitti_columns import Calibration
+from bevlens.metrics.readers.boxes.nuscenes_tables import is_nuscenes_class
 from bevlens.metrics.readers.conventions import AS_READ
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError
@@ -25,6 +26,21 @@ Pickled = Mapping[str, Any]  # a dict from a pickle, whose values are checked on
 NO_RACKS = (
     "These infos leave out bicycle racks, so parked cycles are scored. For the official metrics, give the tables."
 )
+# What a class number means unless the training config says otherwise.
+CLASS_ORDER = {
+    "nuscenes": (
+        *("car", "truck", "trailer", "bus", "construction_vehicle"),
+        *("bicycle", "motorcycle", "pedestrian", "traffic_cone", "barrier"),
+    ),
+    "lyft": (
+        *("car", "truck", "bus", "emergency_vehicle", "other_vehicle"),
+        *("motorcycle", "bicycle", "pedestrian", "animal"),
+    ),
+    "kitti": kitti_columns.TYPES[:3],
+    "waymo": ("vehicle", "pedestrian", "cyclist"),
+}
+NUSCENES_FLOATS = 5  # for each point of a sweep; Lyft's too
+_VEHICLE_M = 3.0  # anything this big is longer than wide
 SLOWNESS = 8  # a byte of these takes so many times as long to read as a byte of JSON
 # The columns of boxes that are not in KITTI's.
 CENTER, SIZE, YAW, VELOCITY, SCORE, WIDTH = slice(0, 3), slice(3, 6), 6, slice(7, 9), 9, 10
@@ -41,6 +57,7 @@ class Entry:
     world_from_ego: Floats | None = None
     ego_from_lidar: Floats | None = None
     calibration: Calibration | None = None
+    sweep: str = ""  # the lidar's file
 
     def __post_init__(self) -> None:
         if {len(self.names), *map(len, self.extra.values())} != {len(self.values)}:
@@ -52,17 +69,13 @@ def files_of(source: Source) -> list[Path]:
     labels = source.labels_of("boxes", Boxes)
     if labels is None:
         return [source.path]
-    if not labels.origin.cache_key.key:
-        return []
-    has_calibrations = kitti_columns.is_kitti(labels) and labels.origin.file_pattern
-    return [source.path, *(sorted(kitti_columns.calibration_folder(labels).glob("*.txt")) if has_calibrations else ())]
+    return [source.path, *frame_order.split_files(labels)] if labels.origin.cache_key.key else []
 
 
 def settings_of(source: Source) -> object:
     if (labels := source.labels_of("boxes", Boxes)) is None:
         return None
-    declared = (labels.context[AS_READ].declared, source.conventions.get("boxes"))
-    return labels.origin.cache_key.key, labels.frames.digest, declared
+    return labels.origin.cache_key.key, labels.frames.digest, labels.context[AS_READ].declared
 
 
 def parsed(entries: object, parse: Callable[[Any], Entry], source: Source) -> list[Entry]:
@@ -89,7 +102,24 @@ def numbers(values: ArrayLike, *shape: int) -> Floats:
 
 
 def names_of(values: ArrayLike) -> list[str]:
-    return list(map(str, np.ravel(values).tolist()))
+    """Some models give their class numbers as floats."""
+    listed = np.ravel(values).tolist()
+    return [str(int(each) if isinstance(each, float) and each.is_integer() else each) for each in listed]
+
+
+def path_of(written: object) -> str:
+    """With forward slashes, also if it was written on Windows."""
+    return str(written or "").replace("\\", "/")
+
+
+def stem_of(written: object) -> str:
+    return PurePosixPath(path_of(written)).stem.removesuffix(".pcd")
+
+
+def has_nuscenes_classes(entries: Sequence[Entry]) -> bool:
+    """Other data sets borrow nuScenes' layout, and its rules would leave their own classes out."""
+    names = set(chain.from_iterable(entry.names for entry in entries)) - {"ignore", "other", *CLASS_ORDER["nuscenes"]}
+    return all(is_nuscenes_class(name) or name.isdecimal() for name in names)
 
 
 def box_values(boxes: ArrayLike, score: ArrayLike = 1.0, velocity: ArrayLike | None = None) -> Floats:
@@ -132,21 +162,25 @@ def in_world(entry: Entry, yaw_is_projected: bool) -> Entry:
     return replace(entry, values=values)
 
 
-def seen_by_camera(entries: Sequence[Entry], labels: Boxes, in_lidar: bool = True) -> list[Entry]:
-    """Results with KITTI's columns, as the toolkits export them: only the boxes that show in the image."""
-    converted = []
-    for entry, frame in zip(entries, labels.frames.locate(_frames(entries)), strict=True):
-        if frame < 0:
-            converted.append(replace(entry, names=[], values=np.empty((0, len(kitti_columns.COLUMNS)))))
-            continue
-        calibration, values = kitti_columns.calibration_of(labels, frame), entry.values
-        if in_lidar:
-            boxes = kitti_columns.in_camera(values[:, CENTER], values[:, SIZE], values[:, YAW], calibration)
-        else:
-            boxes = values[:, [4, 5, 3, 0, 1, 2, YAW]]
-        columns, shows = kitti_columns.with_image_columns(boxes, values[:, SCORE], calibration)
-        converted.append(replace(entry, names=names_of(np.array(entry.names)[shows]), values=columns[shows]))
-    return converted
+def has_old_boxes(entries: Sequence[Entry], default: bool, least_m: float = _VEHICLE_M) -> bool:
+    """Nothing marks the convention of mmdet3d 0.x, but its vehicles are wider than long."""
+    first, second, _ = np.concatenate([entry.values[:, SIZE] for entry in entries]).T
+    telling = (np.maximum(first, second) > least_m) & (first != second)
+    return bool((second > first)[telling].mean() > 0.5) if telling.any() else default
+
+
+def standard(entry: Entry, turn: float = 0.0) -> Entry:
+    """From the convention of mmdet3d 0.x."""
+    values = entry.values.copy()
+    values[:, SIZE], values[:, YAW] = values[:, [4, 3, 5]], turn - values[:, YAW] - np.pi / 2
+    return replace(entry, values=values)
+
+
+def lifted(entry: Entry) -> Entry:
+    """From a z that is the bottom face's."""
+    values = entry.values.copy()
+    values[:, 2] += values[:, 5] / 2
+    return replace(entry, values=values)
 
 
 def table_of(
@@ -161,6 +195,7 @@ def table_of(
     cls = cls[len(classes) :]
     shared = [name for name in entries[0].extra if all(name in entry.extra for entry in entries)]
     extra = {name: np.concatenate([entry.extra[name] for entry in entries]) for name in shared}
+    context["sweeps"] = {entry.id: entry.sweep for entry in entries if entry.sweep and not entry.scene}
     if values.shape[1] != WIDTH:
         context["calibrations"] = {entry.id: entry.calibration for entry in entries}
         return kitti_columns.kitti_boxes(origin, frames, frame, row, (cls, names), values, extra, context)

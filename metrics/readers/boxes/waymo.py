@@ -11,6 +11,7 @@ from bevlens.metrics.data.arrays import Bools, Column, Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import logged_frames
 from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.readers.conventions import CLASS_NAMES, by_number
 from bevlens.metrics.readers.source import HAS_SCORES, Source, check_order, labels_have_scores
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import read_bytes
@@ -87,7 +88,7 @@ def read(source: Source) -> Boxes:
         yaw=column["yaw"],
         velocity=None if np.isnan(column["velocity"]).all() else column["velocity"],
         extra=extra,
-        context={HAS_SCORES: has_scores},
+        context={HAS_SCORES: has_scores, CLASS_NAMES: by_number(TYPES)},
     )
 
 

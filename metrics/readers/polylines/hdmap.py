@@ -44,7 +44,7 @@ class Annotated(Struct):
 
 def recognises(source: Source) -> bool:
     head = source.head
-    pickled_submission = is_pickle(source) and b"results" in head and b"vectors" in head
+    pickled_submission = is_pickle(source) and b"results" in head and b"vectors" in head and b"map_results" not in head
     holds_predictions = pickled_submission or bool(_SUBMISSION.search(head))
     return claims(source, holds_labels=_holds_labels(source), holds_predictions=holds_predictions)
 

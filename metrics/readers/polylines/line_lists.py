@@ -13,6 +13,7 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.objects import encode, rows_of
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.polylines import Polylines, Vertices, spans_of
+from bevlens.metrics.readers.conventions import CLASS_NAMES, by_number
 from bevlens.metrics.readers.files.json_files import Number, as_array, decode
 from bevlens.metrics.runtime.errors import InputError
 
@@ -51,7 +52,7 @@ class LineLists:
             self._points.append(numbers if self._keeps_z else numbers[:, :2])
 
     def table(self, origin: Origin, classes: Sequence[str]) -> Polylines:
-        """`classes` come first in the table's list, whether or not the file has them."""
+        """`classes` come first in the table's list, whether or not the file has them, in the order of its numbers."""
         (frame, row), (cls, names) = rows_of(self._lines_per_frame), encode(chain(classes, self._classes))
         return Polylines(
             origin=origin,
@@ -63,6 +64,7 @@ class LineLists:
             row=row,
             vertices=Vertices(np.concatenate(self._points or [np.empty((0, 2))])),
             span=spans_of(self._points_per_line),
+            context={CLASS_NAMES: by_number(classes)},
         )
 
     def _misshapen(self, frame: str, lines: Sequence[Points], width: int) -> InputError:

@@ -1,6 +1,7 @@
 """MapTR's JSON files of labels and of predictions, in 2D or 3D."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from msgspec import Raw, Struct
 
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.polylines import Polylines, Vertices
+from bevlens.metrics.readers.conventions import CLASS_NAMES
 from bevlens.metrics.readers.files.json_files import Number, decode, read_json
 from bevlens.metrics.readers.polylines.line_lists import LineLists, Points
 from bevlens.metrics.readers.source import Source, check_side, claims
@@ -17,10 +19,10 @@ from bevlens.metrics.runtime import progress
 NAME = "MapTR"
 IS_CACHED = True
 TURNED = "MapTR, turned from the nuScenes lidar frame so that x is forward"
-CLASSES = {0: "divider", 1: "ped_crossing", 2: "boundary", 3: "centerline"}
+CLASSES: dict[float, str] = {0: "divider", 1: "ped_crossing", 2: "boundary", 3: "centerline"}
 _LABELS = re.compile(rb'"GTs"\s*:\s*\[')
 _PREDICTIONS = re.compile(rb'"results"\s*:\s*\[\s*(\]|\{\s*"(sample_token|vectors)")')
-_FIELD_NAMES = {"points": "pts", "score": "confidence_level"}
+FIELD_NAMES = {"points": "pts", "score": "confidence_level"}
 
 
 class Sample(Struct):
@@ -52,16 +54,35 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Polylines:
     check_side(source, holds_labels=bool(_LABELS.search(source.head)))
-    lines = _lines(source)
+    origin = Origin(source.path, NAME, "polylines", "maptr", lists_frames=True, field_names=FIELD_NAMES)
+    lines = table_of(_gathered(source), origin)
     if source.is_labels:
         return _turned(lines) if _is_long_in_y(lines) else lines
+    return on_axes_of_labels(lines, source)
+
+
+def class_of(number: float) -> str:
+    return CLASSES.get(number) or f"type {number:g}"
+
+
+def add_vectors(lines: LineLists, token: str, vectors: Sequence[Label]) -> None:
+    lines.add(
+        token,
+        [vector.pts for vector in vectors],
+        [class_of(vector.type) for vector in vectors],
+        [getattr(vector, "confidence_level", 1.0) for vector in vectors],
+    )
+
+
+def table_of(lines: LineLists, origin: Origin) -> Polylines:
+    table = lines.table(origin, list(CLASSES.values())[:3])
+    others = {name.removeprefix("type "): name for name in table.classes if name.startswith("type ")}
+    return replace(table, context={CLASS_NAMES: {str(number): name for number, name in CLASSES.items()} | others})
+
+
+def on_axes_of_labels(lines: Polylines, source: Source) -> Polylines:
     labels = source.labels.get("polylines")
     return _turned(lines) if labels is not None and labels.origin.format == TURNED else lines
-
-
-def _lines(source: Source) -> Polylines:
-    origin = Origin(source.path, NAME, "polylines", "maptr", lists_frames=True, field_names=_FIELD_NAMES)
-    return _gathered(source).table(origin, list(CLASSES.values())[:3])
 
 
 def _gathered(source: Source) -> LineLists:
@@ -72,13 +93,7 @@ def _gathered(source: Source) -> LineLists:
     lines = LineLists(path, "pts", keeps_z=True)
     for sample in progress.track(samples, len(samples), f"Reading {path.name}"):
         token = str(sample.sample_token)
-        vectors: list[Label] = decode(sample.vectors, kind, path, frame=token)
-        lines.add(
-            token,
-            [vector.pts for vector in vectors],
-            [CLASSES.get(vector.type) or f"type {vector.type}" for vector in vectors],
-            [getattr(vector, "confidence_level", 1.0) for vector in vectors],
-        )
+        add_vectors(lines, token, decode(sample.vectors, kind, path, frame=token))
     return lines
 
 
@@ -92,4 +107,4 @@ def _turned(lines: Polylines) -> Polylines:
     """The lidar's y is forward and its x is to the right. Exchanging and negating loses no digit."""
     xyz = lines.vertices.xyz.copy()
     xyz[:, 0], xyz[:, 1] = lines.vertices.xyz[:, 1], -lines.vertices.xyz[:, 0]
-    return replace(lines, vertices=Vertices(xyz), origin=replace(lines.origin, format=TURNED))
+    return replace(lines, vertices=Vertices(xyz), origin=replace(lines.origin, format=TURNED), is_from_lidar=True)

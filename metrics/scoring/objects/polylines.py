@@ -88,5 +88,6 @@ POLYLINES = Shape(
     size=lambda lines: lengths(*arrays_of(lines)),
     size_scale=lambda lines: SizeScale("Length", (0, 5, 10, 20, 40), " m"),
     columns=_columns,
+    prepare_labels=Polylines.in_ego_frame,
     has_road_users=False,
 )

@@ -1,0 +1,221 @@
+"""What the labelling tools SUSTechPOINTS and labelCloud save: a folder with a JSON file for each frame."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from msgspec import Struct
+
+from bevlens.metrics.data.arrays import Floats
+from bevlens.metrics.data.boxes import Boxes
+from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.objects import encode, rows_of
+from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.readers.files.json_files import read_json
+from bevlens.metrics.readers.source import Source
+from bevlens.metrics.runtime import progress
+from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.memo import memoized
+
+NAME = "SUSTechPOINTS or labelCloud"
+IS_CACHED = True
+SUSTECH, LABELCLOUD = "SUSTechPOINTS", "labelCloud"
+_SIGNS = {
+    SUSTECH: re.compile(rb'"psr"\s*:\s*\{'),
+    LABELCLOUD: re.compile(rb'"objects"\s*:\s*\[\s*\{[^\]]{0,500}?"(centroid|vertices)"\s*:\s*[{\[]'),
+}
+_SETTINGS = "_classes.json"  # labelCloud's, among the labels
+_FILES_TRIED = 200
+_HALF_TURN = 3.15  # π, however it was rounded
+
+_Point = tuple[float, float, float]
+
+
+class Xyz(Struct):
+    x: float
+    y: float
+    z: float
+
+    @property
+    def xyz(self) -> _Point:
+        return self.x, self.y, self.z
+
+
+class Placement(Struct):
+    position: Xyz
+    scale: Xyz
+    rotation: Xyz
+
+
+class SustechBox(Struct):
+    obj_type: str
+    psr: Placement
+    obj_id: str | int | None = None
+    score: float | None = None
+
+
+class SustechFrame(Struct):
+    objs: list[SustechBox]
+
+
+class Dimensions(Struct):
+    length: float
+    width: float
+    height: float
+
+
+class LabelCloudBox(Struct):
+    name: str
+    centroid: Xyz | None = None
+    dimensions: Dimensions | None = None
+    rotations: Xyz | None = None
+    vertices: tuple[_Point, _Point, _Point, _Point, _Point, _Point, _Point, _Point] | None = None
+    score: float | None = None
+
+
+class LabelCloudFrame(Struct):
+    objects: list[LabelCloudBox]
+
+
+class LabelCloudSettings(Struct):
+    format: str = ""
+
+
+class _Box(NamedTuple):
+    name: str
+    values: tuple[float, ...]  # centre, size and yaw
+    score: float | None
+    track: str = ""
+    is_in_radians: bool = True  # for sure
+
+
+class _Files(NamedTuple):
+    tool: str
+    root: Path
+    pattern: str  # as in `Origin`
+    paths: list[Path]
+
+
+def recognises(source: Source) -> bool:
+    return (source.is_labels or not source.is_guess) and _files(source) is not None
+
+
+def files_of(source: Source) -> list[Path]:
+    found = _recognised(source)
+    return [*found.paths, *found.root.glob(_SETTINGS)]
+
+
+def settings_of(source: Source) -> object:
+    return _declares_unit(source)
+
+
+def read(source: Source) -> Boxes:
+    tool, root, pattern, paths = _recognised(source)
+    parse = _sustech_boxes if tool == SUSTECH else _labelcloud_boxes
+    by_frame = [parse(path) for path in progress.track(paths, len(paths), f"Reading {root.name}")]
+    boxes = [box for listed in by_frame for box in listed]
+    frame, row = rows_of(list(map(len, by_frame)))
+    cls, classes = encode(box.name for box in boxes)
+    values = np.array([box.values for box in boxes], float).reshape(-1, 7)
+    yaw, unsure = values[:, 6].copy(), np.array([not box.is_in_radians for box in boxes], bool)
+    warnings: tuple[str, ...] = ()
+    if yaw[unsure].any() and not _declares_unit(source):
+        yaw[unsure], warnings = _in_radians(yaw[unsure], root)
+    tracks = [box.track for box in boxes]
+    scenes = [path.parents[1].name for path in paths] if "{scene}" in pattern else None
+    return Boxes(
+        origin=Origin(root, tool, "boxes", lists_frames=True, file_pattern=pattern, warnings=warnings),
+        frames=Frames.of((path.stem for path in paths), scenes),
+        classes=classes,
+        frame=frame,
+        cls=cls,
+        score=np.ones(len(boxes)) if source.is_labels else np.array([box.score for box in boxes], float),
+        row=row,
+        center=values[:, :3].copy(),
+        size=values[:, 3:6].copy(),
+        yaw=yaw,
+        extra={"track": pd.Categorical(tracks)} if any(tracks) else {},
+    )
+
+
+def _sustech_boxes(path: Path) -> list[_Box]:
+    content: list[SustechBox] | SustechFrame = read_json(path, list[SustechBox] | SustechFrame)  # type: ignore[arg-type]
+    return [
+        _Box(
+            box.obj_type,
+            (*box.psr.position.xyz, *box.psr.scale.xyz, box.psr.rotation.z),
+            box.score,
+            "" if box.obj_id is None else str(box.obj_id),
+        )
+        for box in (content if isinstance(content, list) else content.objs)
+    ]
+
+
+def _labelcloud_boxes(path: Path) -> list[_Box]:
+    found = []
+    for row, box in enumerate(read_json(path, LabelCloudFrame).objects, 1):
+        if box.centroid and box.dimensions and box.rotations:
+            size = box.dimensions.length, box.dimensions.width, box.dimensions.height
+            found.append(_Box(box.name, (*box.centroid.xyz, *size, box.rotations.z), box.score, is_in_radians=False))
+        elif box.vertices:
+            corners = np.array(box.vertices)
+            edges = corners[[3, 1, 4]] - corners[0]  # along the length, the width and the height
+            yaw = np.arctan2(edges[0, 1], edges[0, 0])
+            found.append(_Box(box.name, (*corners.mean(axis=0), *np.linalg.norm(edges, axis=1), yaw), box.score))
+        else:
+            raise InputError("a box needs centroid, dimensions and rotations, or vertices.", path, row=row)
+    return found
+
+
+def _declares_unit(source: Source) -> bool:
+    return "yaw_unit" in source.conventions.get("boxes", {})
+
+
+def _in_radians(yaw: Floats, folder: Path) -> tuple[Floats, tuple[str, ...]]:
+    """labelCloud writes degrees from 0 to 360, or radians within ±π, under the same key."""
+    if np.abs(yaw).max() > _HALF_TURN:
+        return np.radians(yaw), ()
+    settings = folder / _SETTINGS
+    export = read_json(settings, LabelCloudSettings).format if settings.is_file() else ""
+    if (yaw < 0).any() or export == "centroid_rel":
+        return yaw, ()
+    if export == "centroid_abs":
+        return np.radians(yaw), ()
+    warning = (
+        f"Every rotation in {folder.name} lies between 0 and π, and was read as radians. "
+        'If they are degrees, declare conventions.boxes.yaw_unit = "degrees".'
+    )
+    return yaw, (warning,)
+
+
+def _recognised(source: Source) -> _Files:
+    found = _files(source)
+    assert found is not None
+    return found
+
+
+@memoized()
+def _files(source: Source) -> _Files | None:
+    """The folder of labels itself, the folder of one scene, or SUSTechPOINTS' folder of scenes."""
+    path = source.path
+    if not path.is_dir():
+        return None
+    places = [(folder, "{frame}.json") for folder in (path, path / "label", path / "labels")]
+    for root, pattern in (*places, (path, "{scene}/label/{frame}.json")):
+        paths = sorted(each for each in root.glob(pattern.format(scene="*", frame="[!.]*")) if each.name != _SETTINGS)
+        if tool := _tool_of(paths):
+            return _Files(tool, root, pattern, paths)
+    return None
+
+
+def _tool_of(paths: list[Path]) -> str | None:
+    """By the first file that holds more than an empty list."""
+    for path in paths[:_FILES_TRIED]:
+        head = Source(path, True).head
+        if tool := next((tool for tool, sign in _SIGNS.items() if sign.search(head)), None):
+            return tool
+        if not re.search(rb"\[\s*\]", head[:2000]):
+            break
+    return None
