@@ -203,7 +203,7 @@ def evaluate(
     )
     chosen = study.run(run)
     subset = subset_to_score(study, chosen, subset)
-    offered = {name for each in chosen.protocols.values() for name in each.on_request}
+    offered = {name for each in chosen.protocols.values() for name in (*each.on_request, each.headline.lower())}
     if unknown := [name for name in on_request if name not in offered]:
         raise InputError(f"no benchmark of these files has the metric {unknown[0]!r}.")
     tasks = {}

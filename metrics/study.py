@@ -182,10 +182,13 @@ def _run(
         project.layouts,
         [protocol.name for protocol in protocols.values()],
     )
-    tasks = Tasks()
+    tasks, protocols = Tasks(), dict(protocols)
     for task in shared:
-        key = _cache_key(labels[task], predictions[task]).under(settings)
-        tasks[task] = build_task(labels[task], predictions[task], protocols.get(task), key)
+        key, protocol = _cache_key(labels[task], predictions[task]).under(settings), protocols.get(task)
+        is_implied = protocol is not None and protocol.name not in map(str.lower, project.protocols)
+        if protocol and is_implied and (rules := protocol.rules_instead(predictions[task])):
+            key, protocol = key.under("other rules"), replace(protocols.pop(task), rules=rules)
+        tasks[task] = build_task(labels[task], predictions[task], protocol, key)
     for task, derivation in derivations(labels).items():
         if task not in tasks and derivation.applies_to(predictions):
             source, protocol = tasks[derivation.source], protocols.get(task)

@@ -121,7 +121,9 @@ TASKS = {
         TRACKS,
         track_task,
         partial(ObjectCollector, TRACK_ARRAYS),
-        derivation=Derivation("boxes", "track", tracks_of, {"kitti": "kitti_tracking"}),
+        derivation=Derivation(
+            "boxes", "track", tracks_of, {"kitti": "kitti_tracking", "nuscenes": "nuscenes_tracking"}
+        ),
         sensors=lambda labels: () if labels.along_m is None else ("stmap",),
     ),
 }

@@ -6,11 +6,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data.arrays import Floats, Ints, defined_mean
+from bevlens.metrics.data.arrays import Bools, Floats, Groups, Ints, defined_mean
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.geometry.regions import Region
 from bevlens.metrics.protocols.caps import cap_warning, capped
 from bevlens.metrics.protocols.protocol import Official, Protocol, require_heights, unlabelled_note
+from bevlens.metrics.readers.boxes.av2 import Log
+from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.runtime.parallel import thread_map
 from bevlens.metrics.scoring.curves import interpolated, pr_curve
 from bevlens.metrics.scoring.objects.boxes import BOXES, distance
@@ -31,9 +34,9 @@ MOST_PER_CLASS = 100  # in one frame
 DISTANCES_M = (0.5, 1.0, 2.0, 4.0)
 ERRORS_AT_M = 2.0
 WORST_ERRORS = {"ATE": ERRORS_AT_M, "ASE": 1.0, "AOE": np.pi}
-NO_REGION_FILTER = (
-    "The map's region-of-interest filter is not applied: these are av2's figures with eval_only_roi_instances=False."
-)
+CELLS_PER_M, REGION_CELLS = 10, 50  # the region of interest reaches 5 m past the drivable area
+OUTSIDE_REGION = "outside the map's region of interest"
+NO_REGION = "without the map's region filter"
 
 
 def _in_range(boxes: Boxes) -> Roles:
@@ -41,11 +44,43 @@ def _in_range(boxes: Boxes) -> Roles:
 
 
 def _label_roles(labels: Boxes) -> Roles:
-    return _in_range(labels).dropped(labels.numbers("lidar_points", np.inf) <= 0, "no lidar points")
+    roles = _in_range(labels).dropped(labels.numbers("lidar_points", np.inf) <= 0, "no lidar points")
+    return roles.dropped(_outside_region(labels, labels, roles.plays), OUTSIDE_REGION)
 
 
 def _prediction_roles(predictions: Boxes, labels: Boxes) -> Roles:
-    return capped(predictions, _in_range(predictions), MOST_PER_CLASS)
+    # The cap comes first, so boxes outside the region use up places.
+    roles = capped(predictions, _in_range(predictions), MOST_PER_CLASS)
+    return roles.dropped(_outside_region(predictions, labels, roles.plays), OUTSIDE_REGION)
+
+
+@memoized()
+def _places_on_map(labels: Boxes) -> tuple[Floats, Bools]:
+    """Each frame's pose in its city, and whether it has both a pose and a map."""
+    frames, logs = labels.frames, labels.context.get("logs", {})
+    poses, members = np.full((len(frames), 4, 4), np.nan), Groups(frames.scene_index, len(frames.scenes))
+    for scene, name in enumerate(frames.scenes):
+        if name in logs and logs[name].drivable_areas:
+            poses[members[scene]] = logs[name].city_from_ego(frames.ids[members[scene]])
+    return poses, np.asarray(np.isfinite(poses).all(axis=(1, 2)))
+
+
+def _outside_region(boxes: Boxes, labels: Boxes, among: Bools) -> Bools:
+    (poses, is_mapped), frames, outside = _places_on_map(labels), labels.frames, np.zeros(len(boxes), bool)
+    if not is_mapped.any():
+        return outside
+    boxes, tested = boxes.in_space("ego"), np.flatnonzero(among & is_mapped[boxes.frame])
+    rotation, by_log = boxes.rotation, Groups(frames.scene_index[boxes.frame[tested]], len(frames.scenes))
+
+    def inside(scene: int) -> Bools:
+        log: Log = labels.context["logs"][frames.scenes[scene]]
+        region, rows = Region.around(log.drivable_areas, CELLS_PER_M, REGION_CELLS), tested[by_log[scene]]
+        return region.touches(boxes.center[rows], boxes.size[rows], rotation[rows], boxes.frame[rows], poses)
+
+    scenes = np.flatnonzero(np.diff(by_log.starts)).tolist()
+    for scene, found in zip(scenes, thread_map(inside, scenes), strict=True):
+        outside[tested[by_log[scene]]] = ~found
+    return outside
 
 
 def _by_log_and_time(predictions: Boxes) -> Ints:
@@ -71,8 +106,14 @@ def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     classes = pd.DataFrame(rows, pd.Index(CLASSES, name="class"))[matches.chosen_classes]
     means = {name: defined_mean(classes[name]) for name in ("AP", "CDS", *WORST_ERRORS)}
     summary = {name if name == "CDS" else f"m{name}": mean for name, mean in means.items()}
-    notes = (NO_REGION_FILTER, *unlabelled_note(classes, "mAP"))
-    return Official(summary, classes, notes, cap_warning(matches.prediction_roles, MOST_PER_CLASS, "Argoverse 2"))
+    unmapped = np.count_nonzero(~_places_on_map(task.labels)[1] & subset.keeps_frames(task.frames))
+    note = (
+        f"The region-of-interest filter is not applied to {unmapped:,} frames, which have no map or no pose. That is "
+        "av2's eval_only_roi_instances=False. Keep `map` and the poses beside each log's annotations."
+    )
+    notes = (*([note] if unmapped else []), *unlabelled_note(classes, "mAP"))
+    warnings = cap_warning(matches.prediction_roles, MOST_PER_CLASS, "Argoverse 2")
+    return Official(summary, classes, notes, warnings, NO_REGION if unmapped else "")
 
 
 def _errors(task: ObjectTask[Boxes], matches: Matches) -> dict[str, Floats]:
@@ -116,6 +157,8 @@ PROTOCOLS = (
             prediction_roles=_prediction_roles,
         ),
         score=_score,
+        also_ranks_by=("CDS",),
+        lower_is_better=tuple(f"m{name}" for name in WORST_ERRORS),
         explanations={
             "mAP": "Mean over 26 classes and 3D centre distances of 0.5, 1, 2 and 4 m of the precision "
             "at 101 recall levels.",

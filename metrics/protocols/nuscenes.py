@@ -12,6 +12,7 @@ from bevlens.metrics.data.poses import pose_matrices
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.geometry.neighbours import touching
 from bevlens.metrics.protocols.protocol import Official, Protocol, unlabelled_note
+from bevlens.metrics.readers.boxes.nuscenes_submission import TRACKING
 from bevlens.metrics.scoring.curves import Curve, interpolated, pr_curve
 from bevlens.metrics.scoring.objects.boxes import BOXES, heading_measures
 from bevlens.metrics.scoring.objects.matches import Matches
@@ -24,6 +25,7 @@ RANGE_M = {
     **dict.fromkeys(("pedestrian", "motorcycle", "bicycle"), 40.0),
     **dict.fromkeys(("traffic_cone", "barrier"), 30.0),
 }
+TRACKED_CLASSES = ("car", "truck", "bus", "trailer", "pedestrian", "motorcycle", "bicycle")
 DISTANCES_M = (0.5, 1.0, 2.0, 4.0)
 ERRORS_AT_M = 2.0
 ERRORS = ("ATE", "ASE", "AOE", "AVE", "AAE")
@@ -59,15 +61,15 @@ def _limited_range_m(boxes: Boxes) -> Floats:
     return farther
 
 
-def _prediction_roles(boxes: Boxes, labels: Boxes) -> Roles:
+def prediction_roles(boxes: Boxes, labels: Boxes) -> Roles:
     too_far = _limited_range_m(boxes) >= boxes.per_class(RANGE_M, np.inf)
     roles = Roles.counted(len(boxes)).dropped(too_far, "beyond the benchmark's range for its class")
     return roles.dropped(_in_rack(boxes, labels[labels.is_class(RACK)]), "parked in a bicycle rack")
 
 
-def _label_roles(labels: Boxes) -> Roles:
+def label_roles(labels: Boxes) -> Roles:
     points = labels.numbers("lidar_points", np.nan) + np.nan_to_num(labels.numbers("radar_points", 0))
-    return _prediction_roles(labels, labels).dropped(points == 0, "no lidar or radar points")
+    return prediction_roles(labels, labels).dropped(points == 0, "no lidar or radar points")
 
 
 def _in_rack(boxes: Boxes, racks: Boxes) -> Bools:
@@ -76,8 +78,7 @@ def _in_rack(boxes: Boxes, racks: Boxes) -> Bools:
     near, rack = touching(
         spots, boxes.frame[cycles], BOXES.extents(racks, 0.0) + np.array([-1, -1, 1, 1]), racks.by_frame
     )
-    upright = np.column_stack([np.cos(racks.yaw / 2), np.zeros((len(racks), 2)), np.sin(racks.yaw / 2)])
-    axes = pose_matrices(racks.center, upright if racks.quaternion is None else racks.quaternion)[rack, :3, :3]
+    axes = pose_matrices(racks.center, racks.rotation)[rack, :3, :3]
     local = np.einsum("nij,ni->nj", axes, boxes.center[cycles[near]] - racks.center[rack])
     inside = np.zeros(len(boxes), bool)
     inside[cycles[near[(np.abs(local) <= racks.size[rack] / 2).all(axis=1)]]] = True
@@ -150,19 +151,32 @@ def _mean_error(values: Floats, scores: Floats, level_scores: Floats) -> float:
     return float(np.interp(level_scores, scores[::-1], running[::-1])[FIRST_LEVEL : reached[-1] + 1].mean())
 
 
+def crowding(predictions: Objects) -> tuple[str, ...]:
+    crowded = np.count_nonzero(np.bincount(predictions.frame) > MOST_PER_FRAME)
+    doubt = f"{crowded:,} frames hold over {MOST_PER_FRAME} boxes. All are scored; nuScenes would refuse the file."
+    return (doubt,) if crowded else ()
+
+
+def _lacks_velocities(boxes: Boxes) -> bool:
+    return boxes.velocity is None or bool(len(boxes) and np.isnan(boxes.velocity).any(axis=1).all())
+
+
+def _lacks_attributes(boxes: Boxes) -> bool:
+    if "attribute" not in boxes.extra:
+        return True
+    with_any = boxes.extra["attribute"][boxes.is_class(*AT_REST_AND_MOVING)]
+    return bool(len(with_any)) and all(pd.isna(name) or name == "" for name in pd.unique(with_any))
+
+
 def _doubts(task: ObjectTask[Boxes], matches: Matches) -> tuple[str, ...]:
-    predictions, doubts = task.predictions, []
-    if crowded := np.count_nonzero(np.bincount(predictions.frame) > MOST_PER_FRAME):
-        doubts.append(
-            f"{crowded:,} frames hold over {MOST_PER_FRAME} boxes. All are scored; nuScenes would refuse the file."
-        )
+    predictions, doubts = task.predictions, list(crowding(task.predictions))
     if (predictions.score[matches.pairs.prediction[matches.hits]] == 0).any():
         doubts.append(
             "Some matches have a score of exactly 0, which nuScenes treats as unreached: it raises their errors."
         )
-    if predictions.velocity is None or task.labels.velocity is None:
+    if any(map(_lacks_velocities, task.tables)):
         doubts.append("Without velocities on both sides, mAVE is 1 and NDS is lower than the benchmark's.")
-    if "attribute" not in predictions.extra or "attribute" not in task.labels.extra:
+    if any(map(_lacks_attributes, task.tables)):
         doubts.append("Without attributes on both sides, mAAE is 1 and NDS is lower than the benchmark's.")
     if (swing := sum(_tie_swing(matches, cls) for cls in range(len(task.classes))) / len(task.classes)) > 0.01:
         doubts.append(f"nuScenes ranks equal scores by their order in the file; here that can move mAP by {swing:.2f}.")
@@ -183,25 +197,31 @@ def _tie_swing(matches: Matches, cls: int) -> float:
     return hits_first - hits_last
 
 
+_RULES = Rules(
+    classes=tuple(RANGE_M),
+    measure="distance",
+    threshold=ERRORS_AT_M,
+    measures={
+        "distance": replace(BOXES.measures["distance"], strict=True),
+        **heading_measures({"barrier": np.pi, "traffic_cone": np.nan}),
+    },
+    prepare=_with_guessed_attributes,
+    tie_order=lambda predictions: np.arange(len(predictions))[::-1],
+    label_roles=label_roles,
+    prediction_roles=prediction_roles,
+)
+_RULES_FOR_TRACKERS = replace(_RULES, classes=TRACKED_CLASSES)
+
 PROTOCOLS = (
     Protocol(
         name="nuscenes",
         title="nuScenes",
         task="boxes",
         headline="mAP",
-        rules=Rules(
-            classes=tuple(RANGE_M),
-            measure="distance",
-            threshold=ERRORS_AT_M,
-            measures={
-                "distance": replace(BOXES.measures["distance"], strict=True),
-                **heading_measures({"barrier": np.pi, "traffic_cone": np.nan}),
-            },
-            prepare=_with_guessed_attributes,
-            tie_order=lambda predictions: np.arange(len(predictions))[::-1],
-            label_roles=_label_roles,
-            prediction_roles=_prediction_roles,
-        ),
+        rules=_RULES,
+        rules_instead=lambda predictions: _RULES_FOR_TRACKERS if predictions.origin.format == TRACKING else None,
+        also_ranks_by=("NDS",),
+        lower_is_better=tuple(f"m{name}" for name in ERRORS),
         score=_score,
         explanations={
             "mAP": "Mean over ten classes and centre distances of 0.5, 1, 2 and 4 m of the precision above 0.1, "

@@ -1,4 +1,4 @@
-"""Occ3D-nuScenes: mIoU and geometry IoU under the camera mask; on request, the F-score and RayIoU."""
+"""Occ3D-nuScenes: mIoU and geometry IoU under the camera mask; on request, the F-score and RayIoU. OpenOcc v2."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from bevlens.metrics.data.grids import NO_CLASS
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.geometry.rays import count_near
 from bevlens.metrics.protocols.protocol import Official, Protocol
-from bevlens.metrics.protocols.ray_iou import ray_iou
+from bevlens.metrics.protocols.ray_iou import openocc_ray_iou, ray_iou
 from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE
 from bevlens.metrics.scoring.grids.measured import GridRules
 from bevlens.metrics.scoring.grids.pairs import Cells
@@ -18,6 +18,7 @@ from bevlens.metrics.scoring.grids.task import GridTask
 MASK = "camera"
 # The data set's evaluation passes 0.4 m, exactly one voxel, so rounding decides on neighbours. Its default is 0.6 m.
 F_SCORE_M = {"": 0.4, "@0.6": 0.6}
+_RAY_IOU = "Mean IoU of the classes that simulated lidar rays hit, at depth errors under 1, 2 and 4 m."
 _TINY = 1e-8
 
 
@@ -71,8 +72,9 @@ PROTOCOLS = (
             "geometry_IoU": "IoU of occupied against free voxels in the camera mask, whatever their class.",
             "F-score": "Mean over frames of the F1 of occupied voxels, each found if the other side has one "
             "nearer than 0.4 m.",
-            "RayIoU": "Mean IoU of the classes that simulated lidar rays hit, at depth errors under 1, 2 and 4 m.",
+            "RayIoU": _RAY_IOU,
         },
         on_request={"fscore": f_score, "rayiou": ray_iou},
     ),
+    Protocol("openocc", "OpenOcc v2", "occupancy", "RayIoU", GridRules(), openocc_ray_iou, {"RayIoU": _RAY_IOU}),
 )

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.data.table import Table
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.grids.measured import GridRules
 from bevlens.metrics.scoring.objects.shape import Rules
@@ -18,10 +19,12 @@ from bevlens.metrics.scoring.tracks.measured import TrackRules
 NO_PROTOCOL = "none"
 # Each protocol's module, which lists it in `PROTOCOLS`. A module is imported only when it is used.
 MODULES = {
-    **{name: name for name in ("nuscenes", "kitti", "av2", "waymo", "openlane", "occ3d", "semantickitti", "coco")},
+    **{name: name for name in ("nuscenes", "kitti", "av2", "waymo", "openlane", "semantickitti", "coco")},
+    **dict.fromkeys(("occ3d", "openocc"), "occ3d"),
     **dict.fromkeys(("maptr", "streammapnet", "streammapnet_100x50", "hdmap"), "vector_maps"),
     **dict.fromkeys(("voc", "voc07"), "voc"),
-    **dict.fromkeys(("mot", "kitti_tracking"), "tracking"),
+    **dict.fromkeys(("mot", "kitti_tracking"), "tracks.trackeval"),
+    "nuscenes_tracking": "tracks.nuscenes",
 }
 
 
@@ -52,6 +55,8 @@ class Protocol:
     on_request: Mapping[str, Callable[[Any, Subset], Official]] = field(default_factory=dict)  # costly metrics
     also_ranks_by: tuple[str, ...] = ()  # further keys in the summary that the benchmark ranks models by
     lower_is_better: tuple[str, ...] = ()  # keys in the summary, beyond those that the live summary has too
+    # The live rules for predictions that were made for another benchmark on the same labels, and get no metrics here.
+    rules_instead: Callable[[Table], Rules | None] = lambda predictions: None
 
 
 def protocol_named(name: str) -> Protocol:

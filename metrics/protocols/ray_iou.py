@@ -1,6 +1,7 @@
 """SparseOcc's RayIoU: what a lidar would hit in the predicted grid, against what it hits in the labels."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -27,6 +28,7 @@ SINGLE_ORIGIN = (
     "RayIoU is single-origin, so it is not the benchmark's figure, which casts from up to eight places along the "
     "drive. Load the nuScenes tables alongside to get those."
 )
+NO_FLOW = "Flow is not scored, so there is no mAVE and no OccScore."
 
 
 @cache
@@ -94,6 +96,13 @@ def ray_iou(task: GridTask, subset: Subset) -> Official:
     classes = pd.DataFrame(by_depth, pd.Index(task.layout.classes, name="class"))[result.chosen]
     summary = {name: defined_mean(classes[name]) for name in by_depth}
     return Official({"RayIoU": defined_mean(list(summary.values())), **summary}, classes, notes)
+
+
+def openocc_ray_iou(task: GridTask, subset: Subset) -> Official:
+    official = ray_iou(task, subset)
+    classes = official.classes.assign(RayIoU=official.classes.mean(axis=1))[["RayIoU", *official.classes]]
+    caveat = "cast from a single origin" if SINGLE_ORIGIN in official.notes else ""
+    return replace(official, classes=classes, notes=(*official.notes, NO_FLOW), caveat=caveat)
 
 
 def _origins(task: GridTask) -> tuple[Callable[[int], Floats], tuple[str, ...]]:

@@ -42,6 +42,16 @@ def test_kitti_equals_the_devkit_and_its_port(shared, tmp_path, run):
     )
 
 
+@pytest.mark.parametrize("variation", ["roi_on", "roi_off"])
+def test_argoverse_filters_by_its_map_or_says_that_it_could_not(shared, tmp_path, variation):
+    folder = labels = shared / "av2_roi"
+    if variation == "roi_off":
+        labels = shutil.copytree(folder, tmp_path / "logs", ignore=shutil.ignore_patterns("map", "sensors"))
+    official = evaluate(labels, folder / "detections.feather")["boxes"].official
+    assert_equals_av2(official, expected(folder)[variation])
+    assert official.is_benchmarks == (variation == "roi_on")
+
+
 @pytest.mark.parametrize("variation", ["default", "max_range_m=50", "max_num_dts_per_category=20", "score>=0.3"])
 def test_argoverse_equals_av2(shared, tmp_path, monkeypatch, variation):
     folder = shared / "av2_detection"
@@ -51,14 +61,19 @@ def test_argoverse_equals_av2(shared, tmp_path, monkeypatch, variation):
     if variation == "score>=0.3":
         predictions = tmp_path / "confident.feather"
         pd.read_feather(folder / "detections.feather").query("score >= 0.3").to_feather(predictions)
-    official, figures = evaluate(folder, predictions, subset=subset)["boxes"].official, expected(folder)[variation]
+    assert_equals_av2(evaluate(folder, predictions, subset=subset)["boxes"].official, expected(folder)[variation])
+
+
+def assert_equals_av2(official, figures):
     wanted = pd.DataFrame(figures["metrics"]).T
     means = wanted.loc["AVERAGE_METRICS"].rename(lambda name: name if name == "CDS" else f"m{name}")
     assert official.summary == pytest.approx(means.to_dict(), abs=1e-9)
     np.testing.assert_allclose(official.classes[wanted.columns], wanted.loc[official.classes.index], atol=1e-9)
     assert official.classes["labels"].sum() == figures["labels_evaluated"]
-    assert official.classes["predictions"].sum() == figures["predictions_evaluated"]
-    assert "region-of-interest filter is not applied" in official.notes[0]
+    assert official.classes["predictions"].sum() == figures.get(
+        "predictions_evaluated", figures.get("detections_evaluated")
+    )
+    assert ("region-of-interest filter is not applied" in official.notes[0]) == bool(official.caveat)
 
 
 def waymo_metrics(folder):

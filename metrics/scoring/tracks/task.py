@@ -11,7 +11,7 @@ from bevlens.metrics.data.image_boxes import EDGES
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.pairing import pair_frames
 from bevlens.metrics.data.subset import EVERYTHING, Subset
-from bevlens.metrics.data.tracks import Tracks, first_repeat
+from bevlens.metrics.data.tracks import ANY_CLASS, Tracks, first_repeat
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 from bevlens.metrics.scoring.task import NO_OPTIONS, Options, RowCount, Sides, Task
@@ -32,6 +32,8 @@ def track_task(labels: Tracks, predictions: Tracks, rules: TrackRules | None = N
     frames, of_labels, of_predictions, warnings, _ = pair_frames(
         labels.frames, predictions.frames, labels.origin, predictions.origin
     )
+    if predictions.classes == (ANY_CLASS,):  # a tracker that names no class may find a label of any
+        labels = labels.with_classes((), dict.fromkeys(labels.classes, ANY_CLASS))
     predictions = predictions.on_frames(frames, of_predictions).with_classes(labels.classes)
     labels = labels.on_frames(frames, of_labels).with_classes(predictions.classes)
     overlap = rectangles("IoU" if labels.along_m is None else "Footprint IoU", lambda tracks: tracks.corners)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from bevlens.metrics.data.arrays import Bools, Floats, Groups, Ints, ratio
 from bevlens.metrics.geometry.neighbours import touching
@@ -34,11 +35,9 @@ class Paths(NamedTuple):
     def lengths(self) -> Ints:
         return np.diff(self.starts)
 
-    def spans(self) -> Floats:
-        """Each track's first and last time as an extent; NaN, which meets nothing, for a track without points."""
-        times = np.append(self.time, 0).astype(float)
-        first, last = (np.where(self.lengths > 0, times[at], np.nan) for at in (self.starts[:-1], self.starts[1:] - 1))
-        return np.column_stack([first, np.zeros_like(first), last, np.zeros_like(first)])
+    @property
+    def track(self) -> Ints:
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +54,10 @@ class Candidates:
 
     @classmethod
     def measure(cls, sides: Sides[Identities], paths: Sides[Paths], across_classes: bool, reach_m: float) -> Self:
-        groups = Sides(*(side.scene if across_classes else side.cell for side in sides))
-        count = 1 + max(group.max(initial=0) for group in groups)
-        prediction, label = touching(
-            paths.predictions.spans(), groups.predictions, paths.labels.spans(), Groups(groups.labels, count)
-        )
+        prediction, label = _meeting(paths, reach_m)
+        if not across_classes:
+            alike = sides.predictions.cell[prediction] == sides.labels.cell[label]
+            prediction, label = prediction[alike], label[alike]
         parts = in_chunks(lambda part: _errors(*paths, prediction[part], label[part], reach_m), len(label))
         sums = np.concatenate(parts)
         near = sums[:, 0] > 0
@@ -103,6 +101,17 @@ class TrajectoryMatches:
             "mae": near.labels.by_cell(label, near.mae_m[self.matched]),
             **{name: near.labels.by_cell(label, values) for name, values in sums.items()},
         }
+
+
+def _meeting(paths: Sides[Paths], reach_m: float) -> tuple[Ints, Ints]:
+    """The couples of tracks that come within reach in some frame. Any other has a greater mean error."""
+    predicted, labelled = paths
+    extents, margin = [np.tile(each.xy, 2) for each in paths], np.array([-1, -1, 1, 1]) * (reach_m + 1e-6)
+    frames = Groups(labelled.time, 1 + int(predicted.time.max(initial=0)))
+    i, j = touching(extents[0] + margin, predicted.time, extents[1], frames)
+    couples = np.sort(pd.unique(predicted.track[i] * len(labelled.starts) + labelled.track[j]))
+    prediction, label = np.divmod(couples, len(labelled.starts))
+    return prediction, label
 
 
 def trajectory_metrics(counts: Counts) -> Metrics:

@@ -105,7 +105,8 @@ def _doubts(task: TrackTask) -> tuple[str, ...]:
 
 _MOT = TrackRules(_mot_tables, _mot_roles, dropped_labels_compete=True, measure="iou")
 _KITTI = TrackRules(_kitti_tables, _kitti_roles, measure="iou2d")
-PROTOCOLS = (
-    Protocol("mot", "MOTChallenge", "tracks", "HOTA", _MOT, _score, EXPLANATIONS),
-    Protocol("kitti_tracking", "KITTI tracking", "tracks", "HOTA", _KITTI, _score, EXPLANATIONS),
+_ERRORS = ("CLR_FP", "CLR_FN", "IDFP", "IDFN")
+PROTOCOLS = tuple(
+    Protocol(name, title, "tracks", "HOTA", rules, _score, EXPLANATIONS, lower_is_better=_ERRORS)
+    for name, title, rules in (("mot", "MOTChallenge", _MOT), ("kitti_tracking", "KITTI tracking", _KITTI))
 )
