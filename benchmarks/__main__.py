@@ -9,7 +9,7 @@ from importlib import import_module
 from benchmarks.harness import empty_cache
 
 TOPICS = (
-    *("boxes", "argoverse", "maps", "occupancy", "images", "tracks"),
+    *("boxes", "argoverse", "maps", "occupancy", "images", "tracks", "amota"),
     *("failures", "tuning", "pages", "starts", "scale"),
 )
 

@@ -35,7 +35,7 @@ def _write(folder: Path, frames: int, seed: int, scored: int | None = None, swee
     ids, ego = frame_ids(frames), np.random.default_rng(seed).uniform(300, 2000, (frames, 3)) * [1, 1, 0]
     tables = folder / "v1.0-trainval"
     tables.mkdir()
-    for name, rows in _tables(labels, ids, ego, sweeps).items():
+    for name, rows in table_rows(labels, ids, ego, sweeps).items():
         (tables / f"{name}.json").write_bytes(msgspec.json.format(msgspec.json.encode(rows), indent=1))
     with (folder / "results.json").open("w") as file:
         file.write('{"meta": {"use_camera": false, "use_lidar": true}, "results": {')
@@ -43,7 +43,7 @@ def _write(folder: Path, frames: int, seed: int, scored: int | None = None, swee
             listed = [
                 box | {"velocity": [vx, vy], "detection_name": name, "detection_score": score, "attribute_name": ""}
                 for box, (vx, vy, name, score) in zip(
-                    _in_world(rows, ego), rows[["vx", "vy", "class", "score"]].to_numpy().tolist(), strict=True
+                    in_world(rows, ego), rows[["vx", "vy", "class", "score"]].to_numpy().tolist(), strict=True
                 )
             ]
             file.write(f'{", " * bool(place)}"{token}": {json.dumps(listed)}')
@@ -57,7 +57,7 @@ def _near(labels: pd.DataFrame, scored: int, seed: int) -> pd.DataFrame:
     return pd.concat([found, clutter.assign(frame=clutter["frame"].cat.set_categories(found["frame"].cat.categories))])
 
 
-def _in_world(rows: pd.DataFrame, ego: np.ndarray) -> list[dict]:
+def in_world(rows: pd.DataFrame, ego: np.ndarray) -> list[dict]:
     half = rows["yaw"].to_numpy() / 2
     tilt = 0.01 * np.sin(7 * half)  # real predictions carry pitch and roll, and so four long numbers
     rotation = np.column_stack([np.cos(half), tilt, -tilt / 3, np.sin(half)])
@@ -70,12 +70,12 @@ def _in_world(rows: pd.DataFrame, ego: np.ndarray) -> list[dict]:
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
 
-def _tables(labels: pd.DataFrame, ids: list[str], ego: np.ndarray, sweeps: int) -> dict[str, list[dict]]:
+def table_rows(labels: pd.DataFrame, ids: list[str], ego: np.ndarray, sweeps: int) -> dict[str, list[dict]]:
     still = {"rotation": [1.0, 0.0, 0.0, 0.0]}
     unlinked = {"prev": "", "next": ""}
     stamp = [1_530_000_000_000_000 + 500_000 * number for number in range(len(ids))]
     captures = [(f"{sweep:04x}{token[4:]}", n, sweep) for n, token in enumerate(ids) for sweep in range(1 + sweeps)]
-    notes = zip(_in_world(labels, ego), labels["class"], labels["lidar_points"].tolist(), strict=True)
+    notes = zip(in_world(labels, ego), labels["class"], labels["lidar_points"].tolist(), strict=True)
     return {
         "category": [{"token": name, "name": entry[0]} for name, entry in CLASSES.items()],
         "instance": [{"token": f"i{n:031x}", "category_token": name} for n, name in enumerate(labels["class"])],
