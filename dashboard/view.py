@@ -75,9 +75,13 @@ class View:
         """Those that apply to the chosen run. The first one opens."""
         if not self.study.runs:
             return ["Map", "Data"]
+        if self.study.alone:
+            return ["Scene", "Data"] if len(self.study.frames) else ["Tracks", "Data"]
         offered = [
             page for page in PAGES if self.tasks_on(page) and (len(self.study.frames) or page not in _NEED_FRAMES)
         ]
+        if len(self.study.runs) < 2:
+            offered.remove("Compare")
         home = family_of(next(iter(self.run.tasks))).pages[0]
         return [*sorted(offered, key=lambda page: page != home), "Data"]
 

@@ -174,6 +174,7 @@ def _run(
         path = next(iter(predictions.values())).origin.path
         raise InputError(f"holds {', '.join(predictions)}, but the labels hold {', '.join(labels)}.", path)
     notes = [*project.warnings]
+    notes += [f"[{task}] describes no file here." for task in TASKS if project.layouts.get(task) and task not in labels]
     notes += [text for task in shared for table in (labels[task], predictions[task]) for text in table.origin.warnings]
     notes += [f"There are no labels for the predicted {task}." for task in predictions if task not in labels]
     settings = (

@@ -62,14 +62,15 @@ def test_a_python_example_runs_on_the_demo(code, tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out
 
 
-def test_the_python_examples_pass_mypy():
+def test_the_python_examples_pass_mypy(tmp_path):
     # `make lint` links the package's folders there. Sharing its cache makes this quick.
     (links := ROOT / ".venv" / "links" / "bevlens").mkdir(parents=True, exist_ok=True)
     for package in {"metrics", "dashboard", "demo_data"} - {path.name for path in links.iterdir()}:
         (links / package).symlink_to(ROOT / package)
-    bodies = (textwrap.indent(example.values[0], "    ") for example in examples("python"))
-    program = "".join(f"def example_{number}() -> None:\n{body}" for number, body in enumerate(bodies))
-    done = subprocess.run([sys.executable, "-m", "mypy", "-c", program], cwd=ROOT, capture_output=True, text=True)
+    files = [tmp_path / f"example_{number}.py" for number, _ in enumerate(examples("python"))]
+    for file, example in zip(files, examples("python"), strict=True):
+        file.write_text(example.values[0], "utf-8")
+    done = subprocess.run([sys.executable, "-m", "mypy", *files], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 
 

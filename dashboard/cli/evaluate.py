@@ -1,6 +1,7 @@
 """`bevlens eval`."""
 
 import json
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,10 @@ from bevlens.dashboard.presenters.tasks import STYLES
 
 if TYPE_CHECKING:
     from bevlens.metrics import Evaluation
+
+_MAIN = ("f1", "precision", "recall", "tp", "fp", "fn")
+_MAIN_BY_CLASS = ("labels", *_MAIN, "AP", "IoU", "HOTA", "MOTA", "IDF1")
+_OFFICIAL_COLUMNS = 10
 
 
 @with_flags
@@ -28,6 +33,7 @@ def command(
     on_request: Annotated[
         list[str] | None, typer.Option("--with", help="Add a costly metric: rayiou or fscore.", metavar="NAME")
     ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Print every metric, not only the main ones.")] = False,
 ) -> None:
     """Score predictions against labels."""
     from bevlens.metrics import evaluate, load
@@ -49,26 +55,33 @@ def command(
     if run is None and len(project.runs) > 1:
         terminal.err.print(text(f"Scoring {evaluation.run.name}. --run chooses among {', '.join(project.runs)}."))
     if str(json_path) != "-":
-        _print(evaluation)
+        _print(evaluation, everything)
     terminal.warn(document["warnings"])
     if json_path:
         terminal.write_output(json_path, json.dumps(document, indent=1, allow_nan=False) + "\n")
 
 
-def _print(evaluation: "Evaluation") -> None:
-    from bevlens.dashboard.presenters import wording
+def _print(evaluation: "Evaluation", everything: bool) -> None:
+    from bevlens.dashboard.presenters import accounting, wording
 
     subset = f" (subset: {evaluation.subset})" if evaluation.subset else ""
     for name, part in evaluation.items():
-        task = evaluation.run.tasks[name]
-        heading = f"{STYLES[name].title}, {len(task.frames):,} frames{subset}: "
+        task, main = part.result.task, (part.headline, *_MAIN, *STYLES[name].card_metrics)
+        heading = f"{STYLES[name].title}, {evaluation.subset.keeps_frames(task.frames).sum():,} frames{subset}: "
         out.print(text(heading, "bold") + text(wording.settings_text(task, part.settings)))
-        terminal.print_metrics(part.summary)
-        terminal.print_table(part.classes)
-        out.print()
-        if part.protocol and part.official:
-            out.print(text(f"{part.protocol.title} {wording.standing(part.official)}", "bold"))
-            terminal.print_metrics(part.official.summary)
-            if not part.official.classes.empty:
-                terminal.print_table(part.official.classes)
-            out.print(text("".join(f"\n{note}" for note in part.official.notes) + "\n", "dim"))
+        terminal.print_metrics(_chosen(part.summary, main, everything))
+        columns = [key for key in part.classes if everything or key in _MAIN_BY_CLASS]
+        terminal.print_table(part.classes[columns])
+        out.print(text("".join(f"\n{line}" for line in accounting.row_sentences(name, part.rows)) + "\n", "dim"))
+        if part.protocol and (official := part.official):
+            out.print(text(f"{part.protocol.title} {wording.standing(official)}", "bold"))
+            terminal.print_metrics(_chosen(official.summary, part.protocol.explanations, everything))
+            if not official.classes.empty:
+                terminal.print_table(official.classes.iloc[:, : None if everything else _OFFICIAL_COLUMNS])
+            out.print(text("".join(f"\n{note}" for note in official.notes) + "\n", "dim"))
+    if not everything:
+        out.print(text("--all prints every metric.", "dim"))
+
+
+def _chosen(metrics: Mapping[str, float], main: Iterable[str], everything: bool) -> Mapping[str, float]:
+    return metrics if everything else {key: metrics[key] for key in main if key in metrics}

@@ -40,3 +40,9 @@ def opening_score(task: MeasuredObjects, options: Options, subset: Subset) -> fl
 @memoized(16)
 def _best_step(task: MeasuredObjects, settings: Settings, subset: Subset) -> float:
     return best_f1_score(cached_matches(task, settings, subset), score_steps(task))
+
+
+def unlabelled_score(task: MeasuredObjects) -> float:
+    """Where the slider opens when no labels can tell: three tenths of the way, which hides most of a model's noise."""
+    steps = score_steps(task)
+    return float(steps[(len(steps) - 1) * 3 // 10])

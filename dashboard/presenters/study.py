@@ -17,7 +17,7 @@ from bevlens.dashboard.presenters.base import Presenter
 from bevlens.dashboard.presenters.grids import GridPresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.scenery import Scenery
-from bevlens.dashboard.presenters.steps import opening_score
+from bevlens.dashboard.presenters.steps import opening_score, unlabelled_score
 from bevlens.dashboard.presenters.tasks import GRID_STYLES, OBJECT_STYLES, STYLES, TRACK_STYLES
 from bevlens.dashboard.presenters.tracks import TrackPresenter, source_of
 from bevlens.metrics import Comparison, Run, Study, Subset, Task
@@ -108,7 +108,7 @@ class SharedStudy:
             if by_class := scorer.resolved(options).options.get("classes"):
                 options["classes"] = by_class
             if "score" not in options:
-                options["score"] = opening_score(scorer, options, subset)
+                options["score"] = unlabelled_score(scorer) if self.study.alone else opening_score(scorer, options, subset)
         return options
 
     @property

@@ -44,7 +44,7 @@ def read_side(side: Inputs, project: Project, labels: Mapping[str, Table] | None
 def require_effect(project: Project, labels: Mapping[str, Table]) -> None:
     """Refuse what bevlens.toml declares for a task or a sensor that these labels do not have."""
     tasks = [*labels, *derivations(labels)]
-    tables = {"thresholds.": project.thresholds, "rules.": project.rules, "": project.layouts}
+    tables = {"thresholds.": project.thresholds, "rules.": project.rules}
     idle = [
         prefix + task for prefix, by_task in tables.items() for task in TASKS if by_task.get(task) and task not in tasks
     ]

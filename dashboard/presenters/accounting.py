@@ -1,0 +1,22 @@
+"""What became of each side's rows, in words. The commands use this too, so it imports no charts."""
+
+from collections.abc import Iterator
+
+from bevlens.dashboard.presenters.tasks import GRID_STYLES
+from bevlens.metrics.scoring.task import RowCount, Sides
+
+
+def left_out_text(rows: RowCount) -> str:
+    """Such as "under the score threshold (12); a crowd (3)", the commonest reason first."""
+    reasons = sorted(rows.left_out.items(), key=lambda each: -each[1])
+    return "; ".join(f"{reason} ({count:,})" for reason, count in reasons)
+
+
+def counted_unit(task: str) -> str:
+    return "frames" if task in GRID_STYLES else "rows"
+
+
+def row_sentences(task: str, rows: Sides[RowCount]) -> Iterator[str]:
+    for side, own in (("Labels", rows.labels), ("Predictions", rows.predictions)):
+        left_out = f", {own.read - own.scored:,} left out: {left_out_text(own)}" if own.left_out else ""
+        yield f"{side}: {own.read:,} {counted_unit(task)} read, {own.scored:,} scored{left_out}"
