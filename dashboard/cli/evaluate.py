@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _MAIN = ("f1", "precision", "recall", "tp", "fp", "fn")
 _MAIN_BY_CLASS = ("labels", *_MAIN, "AP", "IoU", "HOTA", "MOTA", "IDF1")
-_OFFICIAL_COLUMNS = 10
+_OFFICIAL_COLUMNS = 7
 
 
 @with_flags
@@ -72,7 +72,7 @@ def _print(evaluation: "Evaluation", everything: bool) -> None:
         terminal.print_metrics(_chosen(part.summary, main, everything))
         columns = [key for key in part.classes if everything or key in _MAIN_BY_CLASS]
         terminal.print_table(part.classes[columns])
-        out.print(text("".join(f"\n{line}" for line in accounting.row_sentences(name, part.rows)) + "\n", "dim"))
+        out.print(text("".join(f"\n{line}" for line in accounting.row_lines(name, part.rows)) + "\n", "dim"))
         if part.protocol and (official := part.official):
             out.print(text(f"{part.protocol.title} {wording.standing(official)}", "bold"))
             terminal.print_metrics(_chosen(official.summary, part.protocol.explanations, everything))

@@ -8,15 +8,19 @@ from bevlens.metrics.scoring.task import RowCount, Sides
 
 def left_out_text(rows: RowCount) -> str:
     """Such as "under the score threshold (12); a crowd (3)", the commonest reason first."""
-    reasons = sorted(rows.left_out.items(), key=lambda each: -each[1])
-    return "; ".join(f"{reason} ({count:,})" for reason, count in reasons)
+    return "; ".join(f"{reason} ({count:,})" for reason, count in _commonest_first(rows))
 
 
 def counted_unit(task: str) -> str:
     return "frames" if task in GRID_STYLES else "rows"
 
 
-def row_sentences(task: str, rows: Sides[RowCount]) -> Iterator[str]:
+def row_lines(task: str, rows: Sides[RowCount]) -> Iterator[str]:
     for side, own in (("Labels", rows.labels), ("Predictions", rows.predictions)):
-        left_out = f", {own.read - own.scored:,} left out: {left_out_text(own)}" if own.left_out else ""
-        yield f"{side}: {own.read:,} {counted_unit(task)} read, {own.scored:,} scored{left_out}"
+        more = ", and left out:" if own.left_out else ""
+        yield f"{side}: {own.read:,} {counted_unit(task)} read, {own.scored:,} scored{more}"
+        yield from (f"{count:>10,}  {reason}" for reason, count in _commonest_first(own))
+
+
+def _commonest_first(rows: RowCount) -> list[tuple[str, int]]:
+    return sorted(rows.left_out.items(), key=lambda each: -each[1])

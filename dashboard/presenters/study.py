@@ -108,7 +108,9 @@ class SharedStudy:
             if by_class := scorer.resolved(options).options.get("classes"):
                 options["classes"] = by_class
             if "score" not in options:
-                options["score"] = unlabelled_score(scorer) if self.study.alone else opening_score(scorer, options, subset)
+                options["score"] = (
+                    unlabelled_score(scorer) if self.study.alone else opening_score(scorer, options, subset)
+                )
         return options
 
     @property

@@ -104,9 +104,8 @@ class ObjectResult(Result):
     def rows(self) -> Sides[RowCount]:
         matches, (predictions, labels) = self.matches, self.task.rows
         ignored, partner = matches.outcome == Outcome.IGNORED.value, matches.prediction_partner
-        excused = matches.label_roles.tally(partner[ignored & (partner >= 0)])
         predictions = predictions.leaving(matches.prediction_roles.tally(ignored & (partner < 0)))
-        predictions = predictions.leaving({f"matches an ignored label: {why}": n for why, n in excused.items()})
+        predictions = predictions.leaving({"matches an ignored label": int(np.count_nonzero(partner[ignored] >= 0))})
         return Sides(
             predictions.leaving({UNDER_SCORE: int(np.count_nonzero(~ignored & ~self.kept()))}),
             labels.leaving(matches.label_roles.tally(~matches.label_roles.counts)),
