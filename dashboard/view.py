@@ -14,6 +14,7 @@ from bevlens.dashboard.presenters.base import Family, FramePresenter, Presenter,
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.study import SharedStudy, family_of
 from bevlens.dashboard.presenters.tracks import TrackPresenter, source_of
+from bevlens.dashboard.presenters.wording import own_values
 from bevlens.dashboard.state import Channel, State
 from bevlens.metrics import InputError, Run, Study, Subset
 from bevlens.metrics.evaluation import saved_subset
@@ -24,6 +25,8 @@ Part = Callable[["View"], object]  # HTML, a chart or a group of sliders; None d
 Move = Callable[["View", Mapping[str, float]], None]
 PAGES = ("Scene", "Metrics", "Failures", "Tune", "Compare", "Tracks")  # and Data, which every run has
 _NEED_FRAMES = ("Scene", "Failures")
+_SCORES = "scores"  # in the state: each run's own scores by class
+_ByName = dict[str, dict[str, float]]
 _Edge = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 _Span = tuple[_Edge, _Edge] | bool  # False lifts a limit that bevlens.toml or a flag has set
 
@@ -96,7 +99,9 @@ class View:
         if source := source_of(run.tasks[task]):  # tracks are made of the boxes that are shown
             opening["score"] = self.options(source, run).get("score")
         # False switches off a limit that bevlens.toml or a flag has set.
-        chosen = overlaid(opening, self.state.under(f"{task}."), run.tasks[task].measures)
+        chosen = overlaid(opening, self.state.under(f"{task}.") | {_SCORES: None}, run.tasks[task].measures)
+        if (scores := self._scores_by_run(task).get(run.name)) is not None:
+            chosen["classes"] = _with_scores(self._shared_classes(task, run), scores)
         return {name: value for name, value in chosen.items() if value is not False}
 
     @memoized(64)
@@ -132,10 +137,27 @@ class View:
         """The thresholds in force, by task."""
         return {task: self.presenter(task, run).result.options for task in run.tasks}
 
-    def set_options(self, task: str, **options: object) -> None:
-        """Move the sliders. Call it from a callback, so that the whole page sees the new values."""
+    def set_options(self, task: str, run: Run | None = None, /, **options: Any) -> None:
+        """Move the sliders. Call it from a callback, so that the whole page sees the new values.
+
+        Two models' scores do not compare, so those of single classes are kept for the one run.
+        """
+        run = run or self.run
+        if "classes" in options and len(self.study.runs) > 1:
+            own = {run.name: own_values(options, "score")}
+            options[_SCORES] = self._scores_by_run(task) | own
+            shared = own_values({"classes": self._shared_classes(task, run)}, "score")
+            options["classes"] = _with_scores(options["classes"], shared)
         for name, value in options.items():
             self.state.set(f"{task}.{name}", value)
+
+    def _scores_by_run(self, task: str) -> _ByName:
+        return self.state.get(f"{task}.{_SCORES}", {}, _ByName)
+
+    def _shared_classes(self, task: str, run: Run) -> _ByName:
+        opening = self.shared.opening_options(run, task, self.overrides.thresholds, self.opening_subset)
+        classes: _ByName = self.state.get(f"{task}.classes", opening.get("classes", {}), _ByName)
+        return classes
 
     @property
     def frame(self) -> int:
@@ -146,3 +168,11 @@ class View:
     def go(self, page: str) -> None:
         """Switch page, from a callback."""
         st.session_state["next_page"] = page
+
+
+def _with_scores(classes: _ByName, scores: Mapping[str, float]) -> _ByName:
+    """Thresholds by class, with these scores in place of their own."""
+    merged = {name: {key: value for key, value in own.items() if key != "score"} for name, own in classes.items()}
+    for name, score in scores.items():
+        merged.setdefault(name, {})["score"] = score
+    return {name: own for name, own in merged.items() if own}

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from bevlens.metrics.scoring.task import Side as Side
     from bevlens.metrics.scoring.task import Task as Task
     from bevlens.metrics.scoring.tracks.result import TrackResult as TrackResult
+    from bevlens.metrics.stored import compare_with_stored as compare_with_stored
     from bevlens.metrics.study import Run as Run
     from bevlens.metrics.study import Study as Study
     from bevlens.metrics.study import load as load
@@ -44,6 +45,7 @@ else:
         "scoring.roles": ["Outcome"],
         "scoring.task": ["Result", "Side", "Task"],
         "scoring.tracks.result": ["TrackResult"],
+        "stored": ["compare_with_stored"],
         "study": ["Run", "Study", "load"],
     }
     __all__ = [name for names in _HOMES.values() for name in names]

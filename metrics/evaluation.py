@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from bevlens.metrics.analysis.label_digest import label_digest
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.data.table import Table
 from bevlens.metrics.project.file import Input, Tables
@@ -160,6 +161,7 @@ class Evaluation(Mapping[str, TaskEvaluation]):
                 side: {"read": rows.read, "scored": rows.scored, "left_out": rows.left_out}
                 for side, rows in (("labels", part.rows.labels), ("predictions", part.rows.predictions))
             }
+            document[name]["labels_digest"] = label_digest(part.result)
             if rules := msgspec.to_builtins(part.result.task.own_rules.declared):
                 document[name]["rules"] = rules | ({"zones": Path(rules["zones"]).name} if "zones" in rules else {})
             if part.protocol and part.official:

@@ -1,36 +1,57 @@
-"""How far a candidate may fall below its baseline: overall, in a class, or in a slice."""
+"""The limits under [gate]: how far a metric may move from its baseline, and where it must stay."""
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal, NamedTuple
 
 import pandas as pd
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
-from bevlens.metrics.comparison import JSON_METRIC, Comparison
-from bevlens.metrics.evaluation import JSON_FORMAT, plain
+from bevlens.metrics.analysis.bootstrap.resampling import ROUNDING
+from bevlens.metrics.comparison import Comparison
+from bevlens.metrics.evaluation import JSON_FORMAT, Evaluation, plain
+from bevlens.metrics.project.keys import NOTES, require_known
 from bevlens.metrics.runtime.errors import InputError, some_of
+from bevlens.metrics.scoreboard import JSON_METRIC, Scoreboard
+from bevlens.metrics.scorecard import LIVE, Metric, RunScorecard, Scorecard
 from bevlens.metrics.scoring.task import checked
+from bevlens.metrics.study import Study
+from bevlens.metrics.tasks import derivations
 
 EVERY = "*"
-_ROUNDING = 1e-12  # 0.8 − 0.7 is a drop of 0.1, not more
+Rule = Literal["max_drop", "max_rise", "min", "max"]
+_BOUNDS: tuple[Rule, ...] = ("min", "max")  # the rules that need no baseline
 _Drop = Annotated[float, Meta(ge=0, le=1)]
+_Move = Annotated[float, Meta(ge=0, le=1e15)]
+_Level = Annotated[float, Meta(ge=-1e15, le=1e15)]
 
 
-class TaskRules(Struct, forbid_unknown_fields=True):
+class Limits(Struct):
+    max_drop: _Move | None = None
+    max_rise: _Move | None = None
+    min: _Level | None = None
+    max: _Level | None = None
+
+    def given(self) -> Iterator[tuple[Any, float]]:
+        return ((rule, limit) for rule, limit in structs.asdict(self).items() if limit is not None)
+
+
+class TaskRules(Struct):
     max_drop: _Drop | None = None
     classes: dict[str, _Drop] = {}
     slices: dict[str, dict[str, _Drop]] = {}  # by dimension, then by bin
+    metrics: dict[str, Limits] = {}
 
 
 class Check(NamedTuple):
     run: str
     task: str
-    scope: str  # empty for the headline metric; else such as "class car" or "weather rain"
+    scope: str  # empty for a metric of the whole; else such as "class car" or "weather rain"
     metric: str
-    baseline: float
+    baseline: float  # NaN under `eval`
     candidate: float
-    max_drop: float
+    limit: float
+    rule: Rule = "max_drop"
 
     @property
     def drop(self) -> float:
@@ -39,58 +60,123 @@ class Check(NamedTuple):
     @property
     def passed(self) -> bool:
         """A metric that has become undefined fails."""
-        return self.drop <= self.max_drop + _ROUNDING
+        value = {"max_drop": self.drop, "max_rise": -self.drop}.get(self.rule, self.candidate)
+        return value >= self.limit - ROUNDING if self.rule == "min" else value <= self.limit + ROUNDING
 
-    def to_dict(self) -> dict[str, str | float]:
+    def to_dict(self) -> dict[str, str | float | None]:
         fields = {JSON_METRIC if name == "metric" else name: value for name, value in self._asdict().items()}
-        return fields | {"drop": self.drop, "passed": self.passed}
+        max_drop = self.limit if self.rule == "max_drop" else None
+        return fields | {"max_drop": max_drop, "drop": self.drop, "passed": self.passed}
 
     def __str__(self) -> str:
-        what = f"{self.run}: {self.task} {self.metric}"
-        if self.scope:
-            what += f" for {self.scope}"
+        what = f"{self.run}: {self.task} {self.metric}" + (f" for {self.scope}" if self.scope else "")
+        if self.rule in _BOUNDS:
+            value = "undefined" if math.isnan(self.candidate) else _written(self.candidate)
+            return f"{what} is {value}; the {'floor' if self.rule == 'min' else 'ceiling'} is {self.limit:g}."
         if math.isnan(self.candidate):
-            return f"{what} was {self.baseline:.4f} and is now undefined."
-        fell = f"fell by {self.drop:.4f}, from {self.baseline:.4f} to {self.candidate:.4f}"
-        return f"{what} {fell}; the limit is {self.max_drop:g}."
+            return f"{what} was {_written(self.baseline)} and is now undefined."
+        moved = f"{'rose' if self.drop < 0 else 'fell'} by {_written(abs(self.drop))}"
+        levels = f"from {_written(self.baseline)} to {_written(self.candidate)}"
+        return f"{what} {moved}, {levels}; the limit is {self.limit:g}."
 
 
 def gate_rules(saved: Mapping[str, Any], tasks: list[str], max_drop: float | None = None) -> dict[str, TaskRules]:
-    """From the table [gate]. A `max_drop` given here replaces its limits on the headline metrics."""
-    if unknown := [key for key in saved if key not in ("max_drop", *tasks)]:
-        raise InputError(f"settings for the gate: found {unknown[0]!r}; expected max_drop or {some_of(tasks, 6)}.")
+    """From the table [gate]. A `max_drop` given here replaces its limits on the ranking metrics."""
+    if misplaced := [key for key in saved if key in TaskRules.__struct_fields__ and key != "max_drop"]:
+        raise InputError(
+            f"this belongs to a task: write [gate.{tasks[0]}.{misplaced[0]}].", field=f"gate.{misplaced[0]}"
+        )
+    saved = _table(saved, "gate", ["max_drop", *tasks])
     rules = {}
     for task in tasks:
-        if not isinstance(own := saved.get(task, {}), Mapping):
-            raise InputError(f"settings for the gate: {task} must be a table, such as [gate.{task}].")
-        given = {"max_drop": saved.get("max_drop"), **own} | ({} if max_drop is None else {"max_drop": max_drop})
-        rules[task] = checked(given, TaskRules, f"the gate of {task}")
+        own = _table(saved.get(task, {}), f"gate.{task}", TaskRules.__struct_fields__)
+        own = {"max_drop": saved.get("max_drop"), **own, "metrics": _limits(own.get("metrics", {}), task)}
+        rules[task] = checked(own, TaskRules, f"the gate of {task}")
+        if max_drop is not None:
+            rules[task] = checked(own | {"max_drop": max_drop}, TaskRules, f"the gate of {task}")
     return rules
 
 
-def check_gate(comparisons: Mapping[str, Comparison], rules: Mapping[str, TaskRules]) -> list[Check]:
+def check_gate(boards: Mapping[str, Scoreboard], rules: Mapping[str, TaskRules]) -> list[Check]:
     """Every rule against every candidate. Rules judge the metrics as they are, not their intervals."""
     return [
         check
-        for task, comparison in comparisons.items()
-        for candidate in comparison.candidates
-        for check in _checks(comparison, candidate, rules[task])
+        for task, board in boards.items()
+        for run in board.candidates
+        for check in _checks(board, run, rules[task])
     ]
 
 
-def verdict(comparisons: Mapping[str, Comparison], checks: list[Check]) -> dict[str, Any]:
+def check_bounds(study: Study, evaluation: Evaluation) -> list[Check]:
+    """The floors and ceilings of [gate], which need no baseline. Its other rules are checked only for their names."""
+    checks, run = [], evaluation.run
+    for task, rules in gate_rules(study.project.gate, [*study.labels, *derivations(study.labels)]).items():
+        bounds = [
+            (name, *each) for name, limits in rules.metrics.items() for each in limits.given() if each[0] in _BOUNDS
+        ]
+        if task not in evaluation:
+            if bounds:
+                raise InputError(f"the gate sets a limit on {task} {bounds[0][0]}, but {run.name} has no {task}.")
+            continue
+        card = RunScorecard(run, evaluation[task].result)
+        _by_name(rules.classes, list(run.tasks[task].classes), f"{task} class")
+        metrics = {name: _metric(card, name, task) for name in rules.metrics}
+        if bounds:
+            _require_labels(card, task)
+        for name, rule, limit in bounds:
+            checks.append(
+                Check(run.name, task, "", _title(card, metrics[name]), math.nan, metrics[name].value, limit, rule)
+            )
+    return checks
+
+
+def gate_dict(checks: Sequence[Check]) -> dict[str, Any]:
+    return {"passed": all(check.passed for check in checks), "checks": plain([check.to_dict() for check in checks])}
+
+
+def verdict(boards: Mapping[str, Scoreboard], checks: list[Check]) -> dict[str, Any]:
     """What `bevlens compare --json` writes."""
-    first = next(iter(comparisons.values()))
-    warnings = [f"{name}: {text}" for name, run in first.runs.items() for text in run.warnings]
-    warnings += [text for comparison in comparisons.values() for text in comparison.warnings]
-    rows = [check.to_dict() for check in checks]
-    gate = {"passed": all(check.passed for check in checks), "checks": plain(rows)}
-    document = {"format": JSON_FORMAT, "warnings": list(dict.fromkeys(warnings)), "baseline": first.baseline}
-    return document | {"gate": gate} | {task: comparison.to_dict() for task, comparison in comparisons.items()}
+    warnings = dict.fromkeys(text for board in boards.values() for text in board.warnings)
+    document = {"format": JSON_FORMAT, "warnings": list(warnings), "baseline": next(iter(boards.values())).baseline}
+    return document | {"gate": gate_dict(checks)} | {task: board.to_dict() for task, board in boards.items()}
 
 
-def _checks(comparison: Comparison, run: str, rules: TaskRules) -> Iterator[Check]:
-    task, baseline = comparison.task, comparison.baseline
+def _table(given: object, name: str, known: Sequence[str] | None = None) -> dict[str, Any]:
+    if not isinstance(given, Mapping):
+        raise InputError(f"must be a table, such as [{name}].", field=name)
+    table = {key: value for key, value in given.items() if key != NOTES}
+    if known:
+        require_known(table, known, "a key of the gate", f"{name}.", None)
+    return table
+
+
+def _limits(given: object, task: str) -> dict[str, Limits]:
+    """[gate.TASK.metrics]. Without quotes, TOML reads live.mAP as a table within a table."""
+    place = f"gate.{task}.metrics"
+    table = _table(given, place)
+    table |= {LIVE + name: own for name, own in _table(table.pop(LIVE[:-1], {}), f"{place}.live").items()}
+    found = {}
+    for name, own in table.items():
+        if not own or not isinstance(own, Mapping):
+            problem = (
+                "must give a limit, such as { max_drop = 0.01 }, { max_rise = 0.05 }, { min = 0.7 } or { max = 1 }."
+            )
+            raise InputError(problem, field=f"{place}.{name}")
+        limits = checked(_table(own, f"{place}.{name}", Limits.__struct_fields__), Limits, f"{place}.{name}")
+        if limits.min is not None and limits.max is not None and limits.min > limits.max:
+            raise InputError("min is above max, so no run could pass.", field=f"{place}.{name}")
+        found[name] = limits
+    return found
+
+
+def _checks(board: Scoreboard, run: str, rules: TaskRules) -> Iterator[Check]:
+    task, baseline, candidate = board.task, board.cards[board.baseline], board.cards[run]
+
+    def of_whole(before: float, after: Metric, limit: float, rule: Rule = "max_drop") -> Check:
+        _require_labels(baseline, task)
+        if rule not in _BOUNDS and math.isnan(before):
+            raise InputError(f"the gate cannot judge {task}: the baseline has no value of {after.name}.")
+        return Check(run, task, "", _title(candidate, after), before, after.value, limit, rule)
 
     def within(kind: str, metric: str, limits: Mapping[str, float], table: pd.DataFrame) -> Iterator[Check]:
         table = table.dropna(subset="baseline")
@@ -99,17 +185,44 @@ def _checks(comparison: Comparison, run: str, rules: TaskRules) -> Iterator[Chec
             yield Check(run, task, f"{kind} {name}", metric, before, after, limit)
 
     if rules.max_drop is not None:
-        metric, before = comparison.headline(baseline)
-        if math.isnan(before) or not comparison.has_labels:
-            raise InputError(f"the gate cannot judge {task}: no labels count towards the baseline's {metric}.")
-        yield Check(run, task, "", metric, before, comparison.headline(run).value, rules.max_drop)
+        yield from (of_whole(each.baseline, each.metric, rules.max_drop) for each in board.ranking_changes(run))
+    for name, limits in rules.metrics.items():
+        old = baseline.metric(name)
+        new = _metric(candidate, name, task) if old is None else candidate.metric(name) or old._replace(value=math.nan)
+        value = old.value if old and old.protocol is new.protocol else math.nan
+        yield from (of_whole(value, new, limit, rule) for rule, limit in limits.given())
     if rules.classes:
-        (metric, values), (_, later) = comparison.class_headlines(baseline), comparison.class_headlines(run)
-        yield from within("class", metric, rules.classes, pd.DataFrame({"baseline": values, "candidate": later}))
-    differences = comparison.differences(run)
-    for given, limits in rules.slices.items():
+        sides = {"baseline": baseline.class_headlines()[1], "candidate": candidate.class_headlines()[1]}
+        yield from within("class", board.class_metric, rules.classes, pd.DataFrame(sides))
+    for given, by_bin in rules.slices.items():
+        if not isinstance(board, Comparison):
+            raise InputError(
+                "a stored result has no slices. Give the baseline's predictions.", field=f"gate.{task}.slices"
+            )
+        differences = board.differences(run)
         for name in _by_name({given: 0}, list(differences.dimensions), f"{task} slice"):
-            yield from within(name, differences.slice_metric(name), limits, differences.slices(name))
+            yield from within(name, differences.slice_metric(name), by_bin, differences.slices(name))
+
+
+def _metric(card: Scorecard, name: str, task: str) -> Metric:
+    metric = card.metric(name)
+    if metric is None:
+        require_known([name], card.metric_names(), "a metric", f"gate.{task}.metrics.", None)
+    assert metric is not None
+    return metric
+
+
+def _title(card: Scorecard, metric: Metric) -> str:
+    return f"live {metric.key}" if card.protocol and not metric.protocol else metric.name
+
+
+def _require_labels(card: Scorecard, task: str) -> None:
+    if not card.has_labels:
+        raise InputError(f"the gate cannot judge {task}: no labels count towards its metrics.")
+
+
+def _written(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:.4f}"
 
 
 def _by_name(limits: Mapping[str, float], names: list[str], kind: str) -> dict[str, float]:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 import pandas as pd
 
-from bevlens.metrics.analysis.bootstrap.resampling import Resampling
 from bevlens.metrics.analysis.bootstrap.samples import GridSamples, ObjectSamples, RunSamples, TrackSamples
 from bevlens.metrics.analysis.changes import Changes, changes_between
 from bevlens.metrics.analysis.checks import boxes, grids, images, polylines
@@ -43,7 +42,7 @@ class Family:
     """What can be done with a result of this family. Each function takes results of the family's own type."""
 
     name: Literal["objects", "grids", "tracks"]
-    samples: Callable[[Any, Resampling], RunSamples]
+    samples: type[RunSamples]
     changes: Callable[[Any, Any], Changes] | None = None  # of (baseline, candidate)
     object_table: Callable[[Any], pd.DataFrame] | None = None
     # Its files have no row for an empty frame, and its frames are not those that the Scene page shows.

@@ -1,12 +1,16 @@
 """Runs side by side, and their differences with intervals, as charts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from colorsys import hls_to_rgb
+from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bevlens.dashboard import terms
 from bevlens.dashboard.charts.style import (
+    CLASS_COLOURS,
     INK,
     MUTED,
     OUTCOME_COLOURS,
@@ -14,27 +18,58 @@ from bevlens.dashboard.charts.style import (
     Chart,
     Spec,
     axis,
+    class_palette,
     dot_trace,
     escaped,
+    line_trace,
     make_chart,
+    themed,
     whole_ticks,
 )
 from bevlens.dashboard.terms import interval, signed
 from bevlens.metrics import Comparison, Outcome
 from bevlens.metrics.analysis.bootstrap.differences import Differences
+from bevlens.metrics.scoreboard import Scoreboard
 
 BETTER, WORSE, UNSURE = (OUTCOME_COLOURS[outcome] for outcome in (Outcome.TP, Outcome.FP, Outcome.IGNORED))
-DIFFERENCE_KEY = {"better": BETTER, "worse": WORSE, "no clear difference": UNSURE}
+DIFFERENCE_KEY = {"better": BETTER, "worse": WORSE, "no clear difference, or too few scenes to tell": UNSURE}
 MOST_ROWS = 20
 _LONGEST_NAME = 24
 
 
-def run_colours(comparison: Comparison) -> dict[str, str]:
-    """The baseline is grey."""
-    others = RUN_COLOURS[1:]
-    return {comparison.baseline: RUN_COLOURS[0]} | {
-        name: others[place % len(others)] for place, name in enumerate(comparison.candidates)
-    }
+class Trend(NamedTuple):
+    chart: Chart
+    colours: Mapping[str, str]  # of its lines
+
+
+def run_colours(board: Scoreboard) -> dict[str, str]:
+    """The baseline is grey. Many runs go round the colour wheel in order, darker and lighter by turns."""
+    grey, *own = RUN_COLOURS
+    if len(board.candidates) <= len(own):
+        return {board.baseline: grey} | dict(zip(board.candidates, own, strict=False))
+    names = [name for name in board.in_order if name != board.baseline]
+    wheel = (_hue(0.78 * (1 - place / (len(names) - 1)), place % 2) for place in range(len(names)))
+    return {board.baseline: grey} | dict(zip(names, wheel, strict=True))
+
+
+def metric_trends(board: Scoreboard) -> Trend:
+    table = board.by_step.rename(columns=terms.title)
+    return _trend(board, table, dict(zip(table.columns, cycle(CLASS_COLOURS))))
+
+
+def class_trends(board: Scoreboard) -> Trend:
+    """Of too many classes, those that vary most."""
+    table, palette = board.by_class.T, class_palette(tuple(board.cards[board.baseline].live_classes().index))
+    varied = (table.max() - table.min()).nlargest(len(CLASS_COLOURS)).index
+    return _trend(board, table, {name: palette[name] for name in table.columns if name in varied})
+
+
+def charted_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `difference_chart`, from the top."""
+    table = table.dropna(subset="difference")
+    if len(table) <= MOST_ROWS:
+        return table
+    return table.loc[table["difference"].abs().nlargest(MOST_ROWS).index].sort_values("difference")
 
 
 def class_chart(differences: Differences) -> Chart:
@@ -43,10 +78,9 @@ def class_chart(differences: Differences) -> Chart:
 
 def difference_chart(table: pd.DataFrame, title: str, *, whole: bool = False) -> Chart:
     """A dot and its interval for each row. `whole` is for counts of failures, where fewer is better."""
-    table = table.dropna(subset="difference")
-    if len(table) > MOST_ROWS:
-        title += f": largest {MOST_ROWS} of {len(table):,}"
-        table = table.loc[table["difference"].abs().nlargest(MOST_ROWS).index].sort_values("difference")
+    if (count := table["difference"].count()) > MOST_ROWS:
+        title += f": largest {MOST_ROWS} of {count:,}"
+    table = charted_rows(table)
     rises, falls = table["low"] > 0, table["high"] < 0
     better, worse = (falls, rises) if whole else (rises, falls)
     places, form = np.arange(len(table)), "{:,.0f}" if whole else "{:.3f}"
@@ -101,6 +135,28 @@ def accuracy_against_speed(comparison: Comparison) -> Chart | None:
         xaxis=axis("Frames per second", range=_padded(list(speeds.values()), 1.0)),
         yaxis=axis(name, range=_padded(values, 0.02)),
     )
+
+
+def _trend(board: Scoreboard, table: pd.DataFrame, colours: Mapping[str, str]) -> Trend:
+    """A line over the runs for each coloured column, with a star at its best."""
+    places, runs, traces = np.array(board.steps or range(len(table))), [escaped(run) for run in table.index], []
+    for name, colour in colours.items():
+        values = table[name].to_numpy(float)
+        is_best = (values == table[name].max()) & (table[name].max() > table[name].min())
+        marker = {"color": colour, "size": np.where(is_best, 13, 5), "symbol": np.where(is_best, "star", "circle")}
+        hover = f"%{{text}}<br>{escaped(name)} %{{y:.3f}}<extra></extra>"
+        line = line_trace(places, values, colour, mode="lines+markers", text=runs, hovertemplate=hover)
+        traces.append(line | {"marker": marker | {"opacity": 1, "line": {"width": 0}}})
+    names = [escaped(terms.shortened(run, _LONGEST_NAME)) for run in table.index]
+    across = axis("Step") if board.steps else axis(tickvals=places, ticktext=names)
+    return Trend(make_chart(traces, xaxis=across, yaxis=axis()), colours)
+
+
+def _hue(hue: float, is_lighter: int) -> str:
+    def colour(lightness: float) -> str:
+        return "#" + bytes(round(255 * part) for part in hls_to_rgb(hue, lightness + 0.18 * is_lighter, 0.7)).hex()
+
+    return themed(colour(0.34), colour(0.48))
 
 
 def _padded(values: Sequence[float], least: float) -> list[float]:

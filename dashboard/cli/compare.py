@@ -1,13 +1,18 @@
 """`bevlens compare`."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bevlens.dashboard.cli import terminal
 from bevlens.dashboard.cli.flags import Flags, JsonPath, Labels, with_flags
+from bevlens.metrics import InputError
+
+if TYPE_CHECKING:
+    from bevlens.metrics.scoreboard import Scoreboard
 
 
 @with_flags
@@ -15,10 +20,11 @@ def command(
     flags: Flags,
     labels: Labels,
     predictions: Annotated[
-        list[Path] | None, typer.Argument(help="The baseline, then one or more candidates.", show_default=False)
+        list[Path] | None,
+        typer.Argument(help="The baseline or its stored eval --json, then one or more candidates.", show_default=False),
     ] = None,
     max_drop: Annotated[
-        float | None, typer.Option(help="Exit 1 if a task's headline metric falls by more than this fraction.")
+        float | None, typer.Option(help="Exit 1 if a metric that ranks models falls by more than this fraction.")
     ] = None,
     runs: Annotated[
         list[str] | None, typer.Option("--run", help="A run of a bevlens.toml; the baseline first.", metavar="NAME")
@@ -34,28 +40,33 @@ def command(
 ) -> None:
     """Say what changed between a baseline and its candidates, and fail if too much fell."""
     from bevlens.dashboard.cli import comparison_text
+    from bevlens.dashboard.cli.gate_text import show_gate
     from bevlens.metrics import compare, load
     from bevlens.metrics.evaluation import saved_subset
     from bevlens.metrics.gate import check_gate, gate_rules, verdict
     from bevlens.metrics.project.file import Project
+    from bevlens.metrics.runtime.outputs import check_outputs
+    from bevlens.metrics.stored import compare_with_stored, is_stored_result
 
-    project = Project.of(labels, predictions or [])
+    given = predictions or []
+    stored = given.pop(0) if given and is_stored_result(given[0]) else None
+    for path in filter(is_stored_result, given):
+        raise InputError("is a stored result, which can only be the baseline. Put it before the predictions.", path)
+    project = Project.of(labels, given)
     outputs = [path for path in (json_path, markdown_path) if path]
-    terminal.check_outputs(project, *outputs)
+    check_outputs(outputs, [*project.paths, project.marks, stored])
     with terminal.showing_progress():
         study = load(project, protocol=flags.protocol)
         subset = flags.overrides.narrowed(saved_subset(study))
-        comparisons = compare(
-            study,
-            runs or (),
-            subset=subset,
-            allow_different_frames=allow_different_frames,
-            seed=seed,
-            **flags.overrides.thresholds,
+        options = {"subset": subset, **flags.overrides.thresholds}
+        comparisons: Mapping[str, Scoreboard] = (
+            compare_with_stored(study, stored, runs or (), **options)
+            if stored
+            else compare(study, runs or (), allow_different_frames=allow_different_frames, seed=seed, **options)
         )
         checks = check_gate(comparisons, gate_rules(project.gate, list(comparisons), max_drop))
         document = verdict(comparisons, checks)
-        blocks = comparison_text.blocks(comparisons)
+        blocks = comparison_text.blocks(comparisons, study)
     if "-" not in map(str, outputs):
         comparison_text.show(blocks)
     terminal.warn(document["warnings"])
@@ -63,6 +74,6 @@ def command(
         terminal.write_output(json_path, json.dumps(document, indent=1, allow_nan=False) + "\n")
     if markdown_path:
         terminal.write_output(markdown_path, comparison_text.markdown(blocks, checks, document["warnings"]))
-    comparison_text.show_gate(checks, terminal.err if "-" in map(str, outputs) else terminal.out)
+    show_gate(checks, terminal.err if "-" in map(str, outputs) else terminal.out)
     if not all(check.passed for check in checks):
         raise typer.Exit(1)

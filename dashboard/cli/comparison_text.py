@@ -5,16 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import pandas as pd
-from rich.console import Console
 
 from bevlens.dashboard import terms
 from bevlens.dashboard.cli import terminal
+from bevlens.dashboard.cli.gate_text import gate_line
 from bevlens.dashboard.cli.terminal import out, text
 from bevlens.dashboard.html import comparison as shown
 from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.tasks import STYLES
-from bevlens.metrics import Comparison
+from bevlens.metrics import Comparison, Study
 from bevlens.metrics.gate import Check
+from bevlens.metrics.scoreboard import Scoreboard
 
 
 class Heading(NamedTuple):
@@ -25,9 +26,9 @@ class Heading(NamedTuple):
 Block: TypeAlias = Heading | str | pd.DataFrame
 
 
-def blocks(comparisons: Mapping[str, Comparison]) -> list[Block]:
-    notes = dict.fromkeys(comparison.note for comparison in comparisons.values())
-    return [*(block for comparison in comparisons.values() for block in _task_blocks(comparison)), *notes]
+def blocks(boards: Mapping[str, Scoreboard], study: Study) -> list[Block]:
+    notes = dict.fromkeys(board.note for board in boards.values())
+    return [*(block for board in boards.values() for block in _task_blocks(board, study)), *notes]
 
 
 def show(parts: Sequence[Block]) -> None:
@@ -38,49 +39,45 @@ def show(parts: Sequence[Block]) -> None:
             out.print(text(f"\n{part.words}", "bold") if isinstance(part, Heading) else text(f"\n{part}"))
 
 
-def show_gate(checks: Sequence[Check], console: Console) -> None:
-    failed = [check for check in checks if not check.passed]
-    if checks:
-        console.print(text(f"\n{_gate_line(checks)}", "bold red" if failed else "bold green"))
-    for check in failed:
-        console.print(text(f"  {check}"), soft_wrap=True)
-
-
 def markdown(parts: Sequence[Block], checks: Sequence[Check], warnings: Sequence[str]) -> str:
-    gate = [f"**{_gate_line(checks)}**"] if checks else []
+    gate = [f"**{gate_line(checks)}**"] if checks else []
     gate += [f"- {_literal(check)}" for check in checks if not check.passed]
     paragraphs = ["# Comparison", *gate, *(f"> Warning: {_literal(each)}" for each in warnings), *map(_markdown, parts)]
     return "\n\n".join(paragraphs) + "\n"
 
 
-def _task_blocks(comparison: Comparison) -> Iterator[Block]:
-    task, baseline = comparison.task, comparison.baseline
-    settings = wording.settings_text(comparison.runs[baseline].tasks[task], comparison.results[baseline].options)
-    yield Heading(2, f"{STYLES[task].title}: {settings}")
-    yield shown.leaderboard(comparison)
-    for name in comparison.candidates:
-        differences = comparison.differences(name)
-        yield Heading(3, f"{name} against {baseline}")
-        yield shown.verdict(comparison, name)
-        if len(differences.worse):
-            yield "It is significantly worse here:"
-            yield shown.worse_table(differences)
-        if len(differences.classes):
-            yield shown.difference_table(differences.classes, differences.baseline.class_metric)
-        if len(differences.causes):
-            yield shown.difference_table(differences.causes, "Failures", whole=True)
-        if changes := comparison.changes(name):
-            counts = (f"{shown.CHANGE_TITLES[kind]}: {count:,}." for kind, count in changes.counts().items())
-            yield " ".join(counts)
+def _task_blocks(board: Scoreboard, study: Study) -> Iterator[Block]:
+    task = study.run(board.candidates[0]).tasks[board.task]
+    settings = wording.settings_text(task, board.settings) + wording.subset_note(board.subset)
+    yield Heading(2, f"{STYLES[board.task].title}: {settings}")
+    yield shown.leaderboard(board)
+    if len(board.cards) > 2:
+        yield Heading(3, f"In order, with each class's {board.class_metric}; {shown.BEST} marks the best")
+        yield shown.checkpoint_table(board)
+        yield from filter(None, [shown.fallen_sentence(board)])
+    for name in board.candidates:
+        yield Heading(3, f"{name} against {board.baseline}")
+        yield shown.verdict(board, name)
+        if isinstance(board, Comparison):
+            yield from _difference_blocks(board, name)
+        else:
+            yield from shown.metric_tables(board, name)
+            yield shown.difference_table(board.class_changes(name), board.class_metric)
 
 
-def _gate_line(checks: Sequence[Check]) -> str:
-    failed = sum(not check.passed for check in checks)
-    return (
-        f"Gate failed: {failed} of {len(checks)} checks."
-        if failed
-        else f"Gate passed: {len(checks)} of {len(checks)} checks."
-    )
+def _difference_blocks(comparison: Comparison, name: str) -> Iterator[Block]:
+    differences = comparison.differences(name)
+    unjudged = f"{shown.TOO_FEW} here. The largest falls, without a verdict:"
+    for words, conditions in (("It is significantly worse here:", differences.worse), (unjudged, differences.unjudged)):
+        if len(conditions):
+            yield from (words, shown.condition_table(conditions))
+    yield from shown.metric_tables(comparison, name)
+    if len(differences.classes):
+        yield shown.difference_table(differences.classes, differences.baseline.class_metric)
+    if len(differences.causes):
+        yield shown.difference_table(differences.causes, "Failures", whole=True)
+    if changes := comparison.changes(name):
+        yield " ".join(f"{shown.CHANGE_TITLES[kind]}: {count:,}." for kind, count in changes.counts().items())
 
 
 def _markdown(part: Block) -> str:

@@ -35,10 +35,12 @@ def command(
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Print every metric, not only the main ones.")] = False,
 ) -> None:
-    """Score predictions against labels."""
+    """Score predictions against labels, and fail if a floor or ceiling of the gate is crossed."""
+    from bevlens.dashboard.cli.gate_text import show_gate
     from bevlens.metrics import evaluate, load
     from bevlens.metrics.analysis import table_files
     from bevlens.metrics.evaluation import saved_subset
+    from bevlens.metrics.gate import check_bounds, gate_dict
     from bevlens.metrics.project.file import Project
 
     project = Project.of(labels, [predictions] if predictions else [])
@@ -49,7 +51,8 @@ def command(
         study = load(project.with_only(run), protocol=flags.protocol)
         subset = flags.overrides.narrowed(saved_subset(study))
         evaluation = evaluate(study, subset=subset, on_request=on_request or (), **flags.overrides.thresholds)
-        document = evaluation.to_dict()
+        checks = check_bounds(study, evaluation)
+        document = evaluation.to_dict() | ({"gate": gate_dict(checks)} if checks else {})
         if objects:
             table_files.write_objects(evaluation.object_tables(), objects)
     if run is None and len(project.runs) > 1:
@@ -59,6 +62,9 @@ def command(
     terminal.warn(document["warnings"])
     if json_path:
         terminal.write_output(json_path, json.dumps(document, indent=1, allow_nan=False) + "\n")
+    show_gate(checks, terminal.err if str(json_path) == "-" else out)
+    if not all(check.passed for check in checks):
+        raise typer.Exit(1)
 
 
 def _print(evaluation: "Evaluation", everything: bool) -> None:

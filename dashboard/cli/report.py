@@ -20,11 +20,16 @@ def command(
         Path | None, typer.Option("--output", "-o", help="Else bevlens-report.html here, if that name is free.")
     ] = None,
     run: Annotated[str | None, typer.Option(help="The run to describe; else the last.", metavar="NAME")] = None,
+    baseline: Annotated[
+        str | None, typer.Option(help="The run to compare with; else the first.", metavar="NAME")
+    ] = None,
 ) -> None:
-    """Write one HTML file for stakeholders, which works offline and prints."""
-    from bevlens.dashboard.report.document import report_html
+    """Write one HTML file for stakeholders, which works offline and prints. It opens where the dashboard does."""
+    from bevlens.dashboard.components import run_pair
+    from bevlens.dashboard.presenters.study import SharedStudy
+    from bevlens.dashboard.state import Channel, State
+    from bevlens.dashboard.view import View
     from bevlens.metrics import evaluate, load
-    from bevlens.metrics.evaluation import options_by_task, saved_subset
     from bevlens.metrics.project.file import Project
 
     project = Project.of(labels, predictions or [])
@@ -32,13 +37,12 @@ def command(
     terminal.check_outputs(project, output)
     with terminal.showing_progress():
         study = load(project, protocol=flags.protocol)
-        subject = study.run(run or project.run or list(study.runs)[-1])
-        subset = flags.overrides.narrowed(saved_subset(study))
-        warnings = evaluate(study, run=subject.name, subset=subset, **flags.overrides.thresholds).warnings
-        options = {
-            name: options_by_task(study, each, {}, flags.overrides.thresholds) for name, each in study.runs.items()
-        }
-        html = report_html(study, subject, options, subset)
+        view = View(State({}), SharedStudy(study), flags.overrides, Channel())
+        if baseline is not None:
+            view.state.set("baseline", study.run(baseline).name)
+        subject = study.run(run or project.run or run_pair.candidate_of(view).name)
+        warnings = evaluate(study, run=subject.name, subset=view.subset, **flags.overrides.thresholds).warnings
+        html = run_pair.report(view, subject)
     terminal.warn(warnings)
     terminal.write_output(output, html)
     terminal.err.print(terminal.text(f"Wrote {output}"))

@@ -5,13 +5,12 @@ from functools import partial
 
 import streamlit as st
 
-from bevlens.dashboard.components import widgets
+from bevlens.dashboard.components import run_pair, widgets
 from bevlens.dashboard.components.sliders import sliders
 from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.dashboard.presenters.tracks import source_of
-from bevlens.dashboard.report.document import report_html
 from bevlens.dashboard.view import View
 
 NO_RANGE_LIMIT_M = 1e6
@@ -49,7 +48,7 @@ def show(view: View, page: str) -> None:
         if page != "Scene":
             st.download_button(
                 "Report",
-                lambda: _report(view),
+                lambda: run_pair.report(view, run_pair.candidate_of(view) if page == "Compare" else view.run),
                 "bevlens-report.html",
                 "text/html",
                 icon=":material/download:",
@@ -76,6 +75,8 @@ def _thresholds(page: str, view: View) -> list[Slider]:
         groups = {name: presenter.sliders() for name, presenter in view.drawn.items()}
     if page == "Scene" and not view.state.get("present", False):
         groups = {name: group + view.drawn[name].scene_sliders(view.state) for name, group in groups.items()}
+    if page == "Compare":
+        groups = {name: [run_pair.for_all_runs(view, each) for each in group] for name, group in groups.items()}
     return [replace(slider, section=STYLES[name].title) for name, group in groups.items() for slider in group]
 
 
@@ -85,11 +86,6 @@ def _settings(view: View, task: str) -> None:
         widgets.select(view.state, *choice)
     if group:
         sliders(view, f"{task}-more", group, STYLES[task].title)
-
-
-def _report(view: View) -> str:
-    options = {name: view.all_options(run) for name, run in view.study.runs.items()}
-    return report_html(view.study, view.run, options, view.subset)
 
 
 def _filters(view: View) -> None:

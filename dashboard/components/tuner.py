@@ -88,7 +88,9 @@ class Tuner:
             changed = classes[name] | (values if self.class_name else dict.fromkeys(values))
             classes[name] = {key: value for key, value in changed.items() if value is not None}
         if self.class_name or classes:
-            self.view.set_options(task.name, classes={name: own for name, own in classes.items() if own})
+            self.view.set_options(
+                task.name, self.presenter.run, classes={name: own for name, own in classes.items() if own}
+            )
         if not self.class_name:
             self.view.set_options(task.name, **values)
 

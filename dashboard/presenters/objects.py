@@ -106,9 +106,12 @@ class ObjectPresenter(FramePresenter):
             return
         near = class_recall_within(result, NEAR_M)["recall"][:MOST_CLASSES]
         if finds := [f"{wording.of_100(recall)} {wording.plural(str(name))}" for name, recall in near.items()]:
-            first = finds[0] + (f" within {NEAR_M:g} m" if self.task.positions else "")
+            start, stop = result.subset.range_m or (0, NEAR_M)
+            reach = f"from {start:g} to" if start else "within"
+            first = finds[0] + (f" {reach} {min(stop, NEAR_M):g} m" if self.task.positions else "")
             yield f"It finds {wording.listed([first, *(each.replace(' of every 100', '') for each in finds[1:])])}."
-        yield f"Over the whole set it finds {wording.of_100(metrics['recall'])} labelled {self.style.unit}s."
+        scope = f"In the subset ({result.subset})" if result.subset else "Over the whole set"
+        yield f"{scope} it finds {wording.of_100(metrics['recall'])} labelled {self.style.unit}s."
         if metrics["tp"] + metrics["fp"]:
             right, per_frame = wording.of_100(metrics["precision"]), metrics["fp"] / result.matches.frames_scored
             yield f"{right} that it reports are right, which leaves {per_frame:,.1f} false ones a frame."

@@ -1,7 +1,6 @@
 """One HTML file that works offline and prints, drawn by the pages' own chart functions."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from datetime import date
 from html import escape
 from importlib.metadata import version
@@ -10,17 +9,18 @@ from pathlib import Path
 import numpy as np
 
 from bevlens.dashboard.charts import plotly_script
-from bevlens.dashboard.charts.comparison import class_chart
+from bevlens.dashboard.charts.comparison import class_chart, class_trends, metric_trends, run_colours
 from bevlens.dashboard.charts.scene.drawing import Layers
 from bevlens.dashboard.html import comparison, failures, markup
 from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.base import FramePresenter, Presenter, of_family, official_classes
+from bevlens.dashboard.presenters.comparison import ComparisonPresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.scene import frame_chart
-from bevlens.dashboard.presenters.study import ComparisonPresenter, SharedStudy
+from bevlens.dashboard.presenters.study import SharedStudy
 from bevlens.dashboard.presenters.tasks import STYLES
+from bevlens.dashboard.report.inputs import LocalPaths
 from bevlens.metrics import Comparison, Run, Study, Subset, evaluate
-from bevlens.metrics.project.export import exported_toml
 from bevlens.metrics.project.file import Tables
 from bevlens.metrics.runtime import progress
 
@@ -33,9 +33,12 @@ _DRAW = """for (const node of document.querySelectorAll("[data-chart]")) {
 }"""
 
 
-def report_html(study: Study, run: Run, options: Mapping[str, Tables], subset: Subset) -> str:
-    """The report on one run, compared with any others. `options` are by run and then by task."""
-    shared = SharedStudy(study)
+def report_html(shared: SharedStudy, run: Run, options: Mapping[str, Tables], subset: Subset, candidate: str) -> str:
+    """The report on one run. `options` are by run, the baseline first, and then by task.
+
+    The run is compared with the baseline; the baseline itself, with `candidate`.
+    """
+    study, inputs = shared.study, LocalPaths(shared.study)
     tasks = {name: shared.presenter(run, name, options[run.name][name], subset) for name in run.tasks}
     in_force = {name: each.result.options for name, each in tasks.items()}
     by_task = {task: {name: own[task] for name, own in options.items() if task in own} for task in run.tasks}
@@ -44,9 +47,11 @@ def report_html(study: Study, run: Run, options: Mapping[str, Tables], subset: S
     warnings = evaluate(study, run=run.name, subset=subset, thresholds=in_force).warnings
     body = [
         f"<h1>{escape(run.name)}</h1>",
-        markup.remark(f"{study.project.title} · {frames:,} frames · {date.today():%Y-%m-%d}"),
-        *(f'<p class="warning">{escape(warning)}</p>' for warning in warnings),
-        *(_summary(each, comparisons.get(name), subset) for name, each in tasks.items()),
+        markup.remark(
+            f"{study.project.title} · {frames:,} frames{wording.subset_note(subset)} · {date.today():%Y-%m-%d}"
+        ),
+        *(f'<p class="warning">{escape(inputs.without_folders(warning))}</p>' for warning in warnings),
+        *(_summary(each, comparisons.get(name), candidate, subset) for name, each in tasks.items()),
         _example_frame(shared, tasks, subset) if len(study.frames) else "",
     ]
     for name, presenter in tasks.items():
@@ -55,9 +60,9 @@ def report_html(study: Study, run: Run, options: Mapping[str, Tables], subset: S
     if comparisons:
         body += [
             '<h2 class="new-page">Comparison</h2>',
-            *(part for each in comparisons.values() for part in _compared(each)),
+            *(part for each in comparisons.values() for part in _compared(each, run.name, candidate)),
         ]
-    body += _reproduction(study, run, in_force, subset)
+    body += _reproduction(study, run, inputs.settings(run, in_force, subset))
     style = "".join(path.read_text("utf-8") for path in _STYLES)
     return (
         f'<!doctype html><html lang="en"><head><meta charset="utf-8">'
@@ -67,18 +72,27 @@ def report_html(study: Study, run: Run, options: Mapping[str, Tables], subset: S
     )
 
 
-def _summary(presenter: Presenter, compared: ComparisonPresenter | None, subset: Subset) -> str:
-    said = [*presenter.sentences(), *(_verdicts(compared.comparison, presenter.run.name) if compared else ())]
+def _summary(presenter: Presenter, compared: ComparisonPresenter | None, candidate: str, subset: Subset) -> str:
+    said = [
+        *presenter.sentences(),
+        *(_verdicts(compared.comparison, presenter.run.name, candidate) if compared else ()),
+    ]
     listed = "".join(f"<li>{escape(sentence)}</li>" for sentence in said)
     return presenter.card(subset, 6 if presenter.name in presenter.run.protocols else 7, f"<ul>{listed}</ul>")
 
 
-def _verdicts(compared: Comparison, run: str) -> Iterator[str]:
-    """How this run compares with the baseline; for the baseline itself, how each candidate does."""
-    for name in [run] if run in compared.candidates else compared.candidates:
-        yield f"{name} against {compared.baseline}. {comparison.verdict(compared, name)}"
-        for row in compared.differences(name).worse.head(1).to_dict("records"):
-            yield f"{name} is significantly worse where {row['title'].lower()} is {row['bin']}."
+def _judged(compared: Comparison, *wishes: str) -> str:
+    return next((name for name in wishes if name in compared.candidates), compared.candidates[-1])
+
+
+def _verdicts(compared: Comparison, run: str, candidate: str) -> Iterator[str]:
+    name = _judged(compared, run, candidate)
+    yield f"{name} against {compared.baseline}. {comparison.verdict(compared, name)}"
+    for spot in comparison.weak_spots(compared, name)[:1]:
+        where = "where {} is {}".format(spot.title.partition(":")[0].lower(), spot.condition.bin)
+        unsure = f"{name} falls most {where} ({spot.change}), but there are {spot.doubt}."
+        yield f"{name} is significantly worse {where}." if spot.is_sure else unsure
+    yield from filter(None, [comparison.fallen_sentence(compared)])
 
 
 def _example_frame(shared: SharedStudy, tasks: Mapping[str, Presenter], subset: Subset) -> str:
@@ -107,28 +121,29 @@ def _task(presenter: Presenter, subset: Subset) -> Iterator[str]:
         yield from presenter.report_sections()
 
 
-def _compared(presenter: ComparisonPresenter) -> Iterator[str]:
+def _compared(presenter: ComparisonPresenter, run: str, candidate: str) -> Iterator[str]:
     compared = presenter.comparison
-    board = presenter.leaderboard() + markup.remark(compared.coverage)
+    name, board = _judged(compared, run, candidate), presenter.leaderboard() + markup.remark(compared.coverage)
     yield markup.section(STYLES[compared.task].title, presenter.settings_note(), board)
-    for name in compared.candidates:
-        yield comparison.verdict_card(compared, name) + comparison.worse_card(compared, name)
-        charts = {"By class": class_chart(compared.differences(name))}
-        if name == compared.candidates[0] and (overlaid := presenter.pr_curves()):
-            charts["PR curves, all classes pooled"] = overlaid
-        yield markup.pair(
-            *(markup.section(title, "", markup.static_chart(each, 230)) for title, each in charts.items())
-        )
-    yield markup.remark(compared.note)
+    yield comparison.verdict_card(compared, name) + comparison.weak_spot_card(compared, name)
+    charts = {"By class": class_chart(compared.differences(name))}
+    if overlaid := presenter.pr_curves():
+        charts["PR curves, all classes pooled"] = overlaid
+    yield markup.pair(*(markup.section(title, "", markup.static_chart(each, 230)) for title, each in charts.items()))
+    yield comparison.metric_section(compared, name) + markup.remark(compared.note)
+    if len(compared.runs) > 2:
+        trends = {"Overall": metric_trends(compared), f"{compared.class_metric} by class": class_trends(compared)}
+        drawn = {title: markup.static_chart(chart, 230) + markup.legend(key) for title, (chart, key) in trends.items()}
+        yield markup.pair(*(markup.section(title, "over the runs", body) for title, body in drawn.items()))
+        yield comparison.checkpoint_section(compared, run_colours(compared))
 
 
-def _reproduction(study: Study, run: Run, options: Tables, subset: Subset) -> Iterator[str]:
-    # Without the user's own file, whose comments and other keys were not written for this report's readers.
-    bare = replace(study, project=replace(study.project, file=None, gate={}))
-    settings = exported_toml(bare, options, subset, run=run.name)
+def _reproduction(study: Study, run: Run, settings: str) -> Iterator[str]:
     formats = [(f"{STYLES[task].title}, labels", table.origin.format) for task, table in study.labels.items()]
     formats += [(f"{STYLES[task].title}, {run.name}", origin.format) for task, origin in run.origins.items()]
     yield "<h2>Settings and inputs</h2>" + markup.facts(formats)
     command = f"“bevlens eval bevlens.toml” in bevlens {version('bevlens')}"
-    yield markup.remark(f"Saved as bevlens.toml, this gives {run.name}'s metrics again with {command}.")
+    yield markup.remark(
+        f"Saved as bevlens.toml beside the inputs, this gives {run.name}'s metrics again with {command}."
+    )
     yield f'<pre id="settings">{escape(settings)}</pre>'

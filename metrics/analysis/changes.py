@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from bevlens.metrics.analysis.failures.causes import CAUSES, diagnose
+from bevlens.metrics.analysis.slices.dimensions import frame_dimensions, slice_dimensions
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.runtime import progress
@@ -15,8 +18,18 @@ from bevlens.metrics.scoring.objects.matching import Claim, greedy_matches
 from bevlens.metrics.scoring.objects.pairs import Pairs, same_class_neighbours
 from bevlens.metrics.scoring.objects.result import ObjectResult
 from bevlens.metrics.scoring.roles import Outcome
+from bevlens.metrics.scoring.task import Side
 
 KINDS = ("broken", "fixed", "new_fp", "vanished_fp")
+CLASS, CAUSE = "class", "cause"
+CELL_CAUSES = ("false cells", "missed cells")
+
+
+class Condition(NamedTuple):
+    """A class, a cause, or a bin of a slice."""
+
+    dimension: str
+    bin: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,23 +37,33 @@ class Changes:
     baseline: ObjectResult
     candidate: ObjectResult
 
-    def counts(self) -> dict[str, int]:
-        return {kind: len(self.rows(kind)) for kind in KINDS}
+    def counts(self, where: Condition | None = None) -> dict[str, int]:
+        return {kind: len(self.rows(kind, where)) for kind in KINDS}
 
     def source(self, kind: str) -> tuple[ObjectResult, Objects]:
         """The run, and its table, that the rows of this kind point into."""
         result = self.baseline if kind == "vanished_fp" else self.candidate
         return result, result.task.predictions if kind.endswith("_fp") else result.task.labels
 
-    def rows(self, kind: str) -> Ints:
-        return (self._false_positives if kind.endswith("_fp") else self._labels)[kind]
+    def rows(self, kind: str, where: Condition | None = None) -> Ints:
+        side: Side = "prediction" if kind.endswith("_fp") else "label"
+        rows = (self._false_positives if side == "prediction" else self._labels)[kind]
+        if where is None:
+            return rows
+        # An object is looked up in the run that gets it wrong, since only there has it a cause.
+        result, own = (self.baseline if kind in ("fixed", "vanished_fp") else self.candidate), rows
+        if kind == "fixed":
+            before, after = self._same_labels
+            own = before[np.searchsorted(after, rows)]
+        bins, codes = _binned(result, side, where.dimension)
+        return rows[codes[own] == bins.index(where.bin)] if codes is not None and where.bin in bins else rows[:0]
 
-    def table(self, kind: str, most: int | None = None) -> pd.DataFrame:
+    def table(self, kind: str, most: int | None = None, where: Condition | None = None) -> pd.DataFrame:
         """Indexed by row: frame, class, score and any range. The surest come first.
 
         The score of a label is that of the prediction that finds it.
         """
-        (result, objects), rows = self.source(kind), self.rows(kind)
+        (result, objects), rows = self.source(kind), self.rows(kind, where)
         score = objects.score[rows] if kind.endswith("_fp") else self._finding_scores[rows]
         order = np.argsort(-score, kind="stable")[:most]
         rows, task = rows[order], result.task
@@ -105,14 +128,36 @@ def changes_between(baseline: ObjectResult, candidate: ObjectResult) -> Changes:
     return Changes(baseline, candidate)
 
 
-def frame_changes(baseline: ObjectResult | GridResult, candidate: ObjectResult | GridResult) -> pd.DataFrame:
+def frame_changes(
+    baseline: ObjectResult | GridResult, candidate: ObjectResult | GridResult, where: Condition | None = None
+) -> pd.DataFrame:
     """The errors, FP and FN together, of each frame that changed, the most worsened first.
 
-    The index is the frame's position in the candidate's task.
+    The index is the frame's position in the candidate's task. `where` is a cause of cells or a condition of frames.
     """
     frames = candidate.task.frames
-    found = baseline.task.frames.locate(frames)
-    before = np.append(baseline.frame_counts()[:, 1:].sum(axis=1), 0)[found]
-    after = candidate.frame_counts()[:, 1:].sum(axis=1)
+    before = np.append(_frame_errors(baseline, where), 0)[baseline.task.frames.locate(frames)]
+    after = _frame_errors(candidate, where)
     table = pd.DataFrame({"frame": frames.names, "baseline": before, "candidate": after, "difference": after - before})
     return table[table["difference"] != 0].sort_values("difference", ascending=False, kind="stable")
+
+
+def _binned(result: ObjectResult, side: Side, dimension: str) -> tuple[tuple[str, ...], Ints | None]:
+    table = result.task.tables.of(side)
+    if dimension == CLASS:
+        return table.classes, table.cls
+    if dimension == CAUSE:
+        return CAUSES, diagnose(result).of(side)[0]
+    bins, predictions, labels = slice_dimensions(result.task)[dimension].codes
+    return bins, labels if side == "label" else predictions
+
+
+def _frame_errors(result: ObjectResult | GridResult, where: Condition | None) -> Ints:
+    counts = result.frame_counts()[:, 1:]
+    if where and where.dimension == CAUSE:
+        counts = counts * (np.array(CELL_CAUSES) == where.bin)
+    elif where:
+        bins, _, codes = frame_dimensions(result.task.frames)[where.dimension].codes
+        counts = counts * (np.array(bins) == where.bin)[codes, None]
+    errors: Ints = counts.sum(axis=1)
+    return errors

@@ -5,9 +5,9 @@ from tuned_scenes import synthetic_labels, synthetic_run
 
 from bevlens.metrics import Subset, evaluate, load
 from bevlens.metrics.analysis.bootstrap.resampling import class_mean, difference, drawn_ap, resampling
+from bevlens.metrics.analysis.bootstrap.units import even_units, scene_units
 from bevlens.metrics.analysis.slices.objects import ObjectSlices
 from bevlens.metrics.comparison import compare
-from bevlens.metrics.data.frames import Frames
 
 
 def repeated(table, scenes, weights):
@@ -23,7 +23,7 @@ def test_each_draw_is_the_exact_map_of_the_redrawn_data(digits):
     labels = synthetic_labels(0, objects=2)
     run = synthetic_run(labels, 1, digits=digits)
     task = load(labels, run).run().tasks["boxes"]
-    drawn, subset = resampling(task.frames, draws=6), Subset(range_m=(0, 15.5))
+    drawn, subset = resampling(task.frames, scene_units(task.frames), draws=6), Subset(range_m=(0, 15.5))
     found = class_mean(drawn_ap(task.score({}, subset).matches, drawn))[0]
     for value, weights in zip(found, drawn.weights.T, strict=True):
         again = evaluate(*(repeated(table, task.frames.scenes, weights) for table in (labels, run)), subset=subset)
@@ -42,7 +42,7 @@ def test_slices_open_at_the_figures_of_the_metrics_page():
     assert differences.slices("scene")["low"].isna().all()  # one scene cannot be redrawn
 
 
-@pytest.mark.parametrize("scenes", [8, 24])
+@pytest.mark.parametrize("scenes", [5, 24])
 def test_intervals_cover_the_true_difference_95_times_in_100(scenes):
     """Scenes differ in how hard they are for each run. Each trial samples some of a large population."""
     labels, random = synthetic_labels(3, scenes=600, frames=2, objects=8), np.random.default_rng(4)
@@ -53,18 +53,19 @@ def test_intervals_cover_the_true_difference_95_times_in_100(scenes):
     covered = 0
     for attempt in range(trials):
         sample = Subset(scenes=tuple(f"s{number}" for number in random.choice(600, scenes, replace=False)))
-        drawn = resampling(study.frames[sample.keeps_frames(study.frames)], 100, attempt)
+        frames = study.frames[sample.keeps_frames(study.frames)]
+        drawn = resampling(frames, scene_units(frames), 100, attempt)
         sampled = [each.task.match(each.settings, sample) for each in matches]
         found = difference(*(class_mean(drawn_ap(each, drawn))[0] for each in sampled), scenes)
         covered += found.low <= truth <= found.high
     assert 0.9 <= covered / trials <= 0.99
 
 
-def test_few_scenes_are_drawn_as_frames_and_the_note_says_so():
-    few, enough = (resampling(Frames.of(range(40), np.arange(40) % scenes)) for scenes in (7, 8))
-    assert (few.over, few.units, enough.over, enough.units) == ("frames", 40, "scenes", 8)
-    assert "40 frames, because there are fewer than 8 scenes" in few.note
-    assert (few.weights.sum(axis=0) == 40).all()
+@pytest.mark.parametrize(
+    ("held", "worth"), [([9] * 5, 5), ([9] * 4 + [0], 0), ([99] + [1] * 9, 0), ([2, 2, 1, 1, 1, 1], 16 / 3)]
+)
+def test_units_count_by_how_evenly_they_hold_the_labels(held, worth):
+    assert even_units(np.array(held, float)) == pytest.approx(worth)
 
 
 def test_draws_are_paired_and_seeded():

@@ -8,7 +8,7 @@ from tuned_scenes import synthetic_labels, synthetic_run
 
 from bevlens.demo_data import DEMOS
 from bevlens.metrics import InputError, Subset, evaluate, load
-from bevlens.metrics.analysis.changes import frame_changes
+from bevlens.metrics.analysis.changes import CELL_CAUSES, Condition, frame_changes
 from bevlens.metrics.comparison import compare
 from bevlens.metrics.gate import check_gate, gate_rules
 
@@ -108,7 +108,17 @@ def test_gate_rules_by_class_and_slice(demo):
 @pytest.mark.parametrize(
     ("saved", "message"),
     [
-        ({"maxdrop": 0.1}, "found 'maxdrop'"),
+        ({"maxdrop": 0.1}, "Did you mean max_drop"),
+        ({"metrics": {"mAP": {"min": 0}}}, r"write \[gate.boxes.metrics\]"),
+        ({"Boxes": {}}, "Did you mean boxes"),
+        ({"boxes": {"metric": {}}}, "Did you mean metrics"),
+        ({"boxes": {"metrics": {"recall": 0.7}}}, "must give a limit"),
+        ({"boxes": {"metrics": {"recall": {}}}}, "must give a limit"),
+        ({"boxes": {"metrics": {"recall": {"max_fall": 0.1}}}}, "recall.max_fall"),
+        ({"boxes": {"metrics": {"recal": {"min": 0.1}}}}, "Did you mean recall"),
+        ({"boxes": {"metrics": {"NDS": {"min": 0.1}}}}, "Choose from tp"),
+        ({"boxes": {"metrics": {"recall": {"min": 0.9, "max": 0.1}}}}, "no run could pass"),
+        ({"boxes": {"metrics": {"velocity_error_mps": {"max_rise": 1}}}}, "has no value"),
         ({"max_drop": -1}, "max_drop"),
         ({"max_drop": float("nan")}, "max_drop"),
         ({"boxes": 0.1}, "must be a table"),
@@ -128,6 +138,63 @@ def test_gate_does_not_pass_on_nothing_though_the_benchmark_scores_it_zero():
         failures(compare(study, subset=Subset(range_m=(20, 30))), {}, 0.01)
 
 
+@pytest.mark.parametrize(
+    ("limits", "said"),
+    [
+        ({"recall": {"min": 0.7, "max_drop": 0.1}}, None),
+        ({"recall": {"min": 0.71}}, "recall is 0.7000; the floor is 0.71."),
+        ({"fn": {"max": 2}}, "fn is 3; the ceiling is 2."),
+        ({"fn": {"max_rise": 1}}, None),
+        ({"live": {"fn": {"max_rise": 0}}}, "fn rose by 1, from 2 to 3; the limit is 0."),
+        ({"velocity_error_mps": {"max": 1}}, "velocity_error_mps is undefined; the ceiling is 1."),
+    ],
+)
+def test_any_metric_is_gated_by_fall_rise_floor_or_ceiling(limits, said):
+    labels = [car(x=10 * place) for place in range(10)]
+    checks = check_gate(small(labels, labels[:8], labels[:7]), gate_rules({"boxes": {"metrics": limits}}, ["boxes"]))
+    assert checks and [str(each) for each in checks if not each.passed] == [f"{CANDIDATE}: boxes {said}"] * bool(said)
+
+
+def test_the_changes_of_one_class_slice_or_cause():
+    labels = [car(x=5), car(x=15, cls="van"), car(x=25), car(x=35)]
+    before, after = [*labels[:3], car(y=45, cls="van")], [labels[3], car(x=5, score=0.1), car(x=-12)]
+    changes = small(labels, before, after, score=0.5)["boxes"].changes(CANDIDATE)
+
+    def counts(*where):
+        return list(changes.counts(Condition(*where)).values())
+
+    assert list(changes.counts().values()) == [3, 1, 1, 1]
+    assert counts("class", "van") == [1, 0, 0, 1]
+    assert counts("range", "10 to 20 m") == [1, 0, 1, 0]
+    assert counts("cause", "low_score") == [1, 0, 0, 0]
+    assert counts("cause", "missed") == [2, 1, 0, 0]
+
+
+def test_the_changed_frames_of_grids_add_up_by_slice_and_cause(demo):
+    runs = [run.tasks["occupancy"].score() for run in demo.runs.values()][:2]
+    parts = {"weather": set(demo.frames.extra["weather"]), "cause": CELL_CAUSES}
+    for dimension, bins in parts.items():
+        each = [frame_changes(*runs, Condition(dimension, name))["difference"].sum() for name in bins]
+        assert sum(each) == frame_changes(*runs)["difference"].sum() != each[0]
+
+
+def test_checkpoints_come_in_order_and_a_class_that_fell_from_its_best_is_named(tmp_path):
+    labels = [car(), *(car(cls="pedestrian", y=5.0 * place) for place in range(1, 5))]
+    labelled(*labels).to_csv(tmp_path / "labels.csv", index=False)
+    found = {"epoch_1": 1, "epoch_10": 2, "epoch_2": 5}
+    for name, count in found.items():
+        predicted(*labels[:count]).to_csv(tmp_path / f"{name}.csv", index=False)
+    board = compare(load(tmp_path / "labels.csv", *(tmp_path / f"{name}.csv" for name in found)))["boxes"]
+    assert board.by_class.loc["pedestrian"].to_dict() == {"epoch_1": 0, "epoch_2": 1, "epoch_10": 0.25}
+    assert list(board.by_step.index) == ["epoch_1", "epoch_2", "epoch_10"]
+    assert board.fallen_classes().to_dict("index") == {"pedestrian": {"best_run": "epoch_2", "best": 1, "last": 0.25}}
+
+    runs = (f'runs.{name} = {{ path = "{name}.csv", step = {step} }}' for step, name in enumerate(found))
+    (tmp_path / "bevlens.toml").write_text("\n".join(['labels.path = "labels.csv"', *runs]))
+    board = compare(load(tmp_path))["boxes"]
+    assert board.in_order == list(found) and board.fallen_classes().empty
+
+
 def test_runs_on_different_frames_are_refused_unless_allowed():
     labels = [car(), car(frame="f2")]
     with pytest.raises(InputError, match=r"predictions 2 lacks 1 of 2 \(f2\)"):
@@ -142,7 +209,7 @@ def test_nuscenes_is_gated_on_its_official_map(shared):
     comparison = compare(study, allow_different_frames=True, draws=20)["boxes"]
     official = {name: run.official("boxes", comparison.subset).summary["mAP"] for name, run in study.runs.items()}
     assert comparison.leaderboard()["nuScenes mAP"].to_dict() == official
-    [check] = check_gate({"boxes": comparison}, gate_rules({}, ["boxes"], 0.01))
+    check, *_ = check_gate({"boxes": comparison}, gate_rules({}, ["boxes"], 0.01))
     assert (check.baseline, check.candidate) == tuple(official.values())
 
 

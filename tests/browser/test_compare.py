@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 def test_the_page_finds_the_rain_and_shows_a_broken_object_in_both_runs(visit, demo_url):
     viewer = visit(f"{demo_url}/compare")
-    expect(viewer.page.locator(".card").first).to_contain_text("Better overall")
+    expect(viewer.page.locator(".card").first).to_contain_text("95% interval")
     expect(viewer.page.locator(".card.worse .statement").first).to_contain_text("Weather: rain")
     viewer.click("Differences")
     assert "rain" in viewer.layout("by-slice")["yaxis"]["ticktext"]
@@ -24,14 +24,15 @@ def test_the_page_finds_the_rain_and_shows_a_broken_object_in_both_runs(visit, d
     assert viewer.layout("after")["xaxis"]["range"] == pytest.approx(viewer.layout("before")["xaxis"]["range"], abs=0.1)
 
 
-def test_the_leaderboard_follows_a_drag_and_the_verdict_waits(visit, demo_url):
+def test_the_leaderboard_and_the_verdict_follow_a_drag_and_the_weak_spots_wait(visit, demo_url):
     viewer = visit(f"{demo_url}/compare")
     board, verdict = (viewer.page.locator(f"[data-live={key}]") for key in ("leaderboard", "verdict"))
     before = verdict.inner_text()
     with viewer.dragging("boxes.iou", 0.1):
         during = board.inner_text()
         assert f"IoU ≥ {viewer.slider('boxes.iou').input_value()}" in during
-        expect(verdict).to_have_class("outdated")
+        assert verdict.inner_text() != before
+        expect(viewer.page.locator("[data-live=weak-spots]")).to_have_class("outdated")
     viewer.settle()
     assert board.inner_text() == during and verdict.inner_text() != before
     assert viewer.page.locator(".outdated").count() == 0

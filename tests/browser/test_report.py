@@ -5,6 +5,7 @@ from driving import BEVLENS, expect
 from scenes import car, labelled, predicted
 
 from bevlens.metrics import evaluate
+from bevlens.metrics.project.file import Project
 
 MARKUP = '</script><img src="http://127.0.0.2:9/a.png">'
 
@@ -35,7 +36,8 @@ def test_the_report_works_offline_keeps_names_as_text_and_reproduces_itself(brow
     assert requests == [] and page.locator("img").count() == 0
 
     (tmp_path / "again.toml").write_text(page.locator("#settings").text_content())
-    expected = evaluate(tmp_path / "labels.csv", tmp_path / "model.csv", iou=0.6).to_dict()
+    score = Project.read(tmp_path / "again.toml").thresholds["boxes"]["score"]
+    expected = evaluate(tmp_path / "labels.csv", tmp_path / "model.csv", iou=0.6, score=score).to_dict()
     assert json.dumps(evaluate(tmp_path / "again.toml").to_dict()) == json.dumps(expected)
     page.context.close()
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from scenes import car, labelled, predicted
 
@@ -28,13 +30,15 @@ def compared(study, own):
 @pytest.mark.parametrize(
     ("own", "said"),
     [
-        ((), "score ≥ 0.3 for old, ≥ 0.4 for new"),
-        (("car",), "score ≥ 0.3 (car 0.7) for old, ≥ 0.4 (car 0.7) for new"),
-        (CLASSES, "score by class"),
+        ((), ("≥ 0.3", "≥ 0.4")),
+        (("car",), ("≥ 0.3 (car 0.7)", "≥ 0.4 (car 0.7)")),
+        (CLASSES, ()),
     ],
 )
-def test_only_scores_that_some_class_is_cut_at_are_named(study, own, said):
-    assert compared(study, own).settings_note() == f"BEV IoU ≥ 0.5, {said}"
+def test_the_leaderboard_gives_each_runs_score_where_those_in_force_differ(study, own, said):
+    presenter = compared(study, own)
+    assert presenter.settings_note() == f"BEV IoU ≥ 0.5, {'each run at its own score' if said else 'score by class'}"
+    assert tuple(re.findall(r"<td>(≥.*?)</td>", presenter.leaderboard())) == said
 
 
 def test_many_exceptions_are_counted(study):

@@ -2,30 +2,34 @@
 
 from functools import partial
 
+import pandas as pd
 import streamlit as st
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.charts.comparison import DIFFERENCE_KEY, accuracy_against_speed, class_chart, difference_chart
+from bevlens.dashboard.charts import comparison as charts
 from bevlens.dashboard.charts.style import Chart
-from bevlens.dashboard.components import live_parts, widgets
-from bevlens.dashboard.components.chart import chart
+from bevlens.dashboard.components import live_parts, run_pair, widgets
+from bevlens.dashboard.components.chart import Click, chart
+from bevlens.dashboard.components.picker import picker
 from bevlens.dashboard.components.tuner import ALL, Tuner
+from bevlens.dashboard.html import comparison as words
 from bevlens.dashboard.html import markup
-from bevlens.dashboard.html.comparison import verdict_card, worse_card
 from bevlens.dashboard.pages.compare import side_by_side
+from bevlens.dashboard.pages.compare.cases import open_cases
 from bevlens.dashboard.presenters.base import of_family
+from bevlens.dashboard.presenters.comparison import ComparisonPresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter
-from bevlens.dashboard.presenters.study import ComparisonPresenter, family_of
+from bevlens.dashboard.presenters.study import family_of
 from bevlens.dashboard.view import View
 from bevlens.metrics import Comparison
+from bevlens.metrics.analysis.changes import CAUSE, CLASS, Condition
 
-_SECTIONS = {"overview": "Overview", "differences": "Differences", "frames": "Side by side"}
+MANY_RUNS = 5  # with these the page opens on their trends
 _SPEED_HINT = "Runs that have an fps or a latency_ms in bevlens.toml are also plotted against speed."
 
 
 def show(view: View) -> None:
-    runs = view.study.runs
-    tasks = [task for task in view.study.tasks if sum(task in run.tasks for run in runs.values()) > 1]
+    tasks = [task for task in view.study.tasks if len(run_pair.runs_of(view, task)) > 1]
     if not tasks:
         st.html(markup.heading("Nothing to compare yet"))
         st.info("Comparing needs two runs of one task. Name both, or list them under [runs] in a bevlens.toml:")
@@ -33,12 +37,8 @@ def show(view: View) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         task = widgets.task_and_room(view.state, tasks)
-        sections = {
-            key: title for key, title in _SECTIONS.items() if key != "frames" or "Scene" in family_of(task).pages
-        }
-        section = widgets.segments(view.state, "compare", "Section", sections)
-        baseline, candidate = _pair(view, [name for name, run in runs.items() if task in run.tasks])
-    compared = _compared(view, task, baseline)
+        section, candidate = _section(view, task), _candidate(view, task)
+    compared = run_pair.compared(view, task)
     comparison = compared.comparison
     if not comparison.has_labels:
         st.info("No labels are scored, so there is nothing to compare. Widen the filters in the sidebar.")
@@ -46,32 +46,53 @@ def show(view: View) -> None:
     if comparison.coverage:
         fate = "Those that only some runs score are left out; others count as all missed."
         st.warning(widgets.literal(f"{comparison.coverage} {fate}"))
-    {"overview": _overview, "differences": _differences, "frames": side_by_side.show}[section](
-        view, compared, candidate
-    )
+    sections = {"overview": _overview, "trend": _checkpoints, "differences": _differences, "frames": side_by_side.show}
+    sections[section](view, compared, candidate)
 
 
-def _pair(view: View, names: list[str]) -> tuple[str, str]:
+def _section(view: View, task: str) -> str:
+    runs = len(run_pair.runs_of(view, task))
+    titles = {"overview": "Overview", **({"trend": "Checkpoints"} if runs > 2 else {}), "differences": "Differences"}
+    titles |= {"frames": "Side by side"} if _has_cases(task) else {}
+    return widgets.segments(view.state, "compare", "Section", titles, "trend" if runs >= MANY_RUNS else None)
+
+
+def _has_cases(task: str) -> bool:
+    return "Scene" in family_of(task).pages
+
+
+def _candidate(view: View, task: str) -> str:
+    names = [name for name, run in view.study.runs.items() if task in run.tasks]
     with st.popover("Runs"):
         baseline = widgets.select(view.state, "baseline", "Baseline", names)
-        return baseline, widgets.select(view.state, "candidate", "Candidate", [n for n in names if n != baseline])
+        others = [name for name in names if name != baseline]
+        return widgets.select(view.state, "candidate", "Candidate", others, run_pair.candidate_of(view, task).name)
 
 
-def _compared(view: View, task: str, baseline: str) -> ComparisonPresenter:
-    runs = {name: view.study.runs[name] for name in (baseline, *view.study.runs)}
-    options = {name: view.presenter(task, run).result.options for name, run in runs.items() if task in run.tasks}
-    return view.shared.comparison(task, options, view.subset)
+def _verdict(view: View, comparison: Comparison, candidate: str) -> None:
+    """The verdict follows a slider. The search for weak spots takes seconds on a large set, so it waits."""
 
+    def card(now: View) -> str:
+        return words.verdict_card(run_pair.compared(now, comparison.task).comparison, candidate)
 
-def _verdict(comparison: Comparison, candidate: str) -> str:
-    return markup.cards([verdict_card(comparison, candidate), worse_card(comparison, candidate)], "halves")
+    def picked(position: int) -> None:
+        if _has_cases(comparison.task):
+            open_cases(view, words.weak_spots(comparison, candidate)[position].condition)
+
+    left, right = st.container(key="verdict").columns(2, gap="xsmall")
+    with left:
+        live_parts.html(view, "verdict", card)
+    with right:
+        view.live_parts['[data-live="weak-spots"]'] = lambda now: None
+        spots = words.weak_spot_card(comparison, candidate, "click one for its cases" * _has_cases(comparison.task))
+        picker(f'<div data-live="weak-spots" data-moves="{view.channel.moves}">{spots}</div>', "weak-spots", picked)
 
 
 def _overview(view: View, compared: ComparisonPresenter, candidate: str) -> None:
     comparison, verdict = compared.comparison, st.container()
-    live_parts.html(view, "leaderboard", partial(_leaderboard, comparison))
-    height = f"clamp(200px, calc(100vh - {400 + 30 * len(comparison.runs)}px), 420px)"
-    has_curves, speed = bool(compared.pr_curves()), accuracy_against_speed(comparison)
+    live_parts.html(view, "leaderboard", partial(_leaderboard, comparison.task))
+    height = f"clamp(200px, calc(100vh - {420 + 30 * len(comparison.runs)}px), 420px)"
+    has_curves, speed = bool(compared.pr_curves()), charts.accuracy_against_speed(comparison)
     columns = iter(st.columns(2 if has_curves or speed else 1, gap="medium"))
     if has_curves:
         with next(columns), st.container(gap="xsmall"):
@@ -79,48 +100,49 @@ def _overview(view: View, compared: ComparisonPresenter, candidate: str) -> None
     if not (has_curves and speed):
         with next(columns), st.container(gap="xsmall"):
             _heading("By class", f"{candidate} against {comparison.baseline}")
-            by_class = class_chart(comparison.differences(candidate))
-            live_parts.chart(view, "by-class", live_parts.at_rest(view, by_class), height)
+            differences = comparison.differences(candidate)
+            by_class = live_parts.at_rest(view, charts.class_chart(differences))
+            on_click = partial(_open_row, view, comparison, CLASS, differences.classes)
+            live_parts.chart(view, "by-class", by_class, height, on_click=on_click)
     if speed:
         with next(columns), st.container(gap="xsmall"):
             _heading("Accuracy against speed", "up and to the right is better")
-            live_parts.chart(
-                view, "speed", lambda now: accuracy_against_speed(_moved(comparison, now).comparison), height
-            )
+            live_parts.chart(view, "speed", partial(_speed, comparison.task), height)
     st.html(markup.remark(comparison.note))
     with verdict:  # last, since on a large set the search takes seconds
-        live_parts.html(view, "verdict", live_parts.at_rest(view, _verdict(comparison, candidate)))
+        _verdict(view, comparison, candidate)
 
 
-def _moved(comparison: Comparison, view: View) -> ComparisonPresenter:
-    """The same comparison at the view's thresholds."""
-    return _compared(view, comparison.task, comparison.baseline)
+def _speed(task: str, view: View) -> Chart | None:
+    return charts.accuracy_against_speed(run_pair.compared(view, task).comparison)
 
 
-def _leaderboard(at_rest: Comparison, view: View) -> str:
-    compared = _moved(at_rest, view)
+def _leaderboard(task: str, view: View) -> str:
+    compared = run_pair.compared(view, task)
     note = compared.settings_note()
     return markup.heading("Leaderboard", note, f"{note}. {_SPEED_HINT}") + compared.leaderboard()
 
 
 def _curves(view: View, compared: ComparisonPresenter, candidate: str, height: str) -> None:
-    objects = of_family(ObjectPresenter, compared.runs).get(candidate)
-    if objects is None:
+    task, objects = compared.comparison.task, of_family(ObjectPresenter, compared.runs)
+    if not objects:
         _heading("PR curves", "occupied against free")
-        live_parts.chart(view, "overlaid", lambda now: _moved(compared.comparison, now).pr_curves(), height)
+        live_parts.chart(view, "overlaid", lambda now: run_pair.compared(now, task).pr_curves(), height)
         return
     with st.container(horizontal=True, height=40, border=False, vertical_alignment="center"):
         st.html(markup.heading("PR curves", "a click sets every run's score"))
-        names = {ALL: "All classes, pooled"} | {name: name for name in objects.labelled_classes}
+        names = {ALL: "All classes, pooled"} | {name: name for name in objects[candidate].labelled_classes}
         name = widgets.select(view.state, "curve", "Class", names, label_visibility="collapsed", width=180)
 
     def curves(now: View) -> Chart:
-        return _moved(compared.comparison, now).pr_curves(name) or {}
+        return run_pair.compared(now, task).pr_curves(name) or {}
 
-    tuner = Tuner(view, objects, name)
-    live_parts.chart(
-        view, "overlaid", curves, height, on_click=lambda click: tuner.set_score_on_curve(curves(view), click)
-    )
+    def clicked(click: Click) -> None:
+        drawn = curves(view)
+        for presenter in objects.values():
+            Tuner(view, presenter, name).set_score_on_curve(drawn, click)
+
+    live_parts.chart(view, "overlaid", curves, height, on_click=clicked)
 
 
 def _heading(title: str, note: str = "") -> None:
@@ -129,23 +151,50 @@ def _heading(title: str, note: str = "") -> None:
         st.html(markup.heading(title, note))
 
 
+def _checkpoints(view: View, compared: ComparisonPresenter, candidate: str) -> None:
+    comparison, height = compared.comparison, "clamp(200px, calc(50vh - 130px), 320px)"
+    if fallen := words.fallen_sentence(comparison):
+        st.warning(widgets.literal(fallen))
+    trends = {"trend-metrics": ("Overall", compared.settings_note(), charts.metric_trends(comparison))}
+    trends["trend-classes"] = (f"{comparison.class_metric} by class", "", charts.class_trends(comparison))
+    for column, (key, (title, note, trend)) in zip(st.columns(2, gap="medium"), trends.items(), strict=True):
+        with column, st.container(gap="xsmall"):
+            st.html(markup.heading(title, note))
+            chart(trend.chart, key, height)
+            st.html(markup.legend(trend.colours))
+    st.html(words.checkpoint_section(comparison, charts.run_colours(comparison)))
+
+
 def _differences(view: View, compared: ComparisonPresenter, candidate: str) -> None:
     comparison = compared.comparison
-    st.html(_verdict(comparison, candidate))
-    differences, height = comparison.differences(candidate), "clamp(250px, calc(100vh - 385px), 480px)"
+    _verdict(view, comparison, candidate)
+    differences, height = comparison.differences(candidate), "clamp(250px, calc(100vh - 405px), 480px)"
     columns = iter(st.columns(3 if differences.dimensions else 2, gap="medium"))
 
+    def rows(key: str, dimension: str, table: pd.DataFrame, drawn: Chart) -> None:
+        on_click = partial(_open_row, view, comparison, dimension, table)
+        live_parts.chart(view, key, live_parts.at_rest(view, drawn), height, on_click=on_click)
+
     with next(columns), st.container(gap="xsmall"):
-        _heading("By class")
-        chart(class_chart(differences), "by-class", height)
+        _heading("By class", "click a row for its cases" * _has_cases(comparison.task))
+        rows("by-class", CLASS, differences.classes, charts.class_chart(differences))
     if differences.dimensions:
         with next(columns), st.container(gap="xsmall"):
             titles = {name: f"By {title.lower()}" for name, title in differences.dimensions.items()}
-            worst = next((name for name in differences.worse["dimension"] if name in titles), None)
+            spots = (spot.condition.dimension for spot in words.weak_spots(comparison, candidate))
+            worst = next((name for name in spots if name in titles), None)
             dimension = widgets.select(view.state, "versus", "Slice", titles, worst, label_visibility="collapsed")
-            title = f"Change in {terms.title(differences.slice_metric(dimension))}"
-            chart(difference_chart(differences.slices(dimension), title), "by-slice", height)
+            table, title = differences.slices(dimension), terms.title(differences.slice_metric(dimension))
+            rows("by-slice", dimension, table, charts.difference_chart(table, f"Change in {title}"))
     with next(columns), st.container(gap="xsmall"):
         _heading("By cause", "fewer is better")
-        chart(difference_chart(differences.causes, "Change in failures", whole=True), "by-cause", height)
-    st.html(markup.legend(DIFFERENCE_KEY) + markup.remark(comparison.note))
+        causes = differences.causes
+        rows("by-cause", CAUSE, causes, charts.difference_chart(causes, "Change in failures", whole=True))
+    st.html(markup.legend(charts.DIFFERENCE_KEY) + markup.remark(comparison.note))
+    live_parts.html(view, "metrics", live_parts.at_rest(view, words.metric_section(comparison, candidate)))
+
+
+def _open_row(view: View, comparison: Comparison, dimension: str, table: pd.DataFrame, click: Click) -> None:
+    names = charts.charted_rows(table).index
+    if _has_cases(comparison.task) and 0 <= round(click.y) < len(names):
+        open_cases(view, Condition(dimension, names[round(click.y)]))

@@ -1,10 +1,13 @@
 """What changed, object by object or frame by frame, with both runs side by side."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from bevlens.dashboard.charts.scene import drawing
 from bevlens.dashboard.charts.scene.drawing import Layers
@@ -15,20 +18,23 @@ from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.html.comparison import CHANGE_MEANINGS, CHANGE_TITLES
 from bevlens.dashboard.html.failures import frame_title
+from bevlens.dashboard.pages.compare import cases
 from bevlens.dashboard.presenters import sentences
 from bevlens.dashboard.presenters.base import FramePresenter, of_family
+from bevlens.dashboard.presenters.comparison import ComparisonPresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.scene import frame_chart
-from bevlens.dashboard.presenters.study import ComparisonPresenter
 from bevlens.dashboard.terms import signed
 from bevlens.dashboard.view import View
 from bevlens.metrics import Side
-from bevlens.metrics.analysis.changes import Changes, frame_changes
+from bevlens.metrics.analysis.changes import CLASS, Changes, Condition, frame_changes
+from bevlens.metrics.analysis.slices.dimensions import frame_dimensions
+from bevlens.metrics.data.frames import Frames
 
 MOST_LISTED = 1000
 PAGE = 14
 _FRAME_KINDS = {"worse": "Frames that got worse", "better": "Frames that got better"}
-_HEIGHT = "max(260px, calc(100vh - 310px))"
+_HEIGHT = "max(260px, calc(100vh - 335px))"
 
 
 class Pair(NamedTuple):
@@ -37,17 +43,42 @@ class Pair(NamedTuple):
 
 
 def show(view: View, compared: ComparisonPresenter, candidate: str) -> None:
-    runs = of_family(FramePresenter, compared.runs)  # type: ignore[type-abstract]
-    pair = Pair(runs[compared.comparison.baseline], runs[candidate])
-    if changes := compared.comparison.changes(candidate):
-        _objects(view, pair, changes, of_family(ObjectPresenter, runs))
+    comparison, runs = compared.comparison, compared.runs
+    where, title = cases.chosen(view, comparison.differences(candidate))
+    changes = comparison.changes(candidate)
+    if where and where.dimension == CLASS and not changes:  # grids count a class's cells by leaving out the others
+        subset, where = replace(comparison.subset, classes=(where.bin,)), None
+        runs = {
+            name: view.shared.presenter(each.run, each.name, each.result.options, subset) for name, each in runs.items()
+        }
+    drawn = of_family(FramePresenter, runs)  # type: ignore[type-abstract]
+    pair, controls = Pair(drawn[comparison.baseline], drawn[candidate]), st.container(horizontal=True)
+    if changes:
+        _objects(view, controls, pair, changes, of_family(ObjectPresenter, runs), where)
     else:
-        _frames(view, pair)
+        _frames(view, controls, pair, where)
+    if title:
+        controls.button(
+            widgets.literal(title),
+            icon=":material/close:",
+            type="primary",
+            help="Show all changes",
+            on_click=cases.open_cases,
+            args=(view, None),
+        )
 
 
-def _objects(view: View, pair: Pair, changes: Changes, runs: Mapping[str, ObjectPresenter]) -> None:
-    kind = _kind(view, {kind: f"{CHANGE_TITLES[kind]}: {count:,}" for kind, count in changes.counts().items()})
-    table, (result, objects) = changes.table(kind, MOST_LISTED), changes.source(kind)
+def _objects(
+    view: View,
+    controls: DeltaGenerator,
+    pair: Pair,
+    changes: Changes,
+    runs: Mapping[str, ObjectPresenter],
+    where: Condition | None,
+) -> None:
+    counts = changes.counts(where)
+    kind = _kind(view, controls, CHANGE_TITLES, counts)
+    table, (result, objects) = changes.table(kind, MOST_LISTED, where), changes.source(kind)
     if table.empty:
         st.info(f"There are none at these thresholds. {CHANGE_MEANINGS[kind]}")
         return
@@ -64,16 +95,16 @@ def _objects(view: View, pair: Pair, changes: Changes, runs: Mapping[str, Object
     with charts:
         frame, halo = objects.frame[row], Layers(under=drawing.highlight([owner.outline(side, row)]))
         note = f"{owner.run.name}: {sentences.sentence(result, side, row)}"
-        st.html(markup.heading(f"Frame {frame_title(result.task.frames, frame)}", note))
+        st.html(_frame_heading(result.task.frames, frame, note))
         _side_by_side(pair, owner.study_frame(frame), halo, owner.zoom(side, row), (kind, row))
-        _transport(view, position, len(names), changes.counts()[kind])
+        _transport(view, position, len(names), counts[kind])
 
 
-def _frames(view: View, pair: Pair) -> None:
+def _frames(view: View, controls: DeltaGenerator, pair: Pair, where: Condition | None) -> None:
     after = pair.after.result
-    table = frame_changes(pair.before.result, after)
+    table = frame_changes(pair.before.result, after, where)
     by_kind = {"worse": table[table["difference"] > 0], "better": table[table["difference"] < 0][::-1]}
-    table = by_kind[_kind(view, {kind: f"{title}: {len(by_kind[kind]):,}" for kind, title in _FRAME_KINDS.items()})]
+    table = by_kind[_kind(view, controls, _FRAME_KINDS, {kind: len(rows) for kind, rows in by_kind.items()})]
     if table.empty:
         st.info("There are none at these settings.")
         return
@@ -85,14 +116,35 @@ def _frames(view: View, pair: Pair) -> None:
         position = _listed(view, names, markup.heading("Change in errors"))
     with charts:
         note = f"errors are false and missed {pair.after.counted_unit} of the whole frame"
-        st.html(markup.heading(f"Frame {frame_title(after.task.frames, table.index[position])}", note))
+        st.html(_frame_heading(after.task.frames, table.index[position], note))
         frame = pair.after.study_frame(table.index[position])
         _side_by_side(pair, frame, Layers(), None, frame)
         _transport(view, position, len(names), len(names))
 
 
-def _kind(view: View, titles: dict[str, str]) -> str:
-    return widgets.segments(view.state, "changed", "Kind", titles, on_change=lambda _: view.state.set("change", None))
+def _kind(view: View, controls: DeltaGenerator, titles: Mapping[str, str], counts: Mapping[str, int]) -> str:
+    """It opens on the first kind of harm that occurs."""
+    counted = {kind: f"{title}: {counts[kind]:,}" for kind, title in titles.items()}
+    opening = next((kind for kind in ("broken", "new_fp", *titles) if counts.get(kind)), None)
+    with controls:
+        return widgets.segments(
+            view.state, "changed", "Kind", counted, opening, on_change=lambda _: view.state.set("change", None)
+        )
+
+
+def _frame_heading(frames: Frames, frame: int, note: str) -> str:
+    """With the frame's conditions, such as its weather."""
+    own = (
+        (each.title, frames.extra[name][frame])
+        for name, each in frame_dimensions(frames).items()
+        if name in frames.extra
+    )
+    conditions = " · ".join(
+        f"{title}: {value:g}" if isinstance(value, float) else f"{title}: {value}"
+        for title, value in own
+        if pd.notna(value)
+    )
+    return markup.heading(f"Frame {frame_title(frames, frame)}", conditions) + markup.remark(note)
 
 
 def _listed(view: View, names: Sequence[str], heading: str) -> int:

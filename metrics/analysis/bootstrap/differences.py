@@ -8,8 +8,12 @@ import pandas as pd
 
 from bevlens.metrics.analysis.bootstrap.resampling import CONFIDENCE, Difference, difference
 from bevlens.metrics.analysis.bootstrap.samples import RunSamples, Samples
+from bevlens.metrics.analysis.changes import CLASS
 from bevlens.metrics.analysis.slices.objects import FEWEST_OBJECTS
 from bevlens.metrics.runtime import progress
+from bevlens.metrics.runtime.memo import memoized
+
+LEAST_FALL = 0.01  # that is worth listing without a verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,11 @@ class Differences:
         """The task's live headline metric comes first."""
         progress.report("Drawing intervals")
         return _table(self.baseline.overall(), self.candidate.overall(), "metric")
+
+    @cached_property
+    def errors(self) -> pd.DataFrame:
+        """The mean errors of the matches, so less is better."""
+        return _table(self.baseline.errors(), self.candidate.errors(), "metric").dropna(subset="difference")
 
     @cached_property
     def classes(self) -> pd.DataFrame:
@@ -48,25 +57,52 @@ class Differences:
     def slice_metric(self, dimension: str) -> str:
         return self.baseline.slice_metric(dimension)
 
+    @memoized(64)
     def slices(self, dimension: str) -> pd.DataFrame:
         return _table(self.baseline.by_slice(dimension), self.candidate.by_slice(dimension), dimension)
+
+    @property
+    def can_tell(self) -> bool:
+        """Whether there are scenes enough for a verdict on the whole."""
+        return bool(self.overall["p_value"].notna().any())
 
     @cached_property
     def worse(self) -> pd.DataFrame:
         """The classes and slices where the candidate is significantly worse, the surest first.
 
-        Dozens are tried, so Holm's correction keeps the chance of naming any by luck under 5%.
         Further columns: dimension, title, bin and metric.
         """
-        tables = [_named(self.classes, "class", "Class", self.baseline.class_metric)]
+        sure = _sure(self._conditions[self._conditions["labels"] >= FEWEST_OBJECTS])
+        return sure[sure["difference"] < 0].reset_index(drop=True)
+
+    @cached_property
+    def worse_errors(self) -> pd.DataFrame:
+        """The errors that grew significantly. They share the risk of a false alarm with `worse`, so it is halved."""
+        sure = _sure(self.errors[self.errors["labels"] >= FEWEST_OBJECTS], risk=(1 - CONFIDENCE) / 2)
+        return sure[sure["difference"] > 0]
+
+    @cached_property
+    def unjudged(self) -> pd.DataFrame:
+        """The classes and slices that fell but lie in too few scenes for a verdict, the largest fall first."""
+        table = self._conditions
+        fell = table["p_value"].isna() & (table["labels"] >= FEWEST_OBJECTS) & (table["difference"] <= -LEAST_FALL)
+        return table[fell].sort_values("difference", kind="stable", ignore_index=True)
+
+    @cached_property
+    def _conditions(self) -> pd.DataFrame:
+        tables = [_named(self.classes, CLASS, "Class", self.baseline.class_metric)]
         for done, (name, title) in enumerate(self.dimensions.items()):
             progress.report(f"Comparing by {title.lower()}", done / len(self.dimensions))
-            if len(table := self.slices(name)) > 1:
+            # One scene earns no verdict, and among many some always fall.
+            if not (name == "scene" and self.can_tell) and len(table := self.slices(name)) > 1:
                 tables.append(_named(table, name, title, self.slice_metric(name)))
-        tried = pd.concat(tables, ignore_index=True).dropna(subset="p_value")
-        tried = tried[tried["labels"] >= FEWEST_OBJECTS].sort_values(["p_value", "difference"], kind="stable")
-        sure = np.logical_and.accumulate(tried["p_value"].to_numpy() * np.arange(len(tried), 0, -1) < 1 - CONFIDENCE)
-        return tried[sure & (tried["difference"] < 0)].reset_index(drop=True)
+        return pd.concat(tables, ignore_index=True)
+
+
+def _sure(table: pd.DataFrame, risk: float = 1 - CONFIDENCE) -> pd.DataFrame:
+    """Dozens of rows are tried, so Holm's correction keeps the chance of naming any by luck under `risk`."""
+    tried = table.dropna(subset="p_value").sort_values(["p_value", "difference"], kind="stable")
+    return tried[np.logical_and.accumulate(tried["p_value"].to_numpy() * np.arange(len(tried), 0, -1) < risk)]
 
 
 def _table(baseline: Samples, candidate: Samples, by: str) -> pd.DataFrame:

@@ -5,12 +5,13 @@ A metric is an array whose last axis holds the data as they are, followed by eac
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Literal, NamedTuple
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bevlens.metrics.analysis.bootstrap.units import FEWEST_UNITS, Units
 from bevlens.metrics.analysis.slices.dimensions import Dimension
 from bevlens.metrics.analysis.slices.objects import class_groups
 from bevlens.metrics.data.arrays import Bools, Floats, Ints, ratio
@@ -23,23 +24,23 @@ from bevlens.metrics.scoring.roles import Outcome
 from bevlens.metrics.scoring.task import Sides
 
 DRAWS = 1000
-FEWEST_SCENES = 8
 CONFIDENCE = 0.95
+ROUNDING = 1e-12  # 0.8 − 0.7 is a drop of 0.1, not more
 
 
 @dataclass(frozen=True, eq=False)
 class Resampling(ComparedByKey):
-    """A unit is what is drawn whole: a scene, or a frame."""
+    """A unit is what is drawn whole: a scene, a stretch of frames, or one frame."""
 
-    over: Literal["scenes", "frames"]
+    over: str  # the kind of unit
     frames: Frames
     unit_of_frame: Ints
     weights: NDArray[np.uint8]  # (units, 1 + draws): how often each unit is drawn
     seed: int
 
-    @property
+    @cached_property
     def key(self) -> Hashable:
-        return self.frames.digest, self.over, self.weights.shape, self.seed
+        return self.frames.digest, self.unit_of_frame.tobytes(), self.weights.shape, self.seed
 
     @property
     def units(self) -> int:
@@ -47,11 +48,20 @@ class Resampling(ComparedByKey):
 
     @property
     def note(self) -> str:
+        """Where the intervals come from, or why there are none."""
         drawn = f"95% intervals come from {self.weights.shape[1] - 1:,} paired draws of {self.units:,}"
+        unnamed = "The files name no scenes, and"
+        if self.over == "frames":
+            return f"{drawn} frames. {unnamed} neighbouring frames show no sign of belonging together."
         if self.over == "scenes":
-            return f"{drawn} scenes."
-        why = f"there are fewer than {FEWEST_SCENES} scenes" if self.frames.has_scenes else "the files name no scenes"
-        return f"{drawn} frames, because {why}. Neighbouring frames look alike, so the intervals may be too narrow."
+            too_few = f"A verdict needs {FEWEST_UNITS} scenes, since a scene's frames share their errors."
+            return f"{drawn} scenes." if self.units >= FEWEST_UNITS else f"{too_few} These labels lie in {self.units}."
+        if self.units >= FEWEST_UNITS:
+            return f"{drawn} stretches of {len(self.frames) // self.units:,} frames. {unnamed} neighbours are alike."
+        too_few = (
+            f"{len(self.frames):,} frames do not make the {FEWEST_UNITS} independent stretches that a verdict needs"
+        )
+        return f"{unnamed} these {too_few}. If they come from more scenes, add a scene column."
 
     def units_of(self, frames: Frames) -> Ints:
         """The unit of each of a task's frames, or -1."""
@@ -64,12 +74,16 @@ class Resampling(ComparedByKey):
 
     def totals(self, tally: Floats) -> Floats:
         """(groups, 1 + draws)."""
-        totals: Floats = tally @ self.weights.astype(np.float64)
+        totals: Floats = tally @ self._float_weights
         return totals
+
+    @cached_property
+    def _float_weights(self) -> Floats:
+        return self.weights.astype(np.float64)
 
 
 class Difference(NamedTuple):
-    """Candidate less baseline. The interval and the two-sided p-value need two units or more."""
+    """Candidate less baseline. The interval and the two-sided p-value are NaN where the units are too few."""
 
     baseline: float
     candidate: float
@@ -79,27 +93,25 @@ class Difference(NamedTuple):
     p_value: float
 
 
-def resampling(frames: Frames, draws: int = DRAWS, seed: int = 0) -> Resampling:
-    """Over scenes, or over frames where the scenes are too few."""
-    if len(frames.scenes) >= FEWEST_SCENES:
-        return Resampling("scenes", frames, frames.scene_index, _weights(len(frames.scenes), draws, seed), seed)
-    return Resampling("frames", frames, np.arange(len(frames)), _weights(len(frames), draws, seed), seed)
+def resampling(frames: Frames, units: Units, draws: int = DRAWS, seed: int = 0) -> Resampling:
+    draws = draws if units.total >= FEWEST_UNITS else 0
+    return Resampling(units.kind, frames, units.of_frame, _weights(units.total, draws, seed), seed)
 
 
-def difference(baseline: Floats, candidate: Floats, units: int) -> Difference:
-    """Student's t on the spread of the draws, where `units` bear on the metric.
+def difference(baseline: Floats, candidate: Floats, units: float) -> Difference:
+    """Student's t on the spread of the draws. `units` are the `even_units` that bear on the metric.
 
-    The draws' own percentiles would be too narrow with few units, and have no width at all with one.
+    The draws' own percentiles would be too narrow with few units.
     """
     from scipy.special import stdtr, stdtrit
 
     change = candidate - baseline
     drawn = change[1:][~np.isnan(change[1:])]
     margin = p_value = np.nan
-    if units > 1 and len(drawn) > 1:
+    if units and len(drawn) > 1:
         error = drawn.std(ddof=1) * np.sqrt(units / (units - 1))
-        margin = error * stdtrit(units - 1, (1 + CONFIDENCE) / 2)
-        p_value = 2 * float(stdtr(units - 1, -abs(ratio(change[0], error)))) if change[0] else 1.0
+        margin = max(error * stdtrit(units - 1, (1 + CONFIDENCE) / 2), ROUNDING)
+        p_value = 2 * float(stdtr(units - 1, -abs(ratio(change[0], error)))) if abs(change[0]) > ROUNDING else 1.0
     return Difference(
         *map(float, (baseline[0], candidate[0], change[0], change[0] - margin, change[0] + margin, p_value))
     )

@@ -7,11 +7,15 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from bevlens.metrics.analysis.bootstrap.resampling import FEWEST_SCENES, Resampling, class_mean, drawn_ap
+from bevlens.metrics.analysis.bootstrap.resampling import Resampling, class_mean, drawn_ap
+from bevlens.metrics.analysis.bootstrap.signals import grid_signals, object_signals
+from bevlens.metrics.analysis.bootstrap.units import FEWEST_UNITS, Units, even_units, scene_units, units_without_scenes
+from bevlens.metrics.analysis.changes import CELL_CAUSES
 from bevlens.metrics.analysis.failures.causes import CAUSES, diagnose
 from bevlens.metrics.analysis.slices.dimensions import Dimension, slice_dimensions
 from bevlens.metrics.analysis.slices.grids import GridSlices
 from bevlens.metrics.data.arrays import Floats, Ints, ratio
+from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.counts import rates
@@ -28,13 +32,24 @@ from bevlens.metrics.scoring.tracks.result import TrackResult
 class Sample(NamedTuple):
     values: Floats  # (1 + draws,)
     labels: int  # that the metric rests on
-    units: int  # the scenes or frames that hold them
+    units: float  # the `even_units` that hold them
+
+    @classmethod
+    def of(cls, values: Floats, held: Floats) -> "Sample":
+        """`held` counts the labels in each unit."""
+        return cls(values, int(held.sum()), even_units(held))
 
 
 Samples: TypeAlias = dict[str, Sample]
 
 
 class RunSamples(Protocol):
+    def __init__(self, result: Any, drawn: Resampling) -> None: ...
+
+    @staticmethod
+    def units(results: Sequence[Any], frames: Frames) -> Units:
+        """What can be drawn apart in these frames, which name no scenes."""
+
     @property
     def class_metric(self) -> str: ...
 
@@ -46,6 +61,9 @@ class RunSamples(Protocol):
         """Where the intervals come from."""
 
     def overall(self) -> Samples: ...
+
+    def errors(self) -> Samples:
+        """The mean errors of the matches."""
 
     def by_class(self) -> Samples: ...
 
@@ -63,6 +81,10 @@ class ObjectSamples:
     drawn: Resampling
     class_metric = "AP"
 
+    @staticmethod
+    def units(results: Sequence[ObjectResult], frames: Frames) -> Units:
+        return units_without_scenes(frames, object_signals(results, frames))
+
     @property
     def note(self) -> str:
         return self.drawn.note
@@ -77,7 +99,16 @@ class ObjectSamples:
         scored = self._unit >= 0
         tallies = (np.bincount(self._unit[scored], count, self.drawn.units) for count in by_frame[scored].T)
         metrics = {"mAP": class_mean(self._drawn_ap(None)), **rates(*self.drawn.totals(np.array(list(tallies), float)))}
-        return {name: Sample(values, len(self._counted), self.drawn.units) for name, values in metrics.items()}
+        return {name: Sample.of(values, self._held) for name, values in metrics.items()}
+
+    def errors(self) -> Samples:
+        result, samples = self.result, {}
+        unit = self._unit[result.task.labels.frame[result.matches.pairs.label[result.hits]]]
+        for name, values in result.errors.items():
+            known = ~np.isnan(values)
+            total, held = (np.bincount(unit[known], each, self.drawn.units) for each in (values[known], None))
+            samples[name] = Sample.of(ratio(*self.drawn.totals(np.array([total, held], float))), held.astype(float))
+        return samples
 
     def by_class(self) -> Samples:
         task = self.result.task
@@ -91,7 +122,7 @@ class ObjectSamples:
         for table, cause in ((task.predictions, diagnosis.prediction_cause), (task.labels, diagnosis.label_cause)):
             tally += self.drawn.tally(self._unit[table.frame[cause >= 0]], cause[cause >= 0], len(CAUSES))
         totals = zip(CAUSES, self.drawn.totals(tally), strict=True)
-        return {cause: Sample(values, len(self._counted), self.drawn.units) for cause, values in totals}
+        return {cause: Sample.of(values, self._held) for cause, values in totals}
 
     def slice_metric(self, dimension: str) -> str:
         """A column that only labels have says nothing of false positives."""
@@ -115,6 +146,11 @@ class ObjectSamples:
     def _counted(self) -> Ints:
         return np.flatnonzero(self.result.matches.label_roles.counts)
 
+    @cached_property
+    def _held(self) -> Floats:
+        held: Floats = self._label_tally(self._counted, np.zeros(len(self.result.task.labels), np.int8), 1)[0]
+        return held
+
     def _label_tally(self, rows: Ints, group: Ints, groups: int) -> Floats:
         return self.drawn.tally(self._unit[self.result.task.labels.frame[rows]], group[rows], groups)
 
@@ -137,6 +173,10 @@ class GridSamples:
     drawn: Resampling
     class_metric = "IoU"
 
+    @staticmethod
+    def units(results: Sequence[GridResult], frames: Frames) -> Units:
+        return units_without_scenes(frames, grid_signals(results, frames))
+
     @property
     def note(self) -> str:
         return self.drawn.note
@@ -149,13 +189,15 @@ class GridSamples:
         metrics = {"mIoU": class_mean(_iou(self._totals)), **rates(*self._totals.sum(axis=1))}
         return self._whole(metrics)
 
+    def errors(self) -> Samples:
+        return {}
+
     def by_class(self) -> Samples:
         tp, _, fn = self._tally(self._scored)
         return _samples(self.result.task.classes, _iou(self._totals), tp + fn)
 
     def by_cause(self) -> Samples:
-        _, fp, fn = self._totals.sum(axis=1)
-        return self._whole({"false cells": fp, "missed cells": fn})
+        return self._whole(dict(zip(CELL_CAUSES, self._totals.sum(axis=1)[1:], strict=True)))
 
     def slice_metric(self, dimension: str) -> str:
         return "mIoU"
@@ -193,9 +235,8 @@ class GridSamples:
         return tally.T
 
     def _whole(self, metrics: Mapping[str, Floats]) -> Samples:
-        tp, _, fn = self._totals[..., 0]
-        labels = int((tp + fn).sum())
-        return {name: Sample(values, labels, self.drawn.units) for name, values in metrics.items()}
+        tp, _, fn = self._tally(self._scored).sum(axis=1)
+        return {name: Sample.of(values, tp + fn) for name, values in metrics.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,14 +246,18 @@ class TrackSamples:
     result: TrackResult
     drawn: Resampling
 
+    @staticmethod
+    def units(results: Sequence[TrackResult], frames: Frames) -> Units:
+        return scene_units(frames)
+
     @property
     def class_metric(self) -> str:
         return self.result.task.headline
 
     @property
     def note(self) -> str:
-        too_few = f"Tracks need {FEWEST_SCENES} scenes for an interval: a track's frames cannot be drawn apart."
-        return self.drawn.note if self.drawn.over == "scenes" else too_few
+        too_few = f"Tracks need {FEWEST_UNITS} scenes for a verdict: a track's frames cannot be drawn apart."
+        return self.drawn.note if self.drawn.units >= FEWEST_UNITS else too_few
 
     @property
     def dimensions(self) -> dict[str, Dimension]:
@@ -221,13 +266,17 @@ class TrackSamples:
     def overall(self) -> Samples:
         summary, headline = self.result.summary(), self.class_metric
         samples = {name: _bare(summary, name) for name in (headline, "MOTA", "IDF1", "f1") if name in summary}
-        if self.drawn.over == "scenes":
+        if self.drawn.units >= FEWEST_UNITS:
             frames, counts = self.result.task.frames, self.result.scene_counts()
             unit = np.full(len(counts), -1)
             np.maximum.at(unit, frames.scene_index, self.drawn.units_of(frames))
             values = self.result.headline_of(self.drawn.weights[unit[unit >= 0]].T @ counts[unit >= 0])
-            samples[headline] = samples[headline]._replace(values=values, units=self.drawn.units)
+            samples[headline] = Sample.of(values, self.result.scenes()[["tp", "fn"]].sum(axis=1).to_numpy(float))
         return samples
+
+    def errors(self) -> Samples:
+        summary = self.result.summary()
+        return {"mae_m": _bare(summary, "mae_m")} if "mae_m" in summary else {}
 
     def by_class(self) -> Samples:
         rows = self.result.classes().to_dict("index")
@@ -255,4 +304,4 @@ def _iou(totals: Floats) -> Floats:
 def _samples(names: Sequence[str], values: Floats, labels: Floats) -> Samples:
     """Of the groups that have labels. `labels` is (groups, units)."""
     rows = zip(names, values, labels, strict=True)
-    return {name: Sample(row, int(held.sum()), int(np.count_nonzero(held))) for name, row, held in rows if held.any()}
+    return {name: Sample.of(row, held) for name, row, held in rows if held.any()}

@@ -1,0 +1,45 @@
+"""The presenters of one task in several runs."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pandas as pd
+
+from bevlens.dashboard.charts import curves
+from bevlens.dashboard.charts.comparison import run_colours
+from bevlens.dashboard.charts.style import Chart
+from bevlens.dashboard.html import markup
+from bevlens.dashboard.html.comparison import leaderboard
+from bevlens.dashboard.presenters import wording
+from bevlens.dashboard.presenters.base import Presenter
+from bevlens.metrics import Comparison
+
+
+class ComparisonPresenter(NamedTuple):
+    comparison: Comparison
+    runs: Mapping[str, Presenter]  # the baseline first
+
+    def settings_note(self) -> str:
+        """The thresholds that all runs share. The leaderboard gives each run's score where those differ."""
+        result, is_shared = self.comparison.results[self.comparison.baseline], self._scores() is None
+        note = wording.settings_text(result.task, result.options, with_score=is_shared)
+        return note + ("" if is_shared else ", each run at its own score") + wording.subset_note(self.comparison.subset)
+
+    def leaderboard(self) -> str:
+        table = leaderboard(self.comparison)
+        if scores := self._scores():
+            table.insert(0, "score", pd.Series(scores))
+        return markup.table(table, run_colours(self.comparison))
+
+    def pr_curves(self, class_name: str = "") -> Chart | None:
+        """Each run's curve, for one class or all pooled. None unless every run has scores."""
+        colours = run_colours(self.comparison)
+        each = [(name, curve, colours[name]) for name, run in self.runs.items() if (curve := run.pr_curve(class_name))]
+        return curves.overlaid(each) if len(each) == len(self.runs) else None
+
+    def _scores(self) -> dict[str, str] | None:
+        """None if all runs are cut alike."""
+        results = self.comparison.results
+        texts = {name: wording.score_text(each.task, each.options) or "uncut" for name, each in results.items()}
+        by_class = [wording.own_values(each.options, "score") for each in results.values()]
+        return texts if len(set(texts.values())) > 1 or any(own != by_class[0] for own in by_class) else None

@@ -1,0 +1,67 @@
+"""A digest of the labels that a result counts, by which a stored result is known to rest on the same ones.
+
+It is kept in users' files, so it must not change between versions, nor with the order of rows or the file's format.
+"""
+
+import hashlib
+import zlib
+from collections.abc import Iterable, Sequence
+from functools import singledispatch
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bevlens.metrics.data.arrays import Floats, Ints
+from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE
+from bevlens.metrics.scoring.grids.result import GridResult
+from bevlens.metrics.scoring.objects.result import ObjectResult
+from bevlens.metrics.scoring.task import Result
+from bevlens.metrics.scoring.tracks.motion import places
+from bevlens.metrics.scoring.tracks.result import TrackResult
+
+_STEPS = 256  # per metre, pixel or radian; a power of two, so that no short decimal lies midway between steps
+_PRIME = np.uint64(0x100000001B3)
+
+
+@singledispatch
+def label_digest(result: Result) -> str:
+    raise NotImplementedError
+
+
+@label_digest.register
+def _of_objects(result: ObjectResult) -> str:
+    labels = result.task.labels
+    rows = np.flatnonzero(result.matches.label_roles.counts)
+    columns = (column[rows] for column in result.task.shape.columns(labels).values())
+    return _digest(labels.frames, labels.frame[rows], labels.classes, labels.cls[rows], columns)
+
+
+@label_digest.register
+def _of_grids(result: GridResult) -> str:
+    """The cells of each class in each frame, which are known without reading the grids again."""
+    frames = Subset(result.subset.scenes, result.subset.frames)
+    whole = GridResult(result.task, result.settings._replace(height=None, score=DEFAULT_SCORE), frames)
+    tp, _, fn = whole.class_counts_by_frame().T
+    cls, frame = np.nonzero(tp + fn)
+    return _digest(result.task.frames, frame, result.task.classes, cls, [(tp + fn)[cls, frame]])
+
+
+@label_digest.register
+def _of_tracks(result: TrackResult) -> str:
+    labels, identities = result.task.labels, result.task.identities.labels
+    rows = np.flatnonzero(result.subset.keeps(labels))
+    columns = (*places(labels)[rows].T, np.bincount(identities.track)[identities.track[rows]])
+    return _digest(labels.frames, labels.frame[rows], labels.classes, labels.cls[rows], columns)
+
+
+def _digest(frames: Frames, frame: Ints, classes: Sequence[str], cls: Ints, columns: Iterable[Floats | Ints]) -> str:
+    rows = _hashed(frames.ids)[frame] * _PRIME + _hashed(name.casefold() for name in classes)[cls]
+    for column in columns:
+        rows = rows * _PRIME + np.rint(np.nan_to_num(column) * float(_STEPS)).astype(np.int64).view(np.uint64)
+    return hashlib.sha256(np.sort(rows).astype("<u8").tobytes()).hexdigest()[:16]
+
+
+def _hashed(names: Iterable[str]) -> NDArray[np.uint64]:
+    return np.fromiter((zlib.crc32(name.encode(errors="replace")) for name in names), np.uint64)
