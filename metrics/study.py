@@ -6,7 +6,7 @@ from functools import cached_property, partial, reduce
 
 import pandas as pd
 
-from bevlens.metrics.analysis.checks.findings import Finding
+from bevlens.metrics.analysis.checks.findings import Checked, Finding
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.origin import Origin
@@ -61,19 +61,23 @@ class Run:
         return (NO_CACHE if subset else task.cache_key).get(("official", on_request), score)
 
     @cached_property
+    def checked(self) -> dict[str, Checked]:
+        """What the input checks tried and found, by task."""
+        progress.report("Checking the inputs")
+        return {
+            name: task.cache_key.get("checks", partial(TASKS[name].check, task.without_own_rules))
+            for name, task in self.tasks.items()
+        }
+
+    @property
     def findings(self) -> list[Finding]:
         """The usual mistakes whose correction would sharply improve the fit."""
-        progress.report("Checking the inputs")
-        return [
-            finding
-            for name, task in self.tasks.items()
-            for finding in task.cache_key.get("findings", partial(TASKS[name].find_mistakes, task.without_own_rules))
-        ]
+        return [finding for checked in self.checked.values() for finding in checked.findings]
 
     def further_findings(self, results: Iterable[Result]) -> list[Finding]:
         """Those that matter only under the thresholds of these results."""
-        each = (TASKS[result.task.name].mistakes_under(result.task, result.options) for result in results)
-        return [finding for findings in each for finding in findings if finding not in self.findings]
+        each = (TASKS[result.task.name].check_under(result.task, result.options) for result in results)
+        return [finding for checked in each for finding in checked.findings if finding not in self.findings]
 
     @cached_property
     def warnings(self) -> list[str]:

@@ -9,8 +9,8 @@ import pandas as pd
 
 from bevlens.metrics.analysis.bootstrap.samples import GridSamples, ObjectSamples, RunSamples, TrackSamples
 from bevlens.metrics.analysis.changes import Changes, changes_between
-from bevlens.metrics.analysis.checks import boxes, grids, images, polylines
-from bevlens.metrics.analysis.checks.findings import Finding
+from bevlens.metrics.analysis.checks import boxes, grids, images, polylines, tracks
+from bevlens.metrics.analysis.checks.findings import Checked
 from bevlens.metrics.analysis.class_coverage import class_warnings
 from bevlens.metrics.analysis.object_table import object_table
 from bevlens.metrics.data.boxes import Boxes
@@ -71,9 +71,9 @@ class TaskKind:
     build: Callable[[Any, Any, Any], Task]  # of (labels, predictions, a protocol's rules or None)
     # Of (its name, class names by number, other settings): how an `Evaluator` takes its frames.
     collector: Callable[[str, Mapping[int, str], Options], Collector]
-    find_mistakes: Callable[[Any], list[Finding]] = lambda task: []
-    # Further mistakes that matter only under these thresholds.
-    mistakes_under: Callable[[Any, Options], list[Finding]] = lambda task, options: []
+    check: Callable[[Any], Checked] = lambda task: Checked()
+    # Further checks that matter only under these thresholds.
+    check_under: Callable[[Any, Options], Checked] = lambda task, options: Checked()
     derivation: Derivation | None = None
     # The keys of bevlens.toml for sensor files that can be shown with these labels.
     sensors: Callable[[Any], Iterable[str]] = lambda labels: ("lidar", "cameras")
@@ -100,26 +100,27 @@ TASKS = {
         OBJECTS,
         partial(ObjectTask, BOXES),
         partial(ObjectCollector, BOX_ARRAYS),
-        boxes.find_mistakes,
-        boxes.mistakes_in_3d,
+        boxes.check,
+        boxes.check_in_3d,
         sensors=_box_sensors,
     ),
     "polylines": TaskKind(
-        OBJECTS, partial(ObjectTask, POLYLINES), partial(ObjectCollector, LINE_ARRAYS), polylines.find_mistakes
+        OBJECTS, partial(ObjectTask, POLYLINES), partial(ObjectCollector, LINE_ARRAYS), polylines.check
     ),
-    "occupancy": TaskKind(GRIDS, GridTask, _no_arrays, grids.find_mistakes),
+    "occupancy": TaskKind(GRIDS, GridTask, _no_arrays, grids.check),
     "images": TaskKind(
         OBJECTS,
         partial(ObjectTask, IMAGES),
         partial(ObjectCollector, IMAGE_ARRAYS),
-        images.find_mistakes,
+        images.check,
         sensors=_pictures,
     ),
-    "masks": TaskKind(GRIDS, GridTask, _no_arrays, grids.find_mistakes, sensors=_pictures),
+    "masks": TaskKind(GRIDS, GridTask, _no_arrays, grids.check, sensors=_pictures),
     "tracks": TaskKind(
         TRACKS,
         track_task,
         partial(ObjectCollector, TRACK_ARRAYS),
+        tracks.check,
         derivation=Derivation(
             "boxes", "track", tracks_of, {"kitti": "kitti_tracking", "nuscenes": "nuscenes_tracking"}
         ),

@@ -10,7 +10,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from bevlens.metrics.data import class_names
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
+from bevlens.metrics.data.class_names import is_named, no_such_class
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.grid_layout import GridLayout, centred
 from bevlens.metrics.data.origin import Origin
@@ -58,7 +60,9 @@ class Grids:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.layout.classes
+        """Probabilities tell only free from occupied."""
+        is_binary = len(self.layout.classes) == 2 and self.layout.free == 0
+        return ("free", "occupied") if self.has_probabilities and not is_binary else self.layout.classes
 
     def check(self) -> None:
         """Cells are checked as each frame is read."""
@@ -71,11 +75,7 @@ class Grids:
             given = msgspec.convert(declared, _Conventions)
         except msgspec.ValidationError as error:
             raise InputError(f"{error}. Grids have axes and classes.", self.origin.path, field="conventions") from None
-        names = given.classes
-        renamed = names if isinstance(names, dict) else dict(zip(self.classes, names, strict=False))
-        if unknown := [name for name in (*renamed, *renamed.values()) if name not in self.classes]:
-            problem = f"there is no class {unknown[0]!r}. These files have: {some_of(self.classes, 20)}."
-            raise InputError(problem, self.origin.path, field="conventions.classes")
+        renamed = self._renamed(given.classes) if given.classes else {}
         turned = self if given.axes is None else self._with_axes(given.axes)
         return replace(turned, renamed=renamed)
 
@@ -94,7 +94,29 @@ class Grids:
                 sizes = size_text(stored.masks[name].shape), size_text(stored.values.shape)
                 raise InputError("the mask is {}, but the grid is {}.".format(*sizes), path, field=name)
         masks = {name: oriented(stored.masks[name], self.axes) for name in self.masks}
-        return Grid(_probabilities(values, path) if self.has_probabilities else self._class_ids(values, path), masks)
+        if not self.has_probabilities:
+            return Grid(self._class_ids(values, path), masks)
+        return Grid(1 - _probabilities(values, path) if self.renamed else _probabilities(values, path), masks)
+
+    def _renamed(self, names: dict[str, str] | list[str]) -> dict[str, str]:
+        """The classes whose values stand for another class."""
+
+        def error(problem: str) -> InputError:
+            return InputError(problem, self.origin.path, field=f"conventions.{self.origin.task}.classes")
+
+        if isinstance(names, list):
+            if len(names) > len(self.classes):
+                raise error(f"lists {len(names)} classes, but these files have {len(self.classes)}.")
+            names = dict(zip(self.classes, names, strict=False))
+        spelled = {name.casefold(): name for name in self.classes}
+        unknown = [key for key in names if not any(is_named(name, key) for name in self.classes)]
+        if unknown := unknown + [name for name in names.values() if name.casefold() not in spelled]:
+            raise error(no_such_class(unknown[0], self.classes))
+        meant = {name: spelled[class_names.looked_up(name, names, name).casefold()] for name in self.classes}
+        renamed = {name: other for name, other in meant.items() if other != name}
+        if self.has_probabilities and len(renamed) == 1:
+            raise error("these files hold probabilities, whose two classes can only be exchanged.")
+        return renamed
 
     def _with_axes(self, text: str) -> Self:
         axes = (*text.lower().replace(" ", "").split(","), "z")[:3]

@@ -15,6 +15,7 @@ from tomlkit.items import InlineTable
 
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.project.file import FORMAT, Inputs, Project, Tables
+from bevlens.metrics.readers.files.remote import Url
 from bevlens.metrics.runtime import outputs
 from bevlens.metrics.runtime.errors import InputError, writing
 from bevlens.metrics.runtime.files import read_bytes
@@ -117,10 +118,10 @@ def _check_same_inputs(document: Mapping[str, Any], project: Project, path: Path
         raise InputError("names other labels or predictions than those loaded. Save under another name.", path)
 
 
-def _paths(sources: Mapping[str, Any]) -> dict[str, Path]:
-    if not all(isinstance(source, Path) for source in sources.values()):
+def _paths(sources: Mapping[str, Any]) -> dict[str, Path | Url]:
+    if not all(isinstance(source, Path | Url) for source in sources.values()):
         raise InputError("a bevlens.toml can name only files. Save the DataFrames first, and load those.")
-    return {key: source.resolve() for key, source in sources.items()}
+    return {key: source if isinstance(source, Url) else source.resolve() for key, source in sources.items()}
 
 
 def _top_keys(study: Study, run: str | None, title: str | None) -> dict[str, Any]:
@@ -136,7 +137,9 @@ def _write_side(
 ) -> None:
     for key, path in _paths({**side.sources, **companions}).items():
         written = table.get(key)
-        if folder is None:
+        if isinstance(path, Url):
+            table[key] = path.text
+        elif folder is None:
             table[key] = path.as_posix()
         elif not isinstance(written, str) or (folder / os.path.expanduser(written)).resolve() != path:  # noqa: PTH111
             table[key] = _written(path, folder)

@@ -14,6 +14,8 @@ import pandas as pd
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.project import keys
 from bevlens.metrics.project.keys import COMPANIONS, LAYOUTS, RUN_FACTS, STEP
+from bevlens.metrics.readers import table_columns
+from bevlens.metrics.readers.files.remote import Url
 from bevlens.metrics.readers.frame_arrays import InMemory
 from bevlens.metrics.readers.source import SETTINGS_FILE
 from bevlens.metrics.runtime.errors import InputError, reading, some_of
@@ -37,7 +39,7 @@ _BARE_KEY = re.compile(r"[\w-]+", re.ASCII)
 class Inputs:
     """The labels, or one run. A source under the key "path" may hold any tasks."""
 
-    sources: Mapping[str, Path | pd.DataFrame | InMemory]
+    sources: Mapping[str, Path | Url | pd.DataFrame | InMemory]
     conventions: Tables = field(default_factory=dict)
     facts: Mapping[str, float] = field(default_factory=dict)
 
@@ -127,18 +129,19 @@ class Project:
             raise InputError(f"was written by a newer bevlens; this one reads format {FORMAT}.", path, field="format")
         warnings = top.unknown_keys(keys.TOP)
         labels, runs = top.of_files("labels"), top.of_files("runs", "runs.my_model")
-        if not (runs.values or (or_map and labels.paths(("path", *TASKS, "stmap")))):
+        if not (runs.values or (or_map and (labels.sources() or labels.paths(["stmap"])))):
             raise InputError("names no run. Add a table such as [runs.my_model].", path, field="runs")
         sides = {name: runs.of_files(name) for name in runs.values}
         warnings += labels.unknown_keys(keys.LABELS) + [
             text for run in sides.values() for text in run.unknown_keys(keys.RUN)
         ]
+        warnings += [text for task, place in keys.GRID_LAYOUTS.items() for text in top.table(task).unknown_keys(place)]
         protocols, subset = top.get("protocol", str | list[str], []), top.table("subset")
         keys.require_known(
             subset.values, [each.name for each in fields(Subset)], "a key of a subset", subset.prefix, path
         )
         return cls(
-            labels=Inputs({}) if or_map and not labels.paths(("path", *TASKS)) else labels.side(),
+            labels=Inputs({}) if or_map and not labels.sources() else labels.side(),
             runs={name: run.side() for name, run in sides.items()},
             title=top.get("title", str, path.resolve().parent.name),
             file=path,
@@ -196,13 +199,30 @@ class _Table:
 
     def paths(self, names: Sequence[str]) -> dict[str, Path]:
         named = {key: self.get(key, str, "").replace("\\", "/") for key in names}
+        if remote := [key for key, name in named.items() if Url.of(name)]:
+            problem = "must be a local path; only labels and predictions may be URLs."
+            raise InputError(problem, self.path, field=self.prefix + remote[0])
         return {key: self.path.parent / _expanded(name) for key, name in named.items() if name}
 
+    def sources(self) -> dict[str, Path | Url]:
+        found = {key: Url.of(self.get(key, str, "")) or self.paths([key]).get(key) for key in ("path", *TASKS)}
+        return {key: source for key, source in found.items() if source}
+
     def side(self) -> Inputs:
-        if not (sources := self.paths(("path", *TASKS))):
+        if not (sources := self.sources()):
             problem = f"names no file. Give a path for one of {some_of(list(TASKS), 6)}."
             raise InputError(problem, self.path, field=self.prefix.rstrip("."))
-        return Inputs(sources, self.table("conventions").by_task(), self.facts())
+        return Inputs(sources, self.conventions(), self.facts())
+
+    def conventions(self) -> Tables:
+        """A plain `columns` holds for each of the side's tables, under any that the table's task has of its own."""
+        conventions = self.table("conventions")
+        declared = dict(conventions.by_task())
+        for task, columns in table_columns.by_task(self.table("columns").values).items():
+            if columns:
+                own = conventions.table(task)
+                declared[task] = own.values | {"columns": columns | own.table("columns").values}
+        return declared
 
     def facts(self) -> dict[str, float]:
         return {key: self.get(key, _Step if key == STEP else _Fact, None) for key in RUN_FACTS if key in self.values}
@@ -222,10 +242,10 @@ def checked_facts(facts: Mapping[str, object]) -> dict[str, float]:
     return _Table(msgspec.to_builtins(facts, enc_hook=float), Path("facts"), "").facts()
 
 
-def _given(given: object) -> Path | pd.DataFrame:
+def _given(given: object) -> Path | Url | pd.DataFrame:
     if not isinstance(given, str | os.PathLike | pd.DataFrame):
         raise InputError(f"found {given!r:.40} where a path or a DataFrame belongs. For arrays, use an Evaluator.")
-    return given if isinstance(given, pd.DataFrame) else _expanded(os.fspath(given))
+    return given if isinstance(given, pd.DataFrame) else Url.of(os.fspath(given)) or _expanded(os.fspath(given))
 
 
 def _document(path: Path) -> dict[str, Any]:
@@ -248,9 +268,10 @@ def _expanded(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-def _run_names(runs: Sequence[Path | pd.DataFrame]) -> list[str]:
+def _run_names(runs: Sequence[Path | Url | pd.DataFrame]) -> list[str]:
     """File names, or their folders' names where those are what differs."""
-    paths = [run.resolve() if isinstance(run, Path) else Path("predictions") for run in runs]
+    places = [run.path if isinstance(run, Url) else run for run in runs]
+    paths = [place.resolve() if isinstance(place, Path) else Path("predictions") for place in places]
     for names in ([path.stem for path in paths], [path.parent.name for path in paths]):
         if len(set(names)) == len(names):
             return names

@@ -12,9 +12,10 @@ from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.table import Table
 from bevlens.metrics.project.file import Inputs, Project
 from bevlens.metrics.readers import plain_tables, recognition
+from bevlens.metrics.readers.files.remote import Url
 from bevlens.metrics.readers.frame_arrays import InMemory
 from bevlens.metrics.readers.source import Source
-from bevlens.metrics.readers.tracks import ngsim
+from bevlens.metrics.readers.static_maps import cut_to_frames
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.tasks import TASKS, derivations
 
@@ -29,11 +30,16 @@ def read_side(side: Inputs, project: Project, labels: Mapping[str, Table] | None
             tables += recognition.read(source)
         elif isinstance(given, InMemory):
             tables.append(recognition.finished(given.read(source), source))
+        elif isinstance(given, Url):
+            tables += recognition.read_url(given, source)
         else:
-            reader = ngsim if ngsim.is_ngsim(ngsim.COLUMNS.known(map(str, given.columns))) else plain_tables
-            tables.append(recognition.finished(reader.from_dataframe(given, source), source))
+            tables.append(recognition.read_dataframe(given, source))
     by_task = {table.origin.task: table for table in tables}
-    if idle := [task for task, declared in side.conventions.items() if declared and task not in by_task]:
+    # A plain `columns` is declared for boxes and polylines alike, and need only reach one of them.
+    shared = {"columns"} if any(side.conventions.get(task, {}).get("columns") for task in by_task) else set()
+    if idle := [
+        task for task, declared in side.conventions.items() if declared.keys() - shared and task not in by_task
+    ]:
         whose = "the labels" if labels is None else "this run's files"
         raise InputError(
             f"{whose} hold {', '.join(by_task)}, and no {idle[0]}.", project.file, field=f"conventions.{idle[0]}"
@@ -58,9 +64,12 @@ def require_effect(project: Project, labels: Mapping[str, Table]) -> None:
 
 def with_known_frames(tables: dict[str, Table], project: Project) -> dict[str, Table]:
     """Sources share frame ids, so what one knows of a frame, such as its scene or pose, holds for all."""
+    path = project.companions.get("frames")
+    listed = None if path is None else plain_tables.read_frames(path, project.labels.conventions)
+    tables = cut_to_frames(tables, listed)
     known = [table.frames for table in tables.values()]
-    if "frames" in project.companions:
-        known.insert(0, listed := plain_tables.read_frames(project.companions["frames"]))
+    if listed is not None:
+        known.insert(0, listed)
         tables = {task: _with_empty_frames(table, listed) for task, table in tables.items()}
 
     def described(frames: Frames) -> Frames:

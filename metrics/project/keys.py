@@ -5,6 +5,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from bevlens.metrics.readers.conventions import BoxConventions
+from bevlens.metrics.readers.grids import layouts
 from bevlens.metrics.readers.images.columns import Reading
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.grids.measured import GridOptions
@@ -20,6 +21,7 @@ LAYOUTS = (*(name for name, kind in TASKS.items() if kind.family.has_layout), "s
 
 _SIDE = ("path", *TASKS, "conventions", "columns")
 TOP, LABELS, RUN = "at the top level, above any table", "under [labels]", "under [runs.NAME]"
+GRID_LAYOUTS = {task: f"under [{task}]" for task in layouts.KEYS}
 _TABLES = {
     TOP: (
         *("format", "title", "run", "protocol", "marks"),
@@ -27,6 +29,7 @@ _TABLES = {
     ),
     LABELS: (*_SIDE, *COMPANIONS),
     RUN: (*_SIDE, *RUN_FACTS),
+    **{place: layouts.KEYS[task] for task, place in GRID_LAYOUTS.items()},
 }
 _LEAVES = {
     "under [thresholds.TASK]": [
@@ -36,7 +39,6 @@ _LEAVES = {
     "under [subset]": ("scenes", "frames", "classes", "range_m", "sector_deg"),
     "under [rules.TASK]": ("range_m", "region", "zones", "ignore"),
     "under [gate]": ("max_drop",),
-    "under [occupancy]": ("voxel_size", "drivable", "ray_origins"),
 }
 
 
@@ -48,7 +50,7 @@ def unknown_keys(table: Mapping[str, object], place: str, prefix: str, path: Pat
         homes = [home for home, keys in (_TABLES | _LEAVES).items() if spelled in keys and home != place]
         if homes and spelled not in known:
             raise InputError(f"this key has no effect here. It belongs {' or '.join(homes)}.", path, field=prefix + key)
-        for home in (place, *_TABLES):
+        for home in (place, TOP, LABELS, RUN):
             if meant := near_miss(key, _TABLES[home]):
                 advice = f"Did you mean {meant}{'' if home == place else f', {home}'}? Your own keys go under [notes]."
                 raise InputError(f"there is no such key. {advice}", path, field=prefix + key)

@@ -1,13 +1,16 @@
-"""Plain tables of boxes or polylines, a row per object: CSV, Parquet, JSON Lines or a DataFrame."""
+"""Plain tables of boxes or polylines, a row per object: CSV, Parquet, JSON Lines, GeoJSON or a DataFrame."""
 
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
@@ -16,67 +19,108 @@ from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.pairing import check_unique
 from bevlens.metrics.data.polylines import Polylines, Vertices, spans_of
 from bevlens.metrics.data.poses import pose_matrices, yaw_of
+from bevlens.metrics.readers import static_maps
+from bevlens.metrics.readers.files import shards
+from bevlens.metrics.readers.files.geojson import is_geojson
 from bevlens.metrics.readers.files.sheet_files import known_columns, read_sheet, sheet_of
 from bevlens.metrics.readers.files.sheets import Sheet, Vocabulary
+from bevlens.metrics.readers.grids.folders import counting_order
 from bevlens.metrics.readers.polylines.line_cells import read_lines
 from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.table_columns import COLUMNS, FOOTPRINT, QUATERNION, MissingColumns, declared_columns
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.memo import memoized
 
 NAME = "plain table"
 IS_CACHED = True
-COLUMNS = Vocabulary(
-    {
-        "frame": ("frame_id",),
-        "scene": ("scene_id", "log", "log_id", "sequence", "sequence_id"),
-        "class": ("label", "category", "class_name", "category_name", "cls"),
-        "score": ("confidence", "conf"),
-        **{axis: (f"{axis}_m", f"c{axis}", f"center_{axis}", f"centre_{axis}", f"t{axis}_m") for axis in "xyz"},
-        **{side: (side[0], f"{side}_m") for side in ("length", "width", "height")},
-        "yaw": ("heading", "yaw_rad", "heading_rad"),
-        **dict.fromkeys(("qw", "qx", "qy", "qz", "points"), ()),
-        **{f"v{axis}": (f"velocity_{axis}", f"vel_{axis}") for axis in "xy"},
-        "track": ("track_id", "track_uuid", "tracking_id"),
-        "lidar_points": ("num_lidar_pts", "num_lidar_points", "lidar_pts", "num_interior_pts", "num_points_in_gt"),
-        "geometry": ("wkt", "geom"),
-    },
-    text=("frame", "scene", "class"),
-    stand_ins={
-        "frame": ("sample_token", "frame_idx", "frame_index", "timestamp_ns", "timestamp"),
-        "scene": ("scene_name", "scene_token", "seq"),
-        "class": ("detection_name", "type", "class_id", "category_id", "label_id"),
-        "score": ("detection_score", "probability"),
-    },
-)
-_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson")
-_FOOTPRINT = ("x", "y", "length", "width")
-_QUATERNION = ("qw", "qx", "qy", "qz")
+LACKS_Z = "lacks z"  # in the context of boxes
+_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".geojson")
 _POSE = ("ego_x", "ego_y", "ego_yaw")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_WHOLE_NUMBER = re.compile(r"([0-9]+)\.0+")
+_REPEATED = "its frame is in an earlier shard"
 
 
 def recognises(source: Source) -> bool:
+    suffix = source.path.suffix.lower()
+    if source.path.is_dir():
+        return bool(_shards(source)) and (not source.is_guess or _is_this_side(_known(source), source))
     if not source.path.is_file():
         return False
-    suffix = source.path.suffix.lower()
-    if not source.is_guess:  # a table that lacks a column is better told so than left unrecognised
-        fewest_known = 5 if suffix == ".json" else 3
-        return suffix in _SUFFIXES or len(known_columns(source.path, source.head, COLUMNS)) >= fewest_known
-    known = known_columns(source.path, source.head, COLUMNS) if suffix in (*_SUFFIXES, ".txt") else set()
-    has_shape = known >= {*_FOOTPRINT} or bool(known & {"geometry", "points"})
-    return known >= {"frame", "class"} and has_shape and ("score" in known) != source.is_labels
+    if source.is_guess:
+        return suffix in (*_SUFFIXES, ".txt") and _is_this_side(_known(source), source)
+    # A table that lacks a column is better told so than left unrecognised.
+    return suffix in _SUFFIXES or is_geojson(source.head) or len(_known(source)) >= (5 if suffix == ".json" else 3)
+
+
+def files_of(source: Source) -> list[Path]:
+    return _shards(source) or [source.path]
+
+
+def settings_of(source: Source) -> object:
+    return declared_columns(source), source.conventions.get("polylines", {}).get("window")
 
 
 def read(source: Source) -> Boxes | Polylines:
-    return _table(read_sheet(source.path, COLUMNS), source)
+    vocabulary = _vocabulary(source, partial(_known_under, source))
+    if not source.path.is_dir():
+        return _table(read_sheet(source.path, vocabulary), source)
+    sheet, repeats = shards.read_shards(source.path, _shards(source), vocabulary)
+    try:
+        table = _table(sheet, source)
+        table.check()
+    except MissingColumns:
+        raise
+    except InputError:
+        for file in _shards(source):  # alone, a shard names itself and its own row
+            _table(Sheet.of(shards.read_shard(source.path, file), file, vocabulary), source).check()
+        raise
+    return replace(table, origin=replace(table.origin, left_out={_REPEATED: repeats} if repeats else {}))
 
 
 def from_dataframe(df: pd.DataFrame, source: Source) -> Boxes | Polylines:
-    return _table(sheet_of(df, source.path, COLUMNS), source)
+    vocabulary = _vocabulary(source, lambda each: each.known(map(str, df.columns)))
+    return _table(sheet_of(df, source.path, vocabulary), source)
 
 
-def read_frames(path: Path) -> Frames:
-    """A row per frame: its id, its scene, the ego vehicle's pose and any columns to slice on."""
-    sheet = read_sheet(path, COLUMNS)
+@memoized()
+def _shards(source: Source) -> list[Path]:
+    return shards.shard_files(source.path) if source.path.is_dir() else []
+
+
+def _known_under(source: Source, vocabulary: Vocabulary) -> set[str]:
+    if source.path.is_dir():
+        return vocabulary.known(shards.headers_of(source.path, _shards(source)))
+    return known_columns(source.path, source.head, vocabulary)
+
+
+def _known(source: Source) -> set[str]:
+    return _known_under(source, _vocabulary(source, partial(_known_under, source)))
+
+
+def _vocabulary(source: Source, known: Callable[[Vocabulary], set[str]]) -> Vocabulary:
+    """With the headers that are declared for the task whose columns this table has."""
+    declared = declared_columns(source)
+    if not declared:
+        return COLUMNS
+    boxes, lines = (replace(COLUMNS, declared=declared.get(task, {})) for task in ("boxes", "polylines"))
+    is_lines = not known(boxes) >= {"x", "y"} and known(lines) & {"geometry", "points"}
+    return lines if source.task == "polylines" or (source.task is None and is_lines) else boxes
+
+
+def _is_this_side(known: set[str], source: Source) -> bool:
+    has_shape = known >= {*FOOTPRINT} or bool(known & {"geometry", "points"})
+    return known >= {"frame", "class"} and has_shape and ("score" in known) != source.is_labels
+
+
+def read_frames(path: Path, conventions: Mapping[str, Mapping[str, Any]] | None = None) -> Frames:
+    """A row per frame: its id, its scene, the ego vehicle's pose and any columns to slice on.
+
+    It may name the frame and the scene as the labels' `conventions` say that their tables do.
+    """
+    declared = declared_columns(Source(path, True, conventions=conventions or {})).values()
+    own = {name: header for columns in declared for name, header in columns.items() if name in ("frame", "scene")}
+    sheet = read_sheet(path, replace(COLUMNS, declared=own))
     sheet.require(["frame"], "Frames")
     ids, scenes = (np.array(names, object)[codes] for codes, names in (sheet.codes("frame"), _scene_codes(sheet)))
     extra = {
@@ -105,36 +149,60 @@ def _poses(sheet: Sheet) -> Floats | None:
 def _table(sheet: Sheet, source: Source) -> Boxes | Polylines:
     if not sheet.columns and not source.is_labels:  # a model that found nothing may write nothing at all
         is_map = source.task == "polylines" or (source.task is None and "boxes" not in source.labels)
-        names = ["frame", "class", "score", *(["points"] if is_map else [*_FOOTPRINT, "yaw"])]
-        sheet = sheet_of(pd.DataFrame(columns=names), sheet.path, COLUMNS)
+        names = ["frame", "class", "score", *(["points"] if is_map else [*FOOTPRINT, "yaw"])]
+        sheet, source = sheet_of(pd.DataFrame(columns=names), sheet.path, COLUMNS), replace(source, conventions={})
     lines = [name for name in ("geometry", "points") if name in sheet.columns]
     # Beside the columns of a box, "points" counts lidar returns.
-    if lines and (source.task == "polylines" or not {"x", "y"} <= sheet.columns.keys()):
-        return _polylines(sheet, source, lines[0])
-    if source.task == "polylines" or (not sheet.columns.keys() & {*_FOOTPRINT} and "polylines" in source.labels):
-        sheet.require(["frame", "class", "geometry"], "Polylines")
+    if source.task == "polylines" or (lines and not {"x", "y"} <= sheet.columns.keys()):
+        return _polylines(sheet, source, (*lines, "geometry")[0])
+    if not sheet.columns.keys() & {*FOOTPRINT} and "polylines" in source.labels and "boxes" not in source.labels:
+        return _polylines(sheet, source, "geometry")
     return _boxes(sheet, source)
 
 
 def _polylines(sheet: Sheet, source: Source, column: str) -> Polylines:
-    shared = _objects(sheet, source, "polylines", [column], [], {"points": sheet.headers[column]})
-    xyz, counts = read_lines(sheet, column)
-    return Polylines(**shared, vertices=Vertices(xyz), span=spans_of(counts))
+    is_static = source.is_labels and "frame" not in sheet.columns and {"class", column} <= sheet.columns.keys()
+    if is_static:
+        placeholder = pa.chunked_array([pa.repeat(static_maps.STATIC, len(sheet))])
+        sheet = replace(sheet, columns={**sheet.columns, "frame": placeholder})
+    shared = _objects(sheet, source, "polylines", [column], [], {"points": sheet.headers.get(column, column)})
+    found = read_lines(sheet, column)
+    if found.holes:
+        said = f"{sheet.path.name}: {found.holes:,} holes are not scored, since a polygon stands for its outer ring."
+        shared["origin"] = replace(shared["origin"], warnings=(said,))
+    rows = Polylines(**shared, vertices=Vertices(found.points), span=np.zeros((len(sheet), 2), np.int64))
+    lines = replace(rows if len(found.owner) == len(rows) else rows[found.owner], span=spans_of(found.counts))
+    _refuse_degrees(lines, column)
+    declared = source.conventions.get("polylines", {})
+    if "window" in declared and not is_static:
+        problem = "applies only to labels that are one map in the world frame, without a frame column."
+        raise InputError(problem, sheet.path, field="conventions.polylines.window")
+    return static_maps.with_window(lines, declared) if is_static else lines
+
+
+def _refuse_degrees(lines: Polylines, column: str) -> None:
+    """By its standard, GeoJSON holds longitude and latitude. Read as metres, every line would match every other."""
+    xy, starts = lines.vertices.xyz[:, :2], lines.span[:, 0]
+    if column == "geometry" and len(lines) and (lines.span[:, 1] > starts).all() and (np.abs(xy) <= (180, 90)).all():
+        extents = (np.maximum.reduceat(xy, starts) - np.minimum.reduceat(xy, starts)).max(axis=1)
+        if 0 < np.median(extents) < 0.02:
+            problem = "its lines are a few thousandths long, as in longitude and latitude. Project them to metres."
+            raise InputError(problem, lines.origin.path, field=lines.origin.field_names["points"])
 
 
 def _boxes(sheet: Sheet, source: Source) -> Boxes:
-    has_quaternion = "yaw" not in sheet.columns and bool(sheet.columns.keys() & {*_QUATERNION})
-    required = [*_FOOTPRINT, *(_QUATERNION if has_quaternion else ["yaw"])]
+    has_quaternion = "yaw" not in sheet.columns and bool(sheet.columns.keys() & {*QUATERNION})
+    required = [*FOOTPRINT, *(QUATERNION if has_quaternion else ["yaw"])]
     has_velocity = sheet.has("vx") and sheet.has("vy")
     optional = ["z", "height", "vx", "vy"] if has_velocity else ["z", "height"]
     shared = _objects(
-        sheet, source, "boxes", required, optional, {"yaw": ", ".join(_QUATERNION)} if has_quaternion else {}
+        sheet, source, "boxes", required, optional, {"yaw": ", ".join(QUATERNION)} if has_quaternion else {}
     )
 
-    x, y, length, width = map(sheet.numbers, _FOOTPRINT)
+    x, y, length, width = map(sheet.numbers, FOOTPRINT)
     height = sheet.numbers("height") if sheet.has("height") else np.full(len(sheet), np.nan)
     z = sheet.numbers("z") if sheet.has("z") else np.nan_to_num(height / 2, posinf=0, neginf=0)
-    quaternion = _stacked(sheet, _QUATERNION) if has_quaternion else None
+    quaternion = _stacked(sheet, QUATERNION) if has_quaternion else None
     shared["origin"] = replace(shared["origin"], z_is_floor=not sheet.has("z"))
     return Boxes(
         **shared,
@@ -143,6 +211,7 @@ def _boxes(sheet: Sheet, source: Source) -> Boxes:
         yaw=sheet.numbers("yaw") if quaternion is None else yaw_of(quaternion),
         quaternion=quaternion,
         velocity=_stacked(sheet, ("vx", "vy")) if has_velocity else None,
+        context={} if sheet.has("z") else {LACKS_Z: True},
     )
 
 
@@ -153,10 +222,9 @@ def _objects(
     required = ["frame", "class", *required]
     if not source.is_labels and len(sheet):
         required.append("score")
-    if set(required) - sheet.columns.keys() == {"score"}:
-        problem = "this column is missing. Predictions need it; if these are the labels, give the labels first."
-        raise InputError(problem, sheet.path, field="score")
-    sheet.require(required, f"{'Labelled' if source.is_labels else 'Predicted'} {task}")
+    sheet.require_declared(declared_columns(source).get(task, {}), task)
+    if not sheet.columns.keys() >= set(required):
+        raise MissingColumns(sheet, source.is_labels, task, required)
     frame, frames = _frames(sheet)
     cls, classes = _classes(sheet)
     return {
@@ -172,11 +240,14 @@ def _objects(
 
 
 def _classes(sheet: Sheet) -> tuple[Ints, tuple[str, ...]]:
-    """Each row's class, and the classes in alphabetical order, each in its commonest letter case."""
+    """Each row's class, and the classes as a person would sort them, each in its commonest letter case."""
     codes, names = sheet.codes("class")
+    names = tuple(number[1] if (number := _WHOLE_NUMBER.fullmatch(name)) else name for name in names)
     spellings = {names[code].casefold(): names[code] for code in np.argsort(np.bincount(codes), kind="stable")}
-    keys, position = np.unique(np.array([name.casefold() for name in names], object), return_inverse=True)
-    return position.astype(np.int32)[codes], tuple(spellings[key] for key in keys)
+    position = {key: index for index, key in enumerate(sorted(spellings, key=counting_order))}
+    return np.array([position[name.casefold()] for name in names], np.int32)[codes], tuple(
+        map(spellings.__getitem__, position)
+    )
 
 
 def _frames(sheet: Sheet) -> tuple[Ints, Frames]:

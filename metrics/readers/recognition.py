@@ -3,6 +3,8 @@
 A reader is a module with `NAME`, `recognises(source)`, which is cheap, and `read(source)`, which returns one table.
 It may set `IS_CACHED` if the table depends only on the labels' formats and on its file, or on `files_of(source)`,
 and on `repr(settings_of(source))`: whatever else it takes from the labels, from bevlens.toml or from small side files.
+A source that holds two tasks needs two readers. The later one names its task as `SHARED_TASK`, and is then asked even
+if an earlier one has taken the source.
 """
 
 import gc
@@ -13,11 +15,21 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+import pandas as pd
+
 from bevlens.metrics.data.pairing import check_unique
 from bevlens.metrics.data.table import Table
+from bevlens.metrics.data.tracks import Tracks
+from bevlens.metrics.readers import plain_tables
 from bevlens.metrics.readers.conventions import with_conventions
+from bevlens.metrics.readers.files import archives
 from bevlens.metrics.readers.files.pickles import is_pickle
+from bevlens.metrics.readers.files.remote import Url, fetched
+from bevlens.metrics.readers.grids import occ3d
 from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.tracks import ngsim
+from bevlens.metrics.readers.tracks.conventions import with_track_conventions
+from bevlens.metrics.readers.unrecognised import plain_route, what_it_seems
 from bevlens.metrics.runtime import disk_cache, progress
 from bevlens.metrics.runtime.errors import InputError, reading, some_of
 
@@ -25,12 +37,18 @@ from bevlens.metrics.runtime.errors import InputError, reading, some_of
 READERS = (
     *("boxes.nuscenes_tables", "boxes.nuscenes_submission"),
     *("polylines.maptr", "polylines.hdmap", "polylines.openlane", "images.coco"),
-    *("boxes.av2", "boxes.waymo", "boxes.mmdet3d", "polylines.toolkit_lines", "boxes.openpcdet"),
+    *("boxes.av2", "boxes.waymo", "boxes.mmdet3d", "polylines.toolkit_lines", "grids.grid_lists", "boxes.openpcdet"),
     *("boxes.kitti", "boxes.lidar_text", "boxes.annotation_tools"),
     *("grids.occ3d", "grids.semantickitti", "images.voc", "images.yolo", "tracks.ngsim", "tracks.mot"),
     *("grids.label_maps", "grids.plain_grids", "plain_tables"),
 )
 _MOST_CHILDREN = 200
+# Conventions that a format's reader has applied by itself.
+_READING_KEYS = {
+    (plain_tables.NAME, "boxes"): ("columns",),
+    (plain_tables.NAME, "polylines"): ("columns", "window"),
+    (ngsim.NAME, "tracks"): ("columns",),
+}
 
 
 def read(source: Source) -> list[Table]:
@@ -38,15 +56,34 @@ def read(source: Source) -> list[Table]:
     with reading(source.path):
         if not source.path.exists():
             raise InputError("there is no such file or folder.", source.path)
+        if archives.is_archive(source.path) and not occ3d.recognises(source):  # which reads its submissions in place
+            return _read_archive(source)
         if not (found := _readable(source)):
             raise InputError(_why_unreadable(source), source.path)
         tables = [_read_with(reader, each) for reader, each in found]
     return _one_per_task(tables, source)
 
 
+def read_url(url: Url, source: Source) -> list[Table]:
+    copy = fetched(url)
+    with _known_as(copy, url.shown):
+        return read(replace(source, path=copy))
+
+
+def read_dataframe(df: pd.DataFrame, source: Source) -> Table:
+    reader = ngsim if ngsim.is_ngsim(ngsim.vocabulary(source).known(map(str, df.columns))) else plain_tables
+    return finished(reader.from_dataframe(df, source), source)
+
+
 def finished(table: Table, source: Source) -> Table:
     """A freshly read table, with its declared conventions applied and its values checked."""
-    table = with_conventions(table, source)
+    task = table.origin.task
+    applied = _READING_KEYS.get((table.origin.format, task), ())
+    declared = {key: value for key, value in source.conventions.get(task, {}).items() if key not in applied}
+    if isinstance(table, Tracks):
+        table = with_track_conventions(table, declared)
+    else:
+        table = with_conventions(table, replace(source, conventions={task: declared}))
     check_unique(table.frames, table.origin)
     table.check()
     return table
@@ -55,19 +92,46 @@ def finished(table: Table, source: Source) -> Table:
 def holds_pickle(path: Path) -> bool:
     """Whether reading this file or folder could load a pickle. Like the readers, it goes by content, not by name."""
     source = Source(path, is_labels=True)
+    if archives.is_archive(path):
+        return holds_pickle(archives.unpacked(path))
     return any(map(is_pickle, [source, *_children(source)]))
 
 
-def _reader_of(source: Source) -> ModuleType | None:
-    readers = (import_module(f"bevlens.metrics.readers.{name}") for name in READERS)
-    return next((reader for reader in readers if reader.recognises(source)), None)
+@contextmanager
+def _known_as(copy: Path, name: object) -> Iterator[None]:
+    """Messages name what the user gave, not its temporary copy."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (str(error).replace(str(copy), str(name)),)
+        raise
+
+
+def _read_archive(source: Source) -> list[Table]:
+    folder = archives.unpacked(source.path)
+    inside = _children(replace(source, path=folder))
+    is_one_file = len(inside) == 1 and inside[0].path.is_file() and not archives.is_archive(inside[0].path)
+    is_named = is_one_file and not _readers_of(replace(source, path=folder))
+    with _known_as(folder, source.path if folder.name == source.path.name else source.path / folder.name):
+        return read(replace(source, path=inside[0].path if is_named else folder))
+
+
+def _readers_of(source: Source) -> list[ModuleType]:
+    found: list[ModuleType] = []
+    for reader in (import_module(f"bevlens.metrics.readers.{name}") for name in READERS):
+        shared = getattr(reader, "SHARED_TASK", None)
+        is_wanted = shared and source.task in (None, shared) and (source.is_labels or shared in source.labels)
+        if (not found or is_wanted) and reader.recognises(source):
+            # A source that is listed under the shared task needs no other reader.
+            found = [reader] if shared and shared == source.task else [*found, reader]
+    return found
 
 
 def _readable(source: Source) -> list[tuple[ModuleType, Source]]:
-    """The source with its reader, or else each child of the folder that has one."""
-    if reader := _reader_of(source):
-        return [(reader, source)]
-    return [(reader, child) for child in _children(source) if (reader := _reader_of(child))]
+    """The source with its readers, or else each child of the folder that has any."""
+    if readers := _readers_of(source):
+        return [(reader, source) for reader in readers]
+    return [(reader, child) for child in _children(source) for reader in _readers_of(child)]
 
 
 def _children(source: Source) -> list[Source]:
@@ -79,10 +143,10 @@ def _why_unreadable(source: Source) -> str:
     side, other = ("labels", "predictions") if source.is_labels else ("predictions", "labels")
     if _readable(replace(source, is_labels=not source.is_labels)):
         return f"found no {side} here, only {other}. Labels come first."
-    problem = f"found no {side} in a format that bevlens reads; docs/formats.md lists them."
-    if source.path.is_file() and (reader := _reader_of(replace(source, path=source.path.parent))):
-        return f"{problem} If you meant the {reader.NAME} files here, give their folder."
-    return problem
+    problem = f"found no {side} in a format that bevlens reads. It seems to be {what_it_seems(source)}."
+    if source.path.is_file() and (readers := _readers_of(replace(source, path=source.path.parent))):
+        return f"{problem} If you meant the {readers[0].NAME} files here, give their folder."
+    return f"{problem} {plain_route(source)}"
 
 
 def _read_with(reader: ModuleType, source: Source) -> Table:

@@ -1,6 +1,6 @@
 """An input path as readers see it, and checks that labels and predictions are not swapped."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +31,18 @@ class Source:
     def labels_of(self, task: str, kind: type[Kind]) -> Kind | None:
         labels = self.labels.get(task)
         return labels if isinstance(labels, kind) else None
+
+    def declared_columns(self, task: str, known: Sequence[str]) -> Mapping[str, str]:
+        """The file's own header for some of the `known` columns."""
+        columns, place = self.conventions.get(task, {}).get("columns", {}), f"conventions.{task}.columns"
+        if not isinstance(columns, Mapping) or not all(isinstance(header, str) for header in columns.values()):
+            raise InputError('must be a table of headers, such as { x = "pos_x" }.', self.path, field=place)
+        if unknown := [name for name in columns if name not in known]:
+            problem = f"there is no column {unknown[0]!r}. On the left goes one of {', '.join(known)}."
+            raise InputError(problem, self.path, field=place)
+        if len(set(columns.values())) < len(columns):
+            raise InputError("names one header for two columns.", self.path, field=place)
+        return columns
 
     @cached_property
     def head(self) -> bytes:

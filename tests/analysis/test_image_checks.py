@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from image_files import scattered, write_coco, write_folder
 
-from bevlens.metrics.analysis.checks.images import find_mistakes
+from bevlens.metrics.analysis.checks.images import check
 from bevlens.metrics.project.file import Inputs, Project
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.study import load
@@ -18,7 +18,7 @@ def run_of(labels, predictions, **conventions):
 
 
 def findings(run):
-    return find_mistakes(run.tasks["images"])
+    return check(run.tasks["images"]).findings
 
 
 def records(boxes):

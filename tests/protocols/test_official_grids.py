@@ -130,7 +130,7 @@ def test_openocc_is_not_taken_for_occ3d(tmp_path):
     np.savez_compressed(tmp_path / "labels/scene/token/labels.npz", semantics=grid, instances=grid, flow=grid)
     np.savez_compressed(tmp_path / "predictions/token.npz", pred=grid.ravel())
     scored = evaluate(tmp_path / "labels", tmp_path / "predictions")["occupancy"]
-    assert scored.official is None
+    assert scored.official.summary["RayIoU"] == 1
     assert scored.classes["IoU"].dropna().to_dict() == {"car": 1}
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from bevlens.metrics import evaluate
 from bevlens.metrics.analysis.checks.findings import toml_lines
-from bevlens.metrics.analysis.checks.grids import find_mistakes
+from bevlens.metrics.analysis.checks.grids import check
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.readers.grids.occ3d import CLASSES
 from bevlens.metrics.runtime.errors import InputError
@@ -57,7 +57,7 @@ def test_a_voxel_lies_where_its_indices_say(grid_task):
     task = grid_task({"a": grid}, {"a": grid}, OCC3D)
     assert [task.layout.centres(axis)[i] for axis, i in enumerate((125, 100, 5))] == pytest.approx([10.2, 0.2, 1.2])
     assert task.score({"height": [1.2, 1.2]}, Subset(range_m=(10, 15))).summary()["tp"] == 1
-    (finding,) = find_mistakes(grid_task({"a": grid}, {"a": grid.transpose(1, 0, 2)}, OCC3D))
+    (finding,) = check(grid_task({"a": grid}, {"a": grid.transpose(1, 0, 2)}, OCC3D)).findings
     assert finding.conventions == {"axes": "y,x"} and "0.00 to 1.00" in finding.message
     with pytest.raises(InputError, match=r"a.npz: its grid is 16 × 200 × 200, but the labels' is 200 × 200 × 16"):
         grid_task({"a": grid}, {"a": grid.transpose(2, 0, 1)}, OCC3D)
@@ -224,8 +224,8 @@ def test_declaring_each_finding_restores_the_score(grid_task, mistake, declared)
     labels, predictions, _ = street(3, (2, 12, 12, 5))
     labels, stored = dict(enumerate(labels)), (lambda g: g[::-1].transpose(1, 0, 2)) if declared else (lambda g: g)
     right = grid_task(labels, dict(enumerate(predictions)), STREET)
-    assert find_mistakes(right) == []
+    assert check(right).findings == []
     wrong = {i: stored(mistake(grid)) for i, grid in enumerate(predictions)}
-    (finding,) = find_mistakes(grid_task(labels, wrong, STREET, declared))
+    (finding,) = check(grid_task(labels, wrong, STREET, declared)).findings
     lines = toml_lines(finding) + [declared] * ("axes" not in finding.conventions)
     assert grid_task(labels, wrong, STREET, "\n".join(lines)).score().summary() == right.score().summary()

@@ -1,7 +1,7 @@
 """The usual mistakes in files of 3D boxes."""
 
 from dataclasses import replace
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 
@@ -17,11 +17,12 @@ from bevlens.metrics.analysis.checks.convention_search import (
     far_apart,
     fits_better,
 )
-from bevlens.metrics.analysis.checks.findings import Finding, toml_lines
+from bevlens.metrics.analysis.checks.findings import Checked, Finding, toml_lines
 from bevlens.metrics.data.arrays import Floats, ratio
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.geometry.boxes import angle_between
 from bevlens.metrics.readers.conventions import AS_READ, AXES, SIZE_ORDERS, BoxConventions, converted
+from bevlens.metrics.readers.plain_tables import LACKS_Z
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.objects.boxes import BOXES, distance, size_error
 from bevlens.metrics.scoring.objects.task import ObjectTask
@@ -35,22 +36,33 @@ _METRICS = {
 }
 _SIDES = {"l": "length", "w": "width", "h": "height"}
 _LARGEST_RADIANS = 20  # three turns
+_LEVEL = 0.2  # boxes that are closer in z than this share of their height are level
 _UPRIGHT = np.cos(np.radians(20))
 
 
-def find_mistakes(task: ObjectTask[Boxes], matches_volumes: bool = False) -> list[Finding]:
+def check(task: ObjectTask[Boxes], matches_volumes: bool = False) -> Checked:
     """Under a benchmark that matches centres as seen from above, z is tried only if the user `matches_volumes`."""
     start = Attempt.of(task, _PROXIMITY)
     in_labels = [_for_labels(finding) for finding in _evident(task.labels)]
     findings: list[Finding] = []
+    tried: tuple[str, ...] = ()
     if len(start.labels):
         is_blind = task.measures[task.settings().measure].compute is distance
         tries_z = task.predictions.has_height and task.labels.has_height and (matches_volumes or not is_blind)
+        without_z = _without_z(task) if tries_z else []
+        tries_z = tries_z and not without_z
         # Against wrong headings in the labels, any correction of the predictions' would be wrong too.
-        checks = [_PLACE, WRONG_CLASSES, _SIZE, *([] if in_labels else [_HEADING]), *([_HEIGHT] if tries_z else [])]
+        checks = [
+            _place(task),
+            WRONG_CLASSES,
+            _SIZE,
+            *([] if in_labels else [_HEADING]),
+            *([_HEIGHT] if tries_z else []),
+        ]
         metrics = {name: options for name, options in _METRICS.items() if options["measure"] in task.measures}
-        attempt, findings = corrected(start, checks, metrics)
-        findings += far_apart(attempt) + (_floor_in_labels(attempt) if tries_z else [])
+        attempt, found = corrected(start, checks, metrics)
+        tried, findings = found.tried, found.findings + far_apart(attempt) + without_z
+        findings += _floor_in_labels(attempt) if tries_z else []
     for evident in _evident(task.predictions):
         if findings and evident.conventions.keys() <= findings[0].conventions.keys():
             findings[0] = _adding(findings[0], evident.message)
@@ -60,17 +72,32 @@ def find_mistakes(task: ObjectTask[Boxes], matches_volumes: bool = False) -> lis
     if findings and len(task.predictions) and not roles.plays.any():
         reason = roles.reasons[np.bincount(roles.reason).argmax()]
         findings[0] = _adding(findings[0], f"As it is, every prediction is dropped: {reason}.")
-    return in_labels + findings
+    return Checked(tried, in_labels + findings)
 
 
-def mistakes_in_3d(task: ObjectTask[Boxes], options: Options) -> list[Finding]:
+def check_in_3d(task: ObjectTask[Boxes], options: Options) -> Checked:
     """When matching by 3D IoU, z is tried whatever the benchmark."""
-    return _volume_mistakes(task) if options.get("measure") == "iou3d" else []
+    return _check_volumes(task) if options.get("measure") == "iou3d" else Checked()
 
 
 @memoized()
-def _volume_mistakes(task: ObjectTask[Boxes]) -> list[Finding]:
-    return find_mistakes(task, matches_volumes=True)
+def _check_volumes(task: ObjectTask[Boxes]) -> Checked:
+    return check(task, matches_volumes=True)
+
+
+def _without_z(task: ObjectTask[Boxes]) -> list[Finding]:
+    """Boxes without z stand on z = 0, which does no harm only if those of the other side do too."""
+    sides = {"predictions": task.predictions, "labels": task.labels}
+    for (name, boxes), (other_name, others) in permutations(sides.items()):
+        if boxes.context.get(LACKS_Z) and len(others):
+            floor_m = others.center[:, 2] - others.size[:, 2] / 2
+            if np.median(np.abs(floor_m) / others.size[:, 2]) > _LEVEL:
+                message = (
+                    f"The {name} have no z column, so they stand on z = 0, while the {other_name} stand at about "
+                    f"z = {np.median(floor_m):.1f} m. That spoils 3D IoU. Add z, or match by BEV IoU."
+                )
+                return [Finding(task.name, message)]
+    return []
 
 
 def _adding(finding: Finding, sentence: str) -> Finding:
@@ -110,6 +137,13 @@ def _differing(attempt: Attempt, **wanted: str | float) -> Conventions:
     native = {"frame": attempt.written.space, "z": "floor" if attempt.written.origin.z_is_floor else "centre"}
     current = BoxConventions(**{**native, **attempt.conventions})
     return {key: value for key, value in wanted.items() if getattr(current, key) != value}
+
+
+def _place(task: ObjectTask[Boxes]) -> MistakeKind:
+    """Another coordinate frame can be tried only with poses."""
+    has_poses = task.frames.world_from_ego is not None or task.frames.ego_from_lidar is not None
+    name = "coordinate frame and axes" if has_poses else WRONG_AXES.name
+    return WRONG_AXES._replace(name=name, corrections=_place_corrections, mistake=_place_mistake)
 
 
 def _place_corrections(attempt: Attempt) -> list[Conventions]:
@@ -177,7 +211,7 @@ def _height_fit(attempt: Attempt, raised: float = 0.0) -> Floats:
     """Whether each prediction lies `raised` heights above its label."""
     i, j, _ = attempt.pairs
     above = (attempt.predictions.center[i, 2] - attempt.labels.center[j, 2]) / attempt.labels.size[j, 2]
-    fit: Floats = (np.abs(above - raised) < 0.2).astype(float)
+    fit: Floats = (np.abs(above - raised) < _LEVEL).astype(float)
     return fit
 
 
@@ -194,9 +228,14 @@ def _floor_in_labels(attempt: Attempt) -> list[Finding]:
     return [_for_labels(Finding("boxes", message, {"z": "floor"}))]
 
 
-_PLACE = WRONG_AXES._replace(corrections=_place_corrections, mistake=_place_mistake)
-_SIZE = MistakeKind(_size_corrections, _size_fit, "the share of right sizes", _size_mistake)
-_HEADING = MistakeKind(_heading_corrections, _heading_fit, "the share of headings within 15°", _heading_mistake)
+_SIZE = MistakeKind("size order", _size_corrections, _size_fit, "the share of right sizes", _size_mistake)
+_HEADING = MistakeKind(
+    "heading", _heading_corrections, _heading_fit, "the share of headings within 15°", _heading_mistake
+)
 _HEIGHT = MistakeKind(
-    lambda _: [{"z": "floor"}, {"z": "centre"}], _height_fit, "the share of boxes at the right height", _height_mistake
+    "z at the floor or the centre",
+    lambda _: [{"z": "floor"}, {"z": "centre"}],
+    _height_fit,
+    "the share of boxes at the right height",
+    _height_mistake,
 )

@@ -7,7 +7,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bevlens.metrics.analysis.checks.findings import LEAST_GAIN, Finding, gain_sentence, is_sharp, permuted_classes
+from bevlens.metrics.analysis.checks.findings import (
+    LEAST_GAIN,
+    OWN_MERIT,
+    Checked,
+    Finding,
+    gain_sentence,
+    is_sharp,
+    permuted_classes,
+)
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.readers.conventions import AS_READ, AXES, AsRead, class_names, converted
 from bevlens.metrics.runtime.errors import some_of
@@ -91,32 +99,35 @@ class Attempt:
 class MistakeKind(NamedTuple):
     """One kind of mistake."""
 
+    name: str  # of what is tried
     corrections: Callable[[Attempt], Iterable[Conventions]]  # the plainest first
     fit: Callable[[Attempt], Floats]  # 0 to 1 for each label, or for each pair
     metric: str  # what the mean of `fit` is called
     mistake: Callable[[Conventions], str]  # what a correction says was wrong
 
 
-def corrected(
-    start: Attempt, checks: Sequence[MistakeKind], metrics: Mapping[str, Options]
-) -> tuple[Attempt, list[Finding]]:
+def corrected(start: Attempt, checks: Sequence[MistakeKind], metrics: Mapping[str, Options]) -> tuple[Attempt, Checked]:
     """The trial with every sharp correction made, and one finding for all: some only help together."""
     attempt, mistakes, changes, proof = start, [], dict[str, Any](), []
+    tried = []
     for check in checks:
+        if not _can_tell(attempt, check):
+            continue
+        tried.append(check.name)
         if correction := _best_correction(attempt, check):
             before, attempt = attempt, attempt.declaring(correction)
             mistakes.append(check.mistake(correction))
             changes |= correction
             proof.append((check.metric, check.fit(before).mean(), check.fit(attempt).mean()))
     if not changes:
-        return attempt, []
+        return attempt, Checked(tuple(tried))
     scores = zip(metrics, start.mean_ap(metrics.values()), attempt.mean_ap(metrics.values()), strict=True)
     metric, was, becomes = next((each for each in scores if is_sharp(*each[1:])), proof[0])
     if len(attempt.written) < len(attempt.task.predictions) / 2:
         metric = f"{metric}, on a sample,"
     mistake = "; ".join(mistakes)
     message = gain_sentence(mistake[0].upper() + mistake[1:], metric, was, becomes)
-    return attempt, [Finding(attempt.task.name, message, changes)]
+    return attempt, Checked(tuple(tried), [Finding(attempt.task.name, message, changes)])
 
 
 def fits_better(before: Floats, after: Floats) -> bool:
@@ -126,19 +137,22 @@ def fits_better(before: Floats, after: Floats) -> bool:
     return bool(is_sharp(before.mean(), after.mean()) and gained >= 3 * lost and beyond_chance)
 
 
+def _can_tell(attempt: Attempt, check: MistakeKind) -> bool:
+    """Positions alone decide the pairs, so a few pairs among many labels are chance meetings."""
+    return len(check.fit(attempt)) >= min(4 * _ENOUGH_OBJECTS, len(attempt.labels) / 2)
+
+
 def _best_correction(attempt: Attempt, check: MistakeKind) -> Conventions:
     before = check.fit(attempt)
-    if not len(before) or before.mean() > 1 - LEAST_GAIN:
+    if before.mean() > 1 - LEAST_GAIN:
         return {}
     best: Conventions = {}
     best_fit = before
     for correction in check.corrections(attempt):
         fit = check.fit(attempt.declaring(correction))
-        if len(fit) == len(before) and fit.mean() > best_fit.mean() + 0.02:
+        if len(fit) == len(before) and fit.mean() > best_fit.mean() + OWN_MERIT:
             best, best_fit = correction, fit
-    # Positions alone decide the pairs, so a few pairs among many labels are chance meetings.
-    enough_pairs = len(before) >= min(4 * _ENOUGH_OBJECTS, len(attempt.labels) / 2)
-    return best if enough_pairs and fits_better(before, best_fit) else {}
+    return best if fits_better(before, best_fit) else {}
 
 
 def position_fit(attempt: Attempt) -> Floats:
@@ -187,9 +201,9 @@ def _class_mistake(correction: Conventions) -> str:
 
 
 WRONG_AXES = MistakeKind(
-    lambda _: [{"axes": axes} for axes in AXES], position_fit, "the fit of positions", axes_mistake
+    "axes", lambda _: [{"axes": axes} for axes in AXES], position_fit, "the fit of positions", axes_mistake
 )
-WRONG_CLASSES = MistakeKind(_class_corrections, _class_fit, "the share of right classes", _class_mistake)
+WRONG_CLASSES = MistakeKind("class order", _class_corrections, _class_fit, "the share of right classes", _class_mistake)
 
 
 def far_apart(attempt: Attempt) -> list[Finding]:

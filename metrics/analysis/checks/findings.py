@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bevlens.metrics.scoring.assignment import best_assignment
 
 LEAST_GAIN = 0.15
+OWN_MERIT = 0.02  # what a further or less usual correction must gain over a plainer one
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,14 @@ class Finding:
     message: str
     # What to declare for the predictions: each key replaces a declared one. Empty if no declaration would help.
     conventions: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The outcome of a task's input checks. With too little to go on, nothing is tried."""
+
+    tried: tuple[str, ...] = ()  # what was ruled out or found, such as "axes" and "class order"
+    findings: list[Finding] = field(default_factory=list)
 
 
 def is_sharp(before: float, after: float) -> bool:

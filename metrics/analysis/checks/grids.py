@@ -2,10 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import permutations, product
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bevlens.metrics.analysis.checks.findings import Finding, gain_sentence, is_sharp, permuted_classes
+from bevlens.metrics.analysis.checks.findings import (
+    LEAST_GAIN,
+    OWN_MERIT,
+    Checked,
+    Finding,
+    gain_sentence,
+    is_sharp,
+    permuted_classes,
+)
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.data.grids import oriented
 from bevlens.metrics.runtime.errors import some_of
@@ -16,51 +25,78 @@ from bevlens.metrics.scoring.grids.task import GridTask
 
 FRAMES = 2
 FEWEST_CELLS = 100  # in a smaller sample, anything fits by luck
-GOOD_FIT = 0.7
 _AS_STORED = ("x", "y", "z")
 
 
-def find_mistakes(task: GridTask) -> list[Finding]:
-    return _axis_mistakes(task) or _class_mistakes(task)
+class _Correction(NamedTuple):
+    axes: tuple[str, ...]
+    meant: dict[int, int]  # predicted class -> the class that it stands for
 
 
-def _axis_mistakes(task: GridTask) -> list[Finding]:
-    """The frames are those that fit typically, so that one odd frame raises nothing."""
+def check(task: GridTask) -> Checked:
+    """Axes and classes are tried together, since a wrong one of either can make the other look mended."""
     result = task.score()
-    tp, fp, fn = result.frame_counts().T
-    candidates = np.flatnonzero((task.pairs.prediction_of >= 0) & (tp + fn > 0) & (tp + fp > 0))
-    if not len(candidates) or result.headline_metrics()["mIoU"] > GOOD_FIT:
-        return []
-    ranked = candidates[np.argsort(tp[candidates] / (tp + fp + fn)[candidates])]
-    sample = [task.cells(frame) for frame in ranked[len(ranked) // 2 :][:FRAMES]]
+    sample = _sample(task, result.frame_counts())
     if sum(cells.labels.size for cells in sample) < FEWEST_CELLS:
-        return []
-    fits = {axes: _fit(task, _matrix(task, sample, axes)) for axes in _orientations(sample)}
-    best = max(fits, key=lambda axes: fits[axes])
-    if not is_sharp(fits[_AS_STORED], fits[best]):
-        return []
-    declared = _composed(task.predictions.axes, best)
-    metric = f"mIoU on {'one frame' if len(sample) == 1 else f'{len(sample)} frames'}"
-    message = gain_sentence(_described(task, best), metric, fits[_AS_STORED], fits[best])
-    return [Finding(task.name, message, {"axes": ",".join(declared).removesuffix(",z")})]
-
-
-def _class_mistakes(task: GridTask) -> list[Finding]:
-    """The counts of the whole set are at hand, so no sample is needed."""
-    matrix, names = task.score().matrix, task.layout.classes
-    if task.has_probabilities or matrix.sum() < FEWEST_CELLS or not (meant := permuted_classes(matrix[:, :-1])):
-        return []
-    corrected = matrix.copy()
-    corrected[:, list(meant.values())] = matrix[:, list(meant)]
-    before, after = _fit(task, matrix), _fit(task, corrected)
+        return Checked()
+    tried = ("mirrored or exchanged axes", "inverted values" if len(task.layout.classes) == 2 else "class order")
+    if result.headline_metrics()["mIoU"] > 1 - LEAST_GAIN:
+        return Checked(tried)
+    # The counts of the whole set are at hand, so classes alone need no sample.
+    by_class = _Correction(_AS_STORED, permuted_classes(result.matrix[:, :-1]))
+    matrices = {axes: _matrix(task, sample, axes) for axes in _orientations(sample)}
+    corrections = [by_class, *(_Correction(axes, {}) for axes in matrices)]
+    corrections += [_Correction(axes, permuted_classes(matrices[axes][:, :-1])) for axes in list(matrices)[1:]]
+    best, best_fit = by_class, -1.0
+    for correction in corrections:
+        fit = _fit(task, matrices[correction.axes], correction.meant)
+        if fit > best_fit * (1 + OWN_MERIT):
+            best, best_fit = correction, fit
+    if best.axes == _AS_STORED:
+        as_is, turned, metric = result.matrix, result.matrix, "mIoU"
+    else:
+        as_is, turned = matrices[_AS_STORED], matrices[best.axes]
+        metric = f"mIoU on {'one frame' if len(sample) == 1 else f'{len(sample)} frames'}"
+    before, after = _fit(task, as_is, {}), _fit(task, turned, best.meant)
     if not is_sharp(before, after):
-        return []
-    moves = {names[old]: names[new] for old, new in meant.items()}
-    declared = {name: task.predictions.renamed.get(name, name) for name in names}
-    renamed = {name: moves.get(now, now) for name, now in declared.items() if moves.get(now, now) != name}
-    examples = some_of([f"{names[old]} means {names[new]}" for old, new in meant.items() if matrix[new, old]], 3)
-    message = gain_sentence(f"Class ids look permuted ({examples})", "mIoU", before, after)
-    return [Finding(task.name, message, {"classes": renamed})]
+        return Checked(tried)
+    message = gain_sentence(_mistake(task, best, turned), metric, before, after)
+    return Checked(tried, [Finding(task.name, message, _conventions(task, best))])
+
+
+def _sample(task: GridTask, frame_counts: Ints) -> list[Cells]:
+    """Frames that fit typically, so that one odd frame raises nothing."""
+    tp, fp, fn = frame_counts.T
+    candidates = np.flatnonzero((task.pairs.prediction_of >= 0) & (tp + fn > 0) & (tp + fp > 0))
+    ranked = candidates[np.argsort(tp[candidates] / (tp + fp + fn)[candidates])]
+    return [task.cells(frame) for frame in ranked[len(ranked) // 2 :][:FRAMES]]
+
+
+def _conventions(task: GridTask, correction: _Correction) -> dict[str, Any]:
+    """What to declare in place of what is declared."""
+    conventions: dict[str, Any] = {}
+    if correction.axes != _AS_STORED:
+        conventions["axes"] = ",".join(_composed(task.predictions.axes, correction.axes)).removesuffix(",z")
+    if correction.meant:
+        names = task.layout.classes
+        moves = {names[old]: names[new] for old, new in correction.meant.items()}
+        declared = {name: task.predictions.renamed.get(name, name) for name in names}
+        conventions["classes"] = {
+            name: moves.get(now, now) for name, now in declared.items() if moves.get(now, now) != name
+        }
+    return conventions
+
+
+def _mistake(task: GridTask, correction: _Correction, matrix: Ints) -> str:
+    names, parts = task.layout.classes, []
+    if correction.axes != _AS_STORED:
+        parts.append(_described(task, correction.axes))
+    if correction.meant and len(names) == 2:
+        parts.append("The predictions look inverted, with {} for {}".format(*names))
+    elif correction.meant:
+        seen = [f"{names[old]} means {names[new]}" for old, new in correction.meant.items() if matrix[new, old]]
+        parts.append(f"Class ids look permuted ({some_of(seen, 3)})")
+    return ". ".join(parts)
 
 
 def _orientations(sample: Sequence[Cells]) -> Iterator[tuple[str, ...]]:
@@ -79,15 +115,15 @@ def _matrix(task: GridTask, sample: Sequence[Cells], axes: Sequence[str]) -> Int
     for cells in sample:
         predictions = oriented(cells.predicted_ids(DEFAULT_SCORE), axes)
         scored = cells.scored(task.default_mask)
-        if not task.pairs.is_image:
-            scored &= (cells.labels != task.layout.free) | (predictions != task.layout.free)
         pairs = cells.labels[scored].astype(np.intp) * (count + 1) + np.minimum(predictions[scored], count)
         matrix += np.bincount(pairs, minlength=len(matrix))
     return matrix.reshape(count, count + 1)
 
 
-def _fit(task: GridTask, matrix: Ints) -> float:
-    return float(np.nan_to_num(mean_iou(class_counts(matrix)[task.class_ids])))
+def _fit(task: GridTask, matrix: Ints, meant: dict[int, int]) -> float:
+    corrected = matrix.copy()
+    corrected[:, list(meant.values())] = matrix[:, list(meant)]
+    return float(np.nan_to_num(mean_iou(class_counts(corrected)[task.class_ids])))
 
 
 def _composed(declared: Sequence[str], further: Sequence[str]) -> list[str]:

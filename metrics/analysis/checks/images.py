@@ -1,48 +1,78 @@
 """Whether predicted image boxes would fit far better if their columns or class numbers were read another way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from bevlens.metrics.analysis.checks.findings import LEAST_GAIN, Finding, gain_sentence, is_sharp, permuted_classes
-from bevlens.metrics.data.image_boxes import ImageBoxes
-from bevlens.metrics.readers.images.columns import BOX_FORMATS, Columns, numbered
+from bevlens.metrics.analysis.checks.findings import (
+    LEAST_GAIN,
+    OWN_MERIT,
+    Checked,
+    Finding,
+    gain_sentence,
+    is_sharp,
+    permuted_classes,
+)
+from bevlens.metrics.data.image_boxes import ImageBoxes, image_sizes
+from bevlens.metrics.readers.images.columns import BOX_FORMATS, LARGEST_SHARE, Columns, numbered
 from bevlens.metrics.scoring.objects.image_boxes import IMAGES
 from bevlens.metrics.scoring.objects.result import ObjectResult
 from bevlens.metrics.scoring.objects.task import ObjectTask
 
 _MOST_FRAMES, _MOST_PREDICTIONS = 300, 10_000
 _LEAST_CONFUSED = 10  # a few boxes of the wrong class can always be explained by some other order
-_OWN_MERIT = 0.02  # what an order fitted to these boxes must gain over a usual one
+_UNIT, _CLASS_ORDER = "pixels or shares of the image", "class order"
 
 Conventions = dict[str, Any]
 
 
-def find_mistakes(task: ObjectTask[ImageBoxes]) -> list[Finding]:
+def check(task: ObjectTask[ImageBoxes]) -> Checked:
     if "columns" not in task.predictions.context or not len(task.predictions) or not len(task.labels):
-        return []
+        return Checked()
+    if unscaled := _unscaled_shares(task):
+        return Checked((_UNIT,), [unscaled])
     labels, columns = _sample(task)
 
     def scored(conventions: Conventions) -> ObjectResult:
         return ObjectTask(IMAGES, labels, columns.declaring(conventions).boxes(), task.rules).score()
 
+    tried = (_UNIT, "corners or sizes", *(["the place of the score"] if columns.holds_score else []))
     before = scored({}).matches.mean_ap
     if not before < 1 - LEAST_GAIN:
-        return []
+        return Checked((*tried, _CLASS_ORDER)) if before > 0 else Checked()
     layout = _best_layout(labels, columns)
     laid_out = scored(layout)
     fixes, after = layout, laid_out.matches.mean_ap
-    for classes in _class_orders(laid_out, columns):
+    orders = list(_class_orders(laid_out, columns))
+    for classes in orders:
         fit = scored(layout | classes).matches.mean_ap
-        if is_sharp(laid_out.matches.mean_ap, fit) and fit > after + _OWN_MERIT:
+        if is_sharp(laid_out.matches.mean_ap, fit) and fit > after + OWN_MERIT:
             fixes, after = layout | classes, fit
+    if orders or laid_out.summary()["tp"] >= _LEAST_CONFUSED:
+        tried += (_CLASS_ORDER,)
     if not is_sharp(before, after):
-        return []
+        return Checked(tried)
     metric = "mAP" if len(labels.frames) == len(task.frames) else f"mAP on {len(labels.frames):,} images"
-    return [Finding(task.name, gain_sentence(_mistake(fixes), metric, before, after), fixes)]
+    return Checked(tried, [Finding(task.name, gain_sentence(_mistake(fixes), metric, before, after), fixes)])
+
+
+def _look_like_shares(boxes: ImageBoxes) -> bool:
+    return not boxes.is_relative and bool(np.abs(boxes.corners).max() <= LARGEST_SHARE)
+
+
+def _unscaled_shares(task: ObjectTask[ImageBoxes]) -> Finding | None:
+    """One side in shares of the image, where no trial can show it: in the labels, or without the images' sizes."""
+    in_labels, in_predictions = _look_like_shares(task.labels), _look_like_shares(task.predictions)
+    if in_labels == in_predictions or (in_predictions and (image_sizes(task.frames) > 0).any()):
+        return None
+    side, table = ("labels", "[labels]") if in_labels else ("predictions", "the run")
+    advice = f'put conventions.images.unit = "shares" under {table} in bevlens.toml'
+    if not (image_sizes(task.frames) > 0).any():
+        advice = "write them in pixels, since the labels do not give the images' sizes"
+    return Finding(task.name, f"The {side} all lie within two pixels, as shares of the image would. If so, {advice}.")
 
 
 def _sample(task: ObjectTask[ImageBoxes]) -> tuple[ImageBoxes, Columns]:
@@ -69,10 +99,13 @@ def _best_layout(labels: ImageBoxes, columns: Columns) -> Conventions:
         boxes = columns.declaring(changes).boxes()
         return ObjectTask(IMAGES, labels, boxes).score().matches.mean_ap if (boxes.size >= 0).all() else 0.0
 
-    layouts = (
-        {"box_format": box_format, "score_column": score_column}
-        for box_format, score_column in product(BOX_FORMATS, ("first", "last") if columns.holds_score else (None,))
-    )
+    may_be_shares = np.median(columns.numbers) <= LARGEST_SHARE and (image_sizes(labels.frames) > 0).any()
+    choices: dict[str, Iterable[str | None]] = {
+        "box_format": BOX_FORMATS,
+        "score_column": ("first", "last") if columns.holds_score else (None,),
+        "unit": (None, "shares") if may_be_shares else (None,),
+    }
+    layouts = (dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
     changes = [{key: new for key, new in each.items() if new not in (None, getattr(reading, key))} for each in layouts]
     return max(sorted(changes, key=len), key=fit)
 
@@ -98,6 +131,8 @@ def _mistake(fixes: Conventions) -> str:
     parts = []
     if "box_format" in fixes:
         parts.append(f"to be written as {BOX_FORMATS[fixes['box_format']]}")
+    if "unit" in fixes:
+        parts.append("to be in shares of the image, not pixels")
     if "score_column" in fixes:
         parts.append(f"to have their score {'before' if fixes['score_column'] == 'first' else 'after'} the box")
     if "classes" in fixes:

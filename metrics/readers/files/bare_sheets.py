@@ -10,10 +10,11 @@ from typing import NamedTuple
 import pandas as pd
 
 from bevlens.metrics.data.arrays import Ints
+from bevlens.metrics.readers.files.quotes import require_closed_quotes
 from bevlens.metrics.readers.files.sheet_files import sheet_of
 from bevlens.metrics.readers.files.sheets import Sheet, Vocabulary
 from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.runtime.files import check_size
+from bevlens.metrics.runtime.files import read_bytes
 
 _MOST_TITLE_LINES = 30
 _WHOLE_NUMBER = r'"?-?\d+(?:(?:\.\d*)?[eE][+-]?\d+|\.0*)?"?'
@@ -26,6 +27,14 @@ class FirstRow(NamedTuple):
     above: list[str]  # the cells of the last line of text above it: a header, a title or nothing
     separator: str  # a blank stands for any run of blanks
     line: int  # from 0
+
+
+def sample_rows(head: bytes, first: FirstRow, most: int = 200) -> list[list[str]]:
+    """The cells of the first rows that are as long as the very first."""
+    rows = (
+        _cells(line.decode("utf-8-sig", "replace"), first.separator) for line in head.splitlines()[first.line :][:most]
+    )
+    return [row for row in rows if len(row) == len(first.cells)]
 
 
 def first_row(head: bytes) -> FirstRow | None:
@@ -41,7 +50,8 @@ def first_row(head: bytes) -> FirstRow | None:
 
 
 def read_bare_sheet(path: Path, first: FirstRow, names: Sequence[str], vocabulary: Vocabulary) -> Sheet:
-    check_size(path)
+    if b'"' in read_bytes(path):
+        require_closed_quotes(path, first.separator, len(first.cells), first.line)
     try:
         table = pd.read_csv(
             path,
@@ -74,6 +84,18 @@ def whole_numbers(sheet: Sheet, name: str, least: int = 0) -> Ints:
 def is_named_as_labels(path: Path) -> bool:
     """Tracks look alike on both sides, so in a folder that holds both only their names tell them apart."""
     return bool(_LABEL_WORDS.search(path.stem.lower()))
+
+
+def is_oriented_box(cells: Sequence[str]) -> bool:
+    """Whether a row starts or ends with the four corners of a rectangle, as DOTA's labels and results do."""
+    for corners in (cells[:8], cells[-8:]):
+        try:
+            a, b, c, d = (complex(float(x), float(y)) for x, y in zip(corners[::2], corners[1::2], strict=True))
+        except ValueError:
+            continue
+        if abs(a + c - b - d) < 0.3 * min(abs(a - b), abs(b - c)):
+            return True
+    return False
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -22,7 +22,9 @@ from bevlens.metrics.runtime.memo import memoized
 
 _Axes = tuple[int, ...]
 _PLAIN_DTYPE = re.compile(r"[biufSUO][0-9]+")
-_RECORD = re.compile(r"(mmdet3d|mmengine|mmcv|projects)\.[\w.]+\.(\w*Instance3DBoxes|Box3DMode|InstanceData)")
+_RECORD = re.compile(
+    r"(mmdet3d|mmengine|mmcv|projects)\.[\w.]+\.(\w*Instance3DBoxes|Box3DMode|InstanceData|ConfigDict)"
+)
 _STORAGES = {
     **{"Half": "<f2", "Float": "<f4", "Double": "<f8", "Bool": "?"},
     **{"Byte": "u1", "Char": "i1", "Short": "<i2", "Int": "<i4", "Long": "<i8"},
@@ -37,6 +39,10 @@ class Record:
 
     def __init__(self, *arguments: object) -> None:
         self.fields = {}
+
+    def __setitem__(self, key: object, value: object) -> None:
+        """mmcv's ConfigDict is filled as a dict is."""
+        vars(self).setdefault("fields", {})[key] = value
 
     def __setstate__(self, state: object) -> None:
         self.fields = state

@@ -1,4 +1,4 @@
-"""Sheets from CSV, Parquet and JSON Lines files, and from DataFrames."""
+"""Sheets from CSV, Parquet, JSON Lines and GeoJSON files, and from DataFrames."""
 
 import codecs
 import csv
@@ -15,7 +15,8 @@ import pyarrow.json
 from pyarrow.parquet import ParquetFile
 
 from bevlens.metrics.data.arrays import Ints
-from bevlens.metrics.readers.files import arrow_sizes
+from bevlens.metrics.readers.files import arrow_sizes, geojson
+from bevlens.metrics.readers.files.quotes import require_closed_quotes
 from bevlens.metrics.readers.files.sheets import NO_VALUE, Sheet, Vocabulary
 from bevlens.metrics.readers.source import HEAD_BYTES
 from bevlens.metrics.runtime.errors import InputError
@@ -40,6 +41,9 @@ def known_columns(path: Path, head: bytes, vocabulary: Vocabulary) -> set[str]:
     try:
         if _is_parquet(head):
             return vocabulary.known(ParquetFile(path).schema_arrow.names)
+        if _is_json(head) and geojson.is_geojson(head):
+            keys = re.findall(r'"([^"]*)"\s*:', head.decode(errors="replace"))
+            return vocabulary.known({*keys, "geometry"} - {"type"})
         if _is_json(head):
             first_line = head.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")[0].decode(errors="replace")
             return vocabulary.known(re.findall(r'"([^"]*)"\s*:', first_line))
@@ -58,6 +62,8 @@ def read_sheet(path: Path, vocabulary: Vocabulary) -> Sheet:
         if _is_parquet(head):
             arrow_sizes.check_parquet(path)
             return Sheet.of(ParquetFile(path).read(), path, vocabulary)
+        if _is_json(head) and geojson.is_geojson(head):
+            return Sheet.of(_arrow_table(geojson.features(path)), path, vocabulary)
         if _JSON_LIST.match(head.removeprefix(codecs.BOM_UTF8)):
             raise InputError("is one JSON list. Save the table as JSON Lines, with one object on each line.", path)
         return _read_json_lines(path, vocabulary) if _is_json(head) else _read_csv(path, head, vocabulary)
@@ -99,7 +105,13 @@ def _header(head: bytes, vocabulary: Vocabulary) -> _Header:
         for number, line in enumerate(lines, 1)
         if line.strip() and (separator in line or separator == ",")
     ]
-    return max(readings, key=lambda each: len(vocabulary.known(each.cells)), default=_Header([], ",", 1))
+
+    def merit(header: _Header) -> tuple[int, int]:
+        """Where no column is known, the header is the first line with the most words."""
+        words = sum(cell.strip()[:1].isalpha() for cell in header.cells)
+        return len(vocabulary.known(header.cells)), 0 if header.separator == " " else words
+
+    return max(readings, key=merit, default=_Header([], ",", 1))
 
 
 def _read_csv(path: Path, head: bytes, vocabulary: Vocabulary) -> Sheet:
@@ -111,7 +123,11 @@ def _read_csv(path: Path, head: bytes, vocabulary: Vocabulary) -> Sheet:
         table = _csv_table(path, header, vocabulary, None)
     except pa.ArrowInvalid:
         _require_utf8(path, header)
+        require_closed_quotes(path, header.separator, len(header.cells), header.line)
         table = _csv_table(path, header, vocabulary, odd_rows)
+    else:
+        if any(map(_spans_lines, table.columns)):
+            require_closed_quotes(path, header.separator, len(header.cells), header.line)
     for row in odd_rows:
         if row.text.strip(_SEPARATORS) and not row.text.startswith("#"):
             problem = f"found {row.actual_columns} cells, but the header has {row.expected_columns}."
@@ -122,6 +138,13 @@ def _read_csv(path: Path, head: bytes, vocabulary: Vocabulary) -> Sheet:
     rows = np.delete(rows, [row.number - header.line - 1 for row in odd_rows])
     columns = [_decoded(column, name, rows, path) for name, column in zip(header.cells, table.columns, strict=True)]
     return Sheet.of(pa.table(columns, header.cells), path, vocabulary, rows, header.separator != ",")
+
+
+def _spans_lines(column: pa.ChunkedArray) -> bool:
+    if column.type not in (pa.string(), pa.binary()):
+        return False
+    texts = (chunk.buffers()[2].to_pybytes() for chunk in column.chunks if len(chunk))
+    return any(b"\n" in text or b"\r" in text for text in texts)
 
 
 def _require_utf8(path: Path, header: _Header) -> None:

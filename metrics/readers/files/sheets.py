@@ -35,6 +35,7 @@ class Vocabulary:
     synonyms: Mapping[str, Sequence[str]]
     text: Sequence[str] = ()  # columns in which 007 is not 7
     stand_ins: Mapping[str, Sequence[str]] = field(default_factory=dict)  # used only if a column is otherwise absent
+    declared: Mapping[str, str] = field(default_factory=dict)  # a file's own header for a column, which outranks all
 
     @cached_property
     def _meanings(self) -> dict[str, str]:
@@ -42,7 +43,13 @@ class Vocabulary:
 
     def names(self, headers: Iterable[str]) -> list[str]:
         """The format's own name for each header, or else the header in plain form."""
-        names = [self._meanings.get(name.replace("_", ""), name) for name in map(plain_name, headers)]
+        plain = list(map(plain_name, headers))
+        own = {plain_name(header): name for name, header in self.declared.items() if plain_name(header) in plain}
+        usual = [self._meanings.get(name.replace("_", ""), name) for name in plain]
+        names = [
+            own.get(header, f"other_{header}" if name in own.values() else name)
+            for header, name in zip(plain, usual, strict=True)
+        ]
         for name, others in self.stand_ins.items():
             if name not in names and (found := [other for other in others if other in names]):
                 names[names.index(found[0])] = name
@@ -94,6 +101,12 @@ class Sheet:
             found = some_of(list(self.headers.values()), 20) or "none"
             problem = f"this column is missing. {what} need {', '.join(names)}; the columns here are: {found}."
             raise InputError(problem, self.path, field=", ".join(missing))
+
+    def require_declared(self, declared: Mapping[str, str], task: str) -> None:
+        for name, header in declared.items():
+            if self.columns and plain_name(self.headers.get(name, "")) != plain_name(header):
+                problem = f"has no column {header!r}. The columns here are: {some_of(list(self.headers.values()), 20)}."
+                raise InputError(problem, self.path, field=f"conventions.{task}.columns.{name}")
 
     def error(self, index: int, name: str, problem: str) -> InputError:
         return InputError(problem, self.path, row=self.rows[index], field=self.headers[name])

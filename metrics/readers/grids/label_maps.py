@@ -11,7 +11,8 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.grid_layout import GridLayout
 from bevlens.metrics.data.grids import Grid, Grids
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.grids.folders import frame_files, holds_mostly, is_this_side
+from bevlens.metrics.readers.grids import cityscapes
+from bevlens.metrics.readers.grids.folders import frames_of, holds_frames, is_this_side, named_like, tree_files
 from bevlens.metrics.readers.grids.layouts import (
     FIRST_COLOUR,
     Declared,
@@ -21,6 +22,7 @@ from bevlens.metrics.readers.grids.layouts import (
     ids_named,
     label_classes,
     predicted_classes,
+    values_in,
 )
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import limits
@@ -31,31 +33,41 @@ NAME = "PNG label maps"
 TASK = "masks"
 SUFFIXES = (".png",)
 SINGLE_FRAME = "image"
+_CITYSCAPES = (cityscapes.BY_TRAIN_ID, cityscapes.BY_LABEL_ID)
 
 
 def recognises(source: Source) -> bool:
     is_single = source.path.suffix.lower() in SUFFIXES and source.path.is_file()
-    return (is_single or holds_mostly(source.path, SUFFIXES)) and is_this_side(source, "mask")
+    return (is_single or holds_frames(source, SUFFIXES, TASK)) and is_this_side(source, "mask")
 
 
 def read(source: Source) -> Grids:
     is_single = source.path.is_file()
-    files = [source.path] if is_single else frame_files(source.path, SUFFIXES)
+    files = [source.path] if is_single else tree_files(source, SUFFIXES)
+    files, known = cityscapes.label_files(files)
     declared, labels = declared_for(TASK, source), source.labels_of(TASK, Grids)
     in_colour = bool(declared.colours) or (labels is not None and _has_colours(labels.layout))
     load = partial(_label_map, in_colour=in_colour)
+    warnings: tuple[str, ...] = ()
     if labels is None:
-        layout, warnings = label_classes(declared, TASK, files, load)
-        layout = _with_background(layout, declared)
+        if known is None or declared.classes or declared.values or declared.colours or declared.ignore is not None:
+            known, warnings = label_classes(declared, TASK, files, load)
+        layout = _with_background(known, declared)
+    elif labels.layout.classes == cityscapes.BY_TRAIN_ID.classes and not (declared.classes or declared.values):
+        layout = cityscapes.layout_holding(values_in(files, load))
     else:
-        layout, warnings = predicted_classes(labels.layout, files, load), ()
+        layout = predicted_classes(labels.layout, files, load)
         if _has_colours(layout) and not in_colour:
             problem = (
                 "holds colours, but the labels hold numbers. List each class's colour under [masks] in bevlens.toml."
             )
             raise InputError(problem, source.path)
     is_lone_pair = is_single and (labels is None or labels.origin.path.is_file())
-    frames = Frames.of([SINGLE_FRAME] if is_lone_pair else (path.stem for path in files))
+    frames = (
+        Frames.of([SINGLE_FRAME]) if is_lone_pair else frames_of(files, files[0].parent if is_single else source.path)
+    )
+    if labels is not None:
+        frames, warnings = named_like(frames, labels.frames)
     origin = Origin(source.path, NAME, TASK, lists_frames=True, warnings=warnings)
     return Grids(origin=origin, frames=frames, layout=layout, files=files, load=load)
 
@@ -70,7 +82,7 @@ def _with_background(layout: GridLayout, declared: Declared) -> GridLayout:
         return replace(layout, free=class_id(layout, declared.background, f"{TASK}.background"))
     if named := ids_named(layout, "background"):
         return replace(layout, free=named[0])
-    is_zero = layout.values[0] == 0 and (not declared.classes or len(layout.classes) == 2)
+    is_zero = layout.values[0] == 0 and (not (declared.classes or layout in _CITYSCAPES) or len(layout.classes) == 2)
     return replace(layout, free=0 if is_zero else None)
 
 

@@ -1,7 +1,9 @@
 """The layout of plain grids and label maps: what bevlens.toml declares, and for the rest what the files hold."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -21,7 +23,7 @@ from bevlens.metrics.data.grids import (
     whole_numbers,
 )
 from bevlens.metrics.readers.source import SETTINGS_FILE, Source
-from bevlens.metrics.runtime import disk_cache, progress
+from bevlens.metrics.runtime import disk_cache, limits, progress
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.parallel import kernel, thread_map
 
@@ -32,11 +34,14 @@ Scan = Callable[[Sequence[Path], Callable[[Path], Grid]], Found]
 FIRST_COLOUR = 2**16  # a colour's value is this plus 0xRRGGBB, which keeps it apart from any grey
 _LARGEST = FIRST_COLOUR + 2**24
 _IGNORE = (255, -1)
+FREE_NAMES = ("free", "empty", "unoccupied", "air")
+_DRIVABLE = ("road", "drivable", "driveable", "drivable_area", "drivable_surface", "driveable_surface")
 _BINARY = ({0, 1}, {0, 255})
 
 _Value = Annotated[int, msgspec.Meta(ge=-(2**15), lt=_LARGEST)]
 _Size = Annotated[float, msgspec.Meta(ge=1e-6, le=1e6)]
 _Place = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+_Cells = Annotated[int, msgspec.Meta(ge=1, le=2**16)]
 _Byte = Annotated[int, msgspec.Meta(ge=0, le=255)]
 
 
@@ -53,13 +58,68 @@ class Declared(msgspec.Struct):
     voxel_size: _Size | Annotated[list[_Size], msgspec.Meta(min_length=2, max_length=3)] | None = None
     origin: Annotated[list[_Place], msgspec.Meta(min_length=2, max_length=3)] | None = None
     ray_origins: list[tuple[_Place, _Place, _Place]] = []
+    shape: tuple[_Cells, _Cells, _Cells] | None = None
+
+
+_SHARED_KEYS = ("classes", "values", "ignore")
+KEYS = {
+    "occupancy": (*_SHARED_KEYS, "free", "drivable", "voxel_size", "origin", "shape", "ray_origins"),
+    "masks": (*_SHARED_KEYS, "colours", "background"),
+}
 
 
 def declared_for(task: str, source: Source) -> Declared:
     try:
-        return msgspec.convert(source.layouts.get(task, {}), Declared)
+        declared = msgspec.convert(source.layouts.get(task, {}), Declared)
     except msgspec.ValidationError as error:
         raise InputError(f"{error}.".replace("$.", ""), SETTINGS_FILE, field=task) from None
+    if declared.values and declared.colours:
+        raise InputError("give values or colours, not both.", SETTINGS_FILE, field=f"{task}.colours")
+    limits.GRID_CELLS.check(math.prod(declared.shape or ()), SETTINGS_FILE)
+    return declared
+
+
+def placed(layout: GridLayout, declared: Declared) -> GridLayout:
+    """With the declared size of a cell, corner and ray origins in place of the layout's own."""
+    x, y, z = islice(cycle(listed(declared.voxel_size) or layout.voxel_size), 3)
+    corner = (*(declared.origin or ()), *layout.origin[len(declared.origin or ()) :])
+    return replace(
+        layout, voxel_size=(x, y, z), origin=(corner[0], corner[1], corner[2]), ray_origins=tuple(declared.ray_origins)
+    )
+
+
+def adjusted(known: GridLayout, declared: Declared) -> GridLayout:
+    """A data set's own layout, with whatever bevlens.toml declares in its place."""
+    names = tuple(declared.classes) or known.classes
+    values = tuple(declared.values) or tuple(range(len(names)))
+    _require_distinct(names, values, "occupancy")
+    ignore = known.ignore if declared.ignore is None else tuple(listed(declared.ignore))
+    layout = replace(known, classes=names, values=values, ignore=ignore, shape=declared.shape or known.shape)
+    if declared.free is not None:
+        layout = replace(layout, free=class_id(layout, declared.free, "occupancy.free"))
+    elif named := ids_named(layout, *FREE_NAMES):
+        layout = replace(layout, free=named[0])
+    elif len(names) != len(known.classes):
+        raise InputError("say which of these classes is free space.", SETTINGS_FILE, field="occupancy.free")
+    return placed(with_drivable(layout, declared), declared)
+
+
+def with_drivable(layout: GridLayout, declared: Declared) -> GridLayout:
+    roads: list[str | int] = listed(declared.drivable)
+    drivable = tuple(class_id(layout, given, "occupancy.drivable") for given in roads)
+    return replace(layout, drivable=ids_named(layout, *_DRIVABLE) if declared.drivable is None else drivable)
+
+
+def scores_alike(one: GridLayout, other: GridLayout) -> bool:
+    """Whether a benchmark's metrics are still its own under another layout."""
+    return all(
+        getattr(one, name) == getattr(other, name) for name in ("shape", "values", "ignore", "free", "voxel_size")
+    )
+
+
+def _require_distinct(names: Sequence[str], values: Sequence[int], task: str) -> None:
+    if not len(set(names)) == len(names) == len(values) == len(set(values)):
+        raise InputError("each class needs a name and a value of its own.", SETTINGS_FILE, field=f"{task}.classes")
 
 
 def label_classes(
@@ -74,12 +134,11 @@ def label_classes(
         values = [0, 255] if is_mask else list(range(len(names)))
     is_named, found = bool(values), set()
     if not values:
-        found = _values_in(files, load) | {0}
+        found = values_in(files, load) | {0}
         is_kept = declared.ignore is None and (found == {0, 255} or max(found) >= FIRST_COLOUR)
         values = sorted(found if is_kept else found - set(ignore)) or [0]
     names = names or tuple(map(_value_name, values))
-    if not len(set(names)) == len(names) == len(values) == len(set(values)):
-        raise InputError("each class needs a name and a value of its own.", SETTINGS_FILE, field=f"{task}.classes")
+    _require_distinct(names, values, task)
     if declared.ignore is None:
         ignore = tuple(value for value in ignore if value not in values)
     unscored = sorted(found - set(values)) if declared.ignore is None else []
@@ -96,7 +155,7 @@ def predicted_classes(labels: GridLayout, files: Sequence[Path], load: Callable[
         return replace(labels, values=values, ignore=tuple(value for value in labels.ignore if value not in own))
     if labels.is_named:
         return labels
-    new = sorted(_values_in(files, load) - {*labels.values, *labels.ignore})
+    new = sorted(values_in(files, load) - {*labels.values, *labels.ignore})
     return replace(labels, classes=(*labels.classes, *map(_value_name, new)), values=(*labels.values, *new))
 
 
@@ -137,7 +196,7 @@ def _cached(scan: Scan[Found]) -> Scan[Found]:
 
 
 @_cached
-def _values_in(files: Sequence[Path], load: Callable[[Path], Grid]) -> set[int]:
+def values_in(files: Sequence[Path], load: Callable[[Path], Grid]) -> set[int]:
     found: set[int] = set()
     for path, values in zip(files, _values_by_file(files, load), strict=True):
         found |= values

@@ -1,22 +1,28 @@
-"""Occ3D-nuScenes: gts/<scene>/<sample token>/labels.npz, and a <sample token>.npz for each predicted frame."""
+"""Occ3D-nuScenes: gts/<scene>/<sample token>/labels.npz, and predictions as <sample token>.npz or in a like tree."""
 
 import zipfile
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
 
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.grid_layout import GridLayout
 from bevlens.metrics.data.grids import Grids
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.files.array_files import ARRAY_BYTES, ArrayFile, array_file, intact
-from bevlens.metrics.readers.grids.folders import frame_files, holds_mostly, is_this_side, some_children
-from bevlens.metrics.readers.grids.layouts import declared_for
-from bevlens.metrics.readers.grids.plain_grids import SUFFIXES, TASK, label_grid, predictions
+from bevlens.metrics.readers.grids import plain_grids
+from bevlens.metrics.readers.grids.folders import frames_of, holds_frames, is_this_side, some_children, tree_files
+from bevlens.metrics.readers.grids.layouts import adjusted, declared_for, scores_alike
+from bevlens.metrics.readers.grids.plain_grids import SUFFIXES, TASK, label_grid, predicted_array, predictions
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError
 
 NAME = "Occ3D"
+SHARED_TASK = TASK
 LABELS_FILE = "labels.npz"
+_TREES = ("gts", "openocc_v2")
+_SHAPE = (200, 200, 16)
 
 _GROUND = ("driveable_surface", "other_flat", "sidewalk", "terrain", "manmade", "vegetation", "free")
 CLASSES = (
@@ -32,12 +38,12 @@ _OPENOCC_CLASSES = (
 
 def recognises(source: Source) -> bool:
     if source.is_labels:
-        return _tree(source.path / "gts") is not None or _tree(source.path) is not None
+        return _tree(_root(source.path)) is not None
     if TASK not in source.labels or not is_this_side(source, "occ"):
         return False
-    if _is_submission(source) or (not source.is_guess and _tree(source.path) is not None):
-        return True
-    return source.labels[TASK].origin.format == NAME and holds_mostly(source.path, SUFFIXES)
+    return _is_submission(source) or (
+        source.labels[TASK].origin.format == NAME and holds_frames(source, SUFFIXES, TASK)
+    )
 
 
 def read(source: Source) -> Grids:
@@ -45,38 +51,46 @@ def read(source: Source) -> Grids:
         return _labels(source)
     if source.path.is_file():
         return _submission(source)
-    if _tree(source.path) is None:
-        return predictions(source, NAME, frame_files(source.path, SUFFIXES))
-    files = _labels_files(source.path)
-    return predictions(source, NAME, files, Frames.of(path.parent.name for path in files))
+    files = tree_files(source, SUFFIXES)
+    return predictions(source, NAME, files, frames_of(files, source.path))
 
 
 def _labels(source: Source) -> Grids:
-    files = _labels_files(source.path if _tree(source.path / "gts") is None else source.path / "gts")
-    masks = tuple(sorted(label_grid(files[0]).masks))
+    root = _root(source.path)
+    files = sorted(root.glob(str(_tree(root))), key=str)
+    frames = Frames.of((path.parent.name for path in files), (path.absolute().parents[1].name for path in files))
+    first = label_grid(files[0])
+    if first.values.shape != _SHAPE:  # a team's own grids in the same tree
+        return plain_grids.labels(source, files, frames)
+    masks = tuple(sorted(first.masks))
     is_openocc = not masks and bool({"instances", "flow"} & set(array_file(files[0]).names))
     classes = _OPENOCC_CLASSES if is_openocc else CLASSES
-    layout = GridLayout(
-        shape=(200, 200, 16),
+    known = GridLayout(
+        shape=_SHAPE,
         voxel_size=(0.4, 0.4, 0.4),
         origin=(-40.0, -40.0, -1.0),
         classes=classes,
         values=tuple(range(len(classes))),
         ignore=(255,),
         free=classes.index("free"),
-        drivable=(classes.index("driveable_surface"),),
-        ray_origins=tuple(declared_for(TASK, source).ray_origins),
     )
-    origin = Origin(source.path, NAME, TASK, "occ3d", lists_frames=True, holds_splits=True)
+    layout = adjusted(known, declared_for(TASK, source))
+    name, protocol = ("OpenOcc v2", "openocc") if is_openocc else (NAME, "occ3d")
+    is_benchmark = scores_alike(layout, known)
     return Grids(
-        origin=replace(origin, format="OpenOcc v2", protocol=None) if is_openocc else origin,
-        frames=Frames.of((path.parent.name for path in files), (path.absolute().parents[1].name for path in files)),
+        origin=Origin(source.path, name, TASK, protocol if is_benchmark else None, True, holds_splits=True),
+        frames=frames,
         layout=layout,
         files=files,
         load=label_grid,
         masks=masks,
-        ignores_other_values=True,
+        ignores_other_values=is_benchmark,
     )
+
+
+def _root(folder: Path) -> Path:
+    """The tree lies beside nuScenes' own tables, or is given by itself."""
+    return next((folder / name for name in _TREES if _tree(folder / name)), folder)
 
 
 def _tree(folder: Path) -> str | None:
@@ -84,17 +98,13 @@ def _tree(folder: Path) -> str | None:
     for child in some_children(folder, 6):
         if _has_labels(child):
             return f"*/{LABELS_FILE}"
-        if child.name != "gts" and any(map(_has_labels, some_children(child, 3))):
+        if child.name not in _TREES and any(map(_has_labels, some_children(child, 3))):
             return f"*/*/{LABELS_FILE}"
     return None
 
 
 def _has_labels(folder: Path) -> bool:
     return folder / LABELS_FILE in some_children(folder)
-
-
-def _labels_files(folder: Path) -> list[Path]:
-    return sorted(folder.glob(str(_tree(folder))), key=str)
 
 
 def _is_submission(source: Source) -> bool:
@@ -110,9 +120,9 @@ def _submission(source: Source) -> Grids:
     if not files:
         raise InputError("holds no .npz files.", source.path)
 
-    def open_file(path: Path) -> ArrayFile:
+    def array(path: Path) -> NDArray[Any]:
         ARRAY_BYTES.check(members[path].file_size, path)
         with intact(source.path), archive.open(members[path]) as file:
-            return ArrayFile(file.read(members[path].file_size), path)
+            return predicted_array(ArrayFile(file.read(members[path].file_size), path))
 
-    return predictions(source, NAME, files, open_file=open_file)
+    return predictions(source, NAME, files, frames_of(files, source.path), array)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import cycle, islice
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +15,21 @@ from bevlens.metrics.data.grid_layout import GridLayout, centred
 from bevlens.metrics.data.grids import Grid, Grids, size_text
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.files.array_files import ArrayFile, array_file
-from bevlens.metrics.readers.grids.folders import frame_files, holds_mostly, is_this_side
+from bevlens.metrics.readers.grids import sparse_grids
+from bevlens.metrics.readers.grids.folders import frames_of, holds_frames, is_this_side, named_like, tree_files
 from bevlens.metrics.readers.grids.layouts import (
+    FREE_NAMES,
     Declared,
+    adjusted,
     class_id,
     declared_for,
     ids_named,
     label_classes,
-    listed,
+    placed,
     predicted_classes,
+    with_drivable,
 )
-from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.source import SETTINGS_FILE, Source
 from bevlens.metrics.runtime.errors import InputError, some_of
 
 NAME = "plain grids"
@@ -36,51 +40,106 @@ DEFAULT_VOXEL_M = 0.4
 _LABEL_KEYS = ("semantics", "labels", "label", "occupancy", "occ", "grid", "arr_0")
 _PREDICTION_KEYS = ("pred", "prediction", "predictions", "pred_occ", "probabilities", "probability", *_LABEL_KEYS)
 _MASK_KEYS = ("visible", "visibility", "valid")
-_DRIVABLE = ("road", "drivable", "driveable", "drivable_area", "drivable_surface", "driveable_surface")
+_MOST_LAYERS = 64
+_AXES_ADVICE = 'put conventions.occupancy.axes = "z,y,x" (or "x,y,z") under [labels] and each run in bevlens.toml.'
 
 
 def recognises(source: Source) -> bool:
-    return is_this_side(source, "occ") and holds_mostly(source.path, SUFFIXES)
+    return is_this_side(source, "occ") and holds_frames(source, SUFFIXES, TASK)
 
 
 def read(source: Source) -> Grids:
-    files = frame_files(source.path, SUFFIXES)
-    if not source.is_labels:
-        return predictions(source, NAME, files)
-    declared, first = declared_for(TASK, source), label_grid(files[0])
+    files = tree_files(source, SUFFIXES)
+    frames = frames_of(files, source.path)
+    return labels(source, files, frames) if source.is_labels else predictions(source, NAME, files, frames)
+
+
+def labels(source: Source, files: Sequence[Path], frames: Frames) -> Grids:
+    declared, stored = declared_for(TASK, source), [_label_array(path) for path in files[:3]]
+    if sparse_grids.are_sparse(stored) or (declared.shape and sparse_grids.has_voxel_rows(stored[0])):
+        return _sparse_labels(source, files, frames)
+    first = label_grid(files[0])
+    shape = first.values.shape
+    if declared.shape not in (None, shape):
+        raise InputError(f"the labels' grids are {size_text(shape)}.", SETTINGS_FILE, field=f"{TASK}.shape")
+    is_unsure = may_be_layers(shape) and "axes" not in source.conventions.get(TASK, {})
+    if is_unsure and len(np.unique(first.values[first.values != 255])) <= 2:
+        raise InputError(
+            f"its array is {size_text(shape)}, which may be [layers, H, W] of a BEV segmentation or voxels as "
+            f"[z, y, x]. Overlapping layers are not scored as occupancy. For voxels, {_AXES_ADVICE}",
+            files[0],
+        )
     layout, warnings = label_classes(declared, TASK, files, _label_values)
-    layout = _placed(_with_meanings(layout, declared, first.values), declared, first.values.shape)
+    layout = _placed(_with_meanings(layout, declared, first.values), declared, shape)
+    if is_unsure:
+        warnings += (f"Grids of {size_text(shape)} are read as [x, y, z]. If they are [z, y, x], {_AXES_ADVICE}",)
     origin = Origin(source.path, NAME, TASK, lists_frames=True, warnings=_assumptions(layout, declared) + warnings)
-    frames = Frames.of(path.stem for path in files)
     return Grids(origin=origin, frames=frames, layout=layout, files=files, load=label_grid, masks=tuple(first.masks))
+
+
+def may_be_layers(shape: tuple[int, ...]) -> bool:
+    """A grid of voxels is low, so its short axis comes last. One that comes first may count a raster's layers."""
+    return len(shape) == 3 and shape[0] <= _MOST_LAYERS and min(shape[1:]) >= max(2 * shape[0], 8)
+
+
+def predicted_array(file: ArrayFile) -> NDArray[Any]:
+    return file[_grid_key(file, _PREDICTION_KEYS)]
 
 
 def predictions(
     source: Source,
     name: str,
     files: Sequence[Path],
-    frames: Frames | None = None,
-    open_file: Callable[[Path], ArrayFile] = array_file,
+    frames: Frames,
+    array: Callable[[Path], NDArray[Any]] = lambda path: predicted_array(array_file(path)),
 ) -> Grids:
-    """Predictions in the labels' layout. Without `frames`, each file is named for its frame."""
+    """Predictions in the labels' layout: whole, flattened, or as a list of voxels."""
     labelled = source.labels_of(TASK, Grids)
-    labels = GridLayout(classes=("0",), values=(0,)) if labelled is None else labelled.layout
+    layout = GridLayout(classes=("0",), values=(0,)) if labelled is None else labelled.layout
 
     def load(path: Path) -> Grid:
-        file = open_file(path)
-        values = file[_grid_key(file, _PREDICTION_KEYS)]
-        is_flattened = labels.shape and values.shape == (math.prod(labels.shape),)
-        return Grid(_volume(values.reshape(labels.shape) if is_flattened else values, path))
+        values = array(path)
+        if layout.shape and layout.shape[2] > 1 and sparse_grids.has_voxel_rows(values):
+            return Grid(sparse_grids.dense(values, layout, path))
+        is_flattened = layout.shape and values.shape == (math.prod(layout.shape),)
+        return Grid(_volume(values.reshape(layout.shape) if is_flattened else values, path))
 
+    frames, warnings = (frames, ()) if labelled is None else named_like(frames, labelled.frames)
     has_probabilities = _are_probabilities(files, load)
     return Grids(
-        origin=Origin(source.path, name, TASK, lists_frames=True),
-        frames=Frames.of(path.stem for path in files) if frames is None else frames,
-        layout=labels if has_probabilities else predicted_classes(labels, files, load),
+        origin=Origin(source.path, name, TASK, lists_frames=True, warnings=warnings),
+        frames=frames,
+        layout=layout if has_probabilities else predicted_classes(layout, files, load),
         files=files,
         load=load,
         has_probabilities=has_probabilities,
     )
+
+
+def _sparse_labels(source: Source, files: Sequence[Path], frames: Frames) -> Grids:
+    """In SurroundOcc's layout, where a listed voxel of class 0 is noise, but for what bevlens.toml declares."""
+    declared = declared_for(TASK, source)
+    layout = adjusted(sparse_grids.SURROUNDOCC, declared)
+    assumed = {
+        "its 16 classes, with 0 not scored": not declared.classes,
+        "200 × 200 × 16 voxels": declared.shape is None,
+        "cells of 0.5 m": declared.voxel_size is None,
+        "a corner at (-50, -50, -5) in the lidar's frame": declared.origin is None,
+    }
+    text = "; ".join(what for what, is_assumed in assumed.items() if is_assumed)
+    said = f"The labels list voxels, and are read as SurroundOcc's: {text}. The [occupancy] table sets these."
+    origin = Origin(source.path, "listed voxels", TASK, lists_frames=True, holds_splits=not declared.classes)
+    return Grids(
+        origin=replace(origin, warnings=(said,) if text else ()),
+        frames=frames,
+        layout=layout,
+        files=files,
+        load=partial(_listed_voxels, layout=layout, zero_is_ignored=not declared.classes),
+    )
+
+
+def _listed_voxels(path: Path, layout: GridLayout, zero_is_ignored: bool) -> Grid:
+    return Grid(sparse_grids.dense(_label_array(path), layout, path, zero_is_ignored))
 
 
 def label_grid(path: Path) -> Grid:
@@ -94,9 +153,13 @@ def label_grid(path: Path) -> Grid:
     return Grid(values, masks | {name: mask for name, mask in tall.items() if mask.shape == values.shape})
 
 
-def _label_values(path: Path) -> Grid:
+def _label_array(path: Path) -> NDArray[Any]:
     file = array_file(path)
-    return Grid(_volume(file[_grid_key(file, _LABEL_KEYS)], path))
+    return file[_grid_key(file, _LABEL_KEYS)]
+
+
+def _label_values(path: Path) -> Grid:
+    return Grid(_volume(_label_array(path), path))
 
 
 def _non_zero(mask: NDArray[Any]) -> NDArray[np.bool_]:
@@ -141,7 +204,7 @@ def _are_probabilities(files: Sequence[Path], load: Callable[[Path], Grid]) -> b
 def _with_meanings(layout: GridLayout, declared: Declared, first: NDArray[Any]) -> GridLayout:
     if declared.free is not None:
         free = class_id(layout, declared.free, f"{TASK}.free")
-    elif named := ids_named(layout, "free", "empty", "unoccupied", "air"):
+    elif named := ids_named(layout, *FREE_NAMES):
         free = named[0]
     else:
         # Many data sets number free space last, and then it fills most of a volume.
@@ -151,17 +214,13 @@ def _with_meanings(layout: GridLayout, declared: Declared, first: NDArray[Any]) 
         is_binary = layout.values in ((0, 1), (0, 255))
         names = ["free" if i == free else "occupied" if is_binary else name for i, name in enumerate(layout.classes)]
         layout = replace(layout, classes=tuple(names))
-    roads: list[str | int] = listed(declared.drivable)
-    drivable = tuple(class_id(layout, given, f"{TASK}.drivable") for given in roads)
-    return replace(layout, free=free, drivable=ids_named(layout, *_DRIVABLE) if declared.drivable is None else drivable)
+    return with_drivable(replace(layout, free=free), declared)
 
 
 def _placed(layout: GridLayout, declared: Declared, shape: tuple[int, ...]) -> GridLayout:
-    x, y, z = islice(cycle(listed(declared.voxel_size or DEFAULT_VOXEL_M)), 3)
-    origin = centred(shape, (x, y, z))
-    if declared.origin:
-        origin = (declared.origin[0], declared.origin[1], (*declared.origin, origin[2])[2])
-    return replace(layout, shape=shape, voxel_size=(x, y, z), origin=origin, ray_origins=tuple(declared.ray_origins))
+    """Centred on the vehicle, unless it is declared otherwise."""
+    layout = placed(replace(layout, shape=shape, voxel_size=(DEFAULT_VOXEL_M,) * 3), declared)
+    return placed(replace(layout, origin=centred(shape, layout.voxel_size)), declared)
 
 
 def _assumptions(layout: GridLayout, declared: Declared) -> tuple[str, ...]:

@@ -10,7 +10,8 @@ from bevlens.metrics.data.grid_layout import GridLayout
 from bevlens.metrics.data.grids import NO_CLASS, Grid, Grids, looked_up
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.grids.folders import frame_files, some_children
-from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.grids.layouts import adjusted, declared_for, scores_alike
+from bevlens.metrics.readers.source import SETTINGS_FILE, Source
 from bevlens.metrics.runtime.errors import InputError
 
 NAME = "SemanticKITTI"
@@ -58,12 +59,16 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Grids:
+    declared = declared_for("occupancy", source)
+    if not scores_alike(layout := adjusted(LAYOUT, declared), LAYOUT):
+        problem = "SemanticKITTI's files have their own classes and cells. Keep only origin, drivable and class names."
+        raise InputError(problem, SETTINGS_FILE, field="occupancy")
     files = [path for folder in _folders(source) for path in frame_files(folder, (".label",))]
     scenes = [path.absolute().parents[1].name if path.parent.name == _folder_name(source) else "" for path in files]
     return Grids(
         origin=Origin(source.path, NAME, "occupancy", "semantickitti", lists_frames=True, holds_splits=True),
         frames=Frames.of((path.stem for path in files), scenes),
-        layout=LAYOUT,
+        layout=layout,
         files=files,
         side_files=[path.with_suffix(".invalid") for path in files if source.is_labels],
         load=_label_grid if source.is_labels else _class_grid,

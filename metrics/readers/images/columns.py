@@ -9,9 +9,11 @@ import msgspec
 import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Ints
+from bevlens.metrics.data.class_names import looked_up
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.readers.sensors.pictures import is_picture
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError, some_of
 
@@ -22,6 +24,8 @@ BOX_FORMATS: dict[BoxFormat, str] = {
     "xywh": "left, top, width, height",
     "cxcywh": "centre x, centre y, width, height",
 }
+# Shares of an image stay under this even where a box overhangs. Pixels do not.
+LARGEST_SHARE = 2.0
 
 
 class Reading(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -30,6 +34,7 @@ class Reading(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     box_format: BoxFormat = "xyxy"
     score_column: ScoreColumn = "first"  # before or after the box
     classes: list[str] | dict[str, str] = {}  # names for the numbers from 0, or for what the file writes
+    unit: Literal["pixels", "shares"] = "pixels"  # shares of the image's width and height
 
     @property
     def class_names(self) -> dict[str, str]:
@@ -49,7 +54,6 @@ class Columns:
     numbers: Floats  # (n, 4), or (n, 5) where the score is among them
     score: Floats | None = None  # where the format names it
     reading: Reading
-    is_relative: bool = False
     extra: Mapping[str, Any] = field(default_factory=dict)
     context: Mapping[str, Any] = field(default_factory=dict)
 
@@ -73,7 +77,10 @@ class Columns:
         try:
             reading = msgspec.convert(msgspec.structs.asdict(self.reading) | dict(conventions), Reading)
         except msgspec.ValidationError as error:
-            choices = f"They are box_format ({', '.join(BOX_FORMATS)}), score_column (first, last) and classes."
+            choices = (
+                f"They are box_format ({', '.join(BOX_FORMATS)}), score_column (first, last), "
+                "unit (pixels, shares) and classes."
+            )
             raise InputError(
                 f"conventions for images: {error}. {choices}".replace("$.", ""), self.origin.path
             ) from None
@@ -83,7 +90,7 @@ class Columns:
         box, score = self.numbers, np.ones(len(self.frame)) if self.score is None else self.score
         if self.holds_score:
             box, score = (box[:, 1:], box[:, 0]) if self.reading.score_column == "first" else (box[:, :4], box[:, 4])
-        corners, area = _corners_and_area(box, self.reading.box_format)
+        corners, area = corners_and_area(box, self.reading.box_format)
         table = ImageBoxes(
             origin=self.origin,
             frames=self.frames,
@@ -94,7 +101,7 @@ class Columns:
             row=self.row,
             corners=corners,
             area=area,
-            is_relative=self.is_relative,
+            is_relative=self.reading.unit == "shares",
             extra=self.extra,
             context={**self.context, "columns": self},
         )
@@ -103,18 +110,37 @@ class Columns:
 
 def table_of(columns: Columns, source: Source) -> ImageBoxes:
     """The boxes under the declared conventions, with predictions named as the labels name their images."""
-    columns = columns.declaring(source.conventions.get("images", {}))
+    declared = source.conventions.get("images", {})
+    columns = _with_effect(columns.declaring(declared), declared)
     if source.is_labels:
         return replace(columns.boxes(), context={**columns.context, "class_ids": columns.reading.class_names})
     labels, warnings = source.labels_of("images", ImageBoxes), list(columns.origin.warnings)
     if len(columns.frame) and columns.score is None and not columns.holds_score:
         warnings.append(f"{source.path.name} holds no scores, so every box has a score of 1.")
     if labels is not None:
-        columns = replace(columns, frames=_named_like(columns.frames, labels))
+        columns = replace(columns, frames=named_like(columns.frames, labels))
         unnamed = [key for key in columns.class_keys if key.isdecimal() and key not in columns.reading.class_names]
         if unknown := [key for key in unnamed if key not in labels.classes]:
-            warnings.append(f"No class has the predicted numbers {some_of(unknown)}. Name them in images.classes.")
+            warnings.append(
+                f"No class has the predicted numbers {some_of(unknown)}. Name them in conventions.images.classes."
+            )
     return replace(columns, origin=replace(columns.origin, warnings=tuple(warnings))).boxes()
+
+
+def _with_effect(columns: Columns, declared: Mapping[str, Any]) -> Columns:
+    """Refuses declared classes that name nothing. An idle score_column can spoil nothing, and gets a warning."""
+    names, origin = columns.reading.class_names, columns.origin
+    if not len(columns.frame):
+        return columns
+    if declared.get("classes") and all(looked_up(key, names, None) is None for key in columns.class_keys):
+        problem = f"names none of the classes that the file writes: {some_of(columns.class_keys, 10)}."
+        raise InputError(problem, origin.path, field="conventions.images.classes")
+    if "score_column" in declared and not columns.holds_score:
+        said = (
+            f"{origin.path.name}: conventions.images.score_column has no effect, since no score is among its columns."
+        )
+        return replace(columns, origin=replace(origin, warnings=(*origin.warnings, said)))
+    return columns
 
 
 def image_settings(source: Source) -> object:
@@ -129,7 +155,7 @@ def numbered(names: Sequence[str], first: int = 0) -> dict[str, str]:
     return {str(number): name for number, name in enumerate(names, first)}
 
 
-def _corners_and_area(box: Floats, box_format: BoxFormat) -> tuple[Floats, Floats]:
+def corners_and_area(box: Floats, box_format: BoxFormat) -> tuple[Floats, Floats]:
     x, y, third, fourth = box.T
     with np.errstate(invalid="ignore", over="ignore"):  # the table's own check names the row
         if box_format == "xyxy":
@@ -139,13 +165,21 @@ def _corners_and_area(box: Floats, box_format: BoxFormat) -> tuple[Floats, Float
         return np.column_stack([x, y, x + third, y + fourth]), third * fourth
 
 
-def _named_like(frames: Frames, labels: ImageBoxes) -> Frames:
-    """Many tools name an image by its file, where the labels give it a number."""
-    if set(frames.ids) <= set(labels.frames.ids):
+def named_like(frames: Frames, labels: ImageBoxes, are_files: bool = False) -> Frames:
+    """Many tools name an image by its file, where the labels give it a number, or the other way round.
+
+    Of the ways to name the labelled images, the one that knows most of these frames is taken. Frames that all bear
+    the labels' ids stay as they are, unless they are known to be named for files.
+    """
+    if not are_files and set(frames.ids) <= set(labels.frames.ids):
         return frames
     files = {frame: PurePosixPath(file.replace("\\", "/")) for frame, file in labels.context.get("files", {}).items()}
-    for spelling in ("stem", "name"):
-        by_file = {getattr(file, spelling): frame for frame, file in files.items()}
-        if len(by_file) == len(files) and all(name in by_file for name in frames.ids):
-            return Frames.of(by_file[name] for name in frames.ids)
-    return frames
+    by_id = [list(labels.frames.ids)]
+    by_file = [[getattr(files[frame], part) for frame in labels.frames.ids] for part in ("stem", "name") if files]
+    namings = [Frames.of(names) for names in by_file + by_id]
+    stems = Frames.of(PurePosixPath(name).stem if is_picture(name) else name for name in frames.ids)
+    given = [frames, stems] if len(set(stems.ids)) == len(stems) else [frames]
+    found = [each.locate(names) for names in given for each in namings if len(set(each.ids)) == len(each)]
+    best = max(found, key=lambda positions: int((positions >= 0).sum()))
+    ids = [labels.frames.ids[at] if at >= 0 else name for at, name in zip(best, frames.ids, strict=True)]
+    return Frames.of(ids) if len(set(ids)) == len(ids) else frames

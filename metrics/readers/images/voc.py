@@ -10,7 +10,9 @@ import numpy as np
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.readers.files.text_files import read_text
 from bevlens.metrics.readers.images import box_lines
+from bevlens.metrics.readers.images.class_lists import class_names
 from bevlens.metrics.readers.images.columns import BOX_FORMATS, Columns, Reading, image_settings, table_of
 from bevlens.metrics.readers.images.voc_xml import holds_annotations, read_annotations
 from bevlens.metrics.readers.sensors.pictures import file_inside
@@ -20,10 +22,6 @@ from bevlens.metrics.runtime.memo import memoized
 
 NAME = "Pascal VOC"
 IS_CACHED = True
-VOC_CLASSES = (
-    *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog"),
-    *("horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor"),
-)
 _DEVKIT_NAME = re.compile(r"(?:.*_)?det_[a-z0-9]+_(.+)")
 # Fewer inverted boxes than this are faults in a file of corners, and are reported as such.
 _MOST_INVERTED = 0.2
@@ -51,7 +49,7 @@ def files_of(source: Source) -> list[Path]:
 
 def settings_of(source: Source) -> object:
     is_text = not _class_files(source) and box_lines.side_layout(source)
-    return image_settings(source), box_lines.class_names(source, VOC_CLASSES) if is_text else None
+    return image_settings(source), class_names(source) if is_text else None
 
 
 def read(source: Source) -> ImageBoxes:
@@ -62,7 +60,7 @@ def read(source: Source) -> ImageBoxes:
     if not source.is_labels and (files := _class_files(source)):
         return table_of(_per_class(files), source)
     origin = Origin(source.path, f"{NAME} text", "images", "voc")
-    columns = box_lines.per_image(source, origin, Reading(classes=box_lines.class_names(source, VOC_CLASSES)))
+    columns = box_lines.per_image(source, box_lines.named_lines(source), origin, Reading(classes=class_names(source)))
     return table_of(_possible_reading(columns, source), source)
 
 
@@ -81,7 +79,7 @@ def _annotations_of(image_set: Path) -> Path:
 def _listed_files(path: Path) -> list[Path]:
     """The labels of one split, from a list such as ImageSets/Main/val.txt."""
     folder, files = _annotations_of(path), []
-    for row, line in enumerate(box_lines.read_text(path).splitlines(), 1):
+    for row, line in enumerate(read_text(path).splitlines(), 1):
         if words := line.split():
             if not (file := file_inside(folder, f"{words[0]}.xml")):
                 raise InputError(f"{folder.name} holds no {words[0]}.xml.", path, row=row)
@@ -143,7 +141,7 @@ def _possible_reading(columns: Columns, source: Source) -> Columns:
     if "box_format" in declared:
         return columns
     inverted = int((columns.boxes().size < 0).any(axis=1).sum())
-    advice = "The files do not say; declare images.box_format to settle it."
+    advice = "The files do not say; declare conventions.images.box_format to settle it."
     if inverted > _MOST_INVERTED * len(numbers):
         columns = columns.declaring({"box_format": "xywh"})
         advice = f"As corners, {inverted:,} of {len(numbers):,} boxes would end before they begin."

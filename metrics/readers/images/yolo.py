@@ -1,6 +1,8 @@
 """YOLO text: a file per image, with each box's class, centre and size as shares of the image."""
 
+import re
 from dataclasses import replace
+from itertools import product
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -11,26 +13,34 @@ from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.pairing import check_unique
 from bevlens.metrics.readers.files.sheet_files import read_sheet
 from bevlens.metrics.readers.files.sheets import Vocabulary
-from bevlens.metrics.readers.images.box_lines import LARGEST_SHARE, class_names, per_image, side_layout, text_files
-from bevlens.metrics.readers.images.columns import Reading, image_settings, table_of
-from bevlens.metrics.readers.images.voc import VOC_CLASSES
+from bevlens.metrics.readers.files.text_files import read_yaml
+from bevlens.metrics.readers.images.box_lines import named_lines, per_image, side_layout, text_files
+from bevlens.metrics.readers.images.class_lists import class_names, yaml_names
+from bevlens.metrics.readers.images.columns import LARGEST_SHARE, Reading, image_settings, table_of
+from bevlens.metrics.readers.images.yolo_rows import read_rows
 from bevlens.metrics.readers.sensors.pictures import is_picture, picture_folders, picture_size, pictures_in
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import progress
+from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.memo import memoized
 
 NAME = "YOLO"
 IS_CACHED = True
 SIZES_FILE = "image_sizes.csv"
+_NAMES_KEY = re.compile(rb"\bnames\s*:")
 _SIZES = Vocabulary({"image": ("frame", "file_name", "name"), "width": ("w",), "height": ("h",)}, text=("image",))
 
 
 def recognises(source: Source) -> bool:
+    if _is_data_file(source):
+        return True
     layout = side_layout(source)
     return layout is not None and layout.is_relative
 
 
 def files_of(source: Source) -> list[Path]:
-    files, folder = text_files(source.path), source.path.absolute()
+    folder = _folder(source).path.absolute()
+    files = text_files(folder)
     if not source.is_labels:
         return files
     if listed := _sizes_file(folder):
@@ -40,17 +50,49 @@ def files_of(source: Source) -> list[Path]:
 
 
 def settings_of(source: Source) -> object:
-    return image_settings(source), class_names(source, VOC_CLASSES)
+    return image_settings(source), _names(source)
 
 
 def read(source: Source) -> ImageBoxes:
-    reading = Reading("cxcywh", "last", class_names(source, VOC_CLASSES))
-    columns = per_image(source, Origin(source.path, NAME, "images", "coco"), reading)
+    reading, source = Reading("cxcywh", "last", _names(source), "shares"), _folder(source)
+    if (layout := side_layout(source)) and layout.is_numbered:
+        is_declared = "score_column" in source.conventions.get("images", {})
+        lines, warnings = read_rows(text_files(source.path), source.is_labels, is_declared)
+    else:
+        lines, warnings = named_lines(source), ()
+    columns = per_image(source, lines, Origin(source.path, NAME, "images", "coco", warnings=warnings), reading)
     if source.is_labels:
         columns = replace(columns, frames=_with_sizes(columns.frames, source.path.absolute()))
     elif columns.holds_score and (columns.numbers[:, 0] > LARGEST_SHARE).any():
         columns = columns.declaring({"score_column": "first"})  # a percentage cannot be a centre
     return table_of(columns, source)
+
+
+def _is_data_file(source: Source) -> bool:
+    is_yaml = source.path.suffix.lower() in (".yaml", ".yml")
+    return is_yaml and source.is_labels and not source.is_guess and bool(_NAMES_KEY.search(source.head))
+
+
+def _names(source: Source) -> dict[str, str]:
+    return yaml_names(source.path) if _is_data_file(source) else class_names(source)
+
+
+@memoized()
+def _folder(source: Source) -> Source:
+    """A data file stands for the labels of its `val` split, which lie where the pictures do, under labels/."""
+    if not _is_data_file(source):
+        return source
+    document, home = read_yaml(source.path), source.path.parent
+    root, split = document.get("path") or ".", document.get("val")
+    if isinstance(root, str) and isinstance(split, str):
+        # Roboflow writes ../valid/images for a folder that lies beside the file.
+        for base, pictures in product((home / root, home), (split, split.removeprefix("../"))):
+            labels = base / re.sub(r"(.*)\bimages\b", r"\1labels", pictures.replace("\\", "/"))
+            if side_layout(folder := replace(source, path=labels)):
+                return folder
+    raise InputError(
+        "names no single folder of images with YOLO labels. Give the labels' folder.", source.path, field="val"
+    )
 
 
 def _sizes_file(folder: Path) -> Path | None:

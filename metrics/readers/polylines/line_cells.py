@@ -1,35 +1,37 @@
-"""A sheet's column of lines: WKT, WKB, lists of points, or such lists as JSON text."""
+"""A sheet's column of lines: WKT, WKB, GeoJSON, lists of points, or such lists as JSON text."""
 
-import struct
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bevlens.metrics.data.arrays import Bools, Floats, Ints
+from bevlens.metrics.data.arrays import Floats, Ints
+from bevlens.metrics.readers.files.geometries import geometries, is_binary, single_parts
 from bevlens.metrics.readers.files.sheet_files import json_table
 from bevlens.metrics.readers.files.sheets import Sheet
 
 _POINTS = pa.list_(pa.list_(pa.float64()))
-_WKB_HEADER_BYTES, _WKB_HAS_SRID, _WKB_LINE_AND_POLYGON = 9, 0x20000000, (2, 3)
-_MOST_LEVELS = 100
-_WANTED = "it must be one WKT line or polygon, or a list of [x, y] points."
+_WANTED = "it must be a line or polygon in WKT, WKB or GeoJSON, or a list of [x, y] points."
 
 
-def read_lines(sheet: Sheet, name: str) -> tuple[Floats, Ints]:
-    """All points, end to end, and the number in each line. They keep z only if all have one."""
-    column = sheet.columns[name]
+class Lines(NamedTuple):
+    points: Floats  # of all lines, end to end. They keep z only if all have one
+    counts: Ints  # of the points in each line
+    owner: Ints  # each line's row in the sheet; a geometry of several parts gives a line for each
+    holes: int = 0  # in polygons, which stand for their outer rings
+
+
+def read_lines(sheet: Sheet, name: str) -> Lines:
+    column, rows = sheet.columns[name], np.arange(len(sheet))
     if not len(sheet):
-        return np.empty((0, 2)), np.empty(0, np.int64)
+        return Lines(np.empty((0, 2)), rows, rows)
     if pa.types.is_nested(column.type):
-        return _from_lists(sheet, name, column)
-    if "binary" in str(getattr(column.type, "storage_type", column.type)):
-        return _from_geometries(sheet, name, column, is_text=False)
-    text = sheet.text(name)
-    if text[0].as_py().startswith(("[", "(")):
-        return _from_lists(sheet, name, _parsed_lists(sheet, name, text))
-    return _from_geometries(sheet, name, text, is_text=True)
+        return Lines(*_from_lists(sheet, name, column), rows)
+    if not is_binary(column) and (text := sheet.text(name))[0].as_py().startswith(("[", "(")):
+        return Lines(*_from_lists(sheet, name, _parsed_lists(sheet, name, text)), rows)
+    return _from_geometries(sheet, name)
 
 
 def _parsed_lists(sheet: Sheet, name: str, text: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -75,47 +77,19 @@ def _from_lists(sheet: Sheet, name: str, column: pa.ChunkedArray) -> tuple[Float
     return values[(np.cumsum(widths) - widths)[:, None] + [0, 1]], counts
 
 
-def _may_nest_deeply(column: pa.ChunkedArray, is_text: bool) -> Bools:
-    """GEOS parses by recursion, and would crash on these cells."""
-    if is_text:
-        is_deep = np.asarray(pc.count_substring(column, "(").to_numpy() > _MOST_LEVELS)
-        # Only a named geometry can hold another. A polygon's holes have no name.
-        named = pc.count_substring_regex(column.filter(is_deep), r"[A-Za-z]\s*\(")
-        is_deep[is_deep.nonzero()] = named.to_numpy() > _MOST_LEVELS
-        return is_deep
-    longest = _MOST_LEVELS * _WKB_HEADER_BYTES
-    return np.array([len(cell or b"") > longest and not _is_one_line(cell) for cell in column.to_numpy()])
-
-
-def _is_one_line(wkb: bytes, may_be_wrapped: bool = True) -> bool:
-    """A line or polygon, alone or as the only part of a collection."""
-    if wkb[0] > 1:
-        return False
-    kind, first, second = struct.unpack_from("<III" if wkb[0] else ">III", wkb, 1)
-    if (kind & 0xFFFF) % 1000 in _WKB_LINE_AND_POLYGON:
-        return True
-    parts, start = (second, _WKB_HEADER_BYTES + 4) if kind & _WKB_HAS_SRID else (first, _WKB_HEADER_BYTES)
-    return may_be_wrapped and parts == 1 and _is_one_line(wkb[start:], False)
-
-
-def _from_geometries(sheet: Sheet, name: str, column: pa.ChunkedArray, is_text: bool) -> tuple[Floats, Ints]:
+def _from_geometries(sheet: Sheet, name: str) -> Lines:
     import shapely
 
     kinds = shapely.GeometryType
-    cells = np.where(_may_nest_deeply(column, is_text), None, column.to_numpy())
-    with np.errstate(invalid="ignore", over="ignore"):
-        try:
-            whole = (shapely.from_wkt if is_text else shapely.from_wkb)(cells, on_invalid="fix")
-        except NotImplementedError:
-            raise sheet.error(0, name, f"the column holds curved geometry; {_WANTED}") from None
-    several = shapely.get_type_id(whole) >= kinds.MULTIPOINT
-    lines = whole.copy()
-    lines[several] = shapely.get_geometry(whole[several], 0)
+    lines, owner = single_parts(geometries(sheet, name))
     is_polygon = shapely.get_type_id(lines) == kinds.POLYGON
+    holes = int(shapely.get_num_interior_rings(lines[is_polygon]).sum())
     lines[is_polygon] = shapely.get_exterior_ring(lines[is_polygon])
-    usable = np.isin(shapely.get_type_id(lines), (kinds.LINESTRING, kinds.LINEARRING))
-    if not (usable := usable & (shapely.get_num_geometries(whole) == 1)).all():
+    usable = np.zeros(len(sheet), bool)
+    usable[owner] = True
+    usable[owner[~np.isin(shapely.get_type_id(lines), (kinds.LINESTRING, kinds.LINEARRING))]] = False
+    if not usable.all():
         first = int(usable.argmin())
-        raise sheet.error(first, name, f"found {str(column[first].as_py())[:40]!r}; {_WANTED}")
-    has_z = bool(shapely.has_z(lines).all())
-    return shapely.get_coordinates(lines, include_z=has_z), shapely.get_num_coordinates(lines)
+        raise sheet.error(first, name, f"found {str(sheet.columns[name][first].as_py())[:40]!r}; {_WANTED}")
+    points = shapely.get_coordinates(lines, include_z=bool(shapely.has_z(lines).all()))
+    return Lines(points, shapely.get_num_coordinates(lines), owner, holes)

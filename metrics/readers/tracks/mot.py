@@ -2,25 +2,31 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data.arrays import Floats
+from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.data.tracks import Tracks, numbered_frames
+from bevlens.metrics.data.tracks import ANY_CLASS, Tracks, numbered_frames
 from bevlens.metrics.readers.files.bare_sheets import (
     FirstRow,
     first_row,
     is_named_as_labels,
+    is_oriented_box,
     read_bare_sheet,
+    sample_rows,
     whole_numbers,
 )
 from bevlens.metrics.readers.files.sheet_files import sheet_of
 from bevlens.metrics.readers.files.sheets import Sheet, Vocabulary
+from bevlens.metrics.readers.files.text_files import read_text
+from bevlens.metrics.readers.grids.folders import counting_order
 from bevlens.metrics.readers.source import HAS_SCORES, Source, check_order, labels_have_scores
 from bevlens.metrics.runtime.errors import InputError, some_of
+from bevlens.metrics.runtime.files import read_bytes
 
 NAME = "MOTChallenge"
 IS_CACHED = True
@@ -38,6 +44,8 @@ COLUMNS = Vocabulary(
 )
 _LABEL_PATTERNS = ("gt.txt", "gt/gt.txt", "*/gt/gt.txt", "*/gt.txt")
 _PEDESTRIAN = 1
+_PEDESTRIANS: tuple[str, ...] = ("pedestrian",)
+_CLASS_LIST = "labels.txt"  # beside gt.txt, as CVAT exports it
 _BOX = re.compile(r"(-?\d[\d.,]*( |$)){4}")
 
 
@@ -48,19 +56,20 @@ def recognises(source: Source) -> bool:
     head = next((head for head in heads if head.strip()), None)
     if head is None:
         return not source.is_labels and not source.is_guess and bool(_files(source))
-    return _is_mot(_first_row(head))
+    first = _first_row(head)
+    return first is not None and _is_mot(first) and _look_like_tracks(sample_rows(head, first))
 
 
 def files_of(source: Source) -> list[Path]:
-    return list(_sequences(source)[0].values())
+    return _files(source)
 
 
 def settings_of(source: Source) -> object:
-    return _sequences(source), labels_have_scores(source, "tracks")
+    return _sequences(source), labels_have_scores(source, "tracks"), _class_names(source)
 
 
 def read(source: Source) -> Tracks:
-    files, warnings = _sequences(source)
+    files, unlabelled = _sequences(source)
     sheets = [_sheet(file) for file in files.values()]
     scene = np.repeat(np.arange(len(sheets)), [len(sheet) for sheet in sheets])
     number, track = (np.concatenate([whole_numbers(sheet, name) for sheet in sheets]) for name in ("frame", "id"))
@@ -77,20 +86,70 @@ def read(source: Source) -> Tracks:
     path = source.path if len(files) > 1 else first_file
     pattern = first_file.relative_to(path).as_posix().replace("{", "{{").replace("}", "}}")
     pattern = pattern.replace(first_name, "{scene}", 1) if len(files) > 1 else ""
+    origin = Origin(path, NAME, "tracks", "mot", file_pattern=pattern, field_names={"track": "id"})
+    if unlabelled:
+        warning = f"These sequences have no labels, and are not scored: {some_of(list(unlabelled))}."
+        rows = sum(bool(line.strip()) for file in unlabelled.values() for line in read_bytes(file).splitlines())
+        origin = replace(origin, warnings=(warning,), left_out={"its sequence has no labels": rows})
+    cls: Ints = np.zeros(len(frame), np.int32)
+    classes = _PEDESTRIANS
+    if names := _class_names(source):
+        (cls, classes), origin = _named_classes(sheets, names, source.is_labels), replace(origin, protocol=None)
     return Tracks(
-        origin=Origin(
-            path, NAME, "tracks", "mot", file_pattern=pattern, field_names={"track": "id"}, warnings=warnings
-        ),
+        origin=origin,
         frames=frames,
-        classes=("pedestrian",),
+        classes=classes,
         frame=frame,
-        cls=np.zeros(len(frame), np.int32),
+        cls=cls,
         score=np.ones(len(frame)) if source.is_labels else confidence,
         row=np.concatenate([sheet.rows for sheet in sheets]),
         extra={"track": track}
         | ({"skipped": confidence == 0, "kind": np.where(kind > 0, kind, _PEDESTRIAN)} if source.is_labels else {}),
-        context={HAS_SCORES: has_scores},
+        context={HAS_SCORES: has_scores, _CLASS_LIST: names},
         corners=np.column_stack([left, top, left + width, top + height]),
+    )
+
+
+def _class_names(source: Source) -> tuple[str, ...]:
+    """The labels' own classes, numbered from 1. Empty for MOTChallenge's, where only pedestrians are scored."""
+    if (labels := source.labels_of("tracks", Tracks)) is not None:
+        return tuple(labels.context.get(_CLASS_LIST, ()))
+    paths = [path for file in _files(source) if (path := file.with_name(_CLASS_LIST)).is_file() and path != file]
+    lists = {tuple(filter(None, map(str.strip, read_text(path).splitlines()))) for path in paths if _is_list(path)}
+    if len(lists) > 1:
+        raise InputError(f"its sequences have different classes in {_CLASS_LIST}. Score them apart.", source.path)
+    names = next(iter(lists), ())
+    words = [re.sub(r"[\W_]+", " ", name.lower()) for name in names[:2]]
+    return () if words in (["pedestrian"], ["pedestrian", "person on vehicle"]) else names
+
+
+def _is_list(path: Path) -> bool:
+    """A file of tracks may be called labels.txt too."""
+    return path.name == _CLASS_LIST and first_row(Source(path, True).head) is None
+
+
+def _named_classes(sheets: list[Sheet], names: tuple[str, ...], is_labels: bool) -> tuple[Ints, tuple[str, ...]]:
+    """Most trackers write -1 for the class. Those that write one count from 1 as the labels do, or from 0."""
+    number = _column(sheets, "class", 1.0 if is_labels else -1.0)
+    if not is_labels and (number == -1).all():
+        return np.zeros(len(number), np.int32), (ANY_CLASS,)
+    first = 0 if not is_labels and (number == 0).any() else 1
+    for sheet in (sheet for sheet in sheets if "class" in sheet.columns):
+        if not (is_known := np.isin(sheet.numbers("class"), np.arange(len(names)) + first)).all():
+            problem = f"must be from {first} to {len(names) + first - 1}, for the classes in {_CLASS_LIST}."
+            raise sheet.error(int(is_known.argmin()), "class", problem)
+    return (number - first).clip(0).astype(np.int32), names
+
+
+def _look_like_tracks(rows: list[list[str]]) -> bool:
+    """Boxes in single images start with whole numbers too, but those are coordinates, and seldom repeat."""
+    if all(map(is_oriented_box, rows)):
+        return False
+    frames, ids = ([row[column] for row in rows] for column in range(2))
+    return (
+        len(rows) < 10
+        or min(len(set(frames)), len(set(ids))) <= 0.8 * len(rows)
+        or frames == sorted(frames, key=counting_order)
     )
 
 
@@ -127,27 +186,26 @@ def _files(source: Source) -> list[Path]:
         if files := sorted(path.glob(pattern)):
             return files
     files = [] if is_other_side else sorted(path.glob("[!.]*.txt")) or sorted(path.glob("data/[!.]*.txt"))
-    files = [file for file in files if file.is_file() and file.stem != "det"]
+    files = [file for file in files if file.is_file() and file.stem != "det" and not _is_list(file)]
     if source.is_labels:
         return [file for file in files if is_named_as_labels(file)] or files
     return [file for file in files if not is_named_as_labels(file)]
 
 
-def _sequences(source: Source) -> tuple[dict[str, Path], tuple[str, ...]]:
-    """The file of each sequence to score, and a warning of any others. A lone file's sequence needs no name."""
+def _sequences(source: Source) -> tuple[dict[str, Path], dict[str, Path]]:
+    """The file of each sequence to score, and of each that has no labels. A lone file's sequence needs no name."""
     files = {_sequence_name(file): file for file in _files(source)}
     if source.is_labels:
-        return {"": source.path} if source.path.is_file() else files, ()
+        return {"": source.path} if source.path.is_file() else files, {}
     labelled = source.labels["tracks"].frames.scenes
     if len(files) == 1 and len(labelled) == 1:
-        return {"": next(iter(files.values()))}, ()
+        return {"": next(iter(files.values()))}, {}
     if not (known := {name: file for name, file in files.items() if name in labelled}):
         problem = (
             f"no file ({some_of(list(files))}) is named for a labelled sequence ({some_of(labelled) or 'unnamed'})"
         )
         raise InputError(f"{problem}. Name one file, or call each SEQUENCE.txt.", source.path)
-    others = [name for name in files if name not in known]
-    return known, (f"These sequences have no labels, and are not scored: {some_of(others)}.",) if others else ()
+    return known, {name: file for name, file in files.items() if name not in known}
 
 
 def _sequence_name(file: Path) -> str:

@@ -13,6 +13,7 @@ from bevlens.metrics.readers.files.bare_sheets import first_row, is_named_as_lab
 from bevlens.metrics.readers.files.sheet_files import known_columns, read_sheet, sheet_of
 from bevlens.metrics.readers.files.sheets import Sheet, Vocabulary
 from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.tracks.conventions import lane_name
 
 NAME = "NGSIM"
 IS_CACHED = True
@@ -40,7 +41,12 @@ def recognises(source: Source) -> bool:
         return False
     if not source.head.strip():
         return not source.is_guess and "tracks" in source.labels and source.labels["tracks"].origin.format == NAME
-    return is_ngsim(known_columns(source.path, source.head, COLUMNS)) or _bare_names(source) is not None
+    return is_ngsim(known_columns(source.path, source.head, vocabulary(source))) or _bare_names(source) is not None
+
+
+def vocabulary(source: Source) -> Vocabulary:
+    is_tracks = source.task in (None, "tracks")
+    return replace(COLUMNS, declared=source.declared_columns("tracks", list(COLUMNS.synonyms)) if is_tracks else {})
 
 
 def is_ngsim(known: set[str]) -> bool:
@@ -48,20 +54,20 @@ def is_ngsim(known: set[str]) -> bool:
 
 
 def settings_of(source: Source) -> object:
-    return _labelled_recordings(source)
+    return _labelled_recordings(source), vocabulary(source).declared
 
 
 def read(source: Source) -> Tracks:
     if not source.head.strip():
-        return from_dataframe(pd.DataFrame(columns=_REQUIRED), source)
+        return from_dataframe(pd.DataFrame(columns=_REQUIRED), replace(source, conventions={}))
     first, names = first_row(source.head), _bare_names(source)
     if first and names:
-        return _tracks(read_bare_sheet(source.path, first, names, COLUMNS), source)
-    return _tracks(read_sheet(source.path, COLUMNS), source)
+        return _tracks(read_bare_sheet(source.path, first, names, vocabulary(source)), source)
+    return _tracks(read_sheet(source.path, vocabulary(source)), source)
 
 
 def from_dataframe(df: pd.DataFrame, source: Source) -> Tracks:
-    return _tracks(sheet_of(df, source.path, COLUMNS), source)
+    return _tracks(sheet_of(df, source.path, vocabulary(source)), source)
 
 
 def _bare_names(source: Source) -> tuple[str, ...] | None:
@@ -77,6 +83,7 @@ def _bare_names(source: Source) -> tuple[str, ...] | None:
 
 
 def _tracks(sheet: Sheet, source: Source) -> Tracks:
+    sheet.require_declared(vocabulary(source).declared, "tracks")
     sheet.require(_REQUIRED, "NGSIM trajectories")
     number, (code, ids) = whole_numbers(sheet, "frame_id"), sheet.codes("vehicle_id")
     ms_per_frame = _ms_per_frame(sheet, code, number)
@@ -123,7 +130,7 @@ def _main_lanes(track: Ints, lane: Ints | None) -> tuple[Ints, tuple[str, ...]]:
     visits = pd.DataFrame({"track": track, "lane": lane}).value_counts().reset_index()
     main = visits.sort_values(["count", "lane"], ascending=[False, True]).drop_duplicates("track")
     cls, lanes = pd.factorize(main["lane"], sort=True)
-    return cls[pd.Index(main["track"]).get_indexer(pd.Index(track))].astype(np.int32), tuple(f"lane {n}" for n in lanes)
+    return cls[pd.Index(main["track"]).get_indexer(pd.Index(track))].astype(np.int32), tuple(map(lane_name, lanes))
 
 
 def _ms_per_frame(sheet: Sheet, vehicle: Ints, number: Ints) -> float | None:
@@ -174,4 +181,6 @@ def _without_copies(tracks: Tracks, vehicle: Ints, along_m: Floats) -> Tracks:
     if not is_copy.any():
         return tracks
     warning = f"{tracks.origin.path.name}: {is_copy.sum():,} rows repeat an earlier row, and are left out."
-    return replace(tracks[~is_copy], origin=replace(tracks.origin, warnings=(*tracks.origin.warnings, warning)))
+    left_out = {"repeats an earlier row": int(is_copy.sum())}
+    origin = replace(tracks.origin, warnings=(*tracks.origin.warnings, warning), left_out=left_out)
+    return replace(tracks[~is_copy], origin=origin)

@@ -83,9 +83,7 @@ def _inverse(positions: Ints, count: int) -> Ints:
 def _shared_layout(layout: GridLayout, predictions: Grids) -> GridLayout:
     """Probabilities tell only free from occupied. Class ids may add classes that no label has."""
     if predictions.has_probabilities:
-        is_binary = len(layout.classes) == 2 and layout.free == 0
-        classes = layout.classes if is_binary else ("free", "occupied")
-        return replace(layout, classes=classes, values=(0, 1), free=0, drivable=())
+        return replace(layout, classes=predictions.classes, values=(0, 1), free=0, drivable=())
     added = slice(len(layout.classes), None)
     return replace(
         layout,
