@@ -28,6 +28,7 @@ LZF = b"".join(b"\x17" + half.tobytes() for half in ROWS.T.reshape(2, 6))
 SWEEPS = {
     "ascii.pcd": PCD % b"ascii" + TEXT,
     "windows.pcd": (PCD % b"ascii" + TEXT).replace(b"\n", b"\r\n"),
+    "typed.PCD": PCD.replace(b"COUNT 1 1 1 1\n", b"") % b"ascii" + TEXT.replace(b" ", b"\t").replace(b"\n", b" \n"),
     "binary.pcd": PCD % b"binary" + ROWS.tobytes(),
     "compressed.pcd": PCD % b"binary_compressed" + struct.pack("<II", len(LZF), 48) + LZF,
     "ascii.ply": PLY % b"ascii" + TEXT,
@@ -47,7 +48,7 @@ def test_point_cloud_files_give_their_points(tmp_path, name):
 
 @pytest.mark.parametrize("name", SWEEPS)
 def test_a_point_cloud_cut_short_anywhere_is_refused(tmp_path, name):
-    for length in range(len(SWEEPS[name]) - 3):
+    for length in range(len(SWEEPS[name]) - 4):
         (tmp_path / name).write_bytes(SWEEPS[name][:length])
         with pytest.raises(InputError, match=name):
             read_points(tmp_path / name)

@@ -44,7 +44,7 @@ class Recording:
         return None
 
     def sweep_file(self, frame: int, usual_folders: Sequence[Path]) -> Path | None:
-        names = [stem + suffix for stem in self.stems(frame) for suffix in SUFFIXES]
+        names = [stem + each for stem in self.stems(frame) for suffix in SUFFIXES for each in (suffix, suffix.upper())]
         if written := self.context.get("sweeps", {}).get(self.frames.ids[frame]):
             names += [written, PurePosixPath(written).name]
         return first_file([*self.named("lidar"), *usual_folders], names)

@@ -28,14 +28,15 @@ _Points = NDArray[np.floating]
 
 def read_points(path: Path, floats_per_point: int | None = None) -> Floats:
     """(n, 3), without the points that have no return."""
+    suffix = path.suffix.lower()
     with reading(path):
         SWEEP_BYTES.check(path.stat().st_size, path)
-        if path.suffix == ".bin":
-            points = _bare_floats(path, floats_per_point or (5 if path.name.endswith(".pcd.bin") else 4))
-        elif path.suffix == ".feather":
+        if suffix == ".bin":
+            points = _bare_floats(path, floats_per_point or (5 if path.name.lower().endswith(".pcd.bin") else 4))
+        elif suffix == ".feather":
             points = numbers(read_feather(path, dict.fromkeys(_XYZ, pa.float64())), _XYZ)
-        elif path.suffix in (".pcd", ".ply"):
-            points = _described(path, _pcd if path.suffix == ".pcd" else _ply)
+        elif suffix in (".pcd", ".ply"):
+            points = _described(path, _pcd if suffix == ".pcd" else _ply)
         else:
             points = _array(path)
         return points[np.isfinite(points[:, :3]).all(axis=1), :3].astype(np.float64)
@@ -67,7 +68,7 @@ def _described(path: Path, parse: Callable[[io.BufferedReader], _Points]) -> _Po
             with warnings.catch_warnings(action="ignore"):
                 points = parse(file) if promised else np.empty((0, 3))
         except (ValueError, LookupError, TypeError, RuntimeError, OverflowError, struct.error) as error:
-            cause = str(error).partition("\n")[0].rstrip(".")
+            cause = " ".join(str(error).splitlines()[:2]).partition(";")[0].rstrip(".")
             raise InputError(f"is not a complete {kind} file with the fields x, y and z ({cause}).", path) from None
     if len(points) != promised:
         raise InputError(f"holds {len(points):,} points, but its header says {promised:,}. Is it cut short?", path)
@@ -77,7 +78,13 @@ def _described(path: Path, parse: Callable[[io.BufferedReader], _Points]) -> _Po
 def _pcd(file: io.BufferedReader) -> _Points:
     from pypcd4.pypcd4 import PointCloud
 
-    fields = PointCloud.from_fileobj(file).pc_data
+    # The library wants single spaces, and the line COUNT, which the format makes optional.
+    header, marker, body = file.read().partition(b"\nDATA")
+    if body.lstrip().startswith(b"ascii"):
+        body = b" " + b"\n".join(b" ".join(line.split()) for line in body.splitlines())
+    if b"\nCOUNT" not in header:
+        header = re.sub(rb"\nSIZE(.*)", lambda size: size[0] + b"\nCOUNT" + b" 1" * len(size[1].split()), header)
+    fields = PointCloud.from_fileobj(io.BufferedReader(io.BytesIO(header + marker + body))).pc_data
     return np.column_stack([fields[axis] for axis in _XYZ])
 
 
