@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.readers.files.json_files import as_array, read_json
@@ -54,7 +55,7 @@ def drivable_areas(path: Path) -> list[Floats]:
 
 def read(path: Path) -> RoadMap:
     log = read_json(path, _Map)
-    marks: dict[shapely.LineString, str] = {}
+    marks: dict[BaseGeometry, str] = {}
     for lane in log.lane_segments.values():
         sides = (
             (lane.left_lane_boundary, lane.left_lane_mark_type),
