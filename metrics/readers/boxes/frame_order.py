@@ -12,6 +12,7 @@ from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.readers.boxes.kitti_columns import is_kitti
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import read_bytes
 
 _FRAMES_TRIED = 100
 _NEAR_M = 1.0
@@ -40,7 +41,7 @@ def orders_of(labels: Boxes, count: int) -> list[Order]:
         if labels.space == "world" and "time" in frames.extra:
             orders.append(Order(np.argsort(frames.extra["time"], kind="stable"), "order of time"))
     for path in split_files(labels):
-        names = path.read_text("utf-8-sig", "replace").split()
+        names = read_bytes(path).decode("utf-8-sig", "replace").split()
         if len(set(names)) == len(names) == count and ((found := frames.locate(Frames.of(names))) >= 0).all():
             orders.append(Order(found, f"the order of ImageSets/{path.name}"))
     return orders

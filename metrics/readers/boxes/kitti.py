@@ -13,12 +13,14 @@ from bevlens.metrics.data.image_boxes import EDGES, ImageBoxes
 from bevlens.metrics.data.objects import rows_of
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.boxes import frame_order
+from bevlens.metrics.readers.boxes import toolkit_entries as toolkit
 from bevlens.metrics.readers.boxes.kitti_columns import COLUMNS, IMAGE_COLUMNS, is_kitti, kitti_boxes
 from bevlens.metrics.readers.boxes.text_rows import Rows, TextFiles, text_files
 from bevlens.metrics.readers.images.columns import Columns, Reading, image_settings, table_of
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import read_bytes
 from bevlens.metrics.runtime.memo import memoized
 
 NAME = "KITTI"
@@ -36,14 +38,13 @@ def recognises(source: Source) -> bool:
 
 
 def files_of(source: Source) -> list[Path]:
-    labels = _labels_to_place_by(source)
-    return [*_recognised(source).paths, *([] if labels is None else frame_order.split_files(labels))]
+    paths = _recognised(source).paths
+    return paths if _labels_to_place_by(source) is None else toolkit.files_of(source, paths)
 
 
 def settings_of(source: Source) -> object:
-    labels = _labels_to_place_by(source)
     lengths = _known_lengths(source) if _is_tracking(source) else None
-    return lengths, None if labels is None else labels.origin.cache_key.key, image_settings(source)
+    return lengths, None if _labels_to_place_by(source) is None else toolkit.settings_of(source), image_settings(source)
 
 
 def read(source: Source) -> Boxes | ImageBoxes:
@@ -156,7 +157,9 @@ def _seqmap(folder: Path) -> dict[str, int]:
     """The test split numbers its sequences from 0000 too, and has no labels."""
     paths = [path for each in (folder, *folder.absolute().parents[:2]) for path in sorted(each.glob("*.seqmap*"))]
     texts = (
-        path.read_text("utf-8-sig", "replace") for path in paths[::-1] if path.is_file() and "test" not in path.name
+        read_bytes(path).decode("utf-8-sig", "replace")
+        for path in paths[::-1]
+        if path.is_file() and "test" not in path.name
     )
     entries = re.findall(r"^(\S+)[ \t]+\S+[ \t]+[0-9]+[ \t]+([0-9]{1,9})\s*$", "\n".join(texts), re.M)
     return {name: int(count) for name, count in entries}

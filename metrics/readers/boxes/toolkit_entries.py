@@ -64,12 +64,12 @@ class Entry:
             raise ValueError("its columns differ in length")
 
 
-def files_of(source: Source) -> list[Path]:
+def files_of(source: Source, own: Sequence[Path] = ()) -> list[Path]:
     """The files for the cache key. Results depend on the labels, so they are cached only if the labels are."""
-    labels = source.labels_of("boxes", Boxes)
+    labels, paths = source.labels_of("boxes", Boxes), list(own or [source.path])
     if labels is None:
-        return [source.path]
-    return [source.path, *frame_order.split_files(labels)] if labels.origin.cache_key.key else []
+        return paths
+    return [*paths, *frame_order.split_files(labels)] if labels.origin.cache_key.key else []
 
 
 def settings_of(source: Source) -> object:
