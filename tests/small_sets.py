@@ -80,6 +80,9 @@ def own_sets():
     ngsim += "".join(f"{track},{frame},6,{50 * track + frame},15,6,10,1\n" for frame, track in rows)
     occ3d = np.zeros((200, 200, 16), np.uint8)
     challenge = {"segment_id": "a", "timestamp": "1", "annotation": {"divider": [[[*point, 1] for point in LINE]]}}
+    psr = dict.fromkeys(("position", "scale", "rotation"), xyz := {"x": 4, "y": 2, "z": 1.5})
+    sides = {"length": 4, "width": 2, "height": 1.5}
+    cloud_box = {"name": "Car", "centroid": xyz, "dimensions": sides, "rotations": xyz, "score": 0.9}
     sets = {
         "csv": both(".csv", BOXES),
         "parquet": both(".parquet", written(table.to_parquet)),
@@ -102,6 +105,9 @@ def own_sets():
         "voc": {"labels/a.xml": voc, "predictions/comp4_det_val_car.txt": "a 0.9 10 20 40 60\n"},
         "yolo": both("/a.txt", "0 0.5 0.5 0.2 0.3\n", "0 0.5 0.5 0.2 0.3 0.9\n"),
         "kitti": both("/000001.txt", f"{KITTI}\n", f"{KITTI} 0.9\n"),
+        "lidar_text": both("/1.txt", "9 2 1 4 2 1.5 0.1 Car\n", "9 2 1 4 2 1.5 0.1 Car 0.9\n"),
+        "sustechpoints": both("/1.json", [{"obj_id": "1", "obj_type": "Car", "psr": psr, "score": 0.9}]),
+        "labelcloud": both("/1.json", {"objects": [cloud_box]}),
         "kitti_tracking": both("/0000.txt", f"0 1 {KITTI}\n1 1 {KITTI}\n", f"0 1 {KITTI} 0.9\n1 1 {KITTI} 0.9\n"),
         "mot": both(".txt", "".join(f"{frame},{track},{50 * track},20,30,40,1,-1,-1,-1\n" for frame, track in rows)),
         "ngsim": both(".csv", ngsim),

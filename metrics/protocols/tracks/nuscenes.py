@@ -57,7 +57,9 @@ def _score(task: TrackTask, subset: Subset) -> Official:
     matching = contest.matched(thresholds)
     rows = [_class_metrics(contest, matching, cls, thresholds[:, cls]) for cls in range(classes)]
     table = pd.DataFrame(rows, pd.Index(TRACKED_CLASSES, name="class"))[subset.keeps_classes(TRACKED_CLASSES)]
-    summary = {name: float(table[name].sum()) if name in SUMMED else defined_mean(table[name]) for name in WORST}
+    summary = {name: int(table[name].sum()) if name in SUMMED else defined_mean(table[name]) for name in WORST}
+    for name in SUMMED:  # whole numbers, though some may be undefined
+        table[name] = pd.Series([each if np.isnan(each) else int(each) for each in table[name]], table.index, object)
     summary["GT"] = defined_mean(table["labels"][table["labels"] > 0])
     notes = ["Gaps in tracks are filled as the devkit fills them, with more weight on the farther box."]
     if absent := list(table.index[table["labels"] == 0]):
@@ -136,6 +138,7 @@ PROTOCOLS = (
             "AMOTA": "Mean over seven classes and 40 recall levels from 0.1 of max(0, 1 − FP / TP), at under 2 m.",
             "AMOTP": "Mean distance between matched centres over the same levels, in metres; 2 where none is reached.",
             "MOTA": "1 less the misses, false boxes and identity switches per label, at each class's best threshold.",
+            "MOTP": "Mean distance between matched centres at that threshold, in metres.",
             "recall": "Share of the labels that are matched, at that threshold.",
             "IDS": "How often a labelled track's partner differs from its last one, at that threshold.",
             "FRAG": "How often a labelled track is lost and found again, at that threshold.",
