@@ -8,6 +8,7 @@ from bevlens.demo_data import DEMOS
 
 if TYPE_CHECKING:
     from bevlens.metrics import Subset
+    from bevlens.metrics.project.file import Project
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,9 @@ class Launch:
 
     paths: tuple[str, ...] = ()
     overrides: Overrides = field(default_factory=Overrides)
-    is_private: bool = True  # only this machine can reach the page, so the page may open its files
+    project: "Project | None" = None  # from `show`, in place of paths
 
     @property
     def first_paths(self) -> tuple[str, ...]:
-        return self.paths or (str(next(iter(DEMOS.values()))),)
+        """Empty for `project`."""
+        return self.paths or (() if self.project else (str(next(iter(DEMOS.values()))),))

@@ -1,41 +1,50 @@
 """The data that viewers share: each set of files is loaded once, however many look at it."""
 
-import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from threading import Lock
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+import streamlit as st
+
+from bevlens.dashboard import uploads
+from bevlens.dashboard.edits import Edits
 from bevlens.dashboard.launch import Launch, Overrides
 from bevlens.dashboard.state import State
-from bevlens.metrics.runtime import progress
+from bevlens.demo_data import DEMOS
+from bevlens.metrics.runtime import progress, reads
 from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.runtime.files import Stamp, stamps
 from bevlens.metrics.runtime.memo import Memo
+from bevlens.metrics.runtime.watch import Watch
 
 if TYPE_CHECKING:
     from bevlens.metrics import Study
+    from bevlens.metrics.project.file import Project
 
-Declared = dict[str, dict[str, dict[str, Any]]]  # conventions, by run and then by task
+Paths = tuple[str, ...]
+OWNER_HEADER = "x-bevlens-owner"  # the guard sets it on every request, whatever the browser sent
 _WATCH_EVERY_S = 3.0
+_WATCH_SHARE = 0.02  # of the time, at most
 
 
 class Loaded:
     """A study and a watch on its files. It owns the caches that all its viewers share; see `memoized`."""
 
-    def __init__(self, study: "Study", overrides: Overrides | None = None) -> None:
-        self.study, self.overrides = study, overrides or Overrides()
-        origins = [table.origin for table in study.labels.values()]
-        origins += [origin for run in study.runs.values() for origin in run.origins.values()]
-        paths = [origin.path for origin in origins] + [study.project.file, study.project.companions.get("frames")]
-        self._stamps = {path: _stamps(path) for path in paths if path}
-        self._checked, self._changed = monotonic(), list[Path]()
+    def __init__(self, study: "Study", watch: Watch, overrides: Overrides) -> None:
+        self.study, self.overrides, self._watch = study, overrides, watch
+        self._next_check, self._changed = monotonic() + _WATCH_EVERY_S, list[Path]()
 
-    def changed_files(self, *, now: bool = False) -> list[Path]:
-        if now or monotonic() - self._checked > _WATCH_EVERY_S:
-            self._changed = [path for path, before in self._stamps.items() if _stamps(path) != before]
-            self._checked = monotonic()
+    @property
+    def is_current(self) -> bool:
+        return not self._watch.changed(counts_own_saves=True)
+
+    def changed_files(self) -> list[Path]:
+        """What viewers should be told of, as of a few seconds ago."""
+        if (start := monotonic()) > self._next_check:
+            self._changed = self._watch.changed(counts_own_saves=False)
+            self._next_check = start + max(_WATCH_EVERY_S, (monotonic() - start) / _WATCH_SHARE)
         return self._changed
 
 
@@ -52,47 +61,80 @@ class _Slot:
 
 
 launch = Launch()
-_slots: Memo[tuple[tuple[str, ...], str], _Slot] = Memo(4)
+_slots: Memo[tuple[Paths, bytes], _Slot] = Memo(4)
 
 
-def opened(paths: tuple[str, ...], conventions: Declared | None = None) -> Loaded:
-    """The files as they are now, with `conventions` on top of any in bevlens.toml."""
-    slot = _slots.get((paths, json.dumps(conventions or {}, sort_keys=True)), _Slot)
+def is_owner() -> bool:
+    """Whether this viewer may open and save files on this machine. It works only in a run of the script."""
+    return st.context.headers.get(OWNER_HEADER) == "yes"
+
+
+def may_open(paths: Paths) -> bool:
+    is_offered = paths == launch.first_paths or paths in [(str(folder),) for folder in DEMOS.values()]
+    return is_offered or is_owner() or uploads.find(paths) is not None
+
+
+def paths_of(state: State) -> Paths:
+    """The viewer's files. An address that names others than they may open stands for the command line's."""
+    named = state.get("files", (), Paths)
+    return named if named and may_open(named) else launch.first_paths
+
+
+def edits(state: State) -> Edits:
+    return Edits.of(state, is_owner())
+
+
+def try_edits(state: State, wanted: Edits) -> None:
+    """Make them the viewer's, but only if the files load under them."""
+    trial = State({})
+    wanted.store(trial)
+    opened(paths_of(state), edits(trial))
+    wanted.store(state)
+
+
+def opened(paths: Paths, changes: Edits | None = None) -> Loaded:
+    """The files as they are now, with `changes` on top of bevlens.toml."""
+    changes = changes or Edits()
+    slot = _slots.get((paths, changes.key), _Slot)
     while not slot.lock.acquire(timeout=0.2):
         progress.report(*slot.step)
     try:
-        if not slot.loaded or slot.loaded.changed_files(now=True):
+        if not slot.loaded or not slot.loaded.is_current:
             with progress.listening(slot.note_step):
-                slot.loaded = _load(paths, conventions or {})
+                slot.loaded = _load(paths, changes)
         return slot.loaded
     finally:
         slot.lock.release()
 
 
-def declared_conventions(state: State) -> Declared:
-    return state.get("conventions", {}, Declared)
+def _load(paths: Paths, changes: Edits) -> Loaded:
+    from bevlens.metrics.project.one_side import project_to_view
+
+    overrides, upload = launch.overrides if paths == launch.first_paths else Overrides(), uploads.find(paths)
+    zones = [rules.get("zones") for rules in changes.rules.values()]
+    with reads.recording(partial(_check_uploaded, upload, zones) if upload else None) as read:
+        project = launch.project if launch.project and not paths else project_to_view(paths[0], paths[1:])
+        if upload and project.file:
+            raise InputError("An upload cannot be a bevlens.toml. Upload the labels and the predictions themselves.")
+        project = changes.applied_to(project)
+        study = _study(project, overrides)
+    return Loaded(study, Watch(read, project.paths), overrides)
 
 
-def _load(paths: tuple[str, ...], conventions: Declared) -> Loaded:
+def _study(project: "Project", overrides: Overrides) -> "Study":
     from bevlens.metrics import Study, load
-    from bevlens.metrics.project.file import Project
 
-    overrides = launch.overrides if paths == launch.first_paths else Overrides()
-    project = Project.of(paths[0], paths[1:], or_map=True)
-    if not project.runs:
-        from bevlens.metrics.stmap.traffic_map import map_of_project
+    if project.runs or project.alone:
+        return load(project, protocol=overrides.protocol)
+    from bevlens.metrics.stmap.traffic_map import map_of_project
 
-        if overrides != Overrides():
-            raise InputError("a map on its own has nothing to score, so it takes no thresholds, subset or protocol.")
-        map_of_project(project)  # so that a map that cannot be read is never opened
-        return Loaded(Study(project, {}, {}))
-    runs = {
-        name: replace(side, conventions={**side.conventions, **conventions.get(name, {})})
-        for name, side in project.runs.items()
-    }
-    return Loaded(load(replace(project, runs=runs), protocol=overrides.protocol), overrides)
+    if overrides != Overrides():
+        raise InputError("a map on its own has nothing to score, so it takes no thresholds, subset or protocol.")
+    map_of_project(project)  # so that a map that cannot be read is never opened
+    return Study(project, {}, {})
 
 
-def _stamps(path: Path) -> list[Stamp]:
-    """Of a file, or of a folder and what lies directly in it."""
-    return stamps([path, *path.glob("*")])
+def _check_uploaded(upload: uploads.Upload, named_by_owner: list[object], path: str) -> None:
+    """An uploaded file may name other files, and those must be uploaded too."""
+    if not upload.holds(path) and path not in named_by_owner and Path(path).is_file():
+        raise InputError("An uploaded file refers to one that is not part of the upload.")

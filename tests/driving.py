@@ -8,8 +8,11 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urljoin
 
 from playwright.sync_api import expect, sync_playwright
+
+from bevlens.dashboard.server.access import Access
 
 BEVLENS = Path(sys.executable).with_name("bevlens")
 PATIENCE_MS = 90_000  # a first run compiles the kernels
@@ -62,8 +65,12 @@ def chromium():
 class Viewer:
     """One person with one tab."""
 
-    def __init__(self, browser, url, size=(1440, 900), theme="light"):
+    def __init__(self, browser, url, size=(1440, 900), theme="light", has_token=True):
         self.page = browser.new_context(viewport={"width": size[0], "height": size[1]}, color_scheme=theme).new_page()
+        if has_token:
+            self.page.context.add_cookies(
+                [{"name": Access().cookie, "value": Access().token, "url": urljoin(url, "/")}]
+            )
         self.page.set_default_timeout(PATIENCE_MS)
         self.requests, self.errors = [], []
         self.page.on("request", lambda request: self.requests.append(request.url))
@@ -88,7 +95,7 @@ class Viewer:
               return idle && performance.now() - window.idleSince > 250 && !(window.idleSince = null);
             }"""
         )
-        assert self.page.locator("[data-testid=stException]").all_inner_texts() == []
+        assert self.page.locator("[data-testid=stException], [class*=st-key-unexpected]").all_inner_texts() == []
         assert self.errors == []
 
     def go(self, title):

@@ -14,7 +14,7 @@ LAYERS = {
     "metrics": "runtime data readers geometry scoring protocols analysis tasks project.keys project.file "
     "project.inputs project.one_side project.rules stmap study evaluation evaluator "
     "scorecard scoreboard comparison stored gate project",
-    "dashboard": "launch state edits workspace terms controls charts html "
+    "dashboard": "launch state edits uploads workspace terms controls charts html "
     "presenters report view components pages server cli",
 }
 MAY_NAME_TASKS = ("metrics.tasks", "metrics.readers", "metrics.protocols", "dashboard.presenters")

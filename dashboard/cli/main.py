@@ -1,13 +1,32 @@
 """The `bevlens` command. Commands import the numeric libraries only when they run, so that help is quick."""
 
 import atexit
+import functools
 import gc
 import sys
+from collections.abc import Callable
 
 import typer
 
-from bevlens.dashboard.cli import compare, evaluate, report, stmap, stmap_train, terminal, view
-from bevlens.metrics import InputError
+from bevlens.dashboard.cli import compare, evaluate, report, stmap, stmap_train, streams, terminal, view
+from bevlens.metrics.runtime import reads
+
+
+def _failing_plainly(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer and Python would both exit with 1, which only a failed gate may."""
+
+    @functools.wraps(command)
+    def guarded(**given: object) -> None:
+        try:
+            with reads.recording():  # so that no output replaces a file that was read
+                command(**given)
+        except (typer.Exit, typer.BadParameter):
+            raise
+        except Exception as error:
+            raise typer.Exit(terminal.failed(error)) from None
+
+    return guarded
+
 
 app = typer.Typer(
     help="Judge driving perception: official metrics, live thresholds and the objects behind them. "
@@ -16,9 +35,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for name, module in {"view": view, "eval": evaluate, "compare": compare, "report": report, "stmap": stmap}.items():
-    app.command(name)(module.command)
-app.command("stmap-train")(stmap_train.command)
+COMMANDS = {
+    "view": view,
+    "eval": evaluate,
+    "compare": compare,
+    "report": report,
+    "stmap": stmap,
+    "stmap-train": stmap_train,
+}
+for name, module in COMMANDS.items():
+    app.command(name)(_failing_plainly(module.command))
 
 
 def main() -> None:
@@ -28,6 +54,8 @@ def main() -> None:
     atexit.register(gc.freeze)  # Python would search every loaded module for garbage on its way out
     try:
         app(arguments, prog_name="bevlens")
-    except InputError as error:
-        terminal.complain(str(error))
-        sys.exit(2)
+    finally:
+        sys.stdout.flush()
+        if streams.failures:
+            terminal.complain(f"standard output cannot be written: {streams.failures[0].strerror}.")
+            sys.exit(3)

@@ -1,6 +1,8 @@
 """Results go to standard output; progress, warnings and errors go to standard error."""
 
+import os
 import sys
+import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +13,7 @@ from rich.text import Text
 
 from bevlens.dashboard import terms
 from bevlens.metrics.runtime import outputs, progress
+from bevlens.metrics.runtime.errors import InputError, ResourceError, explained
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,6 +33,15 @@ def text(words: object, style: str = "") -> Text:
 
 def complain(message: str) -> None:
     err.print(text("Error: ", "bold red") + text(message))
+
+
+def failed(error: Exception) -> int:
+    """Say what went wrong, and return the exit status."""
+    if os.environ.get("BEVLENS_DEBUG"):
+        traceback.print_exception(error)
+    is_known = isinstance(error, InputError | MemoryError | OSError)
+    complain(explained(error) + ("" if is_known else " BEVLENS_DEBUG=1 shows where."))
+    return 2 if isinstance(error, InputError) and not isinstance(error, ResourceError) else 3
 
 
 def warn(messages: Iterable[str]) -> None:

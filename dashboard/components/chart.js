@@ -26,7 +26,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
 
 function loadPlotly() {
   window.bevlensPlotly ??= new Promise((onload, onerror) => {
-    document.head.append(Object.assign(document.createElement("script"), { src: "/vendor/plotly.min.js", onload, onerror }));
+    document.head.append(Object.assign(document.createElement("script"), { src: "vendor/plotly.min.js", onload, onerror }));
   });
   return window.bevlensPlotly;
 }

@@ -51,7 +51,7 @@ def sliders(view: View, key: str, group: Group, name: str = "", *, mirrors: str 
         data = spec(view) | {"seq": moved()["seq"], "moves": view.channel.moves}
         if callable(group) and view.live_parts:
             view.live_parts[f".st-key-{key} .sliders"], view.live_moves[key] = spec, move
-            data |= {"live": f"/live/{view.channel.token}", "group": key}
+            data |= {"live": f"live/{view.channel.token}", "group": key}
         with place:
             _component(key=key, data=msgspec.json.encode(data), on_moved_change=rested)
 

@@ -10,7 +10,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from bevlens.dashboard.state import Channel
-from bevlens.metrics import InputError
 
 
 class _Moved(msgspec.Struct):
@@ -26,6 +25,6 @@ async def route(request: Request) -> Response:
     try:
         moved = msgspec.json.decode(await request.body(), type=_Moved)
         parts = await run_in_threadpool(channel.answer, moved.group, moved.values)
-    except (InputError, msgspec.DecodeError):
+    except Exception:
         return Response(status_code=409)
     return Response(parts, media_type="application/json")

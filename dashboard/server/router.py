@@ -8,9 +8,9 @@ from pathlib import Path
 
 import streamlit as st
 
-from bevlens.dashboard import workspace
+from bevlens.dashboard import uploads, workspace
 from bevlens.dashboard.charts.style import as_json
-from bevlens.dashboard.components import sidebar
+from bevlens.dashboard.components import problems, sidebar
 from bevlens.dashboard.components.sliders import sliders
 from bevlens.dashboard.components.widgets import literal
 from bevlens.dashboard.html import markup
@@ -40,13 +40,13 @@ def show() -> None:
     with _showing_progress():
         try:
             loaded = _loaded(state)
-        except InputError as error:
+        except Exception as error:
             show_failure(state, error)
             return
         view = View(state, _shared(loaded), loaded.overrides, st.session_state["channel"])
         with _showing_errors():
             page = _navigation(view)
-            _show_changes(loaded)
+            _show_notices(state, loaded)
             # Outside the page, so that the browser keeps the sidebar's widgets when the page changes.
             if view.study.runs:
                 sidebar.show(view, page.title)
@@ -83,12 +83,9 @@ def _shared(loaded: workspace.Loaded) -> SharedStudy:
 
 def _loaded(state: State) -> workspace.Loaded:
     """A viewer keeps the data that they opened, even if the files change, until they reload it."""
-    named = state.get("files", (), tuple[str, ...])
-    # On a shared server, an address cannot name a path.
-    is_allowed = workspace.launch.is_private or named == st.session_state.get("granted_files")
-    wanted = named if named and is_allowed else workspace.launch.first_paths, workspace.declared_conventions(state)
+    paths, edits = wanted = workspace.paths_of(state), workspace.edits(state)
     if st.session_state.get("opened") != wanted:
-        st.session_state.update(loaded=workspace.opened(*wanted), opened=wanted)
+        st.session_state.update(upload=uploads.kept(paths), loaded=workspace.opened(paths, edits), opened=wanted)
     loaded: workspace.Loaded = st.session_state["loaded"]
     return loaded
 
@@ -113,8 +110,8 @@ def _show_page(name: str, view: View) -> None:
 def _showing_errors() -> Iterator[None]:
     try:
         yield
-    except InputError as error:
-        st.error(literal(str(error)))
+    except Exception as error:
+        problems.show(error)
         st.button("Reload the files", on_click=_reload)
 
 
@@ -132,8 +129,13 @@ def _showing_progress() -> Iterator[None]:
         status.empty()
 
 
-def _show_changes(loaded: workspace.Loaded) -> None:
+def _show_notices(state: State, loaded: workspace.Loaded) -> None:
     notices = st.container(key="notices")
+    if (named := state.get("files", (), workspace.Paths)) and named != workspace.paths_of(state):
+        notices.warning(
+            "This address names other files than those shown. They open only on the server's own machine, "
+            "after the link with the token that bevlens printed."
+        )
     if changed := loaded.changed_files():
         notices.warning(
             literal(f"{changed[0]} has changed or gone since it was loaded. These are the earlier metrics.")

@@ -1,8 +1,7 @@
 """Starting the web server, with settings that send nothing out."""
 
 import gc
-import ipaddress
-import socket
+import os
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable
@@ -10,18 +9,20 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import streamlit as st
+from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from bevlens.dashboard import workspace
+from bevlens.dashboard import uploads, workspace
 from bevlens.dashboard.charts import plotly_script
 from bevlens.dashboard.launch import Launch, Overrides
 from bevlens.dashboard.server import internals, live
-from bevlens.metrics import InputError
+from bevlens.dashboard.server.access import Access, free_port
+from bevlens.dashboard.server.guard import Guard
+from bevlens.metrics.runtime.errors import ResourceError
 
 HERE = Path(__file__).parent
-FIRST_PORT = 8501
 CONFIG = {
     "browser.gatherUsageStats": False,
     "client.showErrorLinks": False,
@@ -32,6 +33,9 @@ CONFIG = {
     "logger.level": "error",
     "runner.magicEnabled": False,
     "runner.postScriptGC": False,  # a collection after every run would double a slider's latency
+    "server.allowedHosts": [],  # the guard checks hosts, and says what it refuses
+    "server.baseUrlPath": "",  # the guard strips it
+    "server.enableAgentApi": False,
     "server.fileWatcherType": "none",
     "server.headless": True,
     "server.maxUploadSize": 2048,
@@ -39,32 +43,41 @@ CONFIG = {
 }
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
-def serve(launch: Launch, host: str, port: int | None, on_listening: Callable[[str, int], None]) -> None:
-    """Serve until interrupted. `on_listening` gets the address and the port, on a thread of its own."""
-    workspace.launch, port = launch, _free_port(host, port)
+def serve(
+    launch: Launch, access: Access, port: int | None, on_listening: Callable[[int], None], warn: Callable[[str], None]
+) -> None:
+    """Serve until interrupted. `on_listening` gets the port, on a thread of its own. `warn` is told of refusals."""
+    workspace.launch, port = launch, free_port(access.host, port)
     internals.prevent_address_lookups()
     gc.disable()  # until `load_first` ends: starting makes a great many objects and no garbage
     # Answering a request takes the GIL many times, and would wait 5 ms for each while data loads or is scored.
     sys.setswitchinterval(0.0002)
-    shown_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    url = f"http://[{shown_host}]:{port}" if ":" in shown_host else f"http://{shown_host}:{port}"
 
     @asynccontextmanager
     async def lifespan(app: st.App) -> AsyncIterator[None]:
-        threading.Thread(target=on_listening, args=(url, port), daemon=True).start()
+        threading.Thread(target=on_listening, args=(port,), daemon=True).start()
         yield
+        uploads.delete_all()
 
-    hosts = list({"127.0.0.1", "localhost", host}) if is_loopback(host) else []
-    routes = [Route("/vendor/plotly.min.js", _plotly_script), Route("/live/{token}", live.route, methods=["POST"])]
-    config = CONFIG | {"server.address": host, "server.port": port, "server.allowedHosts": hosts}
-    st.App(HERE / "app.py", routes=routes, lifespan=lifespan).run(config=config)
+    app = st.App(
+        HERE / "app.py",
+        routes=[Route("/vendor/plotly.min.js", _plotly_script), Route("/live/{token}", live.route, methods=["POST"])],
+        middleware=[Middleware(Guard, access, warn)],
+        lifespan=lifespan,
+        on_script_error=_show_error,
+    )
+    origins = [f"http://{name}" for name in access.allowed_hosts]
+    try:
+        app.run(
+            config=CONFIG | {"server.address": access.host, "server.port": port, "server.corsAllowedOrigins": origins}
+        )
+    except SystemExit:
+        raise ResourceError(f"the server could not start on port {port}.") from None
+
+
+def configured_base_path() -> str:
+    """From the user's own settings for Streamlit."""
+    return os.environ.get("STREAMLIT_SERVER_BASE_URL_PATH") or str(st.get_option("server.baseUrlPath"))
 
 
 def load_first(launch: Launch) -> list[str]:
@@ -77,7 +90,7 @@ def load_first(launch: Launch) -> list[str]:
     try:
         loaded = workspace.opened(launch.first_paths)
         router.prepare(loaded)
-        if loaded.study.runs and (launch.paths or launch.overrides != Overrides()):
+        if loaded.study.runs and not loaded.study.alone and (launch.paths or launch.overrides != Overrides()):
             subset = launch.overrides.narrowed(saved_subset(loaded.study))
             for name in loaded.study.runs:
                 warnings += evaluate(loaded.study, run=name, subset=subset, **launch.overrides.thresholds).warnings
@@ -87,18 +100,15 @@ def load_first(launch: Launch) -> list[str]:
     return list(dict.fromkeys(warnings))
 
 
+def _show_error(error: Exception) -> bool:
+    """For what the router cannot catch, such as a failure in a widget's callback."""
+    from bevlens.dashboard.components import problems
+
+    problems.show(error)
+    return True
+
+
 def _plotly_script(request: Request) -> Response:
     """Compressing it would take longer than sending it."""
     headers = {"Content-Encoding": "identity", "Cache-Control": "max-age=86400"}
     return Response(plotly_script.path().read_bytes(), media_type="text/javascript", headers=headers)
-
-
-def _free_port(host: str, wanted: int | None) -> int:
-    for port in [wanted] if wanted else range(FIRST_PORT, FIRST_PORT + 100):
-        try:
-            socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-        except OSError as error:
-            reason = error.strerror
-        else:
-            return port
-    raise InputError(f"cannot listen on {host}, port {port}: {reason}. Try another --port or --host.")

@@ -4,9 +4,9 @@ import hashlib
 import io
 import os
 import pickle
-import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, is_dataclass
@@ -18,9 +18,10 @@ import msgspec
 import numpy as np
 import pandas as pd
 import platformdirs
+from isal import isal_zlib
 from numpy.typing import NDArray
 
-from bevlens.metrics.runtime.files import stamps
+from bevlens.metrics.runtime import reads
 
 Value = TypeVar("Value")
 
@@ -31,6 +32,11 @@ WRITER = "bevlens cache"
 _ALLOWED = {
     *("numpy.dtype", "numpy.ndarray", "numpy._core.numeric._frombuffer"),
     *("numpy._core.multiarray._reconstruct", "numpy._core.multiarray.scalar"),
+    *(
+        "numpy.core.numeric._frombuffer",
+        "numpy.core.multiarray._reconstruct",
+        "numpy.core.multiarray.scalar",
+    ),  # numpy 1
     *(f"{__name__}._categorical", f"{__name__}._table", f"{__name__}._path"),
 }
 
@@ -53,18 +59,20 @@ class CacheKey:
         """The key for results that also depend on these settings."""
         return CacheKey(self.key and _digest(self.key, settings), self.weight)
 
-    def get(self, name: object, compute: Callable[[], Value], may_keep: Callable[[], bool] = lambda: True) -> Value:
+    def get(
+        self, name: object, compute: Callable[[], Value], is_current: Callable[[Value], bool] = lambda _: True
+    ) -> Value:
         """`compute()`, cached. It may depend only on this key's files and settings, and on `repr(name)`."""
         if not self.key or self.weight < LEAST_BYTES or os.environ.get("BEVLENS_NO_CACHE"):
             return compute()
         entry = folder() / _digest(self.key, name)
         with suppress(Exception):  # absent or damaged: work it out again
-            kept = _fetch(entry)
-            with suppress(OSError):
-                os.utime(entry)
-            return cast(Value, kept)
+            if is_current(kept := cast(Value, _fetch(entry))):
+                with suppress(OSError):
+                    os.utime(entry)
+                return kept
         value = compute()
-        if may_keep():
+        if is_current(value):
             outline, arrays = io.BytesIO(), list[pickle.PickleBuffer]()
             _Pickler(outline, protocol=5, buffer_callback=arrays.append).dump(value)
             # Written while the caller goes on. Tables never change, and Python waits for this thread before it exits.
@@ -78,58 +86,75 @@ NO_CACHE = CacheKey()
 def cached_by_files(
     what: object, files: Sequence[Path], compute: Callable[[], Value], packing: int = 1
 ) -> tuple[Value, CacheKey]:
-    """`compute()`, cached, and the key for results derived from it. It may depend only on `repr(what)` and `files`.
+    """`compute()`, cached, and the key for results derived from it.
 
+    It may depend only on `repr(what)`, on `files`, and on side files that it notes in `reads`.
     `packing` is how many times their size the files hold, if they are compressed.
     """
-    before = stamps(files)
-    weight = sum(packing * stamp.size + _BYTES_PER_FILE for stamp in before)
-    cache_key = CacheKey(_digest(_version(), what, before), weight)
-    is_stable = bool(before) and all(_is_settled(stamp.changed_ns) for stamp in before)
+    listed = reads.note(*files)
+    if not listed or None in listed.values():
+        return compute(), NO_CACHE
+    weight = sum(packing * stamp.size + _BYTES_PER_FILE for stamp in listed.values() if stamp)
+    cache_key = CacheKey(_digest(_version(), what, listed), weight)
+    is_stable = _is_settled(listed)
 
-    def checked() -> Value:
+    def with_side_files() -> tuple[Value, reads.Stamps]:
         nonlocal is_stable
-        value = compute()
-        is_stable = is_stable and stamps(files) == before
-        return value
+        with reads.recording() as read:
+            value = compute()
+        side_files = {path: read[path] for path in sorted(read.keys() - listed.keys())}
+        is_stable = is_stable and _is_settled(side_files) and reads.stamps_of(listed) == listed
+        return value, side_files
 
-    return cache_key.get("", checked, lambda: is_stable), cache_key if is_stable else NO_CACHE
+    value, side_files = cache_key.get("", with_side_files, lambda kept: reads.note(*kept[1]) == kept[1] and is_stable)
+    return value, cache_key.under(side_files) if is_stable else NO_CACHE
 
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def _is_settled(changed_ns: int) -> bool:
-    """Another write within the same tick of the file system's clock would leave the stamp as it is."""
-    tick_s = 0.05 if changed_ns % 10**9 else 2.0
-    return time.time() - changed_ns / 1e9 > tick_s
+def _is_settled(stamps: reads.Stamps) -> bool:
+    """Another write within the same tick of the file system's clock would leave a stamp as it is."""
+    now, changes_ns = time.time(), (stamp.changed_ns for stamp in stamps.values() if stamp)
+    return all(now - changed_ns / 1e9 > (0.05 if changed_ns % 10**9 else 2.0) for changed_ns in changes_ns)
 
 
 @cache
 def _version() -> str:
     """Changes whenever the library's source, numpy or pandas does."""
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return repr((stamps(sources), np.__version__, pd.__version__))
+    return repr((reads.stamps_of(sources), np.__version__, pd.__version__))
 
 
 def _store(entry: Path, outline: bytes, arrays: list[pickle.PickleBuffer]) -> None:
-    """Write under a temporary name, then rename, so that no process ever reads half an entry."""
+    """Write under a temporary name, then rename. No need to wait for the disk: the checksum shows any loss."""
+    parts = [array.raw() for array in arrays]
+    draft = entry.with_name(f"{uuid.uuid4().hex}.part")
     with suppress(OSError):
         entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=entry.parent, suffix=".part", delete=False) as file:
-            pickle.dump((outline, [array.raw().nbytes for array in arrays]), file)
-            file.writelines(array.raw() for array in arrays)
-        Path(file.name).replace(entry)
+        try:
+            with draft.open("xb") as file:
+                pickle.dump((outline, [part.nbytes for part in parts], _checksum(entry, outline, parts)), file)
+                file.writelines(parts)
+            draft.replace(entry)
+        finally:
+            draft.unlink(missing_ok=True)
         _trim(entry.parent)
 
 
 def _fetch(entry: Path) -> object:
     with entry.open("rb") as file:
-        outline, sizes = _Unpickler(file).load()
+        outline, sizes, checksum = _Unpickler(file).load()
         # Arrays lie outside the pickle, because numpy reads them into huge pages, several times faster.
         arrays = [np.fromfile(file, np.uint8, size).reshape(size) for size in sizes]
+    if checksum != _checksum(entry, outline, [array.data for array in arrays]):
+        raise pickle.UnpicklingError("the entry is damaged")
     return _Unpickler(io.BytesIO(outline), buffers=arrays).load()
+
+
+def _checksum(entry: Path, outline: bytes, parts: list[memoryview]) -> list[int]:
+    return [isal_zlib.crc32(part) for part in (entry.name.encode(), outline, *parts)]
 
 
 def _trim(entries: Path) -> None:

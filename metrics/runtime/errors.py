@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from bevlens.metrics.runtime import reads
+
 
 class InputError(ValueError):
     """Something a user gave cannot be used. The message says where, what, and what to do."""
@@ -33,8 +35,6 @@ def writing(path: Path) -> Iterator[None]:
     """Turns a failure to write into an InputError."""
     try:
         yield
-    except BrokenPipeError:  # the reader has had enough
-        raise
     except OSError as error:
         kind = ResourceError if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO) else InputError
         raise kind(f"cannot be written: {error.strerror or error}.", path) from None
@@ -44,6 +44,7 @@ def writing(path: Path) -> Iterator[None]:
 def reading(path: Path) -> Iterator[None]:
     """Turns the failures that any file can cause, whatever its format, into an InputError."""
     try:
+        reads.note(path)
         yield
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror or error}.", error.filename or path) from None
@@ -51,6 +52,17 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError("needs more memory than is free. Is it damaged? If not, split it.", path) from None
     except RecursionError:
         raise InputError("is nested too deeply to be read.", path) from None
+
+
+def explained(error: Exception) -> str:
+    """Any failure, as a message."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for this. Score fewer frames or runs at a time, or drop low scores first."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return f"bevlens failed unexpectedly ({type(error).__name__}: {error})."
 
 
 def some_of(names: Sequence[object], most: int = 5) -> str:

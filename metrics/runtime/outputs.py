@@ -8,9 +8,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from bevlens.metrics.runtime import reads
 from bevlens.metrics.runtime.errors import InputError, writing
 
 STANDARD_OUTPUT = Path("-")
+_IS_INPUT = "is one of the inputs. Choose another name for the output."
+
+_saves: dict[reads.Stamp | None, reads.Stamp | None] = {}  # each version that this process replaced, and its successor
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
@@ -24,7 +28,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
         if path == STANDARD_OUTPUT:
             continue
         if identity in named:
-            raise InputError("is one of the inputs. Choose another name for the output.", path)
+            raise InputError(_IS_INPUT, path)
         for folder in (*_real(path).parents, *_real(path.parent).joinpath(path.name).parents):
             if source := named.get(_identity(folder)):
                 raise InputError(f"lies in {source}, one of the inputs. Choose another place for the output.", path)
@@ -38,6 +42,8 @@ def written(path: Path) -> Iterator[BinaryIO]:
             with path.open("wb") as file:
                 yield file
             return
+        if reads.was_read(path):  # a side file, such as classes.txt, that only its reader knows of
+            raise InputError(_IS_INPUT, path)
         real = _real(path)
         if real.exists() and not os.access(real, os.W_OK):
             raise InputError("is read-only. Save under another name.", path)
@@ -49,7 +55,10 @@ def written(path: Path) -> Iterator[BinaryIO]:
                 yield file
             with draft.open("ab") as closed:  # some libraries close the file that they are given
                 os.fsync(closed.fileno())
+            before = reads.stamp_of(real)
             draft.replace(real)
+            if before:
+                _saves[before] = reads.stamp_of(real)
         finally:
             draft.unlink(missing_ok=True)
 
@@ -58,6 +67,14 @@ def write(path: Path, content: str | bytes) -> None:
     """All of it or nothing. Text is UTF-8."""
     with written(path) as file:
         file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+
+
+def is_own_save(before: reads.Stamp | None, now: reads.Stamp | None) -> bool:
+    """Whether nothing but this process's own writes lies between two versions of a file."""
+    for _ in range(len(_saves)):
+        if (before := _saves.get(before)) in (None, now):
+            break
+    return now is not None and before == now
 
 
 def _real(path: Path) -> Path:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numba
 from numba.core import event
 
-from bevlens.metrics.runtime import progress
+from bevlens.metrics.runtime import progress, reads
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -46,6 +46,7 @@ event.register("numba:compile", _Compiling())
 
 def thread_map(function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
     """Map in order over threads. Only a few results exist at a time, so they may be large."""
+    function = reads.carried(function)
     with ThreadPoolExecutor(THREADS) as pool:
         pending: deque[Future[Value]] = deque()
         for item in items:

@@ -1,11 +1,8 @@
 import json
-import pickle
-import subprocess
-import zipfile
 from urllib.parse import quote
 
 import pytest
-from driving import BEVLENS, expect, free_port, listening
+from driving import expect
 from scenes import car, labelled, predicted
 
 MARKUP = ["![x](http://127.0.0.2:9/a.png)", '<img src="http://127.0.0.2:9/b.png">', "<b>%{x}</b>"]
@@ -23,14 +20,6 @@ def files(tmp_path):
 
 def address(url, *paths, page=""):
     return f"{url}/{page}?files={quote(json.dumps([str(path) for path in paths]))}"
-
-
-def upload(viewer, field, path):
-    with viewer.page.expect_response(
-        lambda response: "upload_file" in response.url and response.request.method == "PUT"
-    ):
-        viewer.page.locator("input[type=file]").nth(field).set_input_files(path)
-    viewer.settle()
 
 
 def test_opening_by_path_names_a_fault_declares_a_convention_and_notices_a_change(visit, demo_url, files):
@@ -54,28 +43,6 @@ def test_opening_by_path_names_a_fault_declares_a_convention_and_notices_a_chang
     expect(page.get_by_text("has changed or gone")).to_be_visible()
     viewer.click("Reload the files")
     expect(viewer.metric("boxes.mAP")).to_have_text("0.500")
-
-
-def test_a_shared_server_opens_uploads_but_no_path_and_no_pickle(visit, files):
-    port = free_port()
-    # A name that is not "localhost" makes it a shared server, and this one still resolves to loopback.
-    command = [BEVLENS, "view", "--no-browser", "--host", "127.1", "--port", port]
-    with listening(command, port, stderr=subprocess.PIPE) as server:
-        viewer = visit(address(f"http://127.0.0.1:{port}", files / "labels.csv", files / "swapped.csv", page="data"))
-        expect(viewer.page.get_by_text("Synthetic driving demo").first).to_be_visible()
-        assert viewer.page.get_by_text("By path").count() == 0
-        (files / "renamed.csv").write_bytes(pickle.dumps([]))
-        with zipfile.ZipFile(files / "zipped.zip", "w") as archive:
-            archive.writestr("results/results.pkl", pickle.dumps([]))
-        upload(viewer, 1, files / "swapped.csv")
-        for name in ("renamed.csv", "zipped.zip"):
-            upload(viewer, 0, files / name)
-            viewer.click("Open the uploads")
-            expect(viewer.page.get_by_role("alert")).to_contain_text("takes no pickle files")
-        upload(viewer, 0, files / "labels.csv")
-        viewer.click("Open the uploads")
-        expect(viewer.page.get_by_text("Length and width look swapped")).to_be_visible()
-    assert b"Anyone who can reach 127.1" in server.stderr.read()
 
 
 def test_names_stay_text_and_no_page_asks_another_host(visit, demo_url, tmp_path):

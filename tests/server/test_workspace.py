@@ -82,5 +82,5 @@ def test_a_replaced_file_is_noticed_even_with_its_old_size_and_date(files, tmp_p
     other.write_text(path.read_text().replace("car", "bus"))
     os.utime(other, ns=(before.st_atime_ns, before.st_mtime_ns))
     other.replace(path)
-    assert loaded.changed_files(now=True) == [path]
+    assert not loaded.is_current
     assert workspace.opened(paths) is not loaded

@@ -1,28 +1,21 @@
 """Choosing what to look at: a demo, paths on this machine, or uploads."""
 
-import shutil
-import tempfile
-import zipfile
+import os
 from pathlib import Path
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from bevlens.dashboard import workspace
-from bevlens.dashboard.components.widgets import literal
+from bevlens.dashboard import uploads, workspace
+from bevlens.dashboard.components import problems
 from bevlens.dashboard.state import State
 from bevlens.demo_data import DEMOS
 from bevlens.metrics import InputError
-from bevlens.metrics.project.file import MAP_FORMATS
 from bevlens.metrics.readers.recognition import holds_pickle
-from bevlens.metrics.runtime import limits
-
-_MOST_ZIPPED_FILES = limits.Limit(200_000, "files in one archive")
 
 
 def show(state: State) -> None:
     titles = ["By upload", "Synthetic demos"]
-    *by_path, by_upload, demos = st.tabs(["By path", *titles] if workspace.launch.is_private else titles)
+    *by_path, by_upload, demos = st.tabs(["By path", *titles] if workspace.is_owner() else titles)
     try:
         if by_path:
             with by_path[0]:
@@ -31,18 +24,18 @@ def show(state: State) -> None:
             _by_upload(state)
         with demos, st.container(horizontal=True):
             choices: dict[str, tuple[str, ...]] = {title: (str(folder),) for title, folder in DEMOS.items()}
-            if workspace.launch.paths:
-                choices["Back to the command line's files"] = workspace.launch.paths
+            if workspace.launch.first_paths not in choices.values():
+                choices["Back to the first data"] = workspace.launch.first_paths
             for title, paths in choices.items():
                 if st.button(title):
                     _open(state, paths)
-        st.caption("A spatial-temporal map opens on its own: give it in place of the labels.")
-    except InputError as error:
-        st.error(literal(str(error)))
+        st.caption("Labels, predictions or a spatial-temporal map also open on their own.")
+    except Exception as error:
+        problems.show(error)
 
 
-def show_failure(state: State, error: InputError) -> None:
-    st.error(literal(str(error)))
+def show_failure(state: State, error: Exception) -> None:
+    problems.show(error)
     st.subheader("Open other files")
     show(state)
 
@@ -55,9 +48,21 @@ def _by_path(state: State) -> None:
         if st.form_submit_button("Open", type="primary"):
             # "Copy as path" on Windows adds quotes.
             paths = [line.strip().strip("\"'") for line in (labels, *predictions.splitlines()) if line.strip()]
-            if not labels.strip():
-                raise InputError("Give the path of the labels, or of a bevlens.toml.")
-            _open(state, tuple(str(Path(path).expanduser().absolute()) for path in paths))
+            _check_sides(bool(labels.strip()), len(paths))
+            _open(state, tuple(map(_absolute, paths)))
+
+
+def _check_sides(has_labels: bool, count: int) -> None:
+    if not count:
+        raise InputError("Give labels, predictions or both.")
+    if not has_labels and count > 1:
+        raise InputError("Several runs need labels. Without labels, give one file of predictions.")
+
+
+def _absolute(path: str) -> str:
+    if "\0" in path:
+        raise InputError("A path cannot hold a NUL character.")
+    return str(Path(os.path.expanduser(path)).absolute())  # noqa: PTH111 (pathlib's raises for an unknown user)
 
 
 def _by_upload(state: State) -> None:
@@ -66,45 +71,22 @@ def _by_upload(state: State) -> None:
         labels = left.file_uploader("Labels: a file, or a folder as .zip")
         predictions = right.file_uploader("Predictions: a file or .zip for each run", accept_multiple_files=True)
         if st.form_submit_button("Open the uploads", type="primary"):
-            if not labels or not (predictions or Path(labels.name).suffix.lower() in MAP_FORMATS):
-                raise InputError("Upload both labels and predictions.")
-            # The folder is deleted when the viewer's session ends, or at their next upload.
-            folder = tempfile.TemporaryDirectory(prefix="bevlens-")
-            places = (Path(folder.name, str(number)) for number in range(len(predictions) + 1))
-            paths = tuple(
-                str(_stored(upload, place)) for upload, place in zip([labels, *predictions], places, strict=True)
-            )
-            if not workspace.launch.is_private and any(holds_pickle(Path(path)) for path in paths):
-                raise InputError("A shared server takes no pickle files. Open them with bevlens on your own machine.")
+            files = [(file.name, file) for file in (labels, *predictions) if file]
+            _check_sides(labels is not None, len(files))
+            upload = uploads.Upload(files)
+            if not workspace.is_owner() and any(holds_pickle(Path(path)) for path in upload.paths):
+                raise InputError("This server takes no pickle files from visitors. Open them on your own machine.")
             try:
-                _open(state, paths, uploads=folder)
+                _open(state, upload.paths)
             except InputError as error:
-                raise InputError(str(error).replace(f"{folder.name}/", "upload ")) from None
+                raise InputError(upload.shortened(str(error))) from None
 
 
-def _stored(upload: UploadedFile, folder: Path) -> Path:
-    folder.mkdir()
-    path = folder / Path(upload.name).name
-    if path.suffix.lower() != ".zip":
-        with path.open("wb") as file:
-            shutil.copyfileobj(upload, file)
-        return path
-    try:
-        with zipfile.ZipFile(upload) as archive:
-            _MOST_ZIPPED_FILES.check(len(archive.infolist()), upload.name)
-            limits.UNPACKED_BYTES.check(sum(member.file_size for member in archive.infolist()), upload.name)
-            archive.extractall(path.with_suffix(""))
-    except (zipfile.BadZipFile, OSError, RuntimeError, EOFError) as error:
-        raise InputError(f"cannot be unpacked: {error}.", upload.name) from None
-    inside = [child for child in path.with_suffix("").iterdir() if child.name != "__MACOSX"]
-    return inside[0] if len(inside) == 1 and inside[0].is_dir() else path.with_suffix("")
-
-
-def _open(state: State, paths: tuple[str, ...], uploads: tempfile.TemporaryDirectory[str] | None = None) -> None:
+def _open(state: State, paths: workspace.Paths) -> None:
     """Switch only once the files have loaded, so that a mistake loses nothing."""
     if not workspace.opened(paths).study.runs:
         st.session_state["next_page"] = "Map"
     state.clear()
     state.set("files", None if paths == workspace.launch.first_paths else paths)
-    st.session_state.update(granted_files=paths, opened=None, upload_folder=uploads)
+    st.session_state.update(opened=None, upload=uploads.kept(paths))
     st.rerun()

@@ -35,7 +35,7 @@ def show(view: View) -> None:
 
 
 def _checks(view: View) -> None:
-    declared = workspace.declared_conventions(view.state)
+    declared = workspace.edits(view.state).conventions
     is_clean = True
     for run in view.study.runs.values():
         named = f"{run.name}: " if len(view.study.runs) > 1 else ""
@@ -69,12 +69,12 @@ def _checks(view: View) -> None:
         st.success(
             "Every frame pairs up, and no usual mistake in sizes, angles, axes or class ids would improve the fit."
         )
-    if not workspace.launch.is_private:
-        st.html(markup.remark("This server is shared, so it opens only the files on its command line, and uploads."))
+    if not workspace.is_owner():
+        st.html(markup.remark("Other paths open only on a server that is not shared, by the link that it printed."))
 
 
 def _declare(view: View, run: Run, finding: Finding) -> None:
-    declared = workspace.declared_conventions(view.state)
+    declared = workspace.edits(view.state).conventions
     already = view.study.project.runs[run.name].conventions.get(finding.task, {})
     declared.setdefault(run.name, {})[finding.task] = {**already, **finding.conventions}
     view.state.set("conventions", declared)

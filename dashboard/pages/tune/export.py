@@ -24,7 +24,7 @@ def show(view: View, presenter: ObjectPresenter) -> None:
         about = "It holds the inputs, the filters and every task's thresholds. bevlens eval on it gives these metrics."
         st.html(markup.heading(f"Export as {FILE_NAME}") + markup.remark(about))
         st.download_button("Download", text, FILE_NAME, "application/toml", on_click="ignore")
-        if workspace.launch.is_private:
+        if workspace.is_owner():
             with st.form("save", border=False):
                 explanation = "If the file exists, its other keys and its comments stay."
                 path = st.text_input("Or save it as", str(_suggested_path(view)), help=explanation)
