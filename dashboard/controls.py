@@ -1,7 +1,7 @@
 """Sliders and select boxes as plain data. Presenters describe them, and components show them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,12 @@ import numpy as np
 from bevlens.dashboard.state import State
 from bevlens.metrics.scoring.measures import Measure
 from bevlens.metrics.scoring.objects.pairs import REACH_M
+
+
+class Playback(NamedTuple):
+    per_second: int = 10
+    loops: bool = False  # from the slider's end back to its start
+    layout: str = ""  # playback never rests, so it runs the script whenever this changes
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,7 @@ class Slider:
     stops: Sequence[float] = ()  # uneven steps, in place of low, high and step
     on_move: Callable[[float], None] | None = None
     transport: bool = False  # with buttons and keys to step and play
+    playback: Playback = field(default_factory=Playback)
     section: str = ""  # a heading, shown where it changes
 
     def spec(self, group: str) -> dict[str, Any]:
@@ -40,7 +47,12 @@ class Slider:
             "section": self.section,
         }
         named = {"key": self.key, "name": f"{group or self.section} {self.label}".strip(), "transport": self.transport}
-        return {name: float(value) for name, value in scale.items()} | words | named
+        return (
+            {name: float(value) for name, value in scale.items()}
+            | words
+            | named
+            | {"playback": self.playback._asdict()}
+        )
 
     def take(self, position: float, state: State) -> None:
         value = self.stops[int(np.clip(position, 0, len(self.stops) - 1))] if len(self.stops) else position

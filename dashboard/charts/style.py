@@ -40,8 +40,15 @@ OUTCOME_COLOURS = {
     Outcome.FP: themed("#b04500", "#ff8f40"),
     Outcome.FN: themed("#7436db", "#d08bff"),
     Outcome.IGNORED: themed("#5f6879", "#939db0"),
+    Outcome.CUT: themed("#3f66a8", "#8fb0e8"),
 }
-OUTCOME_DASHES = {Outcome.TP: "solid", Outcome.FP: "6px,3px", Outcome.FN: "2px,2px", Outcome.IGNORED: "7px,2px,1px,2px"}
+OUTCOME_DASHES = {
+    Outcome.TP: "solid",
+    Outcome.FP: "6px,3px",
+    Outcome.FN: "2px,2px",
+    Outcome.IGNORED: "7px,2px,1px,2px",
+    Outcome.CUT: "1px,3px",
+}
 OUTCOME_NAMES = {Outcome.TP: "TP", Outcome.FP: "FP", Outcome.FN: "FN", Outcome.IGNORED: "ignored"}
 CLASS_COLOURS = (
     *(themed("#2f6fd0", "#5b9bff"), themed("#e8a317", "#ffc145"), themed("#cc6677", "#f2808f")),

@@ -1,5 +1,7 @@
 // A Plotly chart that keeps its node, and so its zoom; st.plotly_chart remounts whenever its content changes.
 const NEAR_PX = 8;
+const DOUBLE_CLICK_MS = 300;
+const ZOOM_REST_MS = 150;
 const THEMED = /light-dark\((#\w+),(#\w+)\)/g; // see charts/style.py
 const CONFIG = {
   displaylogo: false,
@@ -40,12 +42,16 @@ function draw(node) {
   Object.assign(node, { options, targets });
   node.style.height = options.height;
   content.layout.meta = meta;
-  if (node.zoom && content.layout.xaxis) {
-    Object.assign(content.layout.xaxis, { range: node.zoom.slice(0, 2), autorange: false });
+  const { xaxis, scene } = content.layout;
+  if (node.zoom && xaxis) {
+    Object.assign(xaxis, { range: node.zoom.slice(0, 2), autorange: false });
     content.layout.yaxis = { ...content.layout.yaxis, range: node.zoom.slice(2), autorange: false };
   }
-  if (node.camera && content.layout.scene) content.layout.scene.camera = node.camera;
-  const scrollZoom = content.layout.dragmode === "pan" || Boolean(content.layout.scene);
+  if (node.zoom && scene) {
+    const [eye, center] = [0, 3].map((at) => ({ x: node.zoom[at], y: node.zoom[at + 1], z: node.zoom[at + 2] }));
+    Object.assign(scene.camera, { eye, center });
+  }
+  const scrollZoom = (node.zooms = content.layout.dragmode === "pan" || Boolean(scene));
   Plotly.react(node, content.data, content.layout, { ...CONFIG, scrollZoom, displayModeBar: !(parseFloat(options.height) < 80) && "hover" });
   if (isNew) listen(node);
 }
@@ -58,44 +64,69 @@ function listen(node) {
     for (const other of document.querySelectorAll(".chart")) {
       if (link && other !== node && other.options?.link === link) draw(Object.assign(other, { zoom }));
     }
-    if (reportsZoom) node.report("zoomed", { zoom });
+    clearTimeout(node.zooming);
+    node.zooming = setTimeout(() => {
+      node.zooming = null;
+      if (reportsZoom) node.report("zoomed", { zoom });
+    }, ZOOM_REST_MS);
   };
+  const seenFrom = (camera) => camera && [camera.eye, camera.center].flatMap(({ x, y, z }) => [x, y, z]);
+  // Followed during the drag too, or a frame of playback would put the camera back.
+  node.on("plotly_relayouting", (change) => (node.zoom = seenFrom(change["scene.camera"]) ?? node.zoom));
   node.on("plotly_relayout", (change) => {
-    node.camera = change["scene.camera"] ?? node.camera;
+    if (change["scene.camera"] && !node.isStill) zoomTo(seenFrom(change["scene.camera"]));
     if (Object.keys(change).some((name) => /^[xy]axis\.range/.test(name))) {
       zoomTo([...node._fullLayout.xaxis.range, ...node._fullLayout.yaxis.range]);
     }
   });
-  node.on("plotly_hover", (event) => (node.point = event.points[0]));
+  node.on("plotly_hover", (event) => {
+    node.point = event.points[0];
+    if (node.layout.scene && node.pointer) showTip(node.pointer);
+  });
   node.on("plotly_unhover", () => {
     if (!node.pressed) node.point = null;
   });
-  node.parentElement.ontransitionend = (event) => event.target === node.parentElement && draw(node);
-  node.onmouseleave = () => (tip.hidden = true);
-  node.onmousemove = (event) => {
-    const at = located(node, event);
+  const showTip = (event) => {
+    const at = located(node, (node.pointer = event));
     tip.hidden = !at?.target;
     if (tip.hidden) return;
     tip.textContent = at.target.text;
     tip.style.translate = `${Math.max(0, Math.min(at.left + 14, node.clientWidth - tip.offsetWidth))}px ${at.top + 14}px`;
   };
+  node.parentElement.ontransitionend = (event) => event.target === node.parentElement && draw(node);
+  node.onmousemove = showTip;
+  node.onmouseleave = () => {
+    [tip.hidden, node.pointer] = [true, null];
+  };
+  node.addEventListener("wheel", () => (node.isStill = false), { capture: true, passive: true });
+  const click = (up) => {
+    const at = located(node, up);
+    if (!at) return;
+    const isDouble = up.timeStamp - node.clickedAt < DOUBLE_CLICK_MS && Math.hypot(at.left - node.at.left, at.top - node.at.top) < 5;
+    Object.assign(node, { clickedAt: up.timeStamp, at, clicking: clearTimeout(node.clicking) });
+    if (isDouble && node.zooms) {
+      zoomTo(null);
+      return setTimeout(() => draw(node));
+    }
+    const { curveNumber: trace, x, y, customdata } = node.point ?? {};
+    const point = node.point ? { trace, x, y, customdata } : null;
+    const report = () => {
+      node.clicking = null;
+      if (node.options.reportsClicks) node.report("clicked", { x: at.x, y: at.y, target: at.target?.id, point });
+    };
+    // Where a double click resets the zoom, its first half must not count as a click.
+    node.clicking = setTimeout(report, node.zooms && (node.zoom || !at.target) ? DOUBLE_CLICK_MS : 0);
+  };
   // Plotly covers the page during a press, so the release is caught on the window.
   node.onpointerdown = (down) => {
+    document.activeElement?.blur(); // Plotly leaves the focus where it was, and a slider would keep the arrow keys
+    node.isStill = false;
     if (down.button || down.target.closest(".modebar, .legend")) return;
     node.pressed = true;
     const onUp = (up) => {
       node.pressed = false;
-      const at = located(node, up);
-      if (!at || Math.hypot(up.clientX - down.clientX, up.clientY - down.clientY) > 4) return;
-      const isDouble = up.timeStamp - node.clickedAt < 350 && Math.hypot(at.left - node.at.left, at.top - node.at.top) < 5;
-      Object.assign(node, { clickedAt: up.timeStamp, at });
-      if (isDouble && node.zoom) {
-        zoomTo(null);
-        return setTimeout(() => draw(node));
-      }
-      const { curveNumber: trace, x, y, customdata } = node.point ?? {};
-      const point = node.point ? { trace, x, y, customdata } : null;
-      if (node.options.reportsClicks) node.report("clicked", { x: at.x, y: at.y, target: at.target?.id, point });
+      node.isStill = Math.hypot(up.clientX - down.clientX, up.clientY - down.clientY) <= 4;
+      if (node.isStill) click(up);
     };
     window.addEventListener("pointerup", onUp, { once: true, capture: true });
   };
@@ -113,10 +144,11 @@ function listen(node) {
 
 // Where the pointer is in the plot's own units, and the outline under it. Shapes have no hover of their own.
 function located(node, event) {
-  const { xaxis, yaxis } = node._fullLayout;
-  if (!xaxis?._length) return null;
+  const { xaxis, yaxis, scene } = node._fullLayout;
   const box = node.getBoundingClientRect();
   const [left, top] = [event.clientX - box.left, event.clientY - box.top];
+  if (scene) return { left, top, x: 0, y: 0, target: picked(node) };
+  if (!xaxis?._length) return null;
   const [px, py] = [left - xaxis._offset, top - yaxis._offset];
   if (px < 0 || py < 0 || px > xaxis._length || py > yaxis._length) return null;
   let [target, least] = [null, NEAR_PX];
@@ -134,4 +166,11 @@ function located(node, event) {
     if (gap < least) [target, least] = [candidate, gap];
   }
   return { left, top, x: xaxis.p2d(px), y: yaxis.p2d(py), target };
+}
+
+// In 3D Plotly finds the vertex under the pointer, and its trace lists where each object's vertices end.
+function picked(node) {
+  const { ids, ends } = node.point?.data.meta ?? {};
+  const id = String(ids?.[ends.findIndex((end) => node.point.pointNumber < end)]);
+  return node.targets.find((target) => String(target.id) === id);
 }

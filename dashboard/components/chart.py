@@ -37,7 +37,8 @@ def chart(
 ) -> None:
     """`height` is pixels or CSS. Charts with the same `link` zoom together, and a double click zooms out.
 
-    The viewer's zoom lasts until `view` changes. The chart then opens at `zoom` (left, right, bottom, top), if given.
+    The viewer's zoom lasts until `view` changes. The chart then opens at `zoom`, if given: left, right, bottom and top,
+    or in 3D the camera's eye and centre.
     `moves` counts the live moves so far, so that Streamlit resends a chart that one of them has replaced.
     """
     key = f"chart-{key}"
@@ -48,7 +49,7 @@ def chart(
 
     def zoomed() -> None:
         if on_zoom and (event := st.session_state[key].get("zoomed")):
-            on_zoom(event["zoom"] and [round(edge, 2) for edge in event["zoom"]])
+            on_zoom(event["zoom"] and [round(edge, 3) for edge in event["zoom"]])
 
     data = {
         "content": content,

@@ -19,7 +19,8 @@ HALF_SECTORS_DEG = (*range(5, 180, 5), 180)
 
 
 def show(view: View, page: str) -> None:
-    is_presenting = page == "Scene" and view.state.get("present", False)
+    if page == "Scene" and view.state.get("present", False):
+        return
     sole = _sole_task(page, view)
     with st.sidebar:
         if len(view.study.runs) > 1 and page != "Compare":
@@ -39,7 +40,7 @@ def show(view: View, page: str) -> None:
             if not any(slider.section == STYLES[sole].title for slider in _thresholds(page, view)):
                 st.html(markup.heading(STYLES[sole].title))
             _settings(view, sole)
-        if not is_presenting and len(view.study.frames):
+        if len(view.study.frames):
             _filters(view)
             more = st.expander("More settings", key="more-settings", on_change="rerun")
             if more.open:
@@ -55,6 +56,17 @@ def show(view: View, page: str) -> None:
                 on_click="ignore",
                 width="stretch",
             )
+
+
+def show_thresholds_in_a_row(view: View) -> None:
+    """For Present, which has no sidebar."""
+
+    def named(now: View) -> list[Slider]:
+        group = _thresholds("Scene", now)
+        several = len({slider.section for slider in group}) > 1
+        return [replace(each, label=f"{each.section}: " * several + each.label, section="") for each in group]
+
+    sliders(view, "thresholds", named, mirrors="Scene")
 
 
 def _sole_task(page: str, view: View) -> str | None:

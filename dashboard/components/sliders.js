@@ -2,7 +2,6 @@
 // sending every input event would starve the page of repaints.
 const LOST_ECHO_MS = 1500;
 const REST_MS = 350;
-const PLAYBACK_MS = 100;
 
 export default function ({ data, parentElement, setStateValue }) {
   const root = parentElement.querySelector(".sliders");
@@ -99,8 +98,8 @@ class Panel {
       const row = this.rows.get(slider.key);
       if (slider.section && slider.section !== sliders[place - 1]?.section) row.dataset.section ??= slider.section;
       else delete row.dataset.section;
-      // Playback never rests, so a new scene is announced at once.
-      if (row.playing && +row.querySelector("input").min !== slider.min) this.runScript();
+      if (row.playing && row.playback.layout !== slider.playback.layout) this.runScript();
+      row.playback = slider.playback;
       update(row, slider, isCurrent && !(slider.key in this.moved));
     });
   }
@@ -148,10 +147,19 @@ function update(row, slider, isCurrent) {
 function addTransport(row, isBehind) {
   const step = (by) => row.move(row.position + by);
   const toggle = () => {
-    row.playing = row.playing ? clearInterval(row.playing) : setInterval(tick, PLAYBACK_MS);
+    row.playing = row.playing ? clearTimeout(row.playing) : tickAfter(performance.now());
     row.classList.toggle("playing", Boolean(row.playing));
   };
-  const tick = () => (row.isConnected ? isBehind() || step(1) : toggle());
+  // Timed from when the last tick was due, so that the time spent drawing does not slow the rate.
+  const tickAfter = (last) => {
+    const due = Math.max(last + 1000 / row.playback.per_second, performance.now());
+    return setTimeout(() => {
+      if (!row.isConnected) return;
+      const { min, max } = row.querySelector("input");
+      if (!isBehind()) row.move(row.playback.loops && row.position >= +max ? +min : row.position + 1);
+      row.playing = tickAfter(due);
+    }, due - performance.now());
+  };
   const actions = { "Previous frame": () => step(-1), "Play or pause": toggle, "Next frame": () => step(1) };
   for (const [name, onclick] of Object.entries(actions).reverse()) {
     row.prepend(Object.assign(document.createElement("button"), { ariaLabel: name, title: name, onclick }));

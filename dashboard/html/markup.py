@@ -8,6 +8,7 @@ import pandas as pd
 
 from bevlens.dashboard import terms
 from bevlens.dashboard.charts.style import (
+    MUTED,
     OUTCOME_COLOURS,
     OUTCOME_DASHES,
     OUTCOME_NAMES,
@@ -114,21 +115,47 @@ def facts(rows: Iterable[tuple[str, str]]) -> str:
     return f'<dl class="facts">{"".join(entries)}</dl>'
 
 
+def key(entries: Iterable[str]) -> str:
+    """A legend, from entries that are HTML."""
+    return f'<div class="key">{"".join(entries)}</div>'
+
+
 def legend(colours: Mapping[str, str]) -> str:
-    return f'<div class="key">{"".join(f"<span>{_dot(c)}{escape(name)}</span>" for name, c in colours.items())}</div>'
+    return key(dot_entry(name, colour) for name, colour in colours.items())
 
 
 def outcome_legend(further: Mapping[str, str] | None = None) -> str:
+    return key([*outcome_entries(), *(dot_entry(name, colour) for name, colour in (further or {}).items())])
+
+
+def outcome_entries(*, is_coloured: bool = True, with_sides: bool = True) -> list[str]:
     meanings = {
         Outcome.TP: "found (TP)",
         Outcome.FP: "false (FP)",
         Outcome.FN: "missed (FN)",
         Outcome.IGNORED: "ignored",
     }
-    entries = [f"<span>{_stroke(kind)}{words}</span>" for kind, words in meanings.items()]
-    entries += ['<span><i class="swatch label"></i>label</span><span><i class="swatch"></i>prediction</span>']
-    entries += [f"<span>{_dot(colour)}{escape(name)}</span>" for name, colour in (further or {}).items()]
-    return f'<div class="key">{"".join(entries)}</div>'
+    sides = '<span><i class="swatch label"></i>label</span><span><i class="swatch"></i>prediction</span>'
+    return [*(stroke_entry(outcome, words, is_coloured) for outcome, words in meanings.items()), sides * with_sides]
+
+
+def dot_entry(name: str, colour: str) -> str:
+    return f"<span>{_dot(colour)}{escape(name)}</span>"
+
+
+def stroke_entry(outcome: Outcome, words: str, is_coloured: bool = True) -> str:
+    colour = OUTCOME_COLOURS[outcome] if is_coloured else MUTED
+    return f"<span>{_stroke(colour, OUTCOME_DASHES[outcome])}{escape(words)}</span>"
+
+
+def fill_entries(title: str, colours: Mapping[str, str]) -> list[str]:
+    fills = (f'<span><i class="fill" style="background:{c}"></i>{escape(name)}</span>' for name, c in colours.items())
+    return [f'<span class="group">{escape(title)}</span>', *fills]
+
+
+def ramp_entry(words: str, colours: Iterable[str]) -> str:
+    ramp = f"linear-gradient(90deg,{','.join(colours)})"
+    return f'<span><i class="fill ramp" style="background:{ramp}"></i>{escape(words)}</span>'
 
 
 def progress(step: str, done: float | None) -> str:
@@ -140,8 +167,7 @@ def _dot(colour: str) -> str:
     return f'<i class="dot" style="background:{colour}"></i>'
 
 
-def _stroke(outcome: Outcome) -> str:
-    colour, dash = OUTCOME_COLOURS[outcome], OUTCOME_DASHES[outcome]
+def _stroke(colour: str, dash: str) -> str:
     stops, start = [], 0
     for place, length in enumerate([1] if dash == "solid" else [int(part[:-2]) for part in dash.split(",")]):
         stops.append(f"{'transparent' if place % 2 else colour} {start}px {start + length}px")

@@ -10,10 +10,10 @@ import pandas as pd
 
 from bevlens.dashboard import terms
 from bevlens.dashboard.charts.curves import CurveAndPoint
+from bevlens.dashboard.charts.scene import cameras
 from bevlens.dashboard.charts.scene.cells import ColouredCells
 from bevlens.dashboard.charts.scene.drawing import Drawing, Layers
 from bevlens.dashboard.charts.slices import slice_bars
-from bevlens.dashboard.charts.style import Spec
 from bevlens.dashboard.controls import Choice, Slider
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.html.markup import Panel, Tile
@@ -23,7 +23,6 @@ from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.dashboard.state import State
 from bevlens.metrics import GridResult, ObjectResult, Result, Run, Subset
 from bevlens.metrics.data.arrays import Ints
-from bevlens.metrics.data.sensors import Camera
 from bevlens.metrics.protocols.protocol import Official
 
 
@@ -107,8 +106,21 @@ class Presenter(ABC):
         """The main metrics in at most `room` tiles, the benchmark's last. `footer` is HTML."""
         pinned = self.official_tiles(subset, 1 if room < 6 else 2)
         keys = dict.fromkeys((self.result.task.headline, *self.style.card_metrics))
-        live = markup.live_tiles(self.name, self._card_values(), keys)[: room - len(pinned)]
+        live = self.live_tiles(self._card_values(), keys)[: room - len(pinned)]
         return markup.card(self.title, self.settings_text, markup.tiles(live + pinned) + footer)
+
+    def live_tiles(self, metrics: Mapping[str, object], keys: Iterable[str]) -> list[Tile]:
+        shown = [key for key in keys if key in metrics]
+        tiles = zip(shown, markup.live_tiles(self.name, metrics, shown), strict=True)
+        return [tile._replace(title=self.metric_title(key)) for key, tile in tiles]
+
+    def metric_title(self, key: str) -> str:
+        """With its threshold, where it could be taken for a benchmark's metric."""
+        return terms.title(key)
+
+    def official_note(self, subset: Subset) -> str:
+        """Why the live and the official metric differ; empty unless both are shown and look alike."""
+        return ""
 
     def official_tiles(self, subset: Subset, most: int, on_request: Sequence[str] = ()) -> list[Tile]:
         official = self.run.official(self.name, subset, on_request)
@@ -140,17 +152,23 @@ class FramePresenter(Presenter):
     counted_unit = ""  # such as "cells"; empty for objects
 
     @abstractmethod
-    def drawing(self, frame: int, layers: Layers, is_alone: bool) -> Drawing:
+    def drawing(self, frame: int, layers: Layers) -> Drawing:
         """From above, or over the picture."""
 
-    @abstractmethod
-    def solids(self, frame: int, layers: Layers) -> list[Spec]:
-        """Traces for the 3D view."""
-
-    def through_camera(self, frame: int, layers: Layers, camera: Camera) -> Drawing:
+    def notes(self, frame: int, layers: Layers, window: Sequence[float]) -> Drawing:
+        """What goes over every task's `drawing`."""
         return Drawing()
 
-    def cells(self, frame: int, mode: str) -> ColouredCells | None:
+    @abstractmethod
+    def solids(self, frame: int, layers: Layers) -> Drawing:
+        """For the 3D view."""
+
+    def through_cameras(self, frame: int, layers: Layers, tiles: Sequence[cameras.Tile]) -> Drawing:
+        return Drawing()
+
+    def cells(
+        self, frame: int, mode: str, boxed: tuple[str, ...] = (), is_backdrop: bool = False
+    ) -> ColouredCells | None:
         return None
 
     def scene_sliders(self, state: State) -> list[Slider]:

@@ -12,8 +12,7 @@ from bevlens.dashboard.charts import counts, curves
 from bevlens.dashboard.charts.curves import CurveAndPoint
 from bevlens.dashboard.charts.scene.cells import ColouredCells
 from bevlens.dashboard.charts.scene.drawing import Drawing, Layers
-from bevlens.dashboard.charts.scene.solid import voxel_traces
-from bevlens.dashboard.charts.style import ACCENT, Chart, Spec
+from bevlens.dashboard.charts.style import ACCENT, Chart
 from bevlens.dashboard.controls import Choice, Slider
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.html.markup import Panel
@@ -41,7 +40,7 @@ class GridPresenter(FramePresenter):
         if self.task.has_probabilities:
             score, explanation = options["score"], "A cell with at least this probability is called occupied."
             group.append(Slider(f"{self.name}.score", "Probability", score, text=f"≥ {score:.2f}", help=explanation))
-        if self.style.in_picture:
+        if self.style.in_picture and not self.study.alone:
             tolerance = options.get("tolerance")
             text = "0.75% of diagonal" if tolerance is None else f"< {tolerance:g} px"
             explanation = "For boundary F1: how near a boundary pixel must be to the other boundary."
@@ -53,11 +52,11 @@ class GridPresenter(FramePresenter):
         if len(heights) < 2:
             return []
         level, text = (level, f"z = {heights[level]:.1f} m") if 0 <= level < len(heights) else (-1, "top cells")
-        explanation = "The layer of the grid that is drawn. At the far left, each column shows its highest cell."
+        explanation = "The layer that is drawn from above, and at which 3D is cut off. At the far left, the whole grid."
         return [Slider("slice", "Slice height", level, -1, len(heights) - 1, 1, text, explanation)]
 
     def settings(self, state: State) -> Controls:
-        if self.style.in_picture:
+        if self.style.in_picture or self.study.alone:
             return Controls()
         options, choices, group = self.result.options, [], self._height_sliders(state)
         if self.task.masks:
@@ -152,19 +151,20 @@ class GridPresenter(FramePresenter):
         return grid_errors_by_frame(self.result)
 
     @memoized(4)
-    def cells(self, frame: int, mode: str) -> ColouredCells | None:
+    def cells(
+        self, frame: int, mode: str, boxed: tuple[str, ...] = (), is_backdrop: bool = False
+    ) -> ColouredCells | None:
         own = self.own_frame(frame)
-        return ColouredCells(self.result, own, mode) if own >= 0 else None
+        return ColouredCells(self.result, own, mode, boxed, is_backdrop) if own >= 0 else None
 
-    def drawing(self, frame: int, layers: Layers, is_alone: bool) -> Drawing:
-        if (cells := self.cells(frame, layers.cells)) is None:
+    def drawing(self, frame: int, layers: Layers) -> Drawing:
+        if (cells := self.cells(frame, layers.cells, layers.boxed, layers.is_backdrop)) is None:
             return Drawing()
-        # Under other tasks' objects, the grid is only a backdrop.
-        return cells.over_picture if self.style.in_picture else cells.from_above(layers.level, 2.0 if is_alone else 1.0)
+        return cells.over_picture if self.style.in_picture else cells.from_above(layers.level)
 
-    def solids(self, frame: int, layers: Layers) -> list[Spec]:
-        cells = self.cells(frame, layers.cells)
-        return voxel_traces(cells) if cells else []
+    def solids(self, frame: int, layers: Layers) -> Drawing:
+        cells = self.cells(frame, layers.cells, layers.boxed, layers.is_backdrop)
+        return cells.solids(layers.level) if cells else Drawing()
 
     def report_sections(self) -> Iterator[str]:
         yield markup.section(

@@ -9,11 +9,11 @@ import pandas as pd
 from bevlens.dashboard import terms
 from bevlens.dashboard.charts import causes, counts, curves
 from bevlens.dashboard.charts.curves import CurveAndPoint
+from bevlens.dashboard.charts.scene.cameras import Tile
 from bevlens.dashboard.charts.scene.crops import crops_of
-from bevlens.dashboard.charts.scene.drawing import Drawing, Layers, batches, window_around
+from bevlens.dashboard.charts.scene.drawing import Drawing, Layers, Look, batches, window_around
+from bevlens.dashboard.charts.scene.objects import FrameObjects
 from bevlens.dashboard.charts.scene.painters import PAINTERS
-from bevlens.dashboard.charts.scene.solid import wire_trace
-from bevlens.dashboard.charts.style import Spec
 from bevlens.dashboard.controls import Choice, Slider, closeness_scale
 from bevlens.dashboard.html import failures, markup
 from bevlens.dashboard.html.failures import Item, frame_title
@@ -24,7 +24,7 @@ from bevlens.dashboard.presenters.scenery import Scenery
 from bevlens.dashboard.presenters.steps import score_steps
 from bevlens.dashboard.presenters.tasks import OBJECT_STYLES
 from bevlens.dashboard.state import State
-from bevlens.metrics import ObjectResult, Run, Side
+from bevlens.metrics import ObjectResult, Run, Side, Subset
 from bevlens.metrics.analysis.failures.causes import diagnose
 from bevlens.metrics.analysis.failures.label_errors import LabelErrors, likely_label_errors
 from bevlens.metrics.analysis.failures.ranking import Entry, Filters, failures_of
@@ -32,7 +32,6 @@ from bevlens.metrics.analysis.slices.dimensions import slice_dimensions
 from bevlens.metrics.analysis.slices.objects import ObjectSlices, class_recall_within, weakest_slices
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.image_boxes import ImageBoxes
-from bevlens.metrics.data.sensors import Camera
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.counts import rates
 from bevlens.metrics.scoring.measures import CLOSENESS
@@ -56,6 +55,8 @@ class ObjectPresenter(FramePresenter):
         self.task, self.painter = result.task, PAINTERS[OBJECT_STYLES[self.name].shape]
 
     def sliders(self) -> list[Slider]:
+        if self.study.alone:
+            return [self.score_slider()] if self.study.alone == "prediction" else []
         options, name = self.result.options, self.name
         measure = self.task.measures[options["measure"]]
         threshold, label = options[measure.kind], self._noting_classes(measure.title, measure.kind)
@@ -82,6 +83,8 @@ class ObjectPresenter(FramePresenter):
         return Slider(f"{self.name}.score", self._noting_classes("Score", "score"), score, *scale, text, explanation)
 
     def settings(self, state: State) -> Controls:
+        if self.study.alone:
+            return Controls()
         options, choices = self.result.options, []
         for option, label, kinds in (("measure", "match by", CLOSENESS), ("angle_method", "angle", ("angle",))):
             titles = {key: measure.title for key, measure in self.task.measures.items() if measure.kind in kinds}
@@ -124,6 +127,27 @@ class ObjectPresenter(FramePresenter):
         for row in weakest_slices(result, 1).to_dict("records"):
             standing = f"{row['metric']} is {row['value']:.0%} there, against {row['overall']:.0%} overall"
             yield f"It is weakest where {row['title'].lower()} is {row['bin']}: {standing}."
+
+    def metric_title(self, key: str) -> str:
+        if key not in ("AP", "mAP"):
+            return terms.title(key)
+        measure, thresholds = (
+            self.task.measures[self.result.options["measure"]],
+            set(self.result.matches.settings.thresholds),
+        )
+        if len(thresholds) > 1:
+            return f"{key} at class thresholds"
+        threshold = next(iter(thresholds), self.result.options[measure.kind])
+        return f"{key} at {'IoU ' * measure.is_overlap}{threshold:g}{measure.unit}"
+
+    def official_note(self, subset: Subset) -> str:
+        if self.run.official(self.name, subset) is None:
+            return ""
+        protocol = self.run.protocols[self.name]
+        return (
+            f"{self.metric_title('mAP')} follows the sliders, while {protocol.title} fixes its own thresholds "
+            "and averages in its own way, so the two differ."
+        )
 
     def is_tile(self, metric: str) -> bool:
         return "error" not in metric and metric != "classes_in_mAP"
@@ -183,16 +207,25 @@ class ObjectPresenter(FramePresenter):
     def errors_by_frame(self) -> pd.DataFrame:
         return failures_of(self.result).where(Filters()).by_frame()
 
-    def drawing(self, frame: int, layers: Layers, is_alone: bool) -> Drawing:
-        return self._flat(frame, layers.hidden)
+    @memoized(3)
+    def in_frame(self, frame: int, look: Look) -> FrameObjects:
+        return FrameObjects(self.painter, self.result, self.own_frame(frame), look)
 
-    def solids(self, frame: int, layers: Layers) -> list[Spec]:
-        filled = (batch for batch in batches(self.result, self.own_frame(frame), layers.hidden) if len(batch.rows))
-        return [wire_trace(batch, *self.painter.wires(batch.table, batch.rows)) for batch in filled]
+    def drawing(self, frame: int, layers: Layers) -> Drawing:
+        return self.in_frame(frame, layers.look).flat
 
-    def through_camera(self, frame: int, layers: Layers, camera: Camera) -> Drawing:
-        each = batches(self.result, self.own_frame(frame), layers.hidden)
-        return sum((self.painter.projected(self.name, batch, camera) for batch in each), Drawing())
+    def notes(self, frame: int, layers: Layers, window: Sequence[float]) -> Drawing:
+        return self.in_frame(frame, layers.look).notes(window)
+
+    def solids(self, frame: int, layers: Layers) -> Drawing:
+        return self.in_frame(frame, layers.look).solids
+
+    def through_cameras(self, frame: int, layers: Layers, tiles: Sequence[Tile]) -> Drawing:
+        return self.in_frame(frame, layers.look).through(tiles)
+
+    def count_in(self, frame: int) -> int:
+        """The objects of both sides that pass the filter of classes and the score threshold."""
+        return sum(len(batch.rows) for batch in batches(self.result, self.own_frame(frame)))
 
     @property
     def is_relative(self) -> bool:
@@ -250,11 +283,6 @@ class ObjectPresenter(FramePresenter):
                 "The worst failures", "riskiest first", f'<div class="picker">{self.gallery(items)}</div>'
             )
             yield f'<div class="picker">{failures.rows(items)}</div>' + markup.remark(self.risk_formula)
-
-    @memoized(3)
-    def _flat(self, frame: int, hidden: tuple[str, ...]) -> Drawing:
-        each = batches(self.result, self.own_frame(frame), hidden)
-        return sum((self.painter.flat(self.name, batch) for batch in each), Drawing())
 
     def _map_lines(self, frame: int) -> Sequence[Floats]:
         """The labelled map, as a backdrop."""

@@ -1,12 +1,17 @@
-"""Several tasks drawn on one frame, which is a position in `study.frames`."""
+"""Several tasks drawn on one frame, which is a position in `study.frames`.
 
-from collections.abc import Iterable
+Each function here makes a chart from its arguments alone, so it serves the page, the report and a rendered file alike.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from bevlens.dashboard.charts.scene.bev import bev_chart, picture_chart
-from bevlens.dashboard.charts.scene.drawing import Layers
+from bevlens.dashboard.charts.scene.bev import bev_chart, flat_chart, outline_of
+from bevlens.dashboard.charts.scene.cameras import Mosaic, mosaic_chart
+from bevlens.dashboard.charts.scene.drawing import Drawing, Layers
+from bevlens.dashboard.charts.scene.solid import solid_chart
 from bevlens.dashboard.charts.style import Chart
 from bevlens.dashboard.presenters.base import FramePresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter
@@ -17,11 +22,23 @@ from bevlens.metrics.data.image_boxes import image_sizes
 
 def frame_chart(scenery: Scenery, presenters: Iterable[FramePresenter], frame: int, layers: Layers) -> Chart:
     """From above, unless every task lies in the picture."""
-    ordered = sorted(presenters, key=lambda each: list(STYLES).index(each.name))
+    ordered = _from_the_bottom(presenters)
     on_ground = [each for each in ordered if not each.style.in_picture]
-    drawn = sum((each.drawing(frame, layers, len(ordered) == 1) for each in on_ground or ordered), layers.under)
-    if on_ground or not ordered:
-        return bev_chart(drawn + scenery.lidar(frame) if layers.lidar else drawn, scenery.window)
+    if ordered and not on_ground:
+        return picture_chart(scenery, ordered, frame, layers)
+    window, layers = _scored_window(scenery, on_ground), together(on_ground, layers)
+    shown = layers.zoom or window
+    drawn = scenery.road(frame) if layers.road else Drawing()
+    drawn = sum((each.drawing(frame, layers) for each in on_ground), drawn + layers.under)
+    if layers.lidar:
+        drawn += scenery.lidar(frame, shown)
+    return bev_chart(sum((each.notes(frame, layers, shown) for each in on_ground), drawn), window)
+
+
+def picture_chart(scenery: Scenery, presenters: Iterable[FramePresenter], frame: int, layers: Layers) -> Chart:
+    """Image boxes and masks over their photograph."""
+    ordered = _from_the_bottom(presenters)
+    drawn = sum((each.drawing(frame, layers) for each in ordered), layers.under)
     photograph = scenery.photograph(scenery.picture_file(frame))
     images = [photograph, *drawn.images] if photograph else drawn.images
     width, height = image_sizes(scenery.study.frames[frame : frame + 1])[0]
@@ -30,5 +47,43 @@ def frame_chart(scenery: Scenery, presenters: Iterable[FramePresenter], frame: i
     elif not width > 0:
         corners = np.array([[64, 64], *(target["points"].max(axis=0) for target in drawn.targets)])
         width, height = (images[-1]["sizex"], images[-1]["sizey"]) if images else corners.max(axis=0)
-    stretched = [image | {"sizex": width, "sizey": height} for image in images]
-    return picture_chart(replace(drawn, images=stretched), float(width), float(height))
+    drawn = replace(drawn, images=[image | {"sizex": width, "sizey": height} for image in images])
+    window = (0, float(width), float(height), 0)
+    drawn = sum((each.notes(frame, layers, layers.zoom or window) for each in ordered), drawn)
+    return flat_chart(Drawing([outline_of(*window)]) + drawn, window)
+
+
+def space_chart(scenery: Scenery, presenters: Iterable[FramePresenter], frame: int, layers: Layers) -> Chart:
+    """In 3D."""
+    ordered = _from_the_bottom(presenters)
+    layers = together(ordered, layers)
+    drawn = scenery.solid_road(frame) if layers.road else Drawing()
+    if layers.lidar:
+        drawn += scenery.solid_lidar(frame)
+    drawn = sum((each.solids(frame, layers) for each in ordered), drawn)
+    return solid_chart(drawn, scenery.reach_m, scenery.ground_m)
+
+
+def cameras_chart(
+    scenery: Scenery, presenters: Iterable[FramePresenter], frame: int, layers: Layers, mosaic: Mosaic, width_px: int
+) -> Chart:
+    """`width_px` is that of the enlarged photograph."""
+    drawn = (each.through_cameras(frame, layers, mosaic.tiles) for each in _from_the_bottom(presenters))
+    return mosaic_chart(mosaic, scenery.camera_pictures(mosaic, width_px), sum(drawn, Drawing()))
+
+
+def together(presenters: Sequence[FramePresenter], layers: Layers) -> Layers:
+    """On the ground, a grid gives way to the objects that are drawn with it."""
+    objects = [each for each in presenters if isinstance(each, ObjectPresenter) and not each.style.in_picture]
+    boxed = tuple(name.lower() for each in objects if not each.painter.is_line for name in each.task.classes)
+    return replace(layers, boxed=boxed, is_backdrop=bool(objects))
+
+
+def _from_the_bottom(presenters: Iterable[FramePresenter]) -> list[FramePresenter]:
+    return sorted(presenters, key=lambda each: list(STYLES).index(each.name))
+
+
+def _scored_window(scenery: Scenery, presenters: Sequence[FramePresenter]) -> tuple[float, ...]:
+    range_m = presenters[0].result.subset.range_m if presenters else None
+    limit_m = max(1.05 * range_m[1], 8) if range_m else np.inf
+    return tuple(np.clip(scenery.window, -limit_m, limit_m).tolist())

@@ -1,22 +1,32 @@
-"""What lies behind a study's objects: its extent, lidar sweeps, cameras and photographs."""
+"""What lies behind a study's objects: its extent, road, lidar sweeps, cameras and photographs."""
 
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from bevlens.dashboard.charts.scene import rasters
+from bevlens.dashboard.charts.scene import rasters, road, solid
+from bevlens.dashboard.charts.scene.cameras import Mosaic, Tile
 from bevlens.dashboard.charts.scene.drawing import Drawing, on_screen
 from bevlens.dashboard.charts.style import Spec
 from bevlens.dashboard.presenters.tasks import STYLES
-from bevlens.metrics import Study
+from bevlens.metrics import InputError, Study
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.grids import Grids
+from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.polylines import Polylines
-from bevlens.metrics.data.sensors import Camera
+from bevlens.metrics.data.sensors import Camera, RoadLayer
+from bevlens.metrics.readers.sensors.photographs import data_url, shrunk
 from bevlens.metrics.readers.sensors.rig import Sensors
 from bevlens.metrics.runtime.memo import memoized
+from bevlens.metrics.runtime.parallel import thread_map
+from bevlens.metrics.scoring.objects.measured import MeasuredObjects
+
+Value = TypeVar("Value")
+_SAMPLE = 5_000  # objects, from which the extent is judged
 
 
 class Scenery:
@@ -24,40 +34,80 @@ class Scenery:
 
     def __init__(self, study: Study) -> None:
         self.study = study
+        self.faults: dict[int, str] = {}  # by frame: why one of its sensor files cannot be read
 
     @cached_property
     def window(self) -> list[float]:
-        """Left, right, bottom and top on screen: around the ego vehicle and nearly all the labels."""
+        """Left, right, bottom and top on screen: around the ego vehicle and nearly all that is scored."""
         tables = [table for name, table in self.study.labels.items() if not STYLES[name].in_picture]
         grids = [table.layout.columns_xy[[0, -1], [0, -1]] for table in tables if isinstance(table, Grids)]
         points = [np.array([[-8.0, -8.0], [8.0, 8.0]]), *grids]
-        for table in tables:
-            if isinstance(table, Boxes) and len(table) and not grids:
-                sample = table[:: 1 + len(table) // 20_000]
-                points.append(np.quantile(sample.ego_xy, [0.03, 0.97], axis=0).clip(-80, 80) * 1.05)
-            elif isinstance(table, Polylines) and len(table):
-                points.append(np.quantile(table.vertices.xyz[:20_000, :2], [0.01, 0.99], axis=0) * 1.05)
+        for table in self._samples():
+            if isinstance(table, Boxes) and not grids:
+                points.append(np.quantile(table.ego_xy, [0.02, 0.98], axis=0).clip(-80, 80) * 1.1)
+            elif isinstance(table, Polylines):
+                points.append(np.quantile(table.packed().vertices.xyz[:, :2], [0.01, 0.99], axis=0) * 1.05)
         return [
             round(float(edge), 1) for side in on_screen(np.concatenate(points)).T for edge in (side.min(), side.max())
         ]
 
+    @cached_property
+    def reach_m(self) -> float:
+        """How far the road and the 3D view extend."""
+        return float(np.clip(np.ceil(1.7 * max(map(abs, self.window))), 60, 160))
+
+    @cached_property
+    def ground_m(self) -> float:
+        """The road's height in the ego frame: where most boxes stand."""
+        for table in self._samples():
+            if isinstance(table, Boxes) and table.has_height:
+                return round(float(np.median(table.in_space("ego").center[:, 2] - table.size[:, 2] / 2)), 1)
+        return 0.0
+
     @memoized(4)
     def lidar_points(self, frame: int) -> Floats | None:
-        labels = self.study.labels.get("boxes", next(iter(self.study.labels.values())))
-        return Sensors.of(labels, self.study.project).lidar(self.study.frames.names[frame])
+        return self._read(frame, Sensors.lidar)
 
     @memoized(32)
-    def lidar(self, frame: int) -> Drawing:
+    def lidar(self, frame: int, window: Sequence[float]) -> Drawing:
         points = self.lidar_points(frame)
-        return Drawing() if points is None else rasters.lidar(points, self.window)
+        return Drawing() if points is None else rasters.lidar(points, window)
+
+    @memoized(4)
+    def solid_lidar(self, frame: int) -> Drawing:
+        points = self.lidar_points(frame)
+        return Drawing() if points is None else solid.lidar(points)
+
+    @memoized(4)
+    def road_layers(self, frame: int) -> list[RoadLayer]:
+        return self._read(frame, partial(Sensors.road, reach_m=self.reach_m)) or []
+
+    @memoized(32)
+    def road(self, frame: int) -> Drawing:
+        return road.from_above(self.road_layers(frame))
+
+    @memoized(4)
+    def solid_road(self, frame: int) -> Drawing:
+        layers = self.road_layers(frame)
+        return road.solids(layers, self.reach_m, self.ground_m) if layers else Drawing()
 
     @memoized(32)
     def cameras(self, frame: int) -> dict[str, Camera]:
-        study = self.study
-        if "boxes" not in study.tasks:
-            return {}
-        found = Sensors.of(study.labels["boxes"], study.project).cameras(study.frames.names[frame])
-        return {camera.name: camera for camera in found}
+        """In driving order."""
+        return {camera.name: camera for camera in self._read(frame, Sensors.cameras) or []}
+
+    def camera_pictures(self, mosaic: Mosaic, width_px: int) -> list[str | None]:
+        """A data URL for each tile; None for a file that is absent or damaged."""
+
+        def picture(tile: Tile) -> str | None:
+            try:
+                # A JPEG is quickest to decode at a half, a quarter or an eighth of its width.
+                file, width = tile.camera.image, width_px if tile.is_large else width_px // 4
+                return data_url(shrunk(file, width)) if file else None
+            except InputError:
+                return None
+
+        return list(thread_map(picture, mosaic.tiles))
 
     @memoized(64)
     def picture_file(self, frame: int) -> Path | None:
@@ -70,3 +120,23 @@ class Scenery:
     @memoized(48)
     def photograph(self, file: Path | None, longest_side: int = 1400) -> Spec | None:
         return None if file is None else rasters.photograph(file, longest_side)
+
+    def _read(self, frame: int, read: Callable[[Sensors, str], Value]) -> Value | None:
+        """Sensors are context only, so the scene is drawn without a damaged one."""
+        labels = self.study.labels
+        try:
+            sensors = Sensors.of(labels.get("boxes", next(iter(labels.values()))), self.study.project)
+            return read(sensors, self.study.frames.names[frame])
+        except InputError as error:
+            self.faults[frame] = str(error)
+            return None
+
+    def _samples(self) -> Iterator[Objects]:
+        """Of each task, some of the labels that count; without any, some of its predictions."""
+        for task in self.study.run().tasks.values():
+            if isinstance(task, MeasuredObjects):
+                table, rows = task.labels, np.flatnonzero(task.benchmark_roles.labels.counts)
+                if not len(rows):
+                    table, rows = task.predictions, np.arange(len(task.predictions))
+                if len(rows):
+                    yield table[rows[:: 1 + len(rows) // _SAMPLE]]

@@ -49,7 +49,7 @@ def test_every_slider_changes_colours_metrics_and_curves_during_the_drag(visit, 
 def test_zoom_selection_and_thresholds_last_through_moves_pages_and_the_address(visit, demo_url):
     viewer = visit(demo_url)
     page = viewer.page
-    found = next(t for t in viewer.targets("scene") if t["text"] == "car · label · TP")
+    found = next(t for t in viewer.targets("scene") if re.fullmatch(r"car .* TP", t["text"]))
     page.mouse.move(*viewer.pixel("scene", *middle(found)))
     expect(page.locator(".chart-tip:visible")).to_contain_text("car")
     page.mouse.wheel(0, -400)
@@ -123,7 +123,7 @@ def test_layers_slices_filters_and_other_views(visit, demo_url):
     assert download.value.path().read_bytes().startswith(b"\x89PNG")
 
     viewer.click("Present")
-    assert viewer.page.locator(".chart").count() == 1
+    expect(viewer.page.get_by_text(re.compile(r"It finds \d+ of every 100 cars within 30 m"))).to_be_visible()
     expect(viewer.slider("boxes.iou")).to_be_visible()
 
 

@@ -1,29 +1,64 @@
-"""A frame's grid in colour: from above, cut from the side, or over its picture. It stays muted, as a backdrop."""
+"""A frame's grid in colour: from above, cut from the side, in 3D or over its picture.
 
+Right cells take a quiet tone by what they are, and only wrong ones are bright.
+"""
+
+import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from bevlens.dashboard.charts.scene.drawing import Drawing
+from bevlens.dashboard.charts.scene import notes, solid
+from bevlens.dashboard.charts.scene.drawing import Drawing, on_screen
 from bevlens.dashboard.charts.scene.rasters import Palette, paletted, placed
-from bevlens.dashboard.charts.style import OUTCOME_COLOURS, PAPER, Chart, axis, class_palette, faded, make_chart, rgb
+from bevlens.dashboard.charts.scene.voxels import visible_faces
+from bevlens.dashboard.charts.style import (
+    ACCENT,
+    OUTCOME_COLOURS,
+    PAPER,
+    Chart,
+    axis,
+    class_palette,
+    faded,
+    in_theme,
+    make_chart,
+    path,
+    rgb,
+    tinted,
+)
 from bevlens.metrics import GridResult, Outcome
 from bevlens.metrics.data.grids import NO_CLASS, Ids
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.grids.result import CellOutcome
 
+
+class Paint(NamedTuple):
+    name: str
+    colour: str
+    opacity: float
+
+
 MODES = {"difference": "Difference", "labels": "Labels", "predictions": "Predictions"}
-WRONG_CLASS_COLOUR = "#e8b800"
-EMPTY, UNSCORED = 0, 1  # codes that every mode has; the others follow
-_RIGHT_DRIVABLE = 9
-_DIFFERENCE = {
-    CellOutcome.TP + 2: ("right", OUTCOME_COLOURS[Outcome.TP], 0.15),
-    _RIGHT_DRIVABLE: ("right, drivable", OUTCOME_COLOURS[Outcome.TP], 0.04),
-    CellOutcome.FP + 2: ("false", OUTCOME_COLOURS[Outcome.FP], 0.38),
-    CellOutcome.FN + 2: ("missed", OUTCOME_COLOURS[Outcome.FN], 0.32),
-    CellOutcome.WRONG_CLASS + 2: ("wrong class", WRONG_CLASS_COLOUR, 0.42),
+MOST_IN_LEGEND = 24
+# By the words in a class's name. The first is also for drivable classes, and the last for all others.
+_TONES = {
+    "road|drive?able|parking|lane": Paint("road", "#8f9bb8", 0.26),
+    "pavement|sidewalk|walkway|flat|other.ground": Paint("pavement", "#7d8db0", 0.14),
+    "terrain|grass": Paint("terrain", "#4f9a78", 0.1),
+    "vegetation|tree|trunk": Paint("vegetation", "#4fae7c", 0.27),
+    "building|manmade|wall|fence|barrier|pole|sign": Paint("structure", "#8d93b8", 0.36),
+    "": Paint("right", OUTCOME_COLOURS[Outcome.TP], 0.42),
 }
+_MISTAKES = {
+    CellOutcome.FP: Paint("false", OUTCOME_COLOURS[Outcome.FP], 0.9),
+    CellOutcome.FN: Paint("missed", OUTCOME_COLOURS[Outcome.FN], 0.9),
+    CellOutcome.WRONG_CLASS: Paint("wrong class", "#f5d76e", 0.6),
+}
+# The codes of a difference: empty, each tone unscored, each tone right, and each mistake.
+EMPTY, _UNSCORED, _RIGHT, _WRONG = 0, 1, 1 + len(_TONES), 1 + 2 * len(_TONES)
+_UNSCORED_SHARE, _BACKDROP_SHARE = 0.65, 0.42  # of a tone's opacity; of a mistake's, under other tasks' objects
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,84 +66,139 @@ class ColouredCells:
     result: GridResult
     frame: int
     mode: str
+    boxed: tuple[str, ...] = ()  # classes that are drawn as boxes, which their cells would hide
+    is_backdrop: bool = False
 
     @cached_property
     def codes(self) -> Ids:
-        """A position in `palette` for each cell."""
+        """A key of `paints` for each cell, or EMPTY."""
         labels, predictions, outcome = self.result.cell_view(self.frame)
-        layout = self.result.task.layout
-        by_id = (np.arange(256) + 2).astype(np.uint8)
-        by_id[[NO_CLASS, NO_CLASS if layout.free is None else layout.free]] = EMPTY
+        task = self.result.task
+        is_drawn = np.zeros(256, bool)
+        is_drawn[list(task.class_ids)] = [name.lower() not in self.boxed for name in task.classes]
+        is_drawn[[NO_CLASS, NO_CLASS if task.layout.free is None else task.layout.free]] = False
         if self.mode != "difference":
+            by_id = ((np.arange(256) + 1) * is_drawn).astype(np.uint8)
             return by_id.take(labels if self.mode == "labels" else predictions)
-        codes = outcome + np.uint8(2)
-        is_drivable = np.isin(np.arange(256), layout.drivable).take(labels)
-        codes[(outcome == CellOutcome.TP.value) & is_drivable] = _RIGHT_DRIVABLE
-        codes[outcome == CellOutcome.FREE.value] = EMPTY
-        ignored = outcome == CellOutcome.IGNORED.value
-        codes[ignored] = (labels[ignored] != layout.free).astype(np.uint8) * UNSCORED
-        return codes
+        by_outcome = np.zeros((max(CellOutcome) + 1, 256), np.uint8)
+        by_outcome[CellOutcome.IGNORED], by_outcome[CellOutcome.TP] = _UNSCORED + self._tones, _RIGHT + self._tones
+        by_outcome[list(_MISTAKES)] = _WRONG + np.arange(len(_MISTAKES))[:, None]
+        ids = np.where(outcome == CellOutcome.FP.value, predictions, labels)
+        by_outcome *= is_drawn
+        return by_outcome.take(outcome.astype(np.uint16) << 8 | ids)
 
     @cached_property
-    def styles(self) -> dict[int, tuple[str, str, float]]:
-        """Name, colour and opacity by code."""
-        if self.mode == "difference":
-            return _DIFFERENCE | {UNSCORED: ("not scored", OUTCOME_COLOURS[Outcome.IGNORED], 0.2)}
+    def paints(self) -> dict[int, Paint]:
         task = self.result.task
-        ids = zip(task.class_ids, task.classes, strict=True)
-        return {int(id_) + 2: (name, class_palette(task.classes)[name], 0.3) for id_, name in ids}
+        if self.mode != "difference":
+            colours, opacity = class_palette(task.classes), 0.35 if self.is_backdrop else 0.65
+            ids = zip(task.class_ids, task.classes, strict=True)
+            return {int(id_) + 1: Paint(name, colours[name], opacity) for id_, name in ids if id_ != task.layout.free}
+        tones, share = list(_TONES.values()), _BACKDROP_SHARE if self.is_backdrop else 1
+        if task.pairs.is_image:
+            tones = [Paint("right", OUTCOME_COLOURS[Outcome.TP], 0.28)] * len(tones)
+        unscored = [Paint("not scored", each.colour, each.opacity * _UNSCORED_SHARE) for each in tones]
+        if task.pairs.is_image:
+            unscored = [Paint("not scored", OUTCOME_COLOURS[Outcome.IGNORED], 0.45)] * len(tones)
+        wrong = [each._replace(opacity=each.opacity * share) for each in _MISTAKES.values()]
+        return dict(enumerate([*unscored, *tones, *wrong], _UNSCORED))
 
     @cached_property
     def legend(self) -> dict[str, str]:
-        present = np.flatnonzero(np.bincount(self.codes.ravel()))
-        entries = (style for code, style in self.styles.items() if code in present and code != _RIGHT_DRIVABLE)
-        return {name: faded(colour, 0.15 + opacity) for name, colour, opacity in entries}
+        """The same in every frame, unless the classes are too many."""
+        codes = list(self.paints)
+        if self.mode == "difference":
+            tones = np.unique(self._tones[list(self.result.task.class_ids)]).tolist()
+            codes = [*codes[_WRONG - _UNSCORED :], *(_RIGHT + tone for tone in tones), _UNSCORED]
+        elif len(codes) > MOST_IN_LEGEND:
+            codes = [code for code in np.unique(self.codes).tolist() if code in self.paints]
+        paints = (self.paints[code] for code in codes)
+        return {name: faded(in_theme(colour, "dark"), min(opacity + 0.1, 1)) for name, colour, opacity in paints}
 
     def palette(self, strength: float = 1.0) -> Palette:
         palette = np.zeros((256, 4), np.uint8)
-        for code, (_, colour, opacity) in self.styles.items():
+        for code, (_, colour, opacity) in self.paints.items():
             palette[code] = (*rgb(colour), min(255, 255 * opacity * strength))
         return palette
 
     @memoized(4)
-    def from_above(self, level: int, strength: float) -> Drawing:
-        """One height level; outside the grid's levels, the highest scored cell of each column."""
+    def from_above(self, level: int) -> Drawing:
+        """One height level. Outside the grid's levels, each column's highest cell, scored ones first."""
         if 0 <= level < self.codes.shape[2]:
             plane = self.codes[..., level]
         else:
-            plane = np.zeros(self.codes.shape[:2], np.uint8)
+            plane, scored_from = np.zeros(self.codes.shape[:2], np.uint8), _RIGHT if self.mode == "difference" else 1
             for codes in self.codes.transpose(2, 0, 1):
-                plane = np.where(codes > UNSCORED, codes, np.maximum(plane, codes))
+                plane = np.where((codes >= scored_from) | ((codes != EMPTY) & (plane < scored_from)), codes, plane)
         (back, front), (right, left) = self.bounds[:2]
-        return placed(paletted(plane[::-1, ::-1], self.palette(strength)), -left, front, left - right, front - back)
+        return placed(paletted(plane[::-1, ::-1], self.palette()), -left, front, left - right, front - back)
+
+    @memoized(4)
+    def solids(self, level: int) -> Drawing:
+        """Cut off above a height level, if it is one of the grid's."""
+        layout = self.result.task.layout
+        quads, codes = visible_faces(self.codes[..., : level + 1] if level >= 0 else self.codes)
+        quads = quads * layout.voxel_size + layout.origin
+        return Drawing(
+            traces=[
+                solid.faces(quads[codes == code], tinted(colour, min(1.25 * opacity + 0.04, 1)))
+                for code, (_, colour, opacity) in self.paints.items()
+                if code in codes
+            ]
+        )
 
     @cached_property
     def over_picture(self) -> Drawing:
-        palette = self.palette(2.0)
-        if self.mode == "difference":
-            palette[CellOutcome.TP + 2, 3] //= 4  # nearly every pixel is right, and the picture should show through
-        return placed(paletted(self.codes[..., 0], palette), 0, 0, *self.codes.shape[1::-1])
+        return placed(paletted(self.codes[..., 0], self.palette()), 0, 0, *self.codes.shape[1::-1])
 
     def side_cut(self, along: int, index: int) -> Chart:
         """Height against x (`along` 0) or y (1), at one index of the other axis."""
-        layout = self.result.task.layout
         plane = (self.codes[:, index] if along == 0 else self.codes[index]).T[::-1]
         (low, high), (bottom, top) = self.bounds[along], self.bounds[2]
         # Left is positive y, so a cut along y is drawn as seen from behind.
         left, right, plane = (low, high, plane) if along == 0 else (high, low, plane[:, ::-1])
-        picture = placed(paletted(plane, self.palette(2.2)), left, top, high - low, top - bottom)
-        name = f"{'xy'[along]} (m), at {'yx'[along]} = {layout.centres(1 - along)[index]:.1f} m"
+        picture = placed(paletted(plane, self.palette(1.8)), left, top, high - low, top - bottom)
         return make_chart(
             [],
             images=picture.images,
-            xaxis=axis(name, range=[left, right], showgrid=False, fixedrange=False),
+            xaxis=axis(
+                f"{'xy'[along]} (m), at {self._cut_text(along, index)}",
+                range=[left, right],
+                showgrid=False,
+                fixedrange=False,
+            ),
             yaxis=axis("z (m)", range=[bottom, top], showgrid=False, nticks=4),
             plot_bgcolor=PAPER,
+            paper_bgcolor=PAPER,
             dragmode="pan",
         )
+
+    def cut_line(self, along: int, index: int) -> Drawing:
+        """Where `side_cut` lies, from above."""
+        ends = np.full((2, 2), self.result.task.layout.centres(1 - along)[index])
+        ends[:, along] = self.bounds[along]
+        line = {
+            "type": "path",
+            "path": path([on_screen(ends)]),
+            "line": {"color": ACCENT, "width": 1.5, "dash": "9px,4px"},
+        }
+        x, y = on_screen(0.12 * ends[0] + 0.88 * ends[1])
+        return Drawing([line, notes.label(x, y, f"cut at {self._cut_text(along, index)}", ACCENT)])
 
     @cached_property
     def bounds(self) -> list[tuple[float, float]]:
         layout = self.result.task.layout
         sides = zip(layout.origin, layout.voxel_size, self.codes.shape, strict=True)
         return [(low, low + size * count) for low, size, count in sides]
+
+    @cached_property
+    def _tones(self) -> Ids:
+        """A position in `_TONES` for each class id."""
+        task, tones = self.result.task, np.full(256, len(_TONES) - 1, np.uint8)
+        for id_, name in zip(task.class_ids, task.classes, strict=True):
+            tones[id_] = next(place for place, words in enumerate(_TONES) if re.search(words, name.lower()))
+        tones[list(task.layout.drivable)] = 0
+        return tones
+
+    def _cut_text(self, along: int, index: int) -> str:
+        return f"{'yx'[along]} = {self.result.task.layout.centres(1 - along)[index]:.1f} m"

@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from bevlens.dashboard.charts.scene.drawing import Drawing, on_screen
-from bevlens.dashboard.charts.style import Spec
-from bevlens.metrics.data.arrays import Floats
+from bevlens.dashboard.charts.style import Spec, rgb
+from bevlens.metrics.data.arrays import Floats, Ints
 
 Palette = NDArray[np.uint8]  # (256, 4) RGBA
-_LIDAR_PIXELS = 900
+# Lidar by height above the ground, with each band's opacity. No outcome has these colours, and they suit both themes.
+HEIGHT_COLOURS = (("#7183a3", 0.55), ("#4678e6", 0.95), ("#379fea", 0.95), ("#45c4ee", 0.9), ("#8fd6ea", 0.8))
+HEIGHT_STEPS_M = (0.35, 1.0, 1.8, 3.0)
+_LIDAR_PIXELS = 1100
 
 
 def placed(
@@ -35,17 +38,27 @@ def paletted(codes: NDArray[np.uint8], palette: Palette) -> Image.Image:
     return picture
 
 
+def height_bands(points: Floats) -> Ints:
+    """A position in `HEIGHT_COLOURS` for each point. Over a quarter of a sweep's points lie on the ground."""
+    ground_m = np.quantile(points[::8, 2], 0.25) if len(points) else 0.0
+    return np.searchsorted(HEIGHT_STEPS_M, points[:, 2] - ground_m)
+
+
 def lidar(points: Floats, window: Sequence[float]) -> Drawing:
-    """Ground returns are fainter than what stands on the ground."""
-    reach = 1.6 * max(map(abs, window))
-    column, row = ((on_screen(points[:, :2]) * [1, -1] + reach) * (_LIDAR_PIXELS / 2 / reach)).T
-    inside = (np.minimum(column, row) >= 0) & (np.maximum(column, row) < _LIDAR_PIXELS)
-    ground = np.quantile(points[inside, 2], 0.25) if inside.any() else 0.0
-    codes = np.zeros((_LIDAR_PIXELS, _LIDAR_PIXELS), np.uint8)
-    for code, chosen in enumerate((inside, inside & (points[:, 2] > ground + 0.4)), 1):
-        codes[row[chosen].astype(int), column[chosen].astype(int)] = code
-    palette = np.array([(0, 0, 0, 0), (70, 85, 110, 90), (60, 72, 96, 160)], np.uint8)
-    return placed(paletted(codes, palette), -reach, reach, 2 * reach, 2 * reach)
+    """Drawn for this window and a margin around it, so that a point stays a point at any zoom."""
+    left, right, bottom, top = window
+    reach = max(0.8 * abs(top - bottom), 0.6 * abs(right - left), 0.1)
+    centre = np.array([left + right, bottom + top]) / 2
+    column, row = (((on_screen(points) - centre) * [1, -1] + reach) * (_LIDAR_PIXELS / 2 / reach)).T
+    inside = (np.minimum(column, row) >= 0) & (np.maximum(column, row) < _LIDAR_PIXELS - 3)
+    column, row, bands = column[inside].astype(int), row[inside].astype(int), height_bands(points)[inside]
+    codes, palette = np.zeros((_LIDAR_PIXELS, _LIDAR_PIXELS), np.uint8), np.zeros((256, 4), np.uint8)
+    for band, (colour, opacity) in enumerate(HEIGHT_COLOURS):
+        palette[band + 1] = (*rgb(colour), 255 * opacity)
+        rows, columns, side = row[bands == band], column[bands == band], 1 + (band > 0) + (reach < 25)
+        for down, across in np.ndindex(side, side):
+            codes[rows + down, columns + across] = band + 1
+    return placed(paletted(codes, palette), centre[0] - reach, centre[1] + reach, 2 * reach, 2 * reach)
 
 
 def photograph(path: Path, longest_side: int) -> Spec | None:

@@ -1,57 +1,105 @@
-"""Objects, voxels and lidar points in 3D."""
+"""The 3D view: solid, lit and seen from behind the vehicle."""
 
+import base64
 from collections.abc import Sequence
 
 import numpy as np
 
-from bevlens.dashboard.charts.scene.cells import UNSCORED, ColouredCells
-from bevlens.dashboard.charts.scene.drawing import Batch, Table
-from bevlens.dashboard.charts.style import GRID, INK, OUTCOME_COLOURS, PAPER, Chart, Spec, escaped, make_chart, tinted
+from bevlens.dashboard.charts.scene.drawing import Drawing
+from bevlens.dashboard.charts.scene.rasters import HEIGHT_COLOURS, height_bands
+from bevlens.dashboard.charts.style import INK, MUTED, PAPER, Chart, Spec, make_chart, themed, tinted
 from bevlens.metrics.data.arrays import Floats, Ints
-from bevlens.metrics.geometry import projection
+from bevlens.metrics.geometry.projection import box_corners
 
-MOST_POINTS = 25_000
+MOST_POINTS = 20_000
+_UNIT_M, _HALF_HEIGHT_M = 40.0, 30.0  # the camera's unit of length, and how far the view reaches up and down
+_EYE_M, _CENTRE_M = (-27.0, 0.0, 21.0), (6.0, 0.0, 0.0)
+_BOX_FACES = np.array([(4, 5, 6, 7), (0, 1, 5, 4), (1, 2, 6, 5), (2, 3, 7, 6), (3, 0, 4, 7)])
+_LIGHT = {"ambient": 0.6, "diffuse": 0.62, "specular": 0, "fresnel": 0, "facenormalsepsilon": 0}
+_EGO_COLOUR = themed("#56627a", "#f2f4f8")
 
 
-def solid_chart(traces: Sequence[Spec], lidar: Floats | None) -> Chart:
-    traces = [*traces] if lidar is None else [_points(lidar, tinted(INK, 0.5), 1), *traces]
-    ego = projection.box_corners(np.array([[0, 0, 0.8]]), np.array([[4.5, 1.9, 1.6]]), np.zeros(1))[0, projection.EDGES]
-    traces.append(_lines(list(ego), {"color": INK, "width": 4}) | {"hoverinfo": "skip"})
-    side = {"showbackground": False, "gridcolor": GRID, "zeroline": False, "showspikes": False}
-    scene = {
-        **{f"{name}axis": side | {"title": {"text": f"{name} (m)"}} for name in "xy"},
-        "zaxis": {"visible": False},
-        "aspectmode": "data",
-        "bgcolor": PAPER,
-        "camera": {"eye": {"x": -1.8, "y": -0.4, "z": 1.7}},
+def solid_chart(drawing: Drawing, reach_m: float, ground_m: float) -> Chart:
+    """The axes are fixed, so the same camera shows the same place in every frame."""
+    turn = np.linspace(0, 2 * np.pi, 91)
+    circle = np.column_stack([np.cos(turn), np.sin(turn), 0 * turn])
+    rings = [radius * circle + [0, 0, ground_m - 0.05] for radius in np.arange(20, min(reach_m, 200), 20)]
+    centres, sizes = np.array([[0, 0, 0.55], [-0.3, 0, 1.2]]), np.array([[4.5, 1.9, 0.8], [2.4, 1.7, 0.5]])
+    ego = boxes(box_corners(centres + np.array([0, 0, ground_m]), sizes, np.zeros(2)), _EGO_COLOUR)
+    ranges = {
+        "x": (-reach_m, reach_m),
+        "y": (-reach_m, reach_m),
+        "z": (ground_m - _HALF_HEIGHT_M, ground_m + _HALF_HEIGHT_M),
     }
-    return make_chart(traces, scene=scene, margin=dict.fromkeys("lrtb", 0), dragmode="turntable")
+    eye, centre = ({name: at / _UNIT_M for name, at in zip("xyz", each, strict=True)} for each in (_EYE_M, _CENTRE_M))
+    scene = {
+        **{f"{name}axis": {"visible": False, "showspikes": False, "range": span} for name, span in ranges.items()},
+        "aspectmode": "manual",
+        "aspectratio": {name: (high - low) / _UNIT_M for name, (low, high) in ranges.items()},
+        "bgcolor": PAPER,
+        "camera": {"eye": eye, "center": centre, "up": {"x": 0, "y": 0, "z": 1}},
+        "dragmode": "turntable",
+    }
+    return make_chart(
+        [ego, lines(rings, tinted(MUTED, 0.22), 1), *drawing.traces],
+        scene=scene,
+        margin=dict.fromkeys("lrtb", 0),
+        paper_bgcolor=PAPER,
+        meta={"targets": drawing.targets},
+    )
 
 
-def wire_trace(batch: Batch[Table], strokes: Sequence[Floats], rows: Ints) -> Spec:
-    colour, is_label = OUTCOME_COLOURS[batch.outcome], batch.side == "label"
-    line = {"color": tinted(colour, 0.55) if is_label else colour, "width": 6 if is_label else 3}
-    hover = np.repeat([escaped(batch.caption(row)) for row in rows], [len(stroke) + 1 for stroke in strokes]).tolist()
-    return _lines(strokes, line) | {"hovertext": hover, "hoverinfo": "text"}
+def faces(quads: Floats, colour: str, *, is_lit: bool = True) -> Spec:
+    """`quads` are (n, 4, 3), anticlockwise from outside."""
+    triangles = (4 * np.arange(len(quads))[:, None, None] + [[0, 1, 2], [0, 2, 3]]).reshape(-1, 3)
+    return (
+        _columns("xyz", quads.reshape(-1, 3), "f4")
+        | _columns("ijk", triangles, "i4")
+        | {
+            "type": "mesh3d",
+            "color": colour,
+            "flatshading": True,
+            "lighting": _LIGHT if is_lit else _LIGHT | {"ambient": 1, "diffuse": 0},
+            "lightposition": {"x": -30_000, "y": 20_000, "z": 100_000},
+            "hoverinfo": "skip",
+        }
+    )
 
 
-def _lines(strokes: Sequence[Floats], line: Spec) -> Spec:
+def boxes(corners: Floats, colour: str, keys: Sequence[object] = ()) -> Spec:
+    """`corners` are (n, 8, 3). A key is the id of a box's target."""
+    corners = corners.copy()
+    corners[:, 4:, 2] = np.maximum(corners[:, 4:, 2], corners[:, :4, 2] + 0.4)  # a footprint becomes a slab
+    return faces(corners[:, _BOX_FACES].reshape(-1, 4, 3), colour) | _picked(keys, [_BOX_FACES.size] * len(keys))
+
+
+def lines(strokes: Sequence[Floats], colour: str = INK, width: float = 2, keys: Sequence[object] = ()) -> Spec:
     gap = np.full((1, 3), np.nan)
-    x, y, z = np.concatenate([part for stroke in strokes for part in (stroke, gap)]).round(2).T
-    return {"type": "scatter3d", "mode": "lines", "x": x, "y": y, "z": z, "line": line}
+    points = np.concatenate([gap, *(part for stroke in strokes for part in (stroke, gap))])[1:]
+    trace = {"type": "scatter3d", "mode": "lines", "line": {"color": colour, "width": width}, "hoverinfo": "skip"}
+    return _columns("xyz", points, "f4") | trace | _picked(keys, [len(stroke) + 1 for stroke in strokes])
 
 
-def _points(xyz: Floats, colour: str, size: float) -> Spec:
-    x, y, z = xyz[:: 1 + len(xyz) // MOST_POINTS, :3].astype(float).round(2).T
-    marker = {"color": colour, "size": size, "symbol": "square"}
-    return {"type": "scatter3d", "mode": "markers", "x": x, "y": y, "z": z, "marker": marker, "hoverinfo": "skip"}
+def lidar(points: Floats) -> Drawing:
+    """A trace for each band of height: Plotly takes far longer over a colour for each point."""
+    points = points[:: 1 + len(points) // MOST_POINTS]
+    bands, trace = height_bands(points), {"type": "scatter3d", "mode": "markers", "hoverinfo": "skip"}
+    return Drawing(
+        traces=[
+            _columns("xyz", points[bands == band], "f4")
+            | trace
+            | {"marker": {"color": tinted(colour, opacity), "size": 1.2, "symbol": "square"}}
+            for band, (colour, opacity) in enumerate(HEIGHT_COLOURS)
+        ]
+    )
 
 
-def voxel_traces(cells: ColouredCells) -> list[Spec]:
-    layout, traces = cells.result.task.layout, []
-    for code, (_, colour, opacity) in cells.styles.items():
-        where = np.argwhere(cells.codes == code)
-        if code > UNSCORED and len(where):
-            centres = np.column_stack([layout.centres(axis)[where[:, axis]] for axis in range(3)])
-            traces.append(_points(centres, tinted(colour, 0.06 + 1.2 * opacity), 2.2))
-    return traces
+def _picked(keys: Sequence[object], counts: Sequence[int]) -> Spec:
+    """Plotly reports the vertex under the pointer, and chart.js looks up whose it is."""
+    return {"hoverinfo": "none", "meta": {"ids": keys, "ends": np.cumsum(counts)}} if keys else {}
+
+
+def _columns(names: str, rows: Floats | Ints, dtype: str) -> Spec:
+    """In Plotly's binary form, which is quicker to write and to read than JSON's numbers."""
+    columns = (base64.b64encode(column.astype(f"<{dtype}").tobytes()).decode() for column in rows.T)
+    return {name: {"dtype": dtype, "bdata": text} for name, text in zip(names, columns, strict=True)}

@@ -72,7 +72,7 @@ def _panels(view: View, name: str) -> None:
 def _tiles(presenter: Presenter) -> tuple[list[Tile], list[Tile]]:
     """Those of the headline, and the rest."""
     keys = (presenter.result.task.headline, *presenter.leading_metrics, "f1", "precision", "recall", *presenter.summary)
-    tiles = markup.live_tiles(presenter.name, presenter.summary, filter(presenter.is_tile, dict.fromkeys(keys)))
+    tiles = presenter.live_tiles(presenter.summary, filter(presenter.is_tile, dict.fromkeys(keys)))
     room = len(tiles) if len(tiles) <= _HEADLINE_TILES + 1 else _HEADLINE_TILES
     return tiles[:room], tiles[room:]
 
@@ -86,7 +86,8 @@ def _headline(name: str, view: View) -> str:
     if pinned := presenter.official_tiles(view.subset, _OFFICIAL_TILES, _requested(view)):
         standing = wording.standing(view.run.official(name, view.subset))
         cards.append(markup.card(view.run.protocols[name].title, standing, markup.tiles(pinned)))
-    return markup.cards(cards, "wrapping")
+    note = presenter.official_note(view.subset)
+    return markup.cards(cards, "wrapping") + (markup.remark(note) if note else "")
 
 
 def _class_tables(name: str, view: View) -> str:

@@ -1,4 +1,4 @@
-"""The Scene page's controls: scene, projection, layers, and the slice of the grid."""
+"""The Scene page's controls: scene and frame, view, layers, and what is drawn."""
 
 import streamlit as st
 
@@ -6,26 +6,41 @@ from bevlens.dashboard.charts.scene.cells import MODES
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.sliders import sliders
 from bevlens.dashboard.controls import Slider
-from bevlens.dashboard.pages.scene.model import KINDS, SceneModel
+from bevlens.dashboard.pages.scene.model import COLOURINGS, EXTRAS, KINDS, SceneModel
+from bevlens.dashboard.pages.scene.playlist import SPEEDS
 
 CUTS = {"none": "None", "x": "x–z", "y": "y–z"}
+_NEED_OUTCOMES = ("captions", "both")
 
 
-def show(scene: SceneModel) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+def show_top(scene: SceneModel) -> None:
+    """page.css puts these at the top right, beside the pages' names."""
+    with st.container(key="scene-top", horizontal=True, vertical_alignment="center", gap="xsmall", width="content"):
+        if scene.is_presenting:
+            widgets.segments(scene.state, "projection", "View", scene.projections)
+            _speed(scene, label_visibility="collapsed", width=130)
         scene.playlist.show_scene_choice()
         if not scene.is_presenting:
-            if len(scene.projections) > 1:
-                widgets.select(
-                    scene.state, "projection", "View", scene.projections, label_visibility="collapsed", width=160
-                )
-            _layers(scene)
-            options = st.popover("Display", key="display", on_change="rerun")
-            if options.open:
-                with options:
-                    _display_options(scene)
-        st.space("stretch")
+            scene.playlist.show_frame_search()
         widgets.toggle(scene.state, "present", "Present")
+
+
+def show_tools(scene: SceneModel) -> None:
+    with st.container(key="scene-tools", horizontal=True, vertical_alignment="center", gap="xsmall"):
+        widgets.segments(scene.state, "projection", "View", scene.projections)
+        _layers(scene)
+        st.space("stretch")
+        options = st.popover("Display", key="display", on_change="rerun")
+        if options.open:
+            with options:
+                _object_options(scene)
+                _cell_options(scene)
+                _speed(scene)
+                widgets.toggle(scene.state, "dark", "Dark view in the light theme too", True)
+
+
+def _speed(scene: SceneModel, **more: object) -> None:
+    widgets.select(scene.state, "speed", "Playback", SPEEDS, scene.playlist.speed, **more)
 
 
 def _layers(scene: SceneModel) -> None:
@@ -40,16 +55,25 @@ def _layers(scene: SceneModel) -> None:
         widgets.several(state, "layers", "Layers", offered, shown, pills=True, on_change=switch)
 
 
-def _display_options(scene: SceneModel) -> None:
+def _object_options(scene: SceneModel) -> None:
     state = scene.state
-    if scene.objects:
+    if scene.objects and not scene.alone:
+        widgets.segments(state, "colour", "Colour by", COLOURINGS, label_visibility="visible")
         widgets.several(state, "kinds", "Objects", KINDS, list(KINDS), pills=True, label_visibility="visible")
+    if scene.objects:
+        extras = {name: title for name, title in EXTRAS.items() if not (scene.alone and name in _NEED_OUTCOMES)}
+        widgets.several(state, "extras", "Also draw", extras, ["captions"], pills=True, label_visibility="visible")
     if scene.tracks:
         explanation = "A line behind each predicted track, and a diamond around a label whose partner changes."
         widgets.toggle(state, "trails", "Trails and identity switches", help=explanation)
+
+
+def _cell_options(scene: SceneModel) -> None:
+    state = scene.state
     if not scene.cells:
         return
-    widgets.segments(state, "cells", "Cells", MODES, label_visibility="visible")
+    if not scene.alone:
+        widgets.segments(state, "cells", "Cells", MODES, label_visibility="visible")
     layout = scene.cells.result.task.layout
     if len(layout.centres(2)) < 2:
         return

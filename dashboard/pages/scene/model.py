@@ -1,26 +1,41 @@
 """What the Scene page shows for a viewer's state: which frame, seen how, with which layers."""
 
+from dataclasses import replace
 from functools import cached_property
+from typing import Annotated
 
+import msgspec
 import numpy as np
 
-from bevlens.dashboard.charts.scene import drawing
-from bevlens.dashboard.charts.scene.bev import picture_chart
+from bevlens.dashboard.charts.scene.cameras import Mosaic, mosaic
 from bevlens.dashboard.charts.scene.cells import MODES, ColouredCells
-from bevlens.dashboard.charts.scene.drawing import Drawing, Layers
-from bevlens.dashboard.charts.scene.solid import solid_chart
-from bevlens.dashboard.charts.style import Chart, Spec
+from bevlens.dashboard.charts.scene.drawing import Drawing, Layers, Look
+from bevlens.dashboard.charts.style import Chart
 from bevlens.dashboard.charts.tracks import trails
 from bevlens.dashboard.pages.scene import object_card
 from bevlens.dashboard.pages.scene.playlist import Playlist
-from bevlens.dashboard.presenters.scene import frame_chart
+from bevlens.dashboard.presenters import scene
 from bevlens.dashboard.presenters.tracks import TrackPresenter
 from bevlens.dashboard.view import View
+from bevlens.metrics import Side
+from bevlens.metrics.data.sensors import Camera
+from bevlens.metrics.geometry.closeups import best_crop
 from bevlens.metrics.runtime.memo import memoized
+from bevlens.metrics.scoring.task import other_side
 
-ABOVE, SOLID, PICTURE = "above", "3d", "picture"  # any other projection is the name of a camera
+ABOVE, SOLID, CAMERAS, PICTURE = "above", "3d", "cameras", "picture"
 KINDS = {"labels": "Labels", "predictions": "Predictions", "TP": "True positives", "ignored": "Ignored"}
-LIDAR = "lidar"
+EXTRAS = {
+    "captions": "Rings and captions",
+    "both": "Both outlines of a match",
+    "scores": "Scores",
+    "velocity": "Velocity",
+    "cut": "Under the score threshold",
+}
+COLOURINGS = {"outcome": "Outcome", "class": "Class"}
+LIDAR, ROAD = "lidar", "road"
+_LARGE_PX, _SIDE_PX = 1600, 800  # of photographs, in the main view and beside it
+_Edge = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 
 
 class SceneModel:
@@ -29,27 +44,35 @@ class SceneModel:
     def __init__(self, view: View) -> None:
         self.view, self.state, self.scenery, self.tasks = view, view.state, view.shared.scenery, view.drawn
         self.playlist = Playlist(view)
-        self.frame = self.playlist.frame
+        self.frame, self.alone = self.playlist.frame, view.study.alone
         self.is_presenting = self.state.get("present", False)
         self.selected = object_card.selection(view, self.frame)
         on_ground = [name for name, each in self.tasks.items() if not each.style.in_picture]
-        cameras = self.scenery.cameras(self.frame) if set(on_ground) & set(view.objects) else {}
-        self.projections = {ABOVE: "From above", SOLID: "3D"} if on_ground else {}
+        self.cameras = self.scenery.cameras(self.frame) if on_ground else {}
+        self.projections = {ABOVE: "Above", SOLID: "3D"} if on_ground else {}
+        self.projections |= {CAMERAS: "Cameras"} if self.cameras else {}
         self.projections |= {PICTURE: "Image"} if len(on_ground) < len(self.tasks) else {}
-        self.projections |= {name: name for name in cameras}
         chosen = self.state.get("projection", "")
         self.projection = chosen if chosen in self.projections else next(iter(self.projections))
-        self.camera = cameras.get(self.projection)
         self.in_view = [each for each in self.tasks.values() if each.style.in_picture == (self.projection == PICTURE)]
         # Stored as what is switched off, so that a layer which only some frames have comes back with them.
         self.off: list[str] = self.state.get("off", [], list[str])
         self.shown = [each for each in self.in_view if each.name not in self.off]
         self.objects = [each for each in self.shown if each.name in view.objects]
+        self.has_side_view = bool(self.cameras) and self.projection != PICTURE
 
     @cached_property
     def layer_titles(self) -> dict[str, str]:
-        has_lidar = self.projection in (ABOVE, SOLID) and self.scenery.lidar_points(self.frame) is not None
-        return {each.name: each.title for each in self.in_view} | ({LIDAR: "Lidar"} if has_lidar else {})
+        titles = {each.name: each.title for each in self.in_view}
+        if self.projection != PICTURE:
+            titles |= {ROAD: "Road"} if self.scenery.road_layers(self.frame) else {}
+            titles |= {} if self.scenery.lidar_points(self.frame) is None else {LIDAR: "Lidar"}
+        return titles
+
+    @property
+    def sensor_fault(self) -> str | None:
+        """Why a sensor of this frame is not drawn. Listing the layers reads them."""
+        return self.scenery.faults.get(self.frame) if self.layer_titles else None
 
     @cached_property
     def tracks(self) -> tuple[TrackPresenter, int] | None:
@@ -58,45 +81,96 @@ class SceneModel:
         return next(((tracks, frame) for tracks, frame in found if tracks), None)
 
     @cached_property
-    def layers(self) -> Layers:
-        mode, kinds = self.state.get("cells", ""), self.state.get("kinds", list(KINDS), list[str])
-        under = self.selected.halo() if self.selected else drawing.highlight([])
-        if self.state.get("trails", False) and self.tracks and self.tracks[1] >= 0:
-            under = trails(self.tracks[0].points, self.tracks[1]) + under
-        return Layers(
-            lidar=LIDAR in self.layer_titles and LIDAR not in self.off,
-            hidden=tuple(kind for kind in KINDS if kind not in kinds),
-            cells=mode if mode in MODES else "difference",
-            level=self.state.get("slice", -1),
-            under=under,
+    def look(self) -> Look:
+        kinds, extras = (
+            self.state.get("kinds", list(KINDS), list[str]),
+            self.state.get("extras", ["captions"], list[str]),
+        )
+        selected: list[tuple[str, Side, int]] = []
+        if chosen := self.selected:
+            pair = ((chosen.side, chosen.row), (other_side(chosen.side), chosen.description.partner))
+            selected = [(chosen.presenter.name, side, row) for side, row in pair if row >= 0]
+        return Look(
+            hidden=tuple(kind for kind in KINDS if kind not in kinds and not self.alone),
+            extras=tuple(extra for extra in EXTRAS if extra in extras),
+            by_class=bool(self.alone) or self.state.get("colour", "") == "class",
+            has_outcomes=not self.alone,
+            selected=tuple(selected),
         )
 
     @cached_property
+    def layers(self) -> Layers:
+        mode = "labels" if self.alone else self.state.get("cells", "")
+        has_trails = self.state.get("trails", False) and self.tracks and self.tracks[1] >= 0
+        layers = Layers(
+            lidar=LIDAR in self.layer_titles and LIDAR not in self.off,
+            road=ROAD not in self.off,
+            look=self.look,
+            cells=mode if mode in MODES else "difference",
+            level=self.state.get("slice", -1),
+            under=trails(self.tracks[0].points, self.tracks[1]) if has_trails and self.tracks else Drawing(),
+        )
+        return scene.together(self.shown, layers)
+
+    @cached_property
     def cells(self) -> ColouredCells | None:
-        return next(filter(None, (each.cells(self.frame, self.layers.cells) for each in self.shown)), None)
+        layers = self.layers
+        found = (each.cells(self.frame, layers.cells, layers.boxed, layers.is_backdrop) for each in self.shown)
+        return next(filter(None, found), None)
 
-    @property
-    def photograph(self) -> Spec | None:
-        """Of the camera in use, if there is one and its image file exists."""
-        return self.scenery.photograph(self.camera.image) if self.camera else None
+    @cached_property
+    def mosaic(self) -> Mosaic:
+        """Beside the main view, the enlarged camera makes room for a selected object's card."""
+        has_room = self.projection == CAMERAS or self.is_presenting or not self.selected
+        return mosaic(list(self.cameras.values()), self._enlarged() if has_room else None)
 
-    def chart(self) -> Chart:
-        frame, layers = self.frame, self.layers
-        if self.projection == SOLID:
-            traces = [trace for each in self.shown for trace in each.solids(frame, layers)]
-            return solid_chart(traces, self.scenery.lidar_points(frame) if layers.lidar else None)
-        if camera := self.camera:
-            backdrop = Drawing(images=[self.photograph] if self.photograph else [])
-            drawn = sum((each.through_camera(frame, layers, camera) for each in self.shown), backdrop)
-            return picture_chart(drawn, *camera.size)
-        return frame_chart(self.scenery, self.shown, frame, layers)
+    def zoom_key(self, projection: str) -> str:
+        """Each view keeps its own zoom, in its own units."""
+        return "zoom" if projection == ABOVE else f"zoom_{projection}"
+
+    def zoom(self, projection: str) -> tuple[float, ...] | None:
+        """Left, right, bottom and top; in 3D, the camera's eye and the point that it looks at."""
+        edges = self.state.get(self.zoom_key(projection), None, tuple[_Edge, ...])
+        return edges if edges and len(edges) == (6 if projection == SOLID else 4) else None
+
+    def chart(self, projection: str = "") -> Chart:
+        """The main view, or another view of the same frame."""
+        projection = projection or self.projection
+        drawn = self.scenery, self.shown, self.frame
+        if projection == SOLID:
+            return scene.space_chart(*drawn, self.layers)
+        if projection == CAMERAS:
+            width_px = _LARGE_PX if self.projection == CAMERAS else _SIDE_PX
+            return scene.cameras_chart(*drawn, self.layers, self.mosaic, width_px)
+        layers = replace(self.layers, zoom=self.zoom(projection))
+        if projection == PICTURE:
+            return scene.picture_chart(*drawn, layers)
+        if self.cells and self._cut:
+            layers = replace(layers, under=layers.under + self.cells.cut_line(*self._cut))
+        return scene.frame_chart(*drawn, layers)
 
     def side_cut(self) -> Chart | None:
+        return self.cells.side_cut(*self._cut) if self.cells and self._cut else None
+
+    @cached_property
+    def _cut(self) -> tuple[int, int] | None:
+        """The axis that the side cut runs along, and its index on the other."""
         along = self.state.get("cut", "none")
         if not self.cells or along not in ("x", "y") or self.projection != ABOVE or self.is_presenting:
             return None
         across = self.cells.result.task.layout.centres("yx".index(along))
-        return self.cells.side_cut("xy".index(along), int(np.abs(across - self.state.get("cut_at", 0.0)).argmin()))
+        return "xy".index(along), int(np.abs(across - self.state.get("cut_at", 0.0)).argmin())
+
+    def _enlarged(self) -> Camera:
+        """The camera that the viewer chose; else the one that sees the selected object best; else the front one."""
+        if camera := self.cameras.get(self.state.get("camera", "")):
+            return camera
+        if chosen := self.selected:
+            table = chosen.presenter.task.tables.of(chosen.side)
+            (points,) = chosen.presenter.painter.in_space(table, np.array([chosen.row])) or [np.zeros((1, 3))]
+            if crop := best_crop(points, self.cameras.values()):
+                return crop.camera
+        return min(self.cameras.values(), key=lambda each: abs(each.yaw_rad))
 
 
 @memoized()

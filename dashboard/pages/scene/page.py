@@ -1,100 +1,126 @@
-"""What did the model see here, and what did it get wrong?"""
+"""What did the model see here, and what did it get wrong? page.css fits the page's containers to the window."""
 
 from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
 
+from bevlens.dashboard.charts.scene.cameras import WIDTH
 from bevlens.dashboard.charts.style import Chart
-from bevlens.dashboard.components import failure_walk, live_parts, review
+from bevlens.dashboard.components import failure_walk, live_parts, review, sidebar
 from bevlens.dashboard.components.chart import Click
 from bevlens.dashboard.components.sliders import sliders
+from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.html.markup import Panel
 from bevlens.dashboard.pages.scene import controls, object_card
-from bevlens.dashboard.pages.scene.model import ABOVE, PICTURE, SceneModel, scene_model
+from bevlens.dashboard.pages.scene.headline import headline, large_cards
+from bevlens.dashboard.pages.scene.legend import legend
+from bevlens.dashboard.pages.scene.model import ABOVE, CAMERAS, SceneModel, scene_model
 from bevlens.dashboard.presenters.base import FramePresenter
 from bevlens.dashboard.view import View
 
-_AROUND_VIEW_PX = 352  # headline, tools, legend and timeline
-_NOTICE_PX, _SIDE_CUT_PX, _TIMELINE_PX = 22, 104, 44
+_SIDE_CUT_PX, _TIMELINE_PX = 104, 32
 
 
 def show(view: View) -> None:
     scene = scene_model(view)
-    live_parts.html(view, "headline", _headline)
-    controls.show(scene)
-    main, side = (st.container(), None) if scene.is_presenting else st.columns([0.72, 0.28])
-    with main, st.container(gap="xsmall"):
-        _main_view(view, scene)
-        live_parts.html(view, "legend", _legend)
-        if not scene.is_presenting:
-            live_parts.chart(view, "timeline", _timeline, _TIMELINE_PX, on_click=partial(_jump, scene))
-        sliders(view, "frame", lambda now: [scene_model(now).playlist.transport()])
-    if side:
-        with side, st.container(gap="xsmall", height="stretch"):
-            failure_walk.show(view)
-            if scene.selected:
-                _selection(view, scene.selected)
-            else:
-                _curves(view, scene.in_view)
+    controls.show_top(scene)
+    with st.container(key="scene-page", gap="xsmall"):
+        live_parts.html(view, "headline", lambda now: headline(scene_model(now)))
+        with st.container(key="scene-body", horizontal=True, gap="xsmall"):
+            with st.container(key="scene-main", gap="xxsmall"):
+                _main(scene)
+            if scene.has_side_view or scene.selected or not scene.alone:
+                with st.container(key="scene-side", gap="xsmall"):
+                    _side(scene)
+        if scene.is_presenting:
+            with st.container(key="presenting"):
+                sidebar.show_thresholds_in_a_row(view)
 
 
 def prepare(view: View) -> None:
     """Compute the costly parts without showing them, which fills the caches."""
-    for part in (_headline, _timeline, lambda now: scene_model(now).chart()):
-        part(view)
-
-
-def _headline(view: View) -> str:
     scene = scene_model(view)
-    room = 6 // len(scene.tasks) if scene.is_presenting else {1: 9, 2: 5}.get(len(scene.tasks), 4)
-    cards = [each.card(view.subset, room, _this_frame(scene, each)) for each in scene.tasks.values()]
-    return markup.cards(cards, "large" if scene.is_presenting else "") + "".join(map(markup.remark, _notices(view)))
+    headline(scene)
+    scene.chart()
+    _timeline(view)
 
 
-def _this_frame(scene: SceneModel, task: FramePresenter) -> str:
+def _main(scene: SceneModel) -> None:
+    view = scene.view
+    if not scene.is_presenting:
+        controls.show_tools(scene)
+    with st.container(key="viewport", gap=None):
+        _darken(scene)
+        with st.container(key="main-view"):
+            _view(scene, "scene", scene.projection, "100cqh")
+        live_parts.chart(view, "side-cut", lambda now: scene_model(now).side_cut(), _SIDE_CUT_PX)
+        live_parts.html(view, "legend", lambda now: legend(scene_model(now)))
+    if not scene.is_presenting and not scene.alone:
+        live_parts.chart(view, "timeline", _timeline, _TIMELINE_PX, on_click=partial(_jump, scene))
+    sliders(view, "frame", _transport)
+
+
+def _darken(scene: SceneModel) -> None:
+    st.html(f'<i hidden data-view="{"dark" if scene.state.get("dark", True) else "as the theme"}"></i>')
+
+
+def _side(scene: SceneModel) -> None:
+    view = scene.view
+    if scene.has_side_view and scene.projection == CAMERAS:
+        _view(scene, "beside", ABOVE, "30cqh" if scene.selected else "min(100cqw, 58cqh)")
+    elif scene.has_side_view:
+        _view(scene, "cameras", CAMERAS, f"min({100 * scene.mosaic.height / WIDTH:.1f}cqw, 68cqh)")
     if scene.is_presenting:
-        return ""
-    unit, counts = task.counted_unit and f", {task.counted_unit}", task.count_badges(scene.frame) or "not scored"
-    return f'<div class="this-frame">This frame{unit}: {counts}</div>'
+        live_parts.html(view, "large-cards", lambda now: large_cards(scene_model(now)))
+        return
+    failure_walk.show(view)
+    if scene.selected:
+        _card(view, scene.selected)
+    if not scene.alone:
+        with st.container(key="curves", horizontal=scene.has_side_view, gap="xsmall"):
+            _curves(view, [scene.selected.presenter] if scene.selected else scene.in_view)
 
 
-def _notices(view: View) -> list[str]:
-    notices = [f"Only a subset is scored: {view.subset}."] if view.subset else []
-    findings = view.run.findings or view.run.further_findings(each.result for each in view.objects.values())
-    return notices + [f"⚠ {finding.message} See the Data page." for finding in findings[:1]]
+def _view(scene: SceneModel, key: str, projection: str, height: str) -> None:
+    """The cameras beside the main view stay as they are: a click enlarges them."""
+    is_fixed = projection == CAMERAS != scene.projection
 
+    def chart(now: View) -> Chart | None:
+        model = scene_model(now)
+        if projection not in model.projections:  # playback has reached a frame without cameras
+            return None
+        content = model.chart(projection)
+        return content | {"layout": content["layout"] | {"dragmode": False}} if is_fixed else content
 
-def _main_view(view: View, scene: SceneModel) -> None:
-    taken = _AROUND_VIEW_PX + _NOTICE_PX * len(_notices(view))
-    taken += _SIDE_CUT_PX if scene.side_cut() else -_TIMELINE_PX if scene.is_presenting else 0
-    # Only the view from above has its zoom in the address: a camera's is in other units.
-    is_above = scene.projection == ABOVE
     live_parts.chart(
-        view,
-        "scene",
-        lambda now: scene_model(now).chart(),
-        f"max(260px, calc(100vh - {taken}px))",
-        on_click=lambda click: view.state.set("object", click.target),
-        view=(scene.projection, st.session_state.get("jumps"), st.session_state.get("opened")),
-        zoom=view.state.get("zoom", None, tuple[float, float, float, float]) if is_above else None,
-        on_zoom=partial(view.state.set, "zoom") if is_above else None,
+        scene.view,
+        key,
+        chart,
+        height,
+        on_click=partial(_click, scene, projection),
+        view=(projection, st.session_state.get("jumps"), st.session_state.get("opened")),
+        zoom=None if is_fixed else scene.zoom(projection),
+        on_zoom=None if is_fixed else partial(scene.state.set, scene.zoom_key(projection)),
     )
-    live_parts.chart(view, "side-cut", lambda now: scene_model(now).side_cut(), _SIDE_CUT_PX)
 
 
-def _legend(view: View) -> str:
+def _click(scene: SceneModel, projection: str, click: Click) -> None:
+    state, tiles = scene.state, scene.mosaic.tiles if projection == CAMERAS and not click.target else []
+    if tile := next((each for each in tiles if each.holds(click.x, click.y)), None):
+        state.set("camera", tile.camera.name)
+        if tile.is_large or not any(each.is_large for each in tiles):
+            state.set("projection", CAMERAS)
+        return
+    state.set("object", click.target)
+    if projection != CAMERAS and click.target:
+        state.set("camera", None)  # so that the one which sees the object is enlarged
+
+
+def _transport(view: View) -> list[Slider]:
     scene = scene_model(view)
-    if scene.camera:
-        return markup.outcome_legend({} if scene.photograph else {"no image file for this camera": "transparent"})
-    cells = scene.cells.legend if scene.cells else {}
-    if cells and not scene.objects:
-        return markup.legend(cells)
-    if scene.layers.cells == "difference":  # the other cells have the objects' colours
-        unit = "pixel" if scene.projection == PICTURE else "cell"
-        cells = {f"{name} {unit}": colour for name, colour in cells.items() if name in ("wrong class", "not scored")}
-    return markup.outcome_legend(cells)
+    return [scene.playlist.transport(f"{bool(scene.selected)} {list(scene.projections)}", loops=scene.is_presenting)]
 
 
 def _timeline(view: View) -> Chart:
@@ -107,31 +133,30 @@ def _jump(scene: SceneModel, click: Click) -> None:
         scene.playlist.go_to(click.target)
 
 
-def _selection(view: View, selected: object_card.Selection) -> None:
+def _card(view: View, selected: object_card.Selection) -> None:
     with st.container(key="object-card", gap="xsmall"):
         live_parts.html(view, "card", lambda now: object_card.card(scene_model(now).selected))
-        review.show_mark(selected.presenter.task, selected.side, selected.row)
-    with st.container(key="under-card", gap="xsmall", height="stretch"):  # page.css hides it if too little is left
-        _headed_curves(view, selected.presenter.name, "clamp(110px, 100cqh - 70px, 330px)")
+        if not view.study.alone:
+            review.show_mark(selected.presenter.task, selected.side, selected.row)
 
 
 def _curves(view: View, tasks: Sequence[FramePresenter]) -> None:
     curved = [each.name for each in tasks if each.scene_curves]
     for name in curved:
-        _headed_curves(view, name, f"clamp(130px, calc((100vh - 236px) / {len(curved)} - 78px), 330px)")
+        with st.container(key=f"curve-{name}", gap=None):
+            _headed_curves(view, name)
     for each in () if curved else tasks:
         st.html(markup.heading(f"{each.title} by class") + markup.table(each.class_table()[["IoU", "recall"]]))
 
 
-def _headed_curves(view: View, name: str, height: str) -> None:
+def _headed_curves(view: View, name: str) -> None:
     def panel(now: View) -> Panel:
-        task, explanation = (
-            now.drawn[name],
-            "Precision against recall over the whole set. A dot marks the score threshold.",
-        )
+        task = now.drawn[name]
         curves = task.scene_curves or Panel("")
+        explanation = "Precision against recall over the whole set. A dot marks the score threshold."
         heading = markup.heading(f"{task.title}: PR curves", task.threshold_text, explanation)
         return curves._replace(heading=heading + curves.heading)
 
     live_parts.html(view, f"pr-{name}", lambda now: panel(now).heading)
-    live_parts.chart(view, f"pr-{name}", lambda now: panel(now).chart, height)
+    with st.container(key=f"plot-{name}"):
+        live_parts.chart(view, f"pr-{name}", lambda now: panel(now).chart, "min(100cqh, 340px)")

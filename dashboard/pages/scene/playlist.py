@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 
 import numpy as np
+import streamlit as st
 
 from bevlens.dashboard.charts.counts import timeline
 from bevlens.dashboard.charts.style import Chart
 from bevlens.dashboard.components import widgets
-from bevlens.dashboard.controls import Slider
+from bevlens.dashboard.controls import Playback, Slider
 from bevlens.dashboard.presenters.base import FramePresenter
 from bevlens.dashboard.view import View
+
+SPEEDS = {str(rate): f"{rate} frames/s" for rate in (1, 2, 5, 10, 20)}
 
 
 class Playlist:
@@ -50,6 +53,38 @@ class Playlist:
             width=150,
         )
 
+    def show_frame_search(self) -> None:
+        def search() -> None:
+            wanted, st.session_state["frame-search"] = st.session_state["frame-search"].strip(), ""
+            if (position := self.find(wanted)) is not None:
+                self.go_to(position)
+            elif wanted:
+                among = " among the chosen scenes" if len(self.order) < len(self.frames) else ""
+                st.toast(widgets.literal(f"No frame{among} has the id “{wanted}”."))
+
+        st.text_input(
+            "Frame id",
+            key="frame-search",
+            on_change=search,
+            placeholder="Go to frame id",
+            label_visibility="collapsed",
+            width=130,
+        )
+
+    def find(self, wanted: str) -> int | None:
+        """The position of a frame by its name, its id or its number. Of several, the first from this scene on."""
+        ids, start = self.frames.ids[self.order], self.starts[self.scene]
+        found = np.flatnonzero((self.frames.names[self.order] == wanted) | (ids == wanted))
+        if not len(found) and wanted.isdigit():
+            found = np.flatnonzero([each.lstrip("0") == wanted.lstrip("0") for each in ids])
+        return int(found[np.searchsorted(found, start) % len(found)]) if len(found) else None
+
+    @property
+    def speed(self) -> str:
+        """A key of `SPEEDS`."""
+        chosen = str(self.view.state.get("speed", "10", int | str))
+        return chosen if chosen in SPEEDS else "10"
+
     def timeline(self, tasks: Sequence[FramePresenter]) -> Chart:
         """Errors per frame, added up over these tasks."""
         first, stop = self.starts[self.scene : self.scene + 2]
@@ -57,11 +92,23 @@ class Playlist:
         counts = sum((each.frame_counts(frames) for each in tasks), np.zeros((stop - first, 3), np.int64))
         return timeline(counts, list(self.frames.names[frames]), first, self.position)
 
-    def transport(self) -> Slider:
+    def transport(self, layout: str, *, loops: bool) -> Slider:
+        """`layout` stands for whatever else on the page a live answer cannot change."""
         first, stop = self.starts[self.scene : self.scene + 2]
         name = self.frames.ids[self.frame]
         text = f"{self.position - first + 1:,} / {stop - first:,} · {'frame ' * name.isdigit()}{name}"
         keys = "← and → step through frames; with Shift, to this scene's start or the next scene. Space plays."
+        playback = Playback(int(self.speed), loops, f"{first} {layout}")
         return Slider(
-            "frame", "Frame", self.position, first, stop - 1, 1, text, keys, on_move=self.go_to, transport=True
+            "frame",
+            "Frame",
+            self.position,
+            first,
+            stop - 1,
+            1,
+            text,
+            keys,
+            on_move=self.go_to,
+            transport=True,
+            playback=playback,
         )

@@ -55,7 +55,7 @@ def _headline(name: str, view: View) -> str:
     metrics = presenter.result.headline_metrics()
     metrics["fp_per_frame"] = float(ratio(metrics["fp"], presenter.result.matches.frames_scored))
     keys = ("f1", "precision", "recall", "fp_per_frame", "mAP", "tp", "fp", "fn")
-    row = markup.live_tiles(name, metrics, keys) + presenter.official_tiles(view.subset, 2)
+    row = presenter.live_tiles(metrics, keys) + presenter.official_tiles(view.subset, 2)
     note = presenter.settings_text + wording.subset_note(view.subset)
     return markup.cards([markup.card(presenter.title, note, markup.tiles(row))])
 

@@ -203,3 +203,25 @@ def _every_pair(result: ObjectResult, predictions: Ints, labels: Ints) -> Pairs:
     task = result.task
     crossed = np.repeat(predictions, len(labels)), np.tile(labels, len(predictions))
     return Pairs(task.predictions, task.labels, task.measures, *crossed)
+
+
+def diagnose_frame(result: ObjectResult, frame: int) -> dict[tuple[Side, int], tuple[str, int]]:
+    """The cause and the partner of each failure in one frame, by side and row. It agrees with `diagnose`."""
+    predictions, labels = result.task.predictions.by_frame[frame], result.task.labels.by_frame[frame]
+    false = predictions[result.of_predictions(predictions) == Outcome.FP.value]
+    missed = labels[result.of_labels(labels) == Outcome.FN.value]
+    links = _frame_links(result, false, frame)
+    found: dict[tuple[Side, int], tuple[str, int]] = {
+        ("prediction", row): (CAUSES[Cause.BACKGROUND], -1) for row in false.tolist()
+    }
+    for row, label, cause in zip(links.prediction.tolist(), links.label.tolist(), links.cause, strict=True):
+        found["prediction", row] = CAUSES[cause], label
+    for row, cut in zip(missed.tolist(), result.matches.label_partner[missed].tolist(), strict=True):
+        found["label", row] = CAUSES[Cause.LOW_SCORE if cut >= 0 else Cause.MISSED], cut
+    meant = links.pick(np.isin(links.label, missed) & (result.matches.label_partner[links.label] < 0))
+    meant = attribution.best_per_label(
+        result, meant, np.searchsorted(missed, meant.label).astype(np.int32), len(missed)
+    )
+    for row, prediction, cause in zip(meant.label.tolist(), meant.prediction.tolist(), meant.cause, strict=True):
+        found["label", row] = CAUSES[cause], prediction
+    return found

@@ -1,0 +1,47 @@
+"""The words and metrics over the scene."""
+
+from html import escape
+
+from bevlens.dashboard.html import markup
+from bevlens.dashboard.pages.scene.model import SceneModel
+from bevlens.dashboard.presenters.base import FramePresenter
+
+
+def headline(scene: SceneModel) -> str:
+    """A card for each task; while presenting, a sentence as the report would say it."""
+    faults = markup.remark(f"⚠ {scene.sensor_fault}") if scene.sensor_fault else ""
+    if scene.alone:
+        return markup.heading(f"{scene.alone.capitalize()}s alone", _inventory(scene)) + faults
+    notices = "".join(map(markup.remark, _notices(scene))) + faults
+    if scene.is_presenting:
+        speaker = next(iter(scene.objects or scene.shown or scene.in_view))
+        return f'<p class="claim">{escape(next(speaker.sentences()))}</p>{notices}'
+    room = {1: 9, 2: 5}.get(len(scene.tasks), 4)
+    cards = [each.card(scene.view.subset, room, _this_frame(scene, each)) for each in scene.tasks.values()]
+    return markup.cards(cards) + notices
+
+
+def large_cards(scene: SceneModel) -> str:
+    tasks = () if scene.alone else scene.shown
+    return markup.cards((each.card(scene.view.subset, 3) for each in tasks), "large stacked")
+
+
+def _this_frame(scene: SceneModel, task: FramePresenter) -> str:
+    unit, counts = task.counted_unit and f", {task.counted_unit}", task.count_badges(scene.frame) or "not scored"
+    return f'<div class="this-frame">This frame{unit}: {counts}</div>'
+
+
+def _inventory(scene: SceneModel) -> str:
+    objects = scene.view.objects.values()
+    counts = [f"{each.title}: {each.count_in(scene.frame):,} in this frame." for each in objects]
+    return " ".join([*counts, f"Without {'predictions' if scene.alone == 'label' else 'labels'}, nothing is scored."])
+
+
+def _notices(scene: SceneModel) -> list[str]:
+    view = scene.view
+    notices = [f"Only a subset is scored: {view.subset}."] if view.subset else []
+    if scene.is_presenting:
+        return notices
+    notices += filter(None, (each.official_note(view.subset) for each in scene.tasks.values()))
+    findings = view.run.findings or view.run.further_findings(each.result for each in view.objects.values())
+    return notices + [f"⚠ {finding.message} See the Data page." for finding in findings[:1]]
