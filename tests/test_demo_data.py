@@ -57,6 +57,10 @@ def test_the_candidate_is_worse_in_rain_and_nowhere_else(study, task):
     assert worse[["dimension", "bin"]].to_numpy().tolist() == [["weather", "rain"]]
 
 
+def test_the_candidates_boxes_are_better_overall(study):
+    assert compare(study)["boxes"].differences("candidate").overall["low"].iloc[0] > 0
+
+
 def test_every_frame_has_six_pictures_and_a_sweep(study):
     sensors = Sensors.of(study.labels["boxes"], study.project)
     for frame in study.frames.names:

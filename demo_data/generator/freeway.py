@@ -7,7 +7,6 @@ import pandas as pd
 from PIL import Image
 from scipy import ndimage
 
-from bevlens.demo_data.generator.models import MODELS, Model
 from bevlens.demo_data.generator.noise import Floats, drift, random_for
 from bevlens.metrics.data.tracks import FOOT_M
 
@@ -22,6 +21,8 @@ _WARM_UP_FRAMES = 400
 _VEHICLES_PER_LANE = 60
 _HARDEST_BRAKING_MPS2 = 2.7
 _NOISE_FRAMES = 25  # over which a tracker's error is smooth
+
+TRACKER_ERRORS = {"baseline": 1.0, "candidate": 0.55}  # how strongly each makes its mistakes
 
 PROJECT = f"""\
 format = 1
@@ -49,7 +50,7 @@ def write(folder: Path) -> None:
     truth = pd.concat([_follow_the_leader(lane) for lane in (1, 2)]).sort_values("frame", kind="stable")
     truth["vehicle"] = pd.factorize(truth["vehicle"])[0] + 1
     truth = truth.sort_values(["vehicle", "frame"], ignore_index=True)
-    for name, tracks in {"labels": truth, **{model.name: _tracked(truth, model) for model in MODELS}}.items():
+    for name, tracks in {"labels": truth, **{run: _tracked(truth, run) for run in TRACKER_ERRORS}}.items():
         _as_ngsim(tracks).to_csv(folder / f"{name}.csv", index=False, float_format="%g", lineterminator="\n")
     _draw_stmap(truth[truth["lane"] == 1]).save(folder / "stmap.png", optimize=True)
     (folder / "bevlens.toml").write_text(PROJECT)
@@ -90,9 +91,9 @@ def _follow_the_leader(lane: int) -> pd.DataFrame:
     )
 
 
-def _tracked(truth: pd.DataFrame, model: Model) -> pd.DataFrame:
+def _tracked(truth: pd.DataFrame, run: str) -> pd.DataFrame:
     """A tracker's output: drift, jumps, missed vehicles, broken tracks, an identity switch and a false track."""
-    rng, error = random_for("freeway", model.name), model.dry_error
+    rng, error = random_for("freeway", run), TRACKER_ERRORS[run]
     last_id = int(truth["vehicle"].max())
     noise = drift(rng, FRAME_COUNT + 1, 2 * (last_id + 1), 0.99).reshape(FRAME_COUNT + 1, -1, 2)
     along, across = ndimage.gaussian_filter1d(noise, _NOISE_FRAMES, axis=0)[truth["frame"], truth["vehicle"]].T

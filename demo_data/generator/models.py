@@ -15,4 +15,4 @@ class Model:
         return self.rain_error if weather == "rain" else self.dry_error
 
 
-MODELS = (Model("baseline", dry_error=1.0, rain_error=1.15), Model("candidate", dry_error=0.55, rain_error=1.55))
+MODELS = (Model("baseline", dry_error=1.0, rain_error=1.15), Model("candidate", dry_error=0.4, rain_error=1.46))
