@@ -47,6 +47,11 @@ def test_an_unclosed_quote_is_refused(tmp_path, text, row):
         load(tmp_path / "labels.csv", predicted())
 
 
+def test_a_cell_of_two_lines_is_no_row_for_having_a_row_s_commas(tmp_path):
+    (tmp_path / "labels.csv").write_text(rows('"a, b"').replace("car", '"small\ncar"'))
+    assert load(tmp_path / "labels.csv", predicted()).labels["boxes"].classes == ("small\ncar",)
+
+
 def test_a_cell_may_hold_lines_and_quotes(tmp_path):
     (tmp_path / "labels.csv").write_text(rows('"one,\n""two"""', '5" tyre', "c"))
     assert list(load(tmp_path / "labels.csv", predicted()).labels["boxes"].extra["note"]) == [
@@ -252,3 +257,9 @@ def test_tables_at_a_url(tmp_path):
 def test_shards_at_a_url(tmp_path):
     folder = shards(tmp_path / "run", {"day=1/0.parquet": CARS[:1], "day=2/0.parquet": CARS[1:]})
     assert counts(evaluate(labelled(*CARS), folder.as_uri().replace("%3D", "="))["boxes"]) == (3, 0, 0)
+
+
+def test_parquet_is_not_taken_for_text_of_numbers(tmp_path):
+    """Its bytes hold the cell's line breaks."""
+    labelled(car(note="\n1,2,3,4,5,6,1\n")).to_parquet(tmp_path / "labels.parquet", compression=None)
+    assert counts(evaluate(tmp_path / "labels.parquet", predicted(car()))["boxes"]) == (1, 0, 0)

@@ -138,3 +138,10 @@ def test_a_bad_mot_row_is_named(tmp_path, rows, message):
 def test_a_plain_table_of_numbers_is_not_taken_for_tracks(tmp_path):
     path = written(tmp_path / "boxes.csv", "frame,class,x,y,length,width,yaw,score", "1,2,10,0,4,2,0,1")
     assert load(path, path).tasks == ["boxes"]
+
+
+@pytest.mark.parametrize("rest", [",5,5,9,9,1", ",0" * 16])
+def test_faulty_first_rows_are_not_taken_for_a_title(tmp_path, rest):
+    (tmp_path / "gt.txt").write_text("".join(f"{first},{first}{rest}\n" for first in ("?", "?", 1, 2)))
+    with pytest.raises(InputError, match="row 1"):
+        evaluate(tmp_path / "gt.txt", tmp_path / "gt.txt")

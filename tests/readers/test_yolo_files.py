@@ -155,3 +155,9 @@ def test_other_rows_are_refused(tmp_path, rows, message):
     folder = write_folder(tmp_path / "labels", {"a.txt": rows})
     with pytest.raises(InputError, match=message):
         evaluate(folder, folder)
+
+
+def test_results_may_count_the_labels_own_classes(tmp_path):
+    """Although these are two of VOC's twenty."""
+    labels = write_folder(tmp_path / "gt", {"a.txt": "car 10 20 50 50\nperson 60 20 100 50"})
+    assert counts(scored(labels, predictions_json(tmp_path, lambda cls: cls + 1, labels={"a": [0, 1]}))) == (2, 0, 0)

@@ -17,8 +17,10 @@ from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import read_bytes
 
 _MOST_TITLE_LINES = 30
+_TEXT_BYTES = 256
 _WHOLE_NUMBER = r'"?-?\d+(?:(?:\.\d*)?[eE][+-]?\d+|\.0*)?"?'
 _TWO_WHOLE_NUMBERS = re.compile(rf"\s*{_WHOLE_NUMBER}( *[,;\t|] *| +){_WHOLE_NUMBER}\1?")
+_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[\d.,]+([eE][-+]?\d+)?")
 _LABEL_WORDS = re.compile(r"label|truth|reference|(?<![a-z])(gt|raw)(?![a-z])")
 
 
@@ -38,15 +40,26 @@ def sample_rows(head: bytes, first: FirstRow, most: int = 200) -> list[list[str]
 
 
 def first_row(head: bytes) -> FirstRow | None:
-    """The first line that starts with two whole numbers."""
-    above = ""
-    for number, raw in enumerate(head.splitlines()[:_MOST_TITLE_LINES]):
-        line = raw.decode("utf-8-sig", "replace")
-        if start := _TWO_WHOLE_NUMBERS.match(line):
-            separator = start[1].strip(" ") or " "
-            return FirstRow(_cells(line, separator), _cells(above, separator), separator, number)
-        above = line if line.strip(",;\t| ") else above
-    return None
+    """The first line that starts with two whole numbers. Binary files hold such lines by chance."""
+    if b"\0" in head[:_TEXT_BYTES]:
+        return None
+    lines = [raw.decode("utf-8-sig", "replace") for raw in head.splitlines()[:_MOST_TITLE_LINES]]
+    start = next((found for line in lines if (found := _TWO_WHOLE_NUMBERS.match(line))), None)
+    if start is None:
+        return None
+    separator, number = start[1].strip(" ") or " ", lines.index(start.string)
+    cells = _cells(start.string, separator)
+    for place in reversed([place for place in range(number) if lines[place].strip(",;\t| ")]):
+        above = _cells(lines[place], separator)
+        # A line of numbers is no header, but a row whose frame or id is faulty.
+        if len(above) != len(cells) or not all(map(is_number, above[2:6] or [""])):
+            return FirstRow(cells, above, separator, number)
+        number = place
+    return FirstRow(cells, [], separator, number)
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
 
 
 def read_bare_sheet(path: Path, first: FirstRow, names: Sequence[str], vocabulary: Vocabulary) -> Sheet:

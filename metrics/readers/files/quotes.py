@@ -16,8 +16,8 @@ def require_closed_quotes(path: Path, separator: str, cells: int, skipped_lines:
     for cell in (cell for cell in quoted.finditer(body) if b"\n" in cell[1].rstrip()):
         is_closed = cell[2] and cell[3] is not None
         line_end = body.find(b"\n", cell.end(2))
-        later = body[cell.start(1) : None if line_end < 0 else line_end].split(b"\n")[1:]
-        are_rows = all(line.count(mark) == cells - 1 for line in later if line.strip())
+        lines = body[body.rfind(b"\n", 0, cell.start()) + 1 : None if line_end < 0 else line_end].split(b"\n")
+        are_rows = all(line.count(mark) >= cells - 1 for line in lines if line.strip())
         if not is_closed or (are_rows and not cell[1].lstrip().startswith((b"[", b"(", b"{"))):
             row = skipped_lines + 1 + body.count(b"\n", 0, cell.start()) - line_breaks
             problem = 'a quote (") opens a cell and is not closed, so later rows would be lost. Close it or remove it.'

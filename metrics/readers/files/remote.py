@@ -50,8 +50,8 @@ def fetched(url: Url) -> Path:
     except InputError:
         raise
     except ImportError as error:
-        advice = "URLs need the extra: pip install 'bevlens[remote]'"
-        raise InputError(f"{advice}, and fsspec's package for the scheme ({error}).", url.shown) from None
+        advice = "For s3:// and https://, run pip install 'bevlens[remote]'."
+        raise InputError(f"needs a package that is not installed ({error}). {advice}", url.shown) from None
     except FileNotFoundError:
         raise InputError("found no table there, or cannot reach it.", url.shown) from None
     except Exception as error:  # each file system raises errors of its own

@@ -28,7 +28,10 @@ _PART = re.compile(r"part|shard|chunk|batch|^(data)?[-_.\da-f]+$")
 
 
 def shard_files(folder: Path) -> list[Path]:
-    """Empty unless the folder holds only Parquet files with the same columns, be it in key=value folders."""
+    """Empty unless the folder holds only Parquet files with the same columns, be it in key=value folders.
+
+    A lone file is a shard only by its name.
+    """
     files = []
     for place, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if name[0] not in "._"]
@@ -36,6 +39,8 @@ def shard_files(folder: Path) -> list[Path]:
         if any("=" not in name for name in folders) or any(path.suffix.lower() not in SUFFIXES for path in paths):
             return []
         files += paths
+    if len(files) == 1 and files[0].parent == folder and not any(each.search(files[0].stem) for each in (_PART, _RANK)):
+        return []
     try:
         columns = {frozenset(names) for file in files if (names := _column_names(file))}
     except (pa.ArrowException, OSError):  # reading names the damaged file

@@ -51,7 +51,7 @@ def holds_frames(source: Source, suffixes: tuple[str, ...], task: str) -> bool:
     """In the folder itself, or in a folder for each scene or frame."""
     if holds_mostly(source.path, suffixes):
         return True
-    may_be_tree = not source.is_guess if source.is_labels else task in source.labels
+    may_be_tree = not source.is_guess or task in source.labels
     return may_be_tree and _depth(source.path, suffixes) > 0
 
 

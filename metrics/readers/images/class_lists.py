@@ -57,8 +57,11 @@ def result_names(columns: Columns, labels: ImageBoxes, by_id: bool) -> tuple[dic
     numberings = {
         "from 1": {str(int(key) + 1): name for key, name in from_zero.items() if key.isdecimal()},
         "from 0": from_zero,
-        "as the labels' ids": dict(own),
     }
+    if own:
+        numberings["as the labels' ids"] = dict(own)
+    else:
+        numberings["from 1, in the labels' alphabetical order"] = numbered(sorted(labels.classes), first=1)
     if is_unnamed or len(from_zero) == len(_COCO_IDS):
         by_coco = {str(each): from_zero.get(str(place), str(place)) for place, each in enumerate(_COCO_IDS)}
         numberings["by COCO's ids"] = by_coco

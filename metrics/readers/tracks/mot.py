@@ -15,6 +15,7 @@ from bevlens.metrics.readers.files.bare_sheets import (
     FirstRow,
     first_row,
     is_named_as_labels,
+    is_number,
     is_oriented_box,
     read_bare_sheet,
     sample_rows,
@@ -46,7 +47,6 @@ _LABEL_PATTERNS = ("gt.txt", "gt/gt.txt", "*/gt/gt.txt", "*/gt.txt")
 _PEDESTRIAN = 1
 _PEDESTRIANS: tuple[str, ...] = ("pedestrian",)
 _CLASS_LIST = "labels.txt"  # beside gt.txt, as CVAT exports it
-_BOX = re.compile(r"(-?\d[\d.,]*( |$)){4}")
 
 
 def recognises(source: Source) -> bool:
@@ -56,7 +56,7 @@ def recognises(source: Source) -> bool:
     head = next((head for head in heads if head.strip()), None)
     if head is None:
         return not source.is_labels and not source.is_guess and bool(_files(source))
-    first = _first_row(head)
+    first = first_row(head)
     return first is not None and _is_mot(first) and _look_like_tracks(sample_rows(head, first))
 
 
@@ -160,19 +160,11 @@ def _has_label_columns(sheet: Sheet) -> bool:
     return bool((sheet.numbers("class") >= 1).all() and (sheet.numbers("visibility") >= 0).all())
 
 
-def _first_row(head: bytes) -> FirstRow | None:
-    """A first line with a box in it is no header, but a row whose frame or id is faulty."""
-    first = first_row(head)
-    if first and first.line == 1 and len(first.above) == len(first.cells) and _BOX.match(" ".join(first.above[2:])):
-        return FirstRow(first.above, [], first.separator, 0)
-    return first
-
-
 def _is_mot(first: FirstRow | None) -> bool:
     if first is None or not (7 if first.separator == " " else 6) <= len(first.cells) <= len(_NAMES):
         return False
     is_header = len(first.above) >= 6 and len(first.above) >= len(first.cells)
-    has_numbers = any(character.isdigit() for character in "".join(first.cells[2:6]))
+    has_numbers = sum(map(is_number, first.cells[2:6])) >= 2
     return has_numbers and (not is_header or COLUMNS.names(first.above[:6]) == list(_NAMES[:6]))
 
 
@@ -217,7 +209,7 @@ def _sheet(file: Path) -> Sheet:
     head = Source(file, False).head
     if not head.strip():
         return sheet_of(pd.DataFrame(columns=_NAMES), file, COLUMNS)
-    first = _first_row(head)
+    first = first_row(head)
     if first is None or not _is_mot(first):
         raise InputError(f"each row must start with {', '.join(_NAMES[:6])}.", file)
     sheet = read_bare_sheet(file, first, _NAMES[: len(first.cells)], COLUMNS)
