@@ -153,7 +153,15 @@ def load(
     tables = with_known_frames(read_side(project.labels, project, None), project)
     require_effect(project, tables)
     protocols = _protocols(tables, chosen, implied=NO_PROTOCOL not in map(str.lower, project.protocols))
-    runs = {name: _run(name, side, project, tables, protocols) for name, side in project.runs.items()}
+    runs = {name: _run(name, side, project, tables, protocols, chosen) for name, side in project.runs.items()}
+    # Runs are compared under the same rules, so a protocol that one of them is meant for holds for all.
+    used = [protocol for run in runs.values() for protocol in run.protocols.values()]
+    for name, run in runs.items():
+        if any(each.task in run.tasks and each.task not in run.protocols for each in used):
+            runs[name] = _run(name, project.runs[name], project, tables, protocols, used)
+    if idle := [each for each in chosen if each not in used and each.task not in tables]:
+        notes = "".join(f" {note}" for run in runs.values() for note in run.notes if "are not scored" in note)
+        raise InputError(f"the protocol {idle[0].name} scores {idle[0].task}, and no run has any.{notes}")
     return Study(given, tables, runs)
 
 
@@ -170,8 +178,14 @@ def _protocols(labels: Mapping[str, Table], chosen: list[Protocol], implied: boo
 
 
 def _run(
-    name: str, side: Inputs, project: Project, labels: Mapping[str, Table], protocols: Mapping[str, Protocol]
+    name: str,
+    side: Inputs,
+    project: Project,
+    labels: Mapping[str, Table],
+    protocols: Mapping[str, Protocol],
+    binding: Sequence[Protocol],
 ) -> Run:
+    """The `binding` protocols apply even to predictions that were made for another benchmark."""
     predictions = read_side(side, project, labels)
     shared = [task for task in TASKS if task in labels and task in predictions]
     if not shared:
@@ -190,8 +204,7 @@ def _run(
     tasks, protocols = Tasks(), dict(protocols)
     for task in shared:
         key, protocol = _cache_key(labels[task], predictions[task]).under(settings), protocols.get(task)
-        is_implied = protocol is not None and protocol.name not in map(str.lower, project.protocols)
-        if protocol and is_implied and (rules := protocol.rules_instead(predictions[task])):
+        if protocol and protocol not in binding and (rules := protocol.rules_instead(predictions[task])):
             key, protocol = key.under("other rules"), replace(protocols.pop(task), rules=rules)
         tasks[task] = build_task(labels[task], predictions[task], protocol, key)
     for task, derivation in derivations(labels).items():

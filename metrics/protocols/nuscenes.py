@@ -100,7 +100,8 @@ def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     mean_ap, errors = defined_mean(classes["AP"]), {f"m{name}": defined_mean(classes[name]) for name in ERRORS}
     nds = (5 * mean_ap + sum(max(0.0, 1 - error) for error in errors.values())) / 10
     summary = {"mAP": mean_ap, "NDS": nds, **errors}
-    return Official(summary, classes, unlabelled_note(classes, "mAP"), _doubts(task, matches))
+    caveat = "of a tracking submission" if task.predictions.origin.format == TRACKING else ""
+    return Official(summary, classes, unlabelled_note(classes, "mAP"), _doubts(task, matches), caveat)
 
 
 def _class_metrics(by_distance: dict[float, Matches], cls: int) -> dict[str, float]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bevlens.metrics import Subset, evaluate, load
+from bevlens.metrics import InputError, Subset, evaluate, load
 from bevlens.metrics.protocols.nuscenes import TRACKED_CLASSES
 
 
@@ -46,6 +46,20 @@ def test_a_tracking_submission_has_seven_classes_and_no_detection_metrics_unless
     assert evaluation["boxes"].official is None
     assert list(evaluation["boxes"].classes.index) == list(evaluation["tracks"].classes.index) == list(TRACKED_CLASSES)
     assert "NDS" in evaluate(*files, protocol="nuscenes")["boxes"].official.summary
+
+
+def test_a_tracker_beside_a_detector_is_scored_under_the_same_rules(shared):
+    folder = shared / "nuscenes_mini"
+    study = load(folder, shared / "nuscenes_tracking/results_tracking.json", folder / "results_lidar.json")
+    tracker, detector = study.runs.values()
+    assert tracker.tasks["boxes"].classes == detector.tasks["boxes"].classes
+    assert [run.official("boxes").is_benchmarks for run in (tracker, detector)] == [False, True]
+
+
+def test_the_protocol_is_refused_for_predictions_without_tracks():
+    labels = table([(0, "car", "a", 10)])
+    with pytest.raises(InputError, match="scores tracks, and no run has any"):
+        load(labels, labels.drop(columns="track").assign(score=1), protocol="nuscenes_tracking")
 
 
 def test_a_submission_to_both_benchmarks_gets_both(edited, expected):

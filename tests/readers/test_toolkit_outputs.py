@@ -3,6 +3,8 @@
 import json
 import pickle
 import shutil
+import sys
+import types
 
 import numpy as np
 import pandas as pd
@@ -287,6 +289,27 @@ def test_lines_beside_boxes_move_to_the_ego_frame(write, mapped):
     for labels, ahead in ((mapped, 0), (mapped.parent, 1)):
         for lines in load(labels, results).run().tasks["polylines"].tables:
             np.testing.assert_allclose(lines.points(0), [[ahead - 25, -2], [ahead + 25, -2]], atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["results_nusc.pkl", "results_nusc.json", "out.pkl"])
+def test_vads_results_hold_boxes_and_lines(write, mapped, monkeypatch, name):
+    config = type("ConfigDict", (dict,), {"__module__": "mmcv.utils.config"})
+    for module in ("mmcv", "mmcv.utils", "mmcv.utils.config"):
+        monkeypatch.setitem(sys.modules, module, types.SimpleNamespace(ConfigDict=config))
+    box = {"sample_token": "a", "translation": [10, 0, 1], "size": [2, 4, 2], "rotation": [1, 0, 0, 0]}
+    box |= {"detection_name": "car", "detection_score": 0.9, "fut_traj": [[0.5] * 20_000]}
+    vector = {"pts": LINE, "type": np.int64(2), "confidence_level": np.float32(0.5)}
+    if name.endswith(".json"):
+        vector = {key: value.tolist() for key, value in vector.items()}
+    content = {"meta": config(use_camera=True), "results": {"a": [box]}}
+    content["map_results"] = {"a": {"sample_token": "a", "vectors": [vector]}}
+    if name == "out.pkl":
+        boxes = {"boxes_3d": np.array([[0, 9, -2, 4, 2, 2, np.pi / 2]]), "scores_3d": [0.9], "labels_3d": [0]}
+        content = {"bbox_results": [{"pts_bbox": boxes | {"trajs_3d": np.zeros(20_000)} | lines_output("map_")}]}
+    results = write(name, content)
+    assert counts(mapped.parent, results, distance=0.01) == (1, 0, 0)
+    for labels in (mapped, mapped.parent):
+        assert counts(labels, results, task="polylines", chamfer=0.01) == (1, 0, 0)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from bevlens.metrics.readers.boxes.toolkit_entries import Entry, Pickled, names_
 from bevlens.metrics.readers.conventions import CLASS_NAMES, by_number
 from bevlens.metrics.readers.files.pickles import is_pickle, unpickled
 from bevlens.metrics.readers.source import Source, check_side
+from bevlens.metrics.readers.unrecognised import plain_route
 from bevlens.metrics.runtime.errors import InputError
 
 NAME = "OpenPCDet pickle"
@@ -31,7 +32,8 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Boxes:
     content, holds_labels = unpickled(source), _holds_labels(source.head)
     if holds_labels is None:
-        raise InputError("this pickle holds no infos or results of mmdet3d or OpenPCDet.", source.path)
+        problem = "this pickle holds no infos or results of mmdet3d or OpenPCDet."
+        raise InputError(f"{problem} {plain_route(source)}", source.path)
     check_side(source, holds_labels=holds_labels)
     return _labels(content, source) if source.is_labels else _results(content, source)
 
