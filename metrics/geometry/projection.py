@@ -80,12 +80,6 @@ def projected_segments(segments: Floats, camera: Camera) -> Floats:
     return _cut(np.stack([curve[..., :-1, :], curve[..., 1:, :]], axis=-2), borders)
 
 
-def projected_edges(corners: Floats, projection: Floats, image_size: tuple[int, int] | None = None) -> Floats:
-    """`projected_boxes` for a bare pinhole projection. Without a size, edges are cut at the near plane alone."""
-    borders = _borders(0, 0, *image_size) if image_size else []
-    return _cut(_scaled(corners[:, EDGES], projection), [_near(projection), *borders])
-
-
 def in_view(edges: Floats) -> Bools:
     """Which boxes have an edge to draw."""
     return np.asarray(~np.isnan(edges).all(axis=(1, 2, 3)))

@@ -12,7 +12,6 @@ from bevlens.metrics.geometry.projection import (
     in_view,
     outlines,
     projected_boxes,
-    projected_edges,
     projected_lines,
     projected_points,
 )
@@ -20,6 +19,13 @@ from bevlens.metrics.geometry.projection import (
 # Looks along x, with a focal length of 100 px and the centre at (200, 100).
 AHEAD = np.array([[200.0, -100, 0, 0], [100, 0, -100, 0], [1, 0, 0, 0]])
 CAMERA = Camera("ahead", Path("a.jpg"), (400, 200), AHEAD)
+MARGIN = 50_000
+
+
+def wide(scale=1):
+    """The same camera with a margin so wide that only the near plane cuts."""
+    shift = np.array([[1, 0, MARGIN], [0, 1, MARGIN], [0, 0, 1]])
+    return Camera("wide", None, (2 * MARGIN, 2 * MARGIN), scale * shift @ AHEAD)
 
 
 def with_lens(*coefficients):
@@ -32,25 +38,26 @@ def corners(x, y=0.0, size=(4, 2, 2), yaw=0.0):
 
 
 def test_a_box_ahead_is_as_large_as_its_near_face():
-    assert outlines(projected_edges(corners(12), AHEAD))[0] == pytest.approx([190, 90, 210, 110])
+    assert outlines(projected_boxes(corners(12), CAMERA))[0] == pytest.approx([190, 90, 210, 110])
 
 
 def test_a_box_behind_the_camera_is_not_mirrored_into_view():
-    edges = projected_edges(corners(-12), AHEAD)
+    edges = projected_boxes(corners(-12), CAMERA)
     assert not in_view(edges)[0]
     assert np.isnan(outlines(edges)).all()
 
 
 @pytest.mark.parametrize("scale", [1, 50])
 def test_a_box_that_passes_the_camera_is_cut_at_the_near_plane_and_stays_on_its_side(scale):
-    left, top, right, _ = outlines(projected_edges(corners(0, y=3), scale * AHEAD))[0]
-    assert (left, top, right) == pytest.approx((200 - 400 / NEAR_M, 100 - 100 / NEAR_M, 100))
+    left, top, right, _ = outlines(projected_boxes(corners(0, y=3), wide(scale)))[0]
+    assert (left, top, right) == pytest.approx(MARGIN + np.array([200 - 400 / NEAR_M, 100 - 100 / NEAR_M, 100]))
 
 
 def test_edges_are_cut_at_the_borders_as_shapely_cuts_them():
     random = np.random.default_rng(0)
     boxes = box_corners(random.uniform(-6, 6, (200, 3)), random.uniform(1, 8, (200, 3)), random.uniform(-3, 3, 200))
-    whole, cut = (projected_edges(boxes, AHEAD, size).reshape(-1, 2, 2) for size in (None, (400, 200)))
+    whole, cut = (projected_boxes(boxes, camera).reshape(-1, 2, 2) for camera in (wide(), CAMERA))
+    whole -= MARGIN
     ahead = ~np.isnan(whole).any(axis=(1, 2))
     wanted = shapely.length(shapely.intersection(shapely.linestrings(whole[ahead]), shapely.box(0, 0, 400, 200)))
     lengths = np.nan_to_num(np.linalg.norm(cut[:, 1] - cut[:, 0], axis=1))
@@ -60,8 +67,8 @@ def test_edges_are_cut_at_the_borders_as_shapely_cuts_them():
 
 
 def test_footprints_are_flat_and_no_boxes_are_no_edges():
-    assert outlines(projected_edges(corners(12, size=(4, 2, np.nan)), AHEAD))[0] == pytest.approx([190, 100, 210, 100])
-    assert outlines(projected_edges(corners(12)[:0], AHEAD, (400, 200))).shape == (0, 4)
+    assert outlines(projected_boxes(corners(12, size=(4, 2, np.nan)), CAMERA))[0] == pytest.approx([190, 100, 210, 100])
+    assert outlines(projected_boxes(corners(12)[:0], CAMERA)).shape == (0, 4)
 
 
 def test_a_lens_follows_opencv():
