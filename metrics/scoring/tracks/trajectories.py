@@ -15,6 +15,8 @@ from bevlens.metrics.scoring.task import Sides
 from bevlens.metrics.scoring.tracks.frame_matches import Counts, Metrics
 from bevlens.metrics.scoring.tracks.identities import Identities
 
+_POINTS_AT_ONCE = 500_000  # neighbours meet again in every frame, so their pairs are thinned out as they come
+
 
 class Paths(NamedTuple):
     """The counted points of one side, track by track in order of time."""
@@ -54,10 +56,9 @@ class Candidates:
 
     @classmethod
     def measure(cls, sides: Sides[Identities], paths: Sides[Paths], across_classes: bool, reach_m: float) -> Self:
-        prediction, label = _meeting(paths, reach_m)
-        if not across_classes:
-            alike = sides.predictions.cell[prediction] == sides.labels.cell[label]
-            prediction, label = prediction[alike], label[alike]
+        classes = 1 if across_classes else len(sides.labels.objects.classes)
+        cells = (each.time * classes + side.cls[each.track] % classes for side, each in zip(sides, paths, strict=True))
+        prediction, label = _meeting(paths, Sides(*cells), reach_m)
         parts = in_chunks(lambda part: _errors(*paths, prediction[part], label[part], reach_m), len(label))
         sums = np.concatenate(parts)
         near = sums[:, 0] > 0
@@ -103,14 +104,16 @@ class TrajectoryMatches:
         }
 
 
-def _meeting(paths: Sides[Paths], reach_m: float) -> tuple[Ints, Ints]:
-    """The couples of tracks that come within reach in some frame. Any other has a greater mean error."""
-    predicted, labelled = paths
-    extents, margin = [np.tile(each.xy, 2) for each in paths], np.array([-1, -1, 1, 1]) * (reach_m + 1e-6)
-    frames = Groups(labelled.time, 1 + int(predicted.time.max(initial=0)))
-    i, j = touching(extents[0] + margin, predicted.time, extents[1], frames)
-    couples = np.sort(pd.unique(predicted.track[i] * len(labelled.starts) + labelled.track[j]))
-    prediction, label = np.divmod(couples, len(labelled.starts))
+def _meeting(paths: Sides[Paths], cells: Sides[Ints], reach_m: float) -> tuple[Ints, Ints]:
+    """The couples of tracks that come within reach in some cell, a frame and class. Others have a greater error."""
+    (predicted, labelled), margin = paths, np.array([-1, -1, 1, 1]) * (reach_m + 1e-6)
+    track, other_track, others = predicted.track, labelled.track, np.tile(labelled.xy, 2)
+    by_cell, couples = Groups(cells.labels, 1 + int(cells.predictions.max(initial=0))), [np.empty(0, np.int64)]
+    for start in range(0, len(track), _POINTS_AT_ONCE):
+        part = slice(start, start + _POINTS_AT_ONCE)
+        i, j = touching(np.tile(predicted.xy[part], 2) + margin, cells.predictions[part], others, by_cell)
+        couples.append(pd.unique(track[part][i] * len(labelled.starts) + other_track[j]))
+    prediction, label = np.divmod(np.unique(np.concatenate(couples)), len(labelled.starts))
     return prediction, label
 
 
