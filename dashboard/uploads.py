@@ -4,19 +4,17 @@ import os
 import secrets
 import shutil
 import tempfile
-import zipfile
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 from weakref import WeakValueDictionary
 
-from bevlens.metrics.runtime import limits
+from bevlens.metrics.readers.files import archives
 from bevlens.metrics.runtime.errors import InputError, writing
 
 _PREFIX = "bevlens-upload-"
 _MOST_IDLE = 16
-_MOST_ZIPPED_FILES = limits.Limit(200_000, "files in one archive")
 
 
 class Upload:
@@ -24,37 +22,27 @@ class Upload:
 
     def __init__(self, files: Sequence[tuple[str, IO[bytes]]]) -> None:
         with writing(Path(tempfile.gettempdir())):
-            self.folder = tempfile.TemporaryDirectory(prefix=_PREFIX)
+            self._folder = tempfile.TemporaryDirectory(prefix=_PREFIX)
         # Whoever knows the paths may open them, and other users can list the temporary folder.
-        self._root = Path(self.folder.name, secrets.token_hex(8))
+        self._root = Path(self._folder.name, secrets.token_hex(8))
         self.paths = tuple(self._stored(number, *file) for number, file in enumerate(files))
         _alive[self.paths] = self
 
     def _stored(self, number: int, name: str, content: IO[bytes]) -> str:
         path = self._root / str(number) / Path(name.replace("\0", "")).name
         with writing(Path(name)):
+            if path.suffix.lower() == ".zip":
+                return str(archives.unpack(content, path.name, path.with_suffix("")))
             path.parent.mkdir(parents=True)
             with path.open("xb") as file:
                 shutil.copyfileobj(content, file)
-        return str(_unpacked(path) if path.suffix.lower() == ".zip" else path)
+        return str(path)
 
     def holds(self, path: str) -> bool:
         return Path(os.path.normpath(path)).is_relative_to(self._root)
 
     def shortened(self, message: str) -> str:
         return message.replace(f"{self._root}{os.sep}", "upload ")
-
-
-def _unpacked(path: Path) -> Path:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            _MOST_ZIPPED_FILES.check(len(archive.infolist()), path.name)
-            limits.UNPACKED_BYTES.check(sum(member.file_size for member in archive.infolist()), path.name)
-            archive.extractall(path.with_suffix(""))
-    except (zipfile.BadZipFile, OSError, RuntimeError, EOFError) as error:
-        raise InputError(f"cannot be unpacked: {error}.", path.name) from None
-    inside = [child for child in path.with_suffix("").iterdir() if child.name != "__MACOSX"]
-    return inside[0] if len(inside) == 1 and inside[0].is_dir() else path.with_suffix("")
 
 
 _alive: WeakValueDictionary[tuple[str, ...], Upload] = WeakValueDictionary()
@@ -74,8 +62,3 @@ def kept(paths: tuple[str, ...]) -> Upload | None:
     if (upload := find(paths)) and upload not in _latest:
         _latest.append(upload)
     return upload
-
-
-def delete_all() -> None:
-    for upload in list(_alive.values()):
-        upload.folder.cleanup()

@@ -21,8 +21,9 @@ if TYPE_CHECKING:
     from bevlens.metrics.project.file import Project
 
 _GAP = "   "
+_WIDTH = 100
 
-out = Console(width=None if sys.stdout.isatty() else 140, highlight=False)
+out = Console(width=None if sys.stdout.isatty() else _WIDTH, highlight=False)
 err = Console(stderr=True, soft_wrap=True, highlight=False)
 
 
@@ -37,6 +38,8 @@ def complain(message: str) -> None:
 
 def failed(error: Exception) -> int:
     """Say what went wrong, and return the exit status."""
+    if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):  # a library has wrapped it
+        return 130
     if os.environ.get("BEVLENS_DEBUG"):
         traceback.print_exception(error)
     is_known = isinstance(error, InputError | MemoryError | OSError)
@@ -100,7 +103,7 @@ def _fitting(columns: list[list[Text]], width: int) -> list[list[list[Text]]]:
 
 
 def _width() -> int:
-    return min(out.width, 140)
+    return min(out.width, _WIDTH)
 
 
 def check_outputs(project: "Project", *paths: Path | None) -> None:

@@ -1,6 +1,5 @@
 """`bevlens view`."""
 
-import os
 import time
 import webbrowser
 from functools import partial
@@ -13,7 +12,7 @@ import typer
 
 from bevlens.dashboard.cli import terminal
 from bevlens.dashboard.cli.flags import Flags, option_in, with_flags
-from bevlens.dashboard.launch import Launch
+from bevlens.dashboard.launch import Launch, located
 from bevlens.dashboard.server.access import Access
 
 _QUICK_LOAD_S = 2.0
@@ -42,16 +41,17 @@ def command(
     from bevlens.dashboard.server import start
     from bevlens.dashboard.server.guard import host_name
 
-    launch = Launch(tuple(str(path.absolute()) for path in paths or ()), flags.overrides)
+    launch = Launch(tuple(map(located, paths or ())), flags.overrides)
     prefix = start.configured_base_path() if base_path is None else base_path
     access = Access(host, unquote(prefix).strip("/"), tuple(map(host_name, allow_host or ())), not no_token)
-    loaded = Event()
+    loaded, failures = Event(), list[int]()
 
     def browse(url: str) -> None:
         time.sleep(0.2)  # the server listens just after it announces itself
         if launch.paths:
             loaded.wait(_QUICK_LOAD_S)  # most bad input ends the command before a tab opens
-        webbrowser.open(access.link(url, once=True))
+        if not failures:
+            webbrowser.open(access.link(url, once=True))
 
     def on_listening(port: int) -> None:
         _announce(access, port)
@@ -62,12 +62,15 @@ def command(
                 warnings = start.load_first(launch)
         except Exception as error:
             if main_thread().is_alive():  # else Ctrl+C has cut the load short
-                os._exit(terminal.failed(error))  # only the main thread can raise SystemExit, and it is serving
+                failures.append(terminal.failed(error))
+                start.stop()
         else:
             terminal.warn(warnings)
             loaded.set()
 
     start.serve(launch, access, port, on_listening, lambda refusal: terminal.warn([refusal]))
+    if failures:
+        raise typer.Exit(failures[0])
 
 
 def _announce(access: Access, port: int) -> None:

@@ -1,6 +1,7 @@
 // Range inputs that report during a drag. One request is in flight at a time and the latest value wins:
 // sending every input event would starve the page of repaints.
 const LOST_ECHO_MS = 1500;
+const SLOW_MS = 600;
 const REST_MS = 350;
 
 export default function ({ data, parentElement, setStateValue }) {
@@ -34,15 +35,20 @@ class Panel {
 
   receive(spec) {
     const answered = spec.seq === this.awaited;
+    // A restarted server takes its first run for the opening one, and passes over the move that caused it.
+    const isLost = this.unechoed && spec.session !== this.spec.session;
+    if (isLost) this.moved = { ...this.unechoed, ...this.moved };
+    if (isLost || spec.seq === this.lastSent) this.unechoed = null;
     // While live moves go on, a run of the script brings older positions than those on screen.
     if (!this.isLive && !this.resting) this.show(spec, answered || !this.awaited);
     this.spec = spec;
-    if (answered) requestAnimationFrame(() => this.release());
+    if (answered || isLost) requestAnimationFrame(() => this.release());
   }
 
   runScript() {
-    this.awaited = Date.now() + Math.random();
+    this.awaited = this.lastSent = Date.now() + Math.random();
     this.timeout = setTimeout(() => this.release(), LOST_ECHO_MS);
+    this.unechoed = { ...this.unechoed, ...this.moved };
     this.report("moved", { values: this.take() ?? {}, seq: this.awaited });
   }
 
@@ -81,10 +87,15 @@ class Panel {
     const values = this.take();
     this.asking = values;
     if (!values) return null;
+    const slow = setTimeout(() => document.body.classList.add("measuring"), SLOW_MS);
     return fetch(this.spec.live, { method: "POST", body: JSON.stringify({ group: this.spec.group, values }) })
       .then((response) => (response.ok ? response.json() : Promise.reject()))
       .catch(() => {
         this.moved = { ...values, ...this.moved };
+      })
+      .finally(() => {
+        clearTimeout(slow);
+        document.body.classList.remove("measuring");
       });
   }
 

@@ -48,7 +48,7 @@ def sliders(view: View, key: str, group: Group, name: str = "", *, mirrors: str 
             move(view, moved()["values"])
 
     def mount() -> None:
-        data = spec(view) | {"seq": moved()["seq"], "moves": view.channel.moves}
+        data = spec(view) | {"seq": moved()["seq"], "moves": view.channel.moves, "session": view.channel.token}
         if callable(group) and view.live_parts:
             view.live_parts[f".st-key-{key} .sliders"], view.live_moves[key] = spec, move
             data |= {"live": f"live/{view.channel.token}", "group": key}

@@ -6,9 +6,7 @@ It takes its order from standard input, answers once on standard output, and end
 import json
 import os
 import pickle
-import signal
 import sys
-from typing import NoReturn
 
 from bevlens.dashboard.server import start
 from bevlens.metrics.runtime.errors import InputError, explained
@@ -18,19 +16,19 @@ def serve() -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
 
-    def fail(error: Exception) -> NoReturn:
+    def fail(error: Exception) -> None:
         print(json.dumps({"error": explained(error), "is_input": isinstance(error, InputError)}), file=answers)
-        answers.close()
-        os._exit(3)
+        answers.flush()
 
     def on_listening(port: int) -> None:
         try:
             start.load_first(launch)
         except Exception as error:
             fail(error)
-        print("{}", file=answers, flush=True)
+        else:
+            print("{}", file=answers, flush=True)
         os.read(0, 1)
-        signal.raise_signal(signal.SIGTERM)
+        start.stop()
 
     try:
         launch, access, port = pickle.load(sys.stdin.buffer)

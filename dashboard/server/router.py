@@ -24,7 +24,10 @@ from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.memo import memoized
 
 HERE = Path(__file__).parent
-STYLE = "".join((HERE / name).read_text("utf-8") for name in ("../html/markup.css", "../html/failures.css", "page.css"))
+STYLE = "".join(
+    (HERE / name).read_text("utf-8")
+    for name in ("../html/markup.css", "../html/failures.css", "page.css", "connection.css")
+)
 LOGO = (HERE / "logo.svg").read_text("utf-8")
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable
@@ -14,7 +15,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from bevlens.dashboard import uploads, workspace
+from bevlens.dashboard import workspace
 from bevlens.dashboard.charts import plotly_script
 from bevlens.dashboard.launch import Launch, Overrides
 from bevlens.dashboard.server import internals, live
@@ -52,12 +53,12 @@ def serve(
     gc.disable()  # until `load_first` ends: starting makes a great many objects and no garbage
     # Answering a request takes the GIL many times, and would wait 5 ms for each while data loads or is scored.
     sys.setswitchinterval(0.0002)
+    announcer = threading.Thread(target=on_listening, args=(port,), daemon=True)
 
     @asynccontextmanager
     async def lifespan(app: st.App) -> AsyncIterator[None]:
-        threading.Thread(target=on_listening, args=(port,), daemon=True).start()
+        announcer.start()
         yield
-        uploads.delete_all()
 
     app = st.App(
         HERE / "app.py",
@@ -67,12 +68,24 @@ def serve(
         on_script_error=_show_error,
     )
     origins = [f"http://{name}" for name in access.allowed_hosts]
+
+    def on_stop(*_: object) -> None:
+        """The server stops at SIGTERM and then raises it again, which would end the process before it tidies up."""
+        if not announcer.ident:
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, on_stop)
     try:
         app.run(
             config=CONFIG | {"server.address": access.host, "server.port": port, "server.corsAllowedOrigins": origins}
         )
     except SystemExit:
         raise ResourceError(f"the server could not start on port {port}.") from None
+
+
+def stop() -> None:
+    """Make `serve` return. Call it from any thread, once the server listens."""
+    signal.raise_signal(signal.SIGTERM)
 
 
 def configured_base_path() -> str:
@@ -85,6 +98,7 @@ def load_first(launch: Launch) -> list[str]:
     # Imported once the server runs: components register with it, and the browser can load meanwhile.
     from bevlens.dashboard.server import router
     from bevlens.metrics.evaluation import evaluate, saved_subset
+    from bevlens.metrics.readers.table_columns import MissingColumns
 
     warnings: list[str] = []
     try:
@@ -94,6 +108,8 @@ def load_first(launch: Launch) -> list[str]:
             subset = launch.overrides.narrowed(saved_subset(loaded.study))
             for name in loaded.study.runs:
                 warnings += evaluate(loaded.study, run=name, subset=subset, **launch.overrides.thresholds).warnings
+    except MissingColumns as error:
+        warnings.append(f"{error} You can also point at the columns on the page.")
     finally:
         gc.freeze()  # or every full collection would search the loaded modules and data, and stall a slider
         gc.enable()

@@ -1,12 +1,12 @@
 """Choosing what to look at: a demo, paths on this machine, or uploads."""
 
-import os
 from pathlib import Path
 
 import streamlit as st
 
 from bevlens.dashboard import uploads, workspace
 from bevlens.dashboard.components import problems
+from bevlens.dashboard.launch import located
 from bevlens.dashboard.state import State
 from bevlens.demo_data import DEMOS
 from bevlens.metrics import InputError
@@ -49,7 +49,7 @@ def _by_path(state: State) -> None:
             # "Copy as path" on Windows adds quotes.
             paths = [line.strip().strip("\"'") for line in (labels, *predictions.splitlines()) if line.strip()]
             _check_sides(bool(labels.strip()), len(paths))
-            _open(state, tuple(map(_absolute, paths)))
+            _open(state, tuple(map(located, paths)))
 
 
 def _check_sides(has_labels: bool, count: int) -> None:
@@ -57,12 +57,6 @@ def _check_sides(has_labels: bool, count: int) -> None:
         raise InputError("Give labels, predictions or both.")
     if not has_labels and count > 1:
         raise InputError("Several runs need labels. Without labels, give one file of predictions.")
-
-
-def _absolute(path: str) -> str:
-    if "\0" in path:
-        raise InputError("A path cannot hold a NUL character.")
-    return str(Path(os.path.expanduser(path)).absolute())  # noqa: PTH111 (pathlib's raises for an unknown user)
 
 
 def _by_upload(state: State) -> None:
