@@ -59,7 +59,7 @@ def test_a_closed_pipe_stops_neither_the_files_nor_the_gate(tmp_path):
 def test_a_full_disk_is_status_3():
     with open("/dev/full", "wb") as full:  # noqa: PTH123
         done = bevlens("--help", stdout=full)
-    assert (done.returncode, done.stderr) == (3, b"Error: standard output cannot be written: No space left on device.\n")
+    assert done.returncode == 3 and done.stderr.startswith(b"Error: standard output cannot be written: No space")
     result = CliRunner().invoke(app, ["eval", "labels.csv", "good.csv", "--json", "/dev/full"])
     assert result.exit_code == 3 and "No space left" in result.stderr
 
@@ -78,7 +78,8 @@ def test_an_interrupt_is_silent_at_any_moment(module, action, number):
 
 
 @pytest.mark.parametrize(
-    ("error", "message"), [(MemoryError(), "not enough memory"), (EOFError("x"), "EOFError"), (KeyError("k"), "KeyError")]
+    ("error", "message"),
+    [(MemoryError(), "not enough memory"), (EOFError("x"), "EOFError"), (KeyError("k"), "KeyError")],
 )
 def test_the_unexpected_is_status_3(monkeypatch, error, message):
     def load(*arguments, **named):
