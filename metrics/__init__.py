@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from bevlens.metrics.evaluation import evaluate as evaluate
     from bevlens.metrics.evaluator import Evaluator as Evaluator
     from bevlens.metrics.runtime.errors import InputError as InputError
+    from bevlens.metrics.scoring.grids.layers import LayerResult as LayerResult
     from bevlens.metrics.scoring.grids.result import GridResult as GridResult
     from bevlens.metrics.scoring.objects.result import ObjectResult as ObjectResult
     from bevlens.metrics.scoring.roles import Outcome as Outcome
@@ -40,6 +41,7 @@ else:
         "evaluation": ["Evaluation", "evaluate"],
         "evaluator": ["Evaluator"],
         "runtime.errors": ["InputError"],
+        "scoring.grids.layers": ["LayerResult"],
         "scoring.grids.result": ["GridResult"],
         "scoring.objects.result": ["ObjectResult"],
         "scoring.roles": ["Outcome"],

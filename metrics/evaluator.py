@@ -13,7 +13,7 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.evaluation import Evaluation, evaluate
 from bevlens.metrics.project.file import Inputs, Project, checked_facts
-from bevlens.metrics.readers.frame_arrays import FrameRecord, as_array
+from bevlens.metrics.readers.frame_arrays import FrameRecord, Setup, as_array
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.scoring.task import Options
 from bevlens.metrics.study import Study, load
@@ -55,10 +55,11 @@ class Evaluator:
             int(key): str(each)
             for key, each in (classes.items() if isinstance(classes, Mapping) else enumerate(classes))
         }
-        self._collector = TASKS[task].collector(task, names, settings)
         tables = {"rules": rules, "conventions": conventions, "label_conventions": label_conventions}
         self._tables = {key: _own_table(table, task) for key, table in tables.items()}
-        self._thresholds = {**self._collector.thresholds, **_own_table(thresholds, task)}
+        declared = self._tables["conventions"], self._tables["label_conventions"]
+        setup = Setup(task, names, settings | _own_table(thresholds, task), declared, protocol and protocol.lower())
+        self._collector = TASKS[task].collector(setup)
         self._protocol, self._subset, self._pictures = protocol, subset, pictures and Path(pictures)
         self._records: dict[_Key, FrameRecord] = {}
         self._disputed: dict[_Key, None] = {}
@@ -123,7 +124,7 @@ class Evaluator:
             title=self.name,
             protocols=(self._protocol,) if self._protocol else (),
             companions={"pictures": self._pictures} if self._pictures else {},
-            thresholds={self.task: self._thresholds},
+            thresholds={self.task: dict(self._collector.thresholds)},
             rules={task: self._tables["rules"]},
             warnings=(
                 f"Frames came again with other predictions ({repeated}), and only their first count. "
@@ -135,7 +136,7 @@ class Evaluator:
 
     @property
     def _settings(self) -> object:
-        return self.task, self._collector, self._tables, self._thresholds, self._protocol, self._subset
+        return self._collector, self._tables, self._subset
 
     def _add(self, records: Sequence[tuple[_Key, FrameRecord]]) -> None:
         """All or nothing."""

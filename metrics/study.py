@@ -17,6 +17,7 @@ from bevlens.metrics.project.inputs import frames_of_both, read_side, require_ef
 from bevlens.metrics.project.one_side import with_other_side
 from bevlens.metrics.project.rules import own_rules
 from bevlens.metrics.protocols.protocol import NO_PROTOCOL, Official, Protocol, protocol_named
+from bevlens.metrics.readers.sensors.declared import declared_cameras
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.disk_cache import NO_CACHE, CacheKey
 from bevlens.metrics.runtime.errors import InputError, some_of
@@ -152,6 +153,7 @@ def load(
     chosen = [protocol_named(name.lower()) for name in project.protocols if name.lower() != NO_PROTOCOL]
     tables = with_known_frames(read_side(project.labels, project, None), project)
     require_effect(project, tables)
+    declared_cameras(project.cameras, project.file)
     protocols = _protocols(tables, chosen, implied=NO_PROTOCOL not in map(str.lower, project.protocols))
     runs = {name: _run(name, side, project, tables, protocols, chosen) for name, side in project.runs.items()}
     # Runs are compared under the same rules, so a protocol that one of them is meant for holds for all.

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bevlens.metrics.analysis.bootstrap.samples import GridSamples, ObjectSamples, RunSamples, TrackSamples
 from bevlens.metrics.analysis.changes import Changes, changes_between
-from bevlens.metrics.analysis.checks import boxes, grids, images, polylines, tracks
+from bevlens.metrics.analysis.checks import boxes, grids, images, layers, polylines, tracks
 from bevlens.metrics.analysis.checks.findings import Checked
 from bevlens.metrics.analysis.class_coverage import class_warnings
 from bevlens.metrics.analysis.object_table import object_table
@@ -25,9 +25,13 @@ from bevlens.metrics.readers.frame_arrays import (
     TRACK_ARRAYS,
     Collector,
     ObjectCollector,
+    Setup,
 )
+from bevlens.metrics.readers.grids.grid_arrays import layers_frame, masks_frame, occupancy_frame
 from bevlens.metrics.runtime.disk_cache import NO_CACHE, CacheKey
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.scoring.grids.collectors import GridCollector, LayerCollector
+from bevlens.metrics.scoring.grids.layers import LayerTask
+from bevlens.metrics.scoring.grids.reduced import grid_task, layer_task
 from bevlens.metrics.scoring.grids.task import GridTask
 from bevlens.metrics.scoring.objects.boxes import BOXES
 from bevlens.metrics.scoring.objects.image_boxes import IMAGES
@@ -69,18 +73,13 @@ class Derivation:
 class TaskKind:
     family: Family
     build: Callable[[Any, Any, Any], Task]  # of (labels, predictions, a protocol's rules or None)
-    # Of (its name, class names by number, other settings): how an `Evaluator` takes its frames.
-    collector: Callable[[str, Mapping[int, str], Options], Collector]
+    collector: Callable[[Setup], Collector]  # how an `Evaluator` takes its frames
     check: Callable[[Any], Checked] = lambda task: Checked()
     # Further checks that matter only under these thresholds.
     check_under: Callable[[Any, Options], Checked] = lambda task, options: Checked()
     derivation: Derivation | None = None
     # The keys of bevlens.toml for sensor files that can be shown with these labels.
     sensors: Callable[[Any], Iterable[str]] = lambda labels: ("lidar", "cameras")
-
-
-def _no_arrays(task: str, classes: Mapping[int, str], settings: Options) -> Collector:
-    raise InputError(f"{task} are read from files only.")
 
 
 def _pictures(labels: Table) -> Iterable[str]:
@@ -107,7 +106,8 @@ TASKS = {
     "polylines": TaskKind(
         OBJECTS, partial(ObjectTask, POLYLINES), partial(ObjectCollector, LINE_ARRAYS), polylines.check
     ),
-    "occupancy": TaskKind(GRIDS, GridTask, _no_arrays, grids.check),
+    "occupancy": TaskKind(GRIDS, grid_task, partial(GridCollector, occupancy_frame), grids.check),
+    "layers": TaskKind(GRIDS, layer_task, partial(LayerCollector, layers_frame), layers.check),
     "images": TaskKind(
         OBJECTS,
         partial(ObjectTask, IMAGES),
@@ -115,7 +115,7 @@ TASKS = {
         images.check,
         sensors=_pictures,
     ),
-    "masks": TaskKind(GRIDS, GridTask, _no_arrays, grids.check, sensors=_pictures),
+    "masks": TaskKind(GRIDS, grid_task, partial(GridCollector, masks_frame), grids.check, sensors=_pictures),
     "tracks": TaskKind(
         TRACKS,
         track_task,
@@ -138,6 +138,8 @@ class Tasks(dict[str, Task]):
         def __getitem__(self, name: Literal["boxes", "polylines", "images"]) -> ObjectTask: ...
         @overload
         def __getitem__(self, name: Literal["occupancy", "masks"]) -> GridTask: ...
+        @overload
+        def __getitem__(self, name: Literal["layers"]) -> LayerTask: ...
         @overload
         def __getitem__(self, name: Literal["tracks"]) -> TrackTask: ...
         @overload

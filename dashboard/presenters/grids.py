@@ -21,7 +21,7 @@ from bevlens.dashboard.presenters.base import Controls, FramePresenter, SliceTab
 from bevlens.dashboard.presenters.scenery import Scenery
 from bevlens.dashboard.state import State
 from bevlens.metrics import GridResult, Run
-from bevlens.metrics.analysis.slices.grids import GridSlices, grid_errors_by_frame
+from bevlens.metrics.analysis.slices.grids import GridSlices
 from bevlens.metrics.runtime.memo import memoized
 
 _TWO_CLASS_VIEWS = {"occupied_": "Free against occupied", "drivable_": "Drivable area, from above"}
@@ -148,7 +148,7 @@ class GridPresenter(FramePresenter):
         return SliceTable(GridSlices(self.result).table(dimension), f"n counts labelled cells; {self.threshold_text}")
 
     def errors_by_frame(self) -> pd.DataFrame:
-        return grid_errors_by_frame(self.result)
+        return self.result.errors_by_frame()
 
     @memoized(4)
     def cells(

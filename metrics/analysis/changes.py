@@ -13,7 +13,7 @@ from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.memo import memoized
-from bevlens.metrics.scoring.grids.result import GridResult
+from bevlens.metrics.scoring.grids.result import CellResult
 from bevlens.metrics.scoring.objects.matching import Claim, greedy_matches
 from bevlens.metrics.scoring.objects.pairs import Pairs, same_class_neighbours
 from bevlens.metrics.scoring.objects.result import ObjectResult
@@ -129,7 +129,7 @@ def changes_between(baseline: ObjectResult, candidate: ObjectResult) -> Changes:
 
 
 def frame_changes(
-    baseline: ObjectResult | GridResult, candidate: ObjectResult | GridResult, where: Condition | None = None
+    baseline: ObjectResult | CellResult, candidate: ObjectResult | CellResult, where: Condition | None = None
 ) -> pd.DataFrame:
     """The errors, FP and FN together, of each frame that changed, the most worsened first.
 
@@ -152,7 +152,7 @@ def _binned(result: ObjectResult, side: Side, dimension: str) -> tuple[tuple[str
     return bins, labels if side == "label" else predictions
 
 
-def _frame_errors(result: ObjectResult | GridResult, where: Condition | None) -> Ints:
+def _frame_errors(result: ObjectResult | CellResult, where: Condition | None) -> Ints:
     counts = result.frame_counts()[:, 1:]
     if where and where.dimension == CAUSE:
         counts = counts * (np.array(CELL_CAUSES) == where.bin)

@@ -15,6 +15,7 @@ from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE
+from bevlens.metrics.scoring.grids.layers import LayerResult
 from bevlens.metrics.scoring.grids.result import GridResult
 from bevlens.metrics.scoring.objects.result import ObjectResult
 from bevlens.metrics.scoring.task import Result
@@ -46,6 +47,15 @@ def _of_grids(result: GridResult) -> str:
     tp, _, fn = whole.class_counts_by_frame().T
     cls, frame = np.nonzero(tp + fn)
     return _digest(result.task.frames, frame, result.task.classes, cls, [(tp + fn)[cls, frame]])
+
+
+@label_digest.register
+def _of_layers(result: LayerResult) -> str:
+    labelled = (
+        result.task.whole.by_frame[..., 1, 0] * np.isin(np.arange(len(result.task.frames)), result.kept_frames)[:, None]
+    )
+    frame, cls = np.nonzero(labelled)
+    return _digest(result.task.frames, frame, result.task.classes, cls, [labelled[frame, cls]])
 
 
 @label_digest.register

@@ -49,6 +49,7 @@ class Grids:
     files: Sequence[Path]  # one for each frame
     load: Callable[[Path], Grid]  # a file's arrays as they are stored
     side_files: Sequence[Path] = ()  # any others that `load` reads
+    is_stored: bool = True  # False if `files` are mere names, by which nothing can be cached
     masks: tuple[str, ...] = ()
     has_probabilities: bool = False
     ignores_other_values: bool = False  # otherwise a value that the layout lacks is an error
@@ -160,6 +161,12 @@ class Grids:
         table = np.full(max(known) - min(known) + 1, _UNKNOWN, np.uint8)
         table[np.array(list(known)) - min(known)] = list(known.values())
         return min(known), table
+
+
+def stored_files(labels: Grids, predictions: Grids) -> list[Path]:
+    """All that their counts depend on; none unless both sides are stored."""
+    files = [*labels.files, *labels.side_files, *predictions.files]
+    return files if labels.is_stored and predictions.is_stored else []
 
 
 def way_of(load: Callable[[Path], Grid]) -> object:

@@ -64,11 +64,11 @@ class Project:
 
     @classmethod
     def of(
-        cls, labels: Input, predictions: Sequence[Input | Mapping[str, Input]] = (), *, or_map: bool = False
+        cls, labels: Input, predictions: Sequence[Input | Mapping[str, Input]] = (), *, may_lack_side: bool = False
     ) -> Self:
         """From labels and predictions, or from one bevlens.toml or its folder.
 
-        A mapping names its runs. `or_map` also takes what can only be viewed: a bevlens.toml with one side, or a
+        A mapping names its runs. `may_lack_side` also takes what can only be viewed: a bevlens.toml with one side, or a
         spatial-temporal map on its own, whose project has neither side.
         """
         unnamed = [_given(each) for each in predictions if not isinstance(each, Mapping)]
@@ -80,10 +80,10 @@ class Project:
         ]
         first, runs = _given(labels), [*zip(_run_names(unnamed), unnamed, strict=True), *named]
         if isinstance(first, Path) and not runs:
-            if or_map and first.suffix.lower() in MAP_FORMATS:
+            if may_lack_side and first.suffix.lower() in MAP_FORMATS:
                 return cls(Inputs({}), {}, first.name, companions={"stmap": first})
             file = first / FILE_NAME if os.path.isdir(first) else first  # noqa: PTH112 (never raises)
-            return cls.read(file, or_map=or_map)
+            return cls.read(file, may_lack_side=may_lack_side)
         if not runs:
             raise InputError("give predictions as well as labels.")
         if len(sides := {name: Inputs({"path": run}) for name, run in runs}) < len(runs):
@@ -121,7 +121,7 @@ class Project:
         return replace(self, runs={name: self.runs[name]}, run=name)
 
     @classmethod
-    def read(cls, path: Path, *, or_map: bool = False) -> Self:
+    def read(cls, path: Path, *, may_lack_side: bool = False) -> Self:
         if path.suffix.lower() != ".toml" or not os.path.isfile(path):  # noqa: PTH113 (never raises)
             raise InputError(f"found no {FILE_NAME} here. Give one, or both labels and predictions.", path)
         top = _Table(_document(path), path, "")
@@ -129,7 +129,7 @@ class Project:
             raise InputError(f"was written by a newer bevlens; this one reads format {FORMAT}.", path, field="format")
         warnings = top.unknown_keys(keys.TOP)
         labels, runs = top.of_files("labels"), top.of_files("runs", "runs.my_model")
-        if not (runs.values or (or_map and (labels.sources() or labels.paths(["stmap"])))):
+        if not (runs.values or (may_lack_side and (labels.sources() or labels.paths(["stmap"])))):
             raise InputError("names no run. Add a table such as [runs.my_model].", path, field="runs")
         sides = {name: runs.of_files(name) for name in runs.values}
         warnings += labels.unknown_keys(keys.LABELS) + [
@@ -141,7 +141,7 @@ class Project:
             subset.values, [each.name for each in fields(Subset)], "a key of a subset", subset.prefix, path
         )
         return cls(
-            labels=Inputs({}) if or_map and not labels.sources() else labels.side(),
+            labels=Inputs({}) if may_lack_side and not labels.sources() else labels.side(),
             runs={name: run.side() for name, run in sides.items()},
             title=top.get("title", str, path.resolve().parent.name),
             file=path,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,25 +13,15 @@ from bevlens.metrics.data.table import Table
 from bevlens.metrics.project.file import Input, Inputs, Project, names_a_project
 from bevlens.metrics.project.inputs import read_side
 from bevlens.metrics.protocols.protocol import NO_PROTOCOL
-from bevlens.metrics.readers.frame_arrays import InMemory
-from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.frame_arrays import Ready
 from bevlens.metrics.runtime.errors import InputError
 
 _CENTRED = "These boxes are in the world frame and come with no ego poses, so each frame is centred on its boxes."
 
 
-@dataclass(frozen=True, eq=False)
-class _Read(InMemory):
-    task: str
-    table: Table
-
-    def read(self, source: Source) -> Table:
-        return self.table
-
-
 def project_to_view(first: Input, others: Sequence[Input] = ()) -> Project:
     """As `Project.of`, but one side is enough."""
-    return Project.of(first, others, or_map=True) if others or names_a_project(first) else _project_of_one(first)
+    return Project.of(first, others, may_lack_side=True) if others or names_a_project(first) else _project_of_one(first)
 
 
 def _project_of_one(given: Input) -> Project:
@@ -66,7 +56,7 @@ def with_other_side(project: Project) -> Project:
 
 
 def _inputs(tables: dict[str, Table]) -> Inputs:
-    return Inputs({task: _Read(task, table) for task, table in tables.items()})
+    return Inputs({task: Ready(task, table) for task, table in tables.items()})
 
 
 def _emptied(tables: dict[str, Table]) -> dict[str, Table]:

@@ -19,7 +19,7 @@ from bevlens.metrics.scoring.tracks.measured import TrackRules
 NO_PROTOCOL = "none"
 # Each protocol's module, which lists it in `PROTOCOLS`. A module is imported only when it is used.
 MODULES = {
-    **{name: name for name in ("nuscenes", "kitti", "av2", "waymo", "openlane", "semantickitti", "coco")},
+    **{name: name for name in ("nuscenes", "kitti", "av2", "waymo", "openlane", "semantickitti", "coco", "bevfusion")},
     **dict.fromkeys(("occ3d", "openocc"), "occ3d"),
     **dict.fromkeys(("maptr", "streammapnet", "streammapnet_100x50", "hdmap"), "vector_maps"),
     **dict.fromkeys(("voc", "voc07"), "voc"),

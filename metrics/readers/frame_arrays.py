@@ -67,6 +67,27 @@ class InMemory(ABC):
     def read(self, source: Source) -> Table: ...
 
 
+@dataclass(frozen=True, eq=False)
+class Ready(InMemory):
+    """A table that was read already."""
+
+    task: str
+    table: Table
+
+    def read(self, source: Source) -> Table:
+        return self.table
+
+
+class Setup(NamedTuple):
+    """What an `Evaluator` is told about its task."""
+
+    task: str
+    class_names: Mapping[int, str]
+    settings: Mapping[str, Any]  # thresholds, and for grids the keys of their layout
+    conventions: tuple[Mapping[str, Any], Mapping[str, Any]]  # of the predictions, and of the labels
+    protocol: str | None
+
+
 class Collector(Protocol):
     """How a task takes frames from memory. Two with the same settings are equal."""
 
@@ -143,9 +164,11 @@ class ObjectRecord(NamedTuple):
 @dataclass(frozen=True)
 class ObjectCollector:
     geometry: Geometry
-    task: str
-    class_names: Mapping[int, str]
-    thresholds: Mapping[str, object]
+    setup: Setup
+
+    @property
+    def thresholds(self) -> Mapping[str, object]:
+        return self.setup.settings
 
     def record(self, labels: object, predictions: object, scene: str, frame: str) -> ObjectRecord:
         def side(given: object, name: str) -> FrameObjects:
@@ -162,8 +185,8 @@ class ObjectCollector:
         labels, predictions = [each.labels for each in records], [each.predictions for each in records]
         # Tracks in 3D are boxes with ids.
         is_3d = any(part.numbers.shape[1] > 4 for part in (*labels, *predictions))
-        task, geometry = ("boxes", BOX_ARRAYS) if is_3d else (self.task, self.geometry)
-        arrays = partial(ObjectArrays, task, geometry, frames, self.class_names)
+        task, geometry = ("boxes", BOX_ARRAYS) if is_3d else (self.setup.task, self.geometry)
+        arrays = partial(ObjectArrays, task, geometry, frames, self.setup.class_names)
         return arrays(predictions), arrays(labels)
 
 

@@ -63,9 +63,9 @@ def settings_of(source: Source) -> object:
 
 def read(source: Source) -> Boxes | Polylines:
     vocabulary = _vocabulary(source, partial(_known_under, source))
+    sheet, left_out = sheet_at(source, vocabulary)
     if not source.path.is_dir():
-        return _table(read_sheet(source.path, vocabulary), source)
-    sheet, repeats = shards.read_shards(source.path, _shards(source), vocabulary)
+        return _table(sheet, source)
     try:
         table = _table(sheet, source)
         table.check()
@@ -75,7 +75,15 @@ def read(source: Source) -> Boxes | Polylines:
         for file in _shards(source):  # alone, a shard names itself and its own row
             _table(Sheet.of(shards.read_shard(source.path, file), file, vocabulary), source).check()
         raise
-    return replace(table, origin=replace(table.origin, left_out={_REPEATED: repeats} if repeats else {}))
+    return replace(table, origin=replace(table.origin, left_out=left_out))
+
+
+def sheet_at(source: Source, vocabulary: Vocabulary) -> tuple[Sheet, dict[str, int]]:
+    """A file or a folder of shards, and the rows that are left out, by reason."""
+    if not source.path.is_dir():
+        return read_sheet(source.path, vocabulary), {}
+    sheet, repeats = shards.read_shards(source.path, _shards(source), vocabulary)
+    return sheet, {_REPEATED: repeats} if repeats else {}
 
 
 def from_dataframe(df: pd.DataFrame, source: Source) -> Boxes | Polylines:
@@ -165,10 +173,11 @@ def _polylines(sheet: Sheet, source: Source, column: str) -> Polylines:
     if is_static:
         placeholder = pa.chunked_array([pa.repeat(static_maps.STATIC, len(sheet))])
         sheet = replace(sheet, columns={**sheet.columns, "frame": placeholder})
-    shared = _objects(sheet, source, "polylines", [column], [], {"points": sheet.headers.get(column, column)})
+    shared = object_fields(sheet, source, "polylines", [column], [], {"points": sheet.headers.get(column, column)})
     found = read_lines(sheet, column)
     if found.holes:
         said = f"{sheet.path.name}: {found.holes:,} holes are not scored, since a polygon stands for its outer ring."
+        said += " To score areas, such as free space, list the file under layers in bevlens.toml."
         shared["origin"] = replace(shared["origin"], warnings=(said,))
     rows = Polylines(**shared, vertices=Vertices(found.points), span=np.zeros((len(sheet), 2), np.int64))
     lines = replace(rows if len(found.owner) == len(rows) else rows[found.owner], span=spans_of(found.counts))
@@ -195,7 +204,7 @@ def _boxes(sheet: Sheet, source: Source) -> Boxes:
     required = [*FOOTPRINT, *(QUATERNION if has_quaternion else ["yaw"])]
     has_velocity = sheet.has("vx") and sheet.has("vy")
     optional = ["z", "height", "vx", "vy"] if has_velocity else ["z", "height"]
-    shared = _objects(
+    shared = object_fields(
         sheet, source, "boxes", required, optional, {"yaw": ", ".join(QUATERNION)} if has_quaternion else {}
     )
 
@@ -215,12 +224,12 @@ def _boxes(sheet: Sheet, source: Source) -> Boxes:
     )
 
 
-def _objects(
+def object_fields(
     sheet: Sheet, source: Source, task: str, required: list[str], optional: list[str], field_names: dict[str, str]
 ) -> dict[str, Any]:
-    """The fields that boxes and polylines share."""
+    """The fields that all plain tables share. Only layers may do without scores."""
     required = ["frame", "class", *required]
-    if not source.is_labels and len(sheet):
+    if not source.is_labels and len(sheet) and (task != "layers" or sheet.has("score")):
         required.append("score")
     sheet.require_declared(declared_columns(source).get(task, {}), task)
     if not sheet.columns.keys() >= set(required):

@@ -25,7 +25,7 @@ from bevlens.metrics.readers.conventions import with_conventions
 from bevlens.metrics.readers.files import archives
 from bevlens.metrics.readers.files.pickles import is_pickle
 from bevlens.metrics.readers.files.remote import Url, fetched
-from bevlens.metrics.readers.grids import occ3d
+from bevlens.metrics.readers.grids import layer_polygons, occ3d
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.readers.tracks import ngsim
 from bevlens.metrics.readers.tracks.conventions import with_track_conventions
@@ -40,13 +40,14 @@ READERS = (
     *("boxes.av2", "boxes.waymo", "boxes.mmdet3d", "polylines.toolkit_lines", "grids.grid_lists", "boxes.openpcdet"),
     *("boxes.kitti", "boxes.lidar_text", "boxes.annotation_tools"),
     *("grids.occ3d", "grids.semantickitti", "images.voc", "images.yolo", "tracks.ngsim", "tracks.mot"),
-    *("grids.label_maps", "grids.plain_grids", "plain_tables"),
+    *("grids.label_maps", "grids.layer_rasters", "grids.plain_grids", "grids.layer_polygons", "plain_tables"),
 )
 _MOST_CHILDREN = 200
 # Conventions that a format's reader has applied by itself.
 _READING_KEYS = {
     (plain_tables.NAME, "boxes"): ("columns",),
     (plain_tables.NAME, "polylines"): ("columns", "window"),
+    (layer_polygons.NAME, "layers"): ("columns",),
     (ngsim.NAME, "tracks"): ("columns",),
 }
 
@@ -71,7 +72,8 @@ def read_url(url: Url, source: Source) -> list[Table]:
 
 
 def read_dataframe(df: pd.DataFrame, source: Source) -> Table:
-    reader = ngsim if ngsim.is_ngsim(ngsim.vocabulary(source).known(map(str, df.columns))) else plain_tables
+    is_ngsim = ngsim.is_ngsim(ngsim.vocabulary(source).known(map(str, df.columns)))
+    reader = ngsim if is_ngsim else layer_polygons if layer_polygons.is_wanted(source) else plain_tables
     return finished(reader.from_dataframe(df, source), source)
 
 

@@ -45,6 +45,7 @@ _WANTED = {
         ("scene", "z", "height", "vx", "vy", "track", "lidar_points", "ignore", *QUATERNION),
     ),
     "polylines": Wanted(("frame", "class", "geometry"), ("scene", "ignore")),
+    "layers": Wanted(("frame", "class", "geometry"), ("scene",)),
 }
 _DECLARABLE = {
     task: (*wanted.needed, "score", *wanted.optional, *(["points"] if task == "polylines" else []))
@@ -61,6 +62,7 @@ class MissingColumns(InputError):
         self.recognised = {name: header for name, header in sheet.headers.items() if name in COLUMNS.synonyms}
         score = () if is_labels else ("score",)
         self.wanted = {name: Wanted(each.needed + score, each.optional) for name, each in _WANTED.items()}
+        self.wanted["layers"] = Wanted(_WANTED["layers"].needed, _WANTED["layers"].optional + score)
         self.missing = tuple(name for name in required if name not in sheet.columns)
         example = ", ".join(f'{name} = "..."' for name in self.missing)
         if self.missing == ("score",):

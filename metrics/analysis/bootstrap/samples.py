@@ -20,7 +20,7 @@ from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.counts import rates
 from bevlens.metrics.scoring.grids.confusion import class_iou
-from bevlens.metrics.scoring.grids.result import GridResult
+from bevlens.metrics.scoring.grids.result import CellResult
 from bevlens.metrics.scoring.objects.matches import cached_matches
 from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 from bevlens.metrics.scoring.objects.result import ObjectResult
@@ -169,12 +169,12 @@ def _drawn_ap(
 
 @dataclass(frozen=True, eq=False)
 class GridSamples:
-    result: GridResult
+    result: CellResult
     drawn: Resampling
     class_metric = "IoU"
 
     @staticmethod
-    def units(results: Sequence[GridResult], frames: Frames) -> Units:
+    def units(results: Sequence[CellResult], frames: Frames) -> Units:
         return units_without_scenes(frames, grid_signals(results, frames))
 
     @property

@@ -8,7 +8,7 @@ import pandas as pd
 from bevlens.metrics.analysis.bootstrap.units import Signals
 from bevlens.metrics.data.arrays import Floats, Ints, ratio
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.scoring.grids.result import GridResult
+from bevlens.metrics.scoring.grids.result import CellResult
 from bevlens.metrics.scoring.objects.result import ObjectResult
 from bevlens.metrics.scoring.roles import Outcome
 
@@ -36,7 +36,7 @@ def object_signals(results: Sequence[ObjectResult], frames: Frames) -> Signals:
     return Signals(np.array(labels), np.array(errors), first_track)
 
 
-def grid_signals(results: Sequence[GridResult], frames: Frames) -> Signals:
+def grid_signals(results: Sequence[CellResult], frames: Frames) -> Signals:
     """Each class's labelled cells; and how each run's true and false cells differ."""
     before, *others = (each.class_counts_by_frame()[each.task.frames.locate(frames)].T for each in results)
     tp, _, fn = before

@@ -20,6 +20,7 @@ from bevlens.metrics.data.grids import oriented
 from bevlens.metrics.runtime.errors import some_of
 from bevlens.metrics.scoring.grids.confusion import class_counts, mean_iou
 from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE
+from bevlens.metrics.scoring.grids.measured import MeasuredCells
 from bevlens.metrics.scoring.grids.pairs import Cells
 from bevlens.metrics.scoring.grids.task import GridTask
 
@@ -35,8 +36,10 @@ class _Correction(NamedTuple):
 
 def check(task: GridTask) -> Checked:
     """Axes and classes are tried together, since a wrong one of either can make the other look mended."""
+    if not task.has_cells:
+        return Checked()
     result = task.score()
-    sample = _sample(task, result.frame_counts())
+    sample = [task.cells(frame) for frame in typical_frames(task, result.frame_counts(), FRAMES)]
     if sum(cells.labels.size for cells in sample) < FEWEST_CELLS:
         return Checked()
     tried = ("mirrored or exchanged axes", "inverted values" if len(task.layout.classes) == 2 else "class order")
@@ -44,7 +47,7 @@ def check(task: GridTask) -> Checked:
         return Checked(tried)
     # The counts of the whole set are at hand, so classes alone need no sample.
     by_class = _Correction(_AS_STORED, permuted_classes(result.matrix[:, :-1]))
-    matrices = {axes: _matrix(task, sample, axes) for axes in _orientations(sample)}
+    matrices = {axes: _matrix(task, sample, axes) for axes in orientations([cells.labels.shape for cells in sample])}
     corrections = [by_class, *(_Correction(axes, {}) for axes in matrices)]
     corrections += [_Correction(axes, permuted_classes(matrices[axes][:, :-1])) for axes in list(matrices)[1:]]
     best, best_fit = by_class, -1.0
@@ -64,19 +67,20 @@ def check(task: GridTask) -> Checked:
     return Checked(tried, [Finding(task.name, message, _conventions(task, best))])
 
 
-def _sample(task: GridTask, frame_counts: Ints) -> list[Cells]:
+def typical_frames(task: MeasuredCells, frame_counts: Ints, count: int) -> Ints:
     """Frames that fit typically, so that one odd frame raises nothing."""
     tp, fp, fn = frame_counts.T
     candidates = np.flatnonzero((task.pairs.prediction_of >= 0) & (tp + fn > 0) & (tp + fp > 0))
     ranked = candidates[np.argsort(tp[candidates] / (tp + fp + fn)[candidates])]
-    return [task.cells(frame) for frame in ranked[len(ranked) // 2 :][:FRAMES]]
+    typical: Ints = ranked[len(ranked) // 2 :][:count]
+    return typical
 
 
 def _conventions(task: GridTask, correction: _Correction) -> dict[str, Any]:
     """What to declare in place of what is declared."""
     conventions: dict[str, Any] = {}
     if correction.axes != _AS_STORED:
-        conventions["axes"] = ",".join(_composed(task.predictions.axes, correction.axes)).removesuffix(",z")
+        conventions["axes"] = ",".join(composed(task.predictions.axes, correction.axes)).removesuffix(",z")
     if correction.meant:
         names = task.layout.classes
         moves = {names[old]: names[new] for old, new in correction.meant.items()}
@@ -90,7 +94,7 @@ def _conventions(task: GridTask, correction: _Correction) -> dict[str, Any]:
 def _mistake(task: GridTask, correction: _Correction, matrix: Ints) -> str:
     names, parts = task.layout.classes, []
     if correction.axes != _AS_STORED:
-        parts.append(_described(task, correction.axes))
+        parts.append(described(task, correction.axes))
     if correction.meant and len(names) == 2:
         parts.append("The predictions look inverted, with {} for {}".format(*names))
     elif correction.meant:
@@ -99,9 +103,8 @@ def _mistake(task: GridTask, correction: _Correction, matrix: Ints) -> str:
     return ". ".join(parts)
 
 
-def _orientations(sample: Sequence[Cells]) -> Iterator[tuple[str, ...]]:
+def orientations(shapes: Sequence[tuple[int, ...]]) -> Iterator[tuple[str, ...]]:
     """The plainest come first, and so win ties."""
-    shapes = [cells.labels.shape for cells in sample]
     for (first, second), signs in product(permutations("xy"), product(("", "-"), repeat=2)):
         if first == "x" or all(shape[0] == shape[1] for shape in shapes):
             yield signs[0] + first, signs[1] + second, "z"
@@ -126,12 +129,12 @@ def _fit(task: GridTask, matrix: Ints, meant: dict[int, int]) -> float:
     return float(np.nan_to_num(mean_iou(class_counts(corrected)[task.class_ids])))
 
 
-def _composed(declared: Sequence[str], further: Sequence[str]) -> list[str]:
+def composed(declared: Sequence[str], further: Sequence[str]) -> list[str]:
     """The declaration that does both."""
     return [(axis[:-1] + declared["xyz".index(axis[-1])]).replace("--", "") for axis in further]
 
 
-def _described(task: GridTask, axes: Sequence[str]) -> str:
+def described(task: MeasuredCells, axes: Sequence[str]) -> str:
     names = ("rows", "columns", "") if task.pairs.is_image else "xyz"
     mirrored = " and ".join(name for name, axis in zip(names, axes, strict=True) if axis[0] == "-")
     parts = [f"{names[0]} and {names[1]} exchanged"] if axes[0][-1] == "y" else []

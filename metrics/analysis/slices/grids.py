@@ -1,6 +1,6 @@
 """Where occupancy grids and masks go wrong: by frame, by range and by any column of the frames."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -9,20 +9,13 @@ import pandas as pd
 from bevlens.metrics.analysis.slices.dimensions import RANGE_EDGES_M, Dimension, bin_table, frame_dimensions
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.runtime.limits import LARGEST_COORDINATE
-from bevlens.metrics.scoring.grids.confusion import class_counts, mean_iou
-from bevlens.metrics.scoring.grids.result import GridResult
-
-
-def grid_errors_by_frame(result: GridResult) -> pd.DataFrame:
-    """A row for each of the task's frames. The last column says how bad the frame is."""
-    _, fp, fn = result.frame_counts().T
-    worst = {"wrong_pixels": fp + fn} if result.task.pairs.is_image else {"wrongly_free_m2": result.wrongly_free_m2()}
-    return pd.DataFrame({"fp": fp, "fn": fn, **worst})
+from bevlens.metrics.scoring.grids.confusion import mean_iou
+from bevlens.metrics.scoring.grids.result import CellResult
 
 
 @dataclass(frozen=True)
 class GridSlices:
-    result: GridResult
+    result: CellResult
 
     @property
     def dimensions(self) -> dict[str, Dimension]:
@@ -31,7 +24,7 @@ class GridSlices:
 
     @property
     def titles(self) -> dict[str, str]:
-        own = {} if self.result.task.pairs.is_image else {"range": "Range"}
+        own = {"range": "Range"} if self.result.task.has_positions else {}
         return own | {name: each.title for name, each in self.dimensions.items()}
 
     def table(self, dimension: str) -> pd.DataFrame:
@@ -52,11 +45,9 @@ class GridSlices:
         return {name: by_frame[frames].sum(axis=0) for name, frames in self.frames_by_bin(dimension).items()}
 
     def _by_range(self) -> dict[str, Ints]:
-        task, settings, subset = self.result.task, self.result.settings, self.result.subset
-        nearest, furthest = subset.range_m or (0, LARGEST_COORDINATE)
+        nearest, furthest = self.result.subset.range_m or (0, LARGEST_COORDINATE)
         counts = {}
         for low, high in pairwise([nearest, *(edge for edge in RANGE_EDGES_M if nearest < edge < furthest), furthest]):
-            band = GridResult(task, settings, replace(subset, range_m=(low, high)))
             title = f"{low:g} to {high:g} m" if high < LARGEST_COORDINATE else f"{low:g} m or more"
-            counts[title] = class_counts(band.matrix)[band.chosen]
+            counts[title] = self.result.class_counts_within((low, high))
         return counts

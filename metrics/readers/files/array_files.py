@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from isal import igzip_lib, isal_zlib
@@ -26,6 +26,16 @@ _DAMAGE: tuple[Any, ...] = (  # isal's stubs do not declare its error as a class
     *(zipfile.BadZipFile, isal_zlib.error, zlib.error, struct.error, EOFError, RuntimeError),
     *(ValueError, SyntaxError, TokenError, TypeError, OverflowError),
 )
+
+
+class NamedArrays(Protocol):
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def names(self) -> list[str]: ...
+
+    def __getitem__(self, name: str) -> NDArray[Any]: ...
 
 
 class ArrayFile:

@@ -52,7 +52,7 @@ def read(source: Source) -> Grids:
     if labels is None:
         if known is None or declared.classes or declared.values or declared.colours or declared.ignore is not None:
             known, warnings = label_classes(declared, TASK, files, load)
-        layout = _with_background(known, declared)
+        layout = with_background(known, declared)
     elif labels.layout.classes == cityscapes.BY_TRAIN_ID.classes and not (declared.classes or declared.values):
         layout = cityscapes.layout_holding(values_in(files, load))
     else:
@@ -76,7 +76,7 @@ def _has_colours(layout: GridLayout) -> bool:
     return max(layout.values) >= FIRST_COLOUR
 
 
-def _with_background(layout: GridLayout, declared: Declared) -> GridLayout:
+def with_background(layout: GridLayout, declared: Declared) -> GridLayout:
     """The background is scored like any class. It only decides what the overlay calls false or missed."""
     if declared.background is not None:
         return replace(layout, free=class_id(layout, declared.background, f"{TASK}.background"))

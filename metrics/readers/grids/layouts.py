@@ -1,7 +1,7 @@
 """The layout of plain grids and label maps: what bevlens.toml declares, and for the rest what the files hold."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
@@ -46,7 +46,7 @@ _Byte = Annotated[int, msgspec.Meta(ge=0, le=255)]
 
 
 class Declared(msgspec.Struct):
-    """The [occupancy] or [masks] table. A class is referred to by its name or by its value in the files."""
+    """The [occupancy], [layers] or [masks] table. A class is referred to by its name or by its value in the files."""
 
     classes: list[str] = []
     values: list[_Value] = []
@@ -64,18 +64,23 @@ class Declared(msgspec.Struct):
 _SHARED_KEYS = ("classes", "values", "ignore")
 KEYS = {
     "occupancy": (*_SHARED_KEYS, "free", "drivable", "voxel_size", "origin", "shape", "ray_origins"),
+    "layers": ("classes", "voxel_size", "origin"),
     "masks": (*_SHARED_KEYS, "colours", "background"),
 }
 
 
 def declared_for(task: str, source: Source) -> Declared:
+    return declared_in(source.layouts.get(task, {}), task, SETTINGS_FILE)
+
+
+def declared_in(table: Mapping[str, object], task: str, file: str | None) -> Declared:
     try:
-        declared = msgspec.convert(source.layouts.get(task, {}), Declared)
+        declared = msgspec.convert(table, Declared)
     except msgspec.ValidationError as error:
-        raise InputError(f"{error}.".replace("$.", ""), SETTINGS_FILE, field=task) from None
+        raise InputError(f"{error}.".replace("$.", ""), file, field=task) from None
     if declared.values and declared.colours:
-        raise InputError("give values or colours, not both.", SETTINGS_FILE, field=f"{task}.colours")
-    limits.GRID_CELLS.check(math.prod(declared.shape or ()), SETTINGS_FILE)
+        raise InputError("give values or colours, not both.", file, field=f"{task}.colours")
+    limits.GRID_CELLS.check(math.prod(declared.shape or ()), file)
     return declared
 
 
@@ -145,6 +150,15 @@ def label_classes(
     warning = f"Cells labelled {some_of(unscored)} are not scored. To score them, set ignore = [] under [{task}]."
     layout = GridLayout(classes=names, values=tuple(values), ignore=ignore, is_named=is_named)
     return layout, (warning,) if unscored else ()
+
+
+def named_classes(declared: Declared, task: str, unnamed: tuple[str, ...]) -> GridLayout:
+    """Where there are no files to find the classes in."""
+    names = tuple(declared.classes) or unnamed
+    values = tuple(declared.values) or tuple(range(len(names)))
+    _require_distinct(names, values, task)
+    ignore = [value for value in _IGNORE if value not in values] if declared.ignore is None else listed(declared.ignore)
+    return GridLayout(classes=names, values=values, ignore=tuple(ignore))
 
 
 def predicted_classes(labels: GridLayout, files: Sequence[Path], load: Callable[[Path], Grid]) -> GridLayout:

@@ -65,15 +65,7 @@ def _labels(source: Source) -> Grids:
     masks = tuple(sorted(first.masks))
     is_openocc = not masks and bool({"instances", "flow"} & set(array_file(files[0]).names))
     classes = _OPENOCC_CLASSES if is_openocc else CLASSES
-    known = GridLayout(
-        shape=_SHAPE,
-        voxel_size=(0.4, 0.4, 0.4),
-        origin=(-40.0, -40.0, -1.0),
-        classes=classes,
-        values=tuple(range(len(classes))),
-        ignore=(255,),
-        free=classes.index("free"),
-    )
+    known = layout_with(classes)
     layout = adjusted(known, declared_for(TASK, source))
     name, protocol = ("OpenOcc v2", "openocc") if is_openocc else (NAME, "occ3d")
     is_benchmark = scores_alike(layout, known)
@@ -85,6 +77,18 @@ def _labels(source: Source) -> Grids:
         load=label_grid,
         masks=masks,
         ignores_other_values=is_benchmark,
+    )
+
+
+def layout_with(classes: tuple[str, ...]) -> GridLayout:
+    return GridLayout(
+        shape=_SHAPE,
+        voxel_size=(0.4, 0.4, 0.4),
+        origin=(-40.0, -40.0, -1.0),
+        classes=classes,
+        values=tuple(range(len(classes))),
+        ignore=(255,),
+        free=classes.index("free"),
     )
 
 

@@ -14,7 +14,7 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.grid_layout import GridLayout, centred
 from bevlens.metrics.data.grids import Grid, Grids, size_text
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.files.array_files import ArrayFile, array_file
+from bevlens.metrics.readers.files.array_files import NamedArrays, array_file
 from bevlens.metrics.readers.grids import sparse_grids
 from bevlens.metrics.readers.grids.folders import frames_of, holds_frames, is_this_side, named_like, tree_files
 from bevlens.metrics.readers.grids.layouts import (
@@ -66,11 +66,12 @@ def labels(source: Source, files: Sequence[Path], frames: Frames) -> Grids:
     if is_unsure and len(np.unique(first.values[first.values != 255])) <= 2:
         raise InputError(
             f"its array is {size_text(shape)}, which may be [layers, H, W] of a BEV segmentation or voxels as "
-            f"[z, y, x]. Overlapping layers are not scored as occupancy. For voxels, {_AXES_ADVICE}",
+            "[z, y, x]. For layers, name them in a layers.txt beside the folder, one to a line, or list the folder "
+            f"under layers in bevlens.toml. For voxels, {_AXES_ADVICE}",
             files[0],
         )
     layout, warnings = label_classes(declared, TASK, files, _label_values)
-    layout = _placed(_with_meanings(layout, declared, first.values), declared, shape)
+    layout = placed_layout(with_meanings(layout, declared, first.values), declared, shape)
     if is_unsure:
         warnings += (f"Grids of {size_text(shape)} are read as [x, y, z]. If they are [z, y, x], {_AXES_ADVICE}",)
     origin = Origin(source.path, NAME, TASK, lists_frames=True, warnings=_assumptions(layout, declared) + warnings)
@@ -82,7 +83,11 @@ def may_be_layers(shape: tuple[int, ...]) -> bool:
     return len(shape) == 3 and shape[0] <= _MOST_LAYERS and min(shape[1:]) >= max(2 * shape[0], 8)
 
 
-def predicted_array(file: ArrayFile) -> NDArray[Any]:
+def labelled_array(file: NamedArrays) -> NDArray[Any]:
+    return file[_grid_key(file, _LABEL_KEYS)]
+
+
+def predicted_array(file: NamedArrays) -> NDArray[Any]:
     return file[_grid_key(file, _PREDICTION_KEYS)]
 
 
@@ -102,7 +107,7 @@ def predictions(
         if layout.shape and layout.shape[2] > 1 and sparse_grids.has_voxel_rows(values):
             return Grid(sparse_grids.dense(values, layout, path))
         is_flattened = layout.shape and values.shape == (math.prod(layout.shape),)
-        return Grid(_volume(values.reshape(layout.shape) if is_flattened else values, path))
+        return Grid(volume(values.reshape(layout.shape) if is_flattened else values, path))
 
     frames, warnings = (frames, ()) if labelled is None else named_like(frames, labelled.frames)
     has_probabilities = _are_probabilities(files, load)
@@ -143,23 +148,25 @@ def _listed_voxels(path: Path, layout: GridLayout, zero_is_ignored: bool) -> Gri
 
 
 def label_grid(path: Path) -> Grid:
-    file = array_file(path)
-    key = _grid_key(file, _LABEL_KEYS)
-    values = _volume(file[key], path)
+    return grid_of_labels(array_file(path))
+
+
+def grid_of_labels(file: NamedArrays) -> Grid:
+    key, path = _grid_key(file, _LABEL_KEYS), file.path
+    values = volume(file[key], path)
     names = [name for name in file.names if name != key and _is_mask(name)]
-    masks = {name.removeprefix("mask_").removesuffix("_mask"): _non_zero(_volume(file[name], path)) for name in names}
+    masks = {name.removeprefix("mask_").removesuffix("_mask"): _non_zero(volume(file[name], path)) for name in names}
     # A flat mask holds for whole columns.
     tall = {name: mask.repeat(values.shape[2], 2) for name, mask in masks.items() if mask.shape[2] < values.shape[2]}
     return Grid(values, masks | {name: mask for name, mask in tall.items() if mask.shape == values.shape})
 
 
 def _label_array(path: Path) -> NDArray[Any]:
-    file = array_file(path)
-    return file[_grid_key(file, _LABEL_KEYS)]
+    return labelled_array(array_file(path))
 
 
 def _label_values(path: Path) -> Grid:
-    return Grid(_volume(_label_array(path), path))
+    return Grid(volume(_label_array(path), path))
 
 
 def _non_zero(mask: NDArray[Any]) -> NDArray[np.bool_]:
@@ -171,7 +178,7 @@ def _is_mask(key: str) -> bool:
     return key.startswith("mask") or key.endswith("mask") or key in _MASK_KEYS
 
 
-def _grid_key(file: ArrayFile, known: Sequence[str]) -> str:
+def _grid_key(file: NamedArrays, known: Sequence[str]) -> str:
     others = [name for name in file.names if not _is_mask(name)] or file.names
     keys = [key for key in known if key in others] or (others if len(others) == 1 else [])
     if not keys:
@@ -180,7 +187,7 @@ def _grid_key(file: ArrayFile, known: Sequence[str]) -> str:
     return keys[0]
 
 
-def _volume(values: NDArray[Any], path: Path) -> NDArray[Any]:
+def volume(values: NDArray[Any], path: Path) -> NDArray[Any]:
     values = values[0] if values.ndim == 4 and len(values) == 1 else values
     if values.ndim not in (2, 3) or not values.size:
         problem = f"its array is {size_text(values.shape) or 'one number'}; a grid is indexed [x, y, z] or [x, y]."
@@ -201,7 +208,7 @@ def _are_probabilities(files: Sequence[Path], load: Callable[[Path], Grid]) -> b
     return True
 
 
-def _with_meanings(layout: GridLayout, declared: Declared, first: NDArray[Any]) -> GridLayout:
+def with_meanings(layout: GridLayout, declared: Declared, first: NDArray[Any]) -> GridLayout:
     if declared.free is not None:
         free = class_id(layout, declared.free, f"{TASK}.free")
     elif named := ids_named(layout, *FREE_NAMES):
@@ -217,7 +224,7 @@ def _with_meanings(layout: GridLayout, declared: Declared, first: NDArray[Any]) 
     return with_drivable(replace(layout, free=free), declared)
 
 
-def _placed(layout: GridLayout, declared: Declared, shape: tuple[int, ...]) -> GridLayout:
+def placed_layout(layout: GridLayout, declared: Declared, shape: tuple[int, ...]) -> GridLayout:
     """Centred on the vehicle, unless it is declared otherwise."""
     layout = placed(replace(layout, shape=shape, voxel_size=(DEFAULT_VOXEL_M,) * 3), declared)
     return placed(replace(layout, origin=centred(shape, layout.voxel_size)), declared)

@@ -1,12 +1,13 @@
 """Occupancy grids or label maps, counted once and scored under any mask, height band, range and threshold."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, NamedTuple
 
 import numpy as np
 from msgspec import Meta, Struct
 
-from bevlens.metrics.data.grids import GRID_PACKING, Grids, way_of
+from bevlens.metrics.data.grids import GRID_PACKING, Grids, stored_files, way_of
 from bevlens.metrics.runtime import disk_cache
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.memo import memoized
@@ -36,35 +37,47 @@ class GridSettings(NamedTuple):
     tolerance: float | None
 
 
-class MeasuredGrids(Measured):
-    """`classes` are those that mIoU averages: all of a label map's, and a grid's without free space."""
+class MeasuredCells(Measured):
+    """What the tasks of the grid family share: two sides whose frames are paired, and read as they are needed."""
 
     headline = "mIoU"
+    has_cells = True  # False where only their counts were kept
 
-    def __init__(self, labels: Grids, predictions: Grids, rules: GridRules | None = None) -> None:
+    def __init__(self, labels: Grids, predictions: Grids) -> None:
         self.name, self.labels, self.predictions = labels.origin.task, labels, predictions
         self.pairs = pairs = GridPairs(labels, predictions)
-        self.frames, self.layout, self.masks = pairs.frames, pairs.layout, pairs.masks
+        self.frames, self.layout = pairs.frames, pairs.layout
         self.has_probabilities, self.has_positions = pairs.has_probabilities, not pairs.is_image
-        scored = Sides(int(np.count_nonzero(pairs.prediction_of >= 0)), len(self.frames))
+        scored = {predictions: pairs.prediction_of, labels: pairs.label_of}
         self.rows = Sides(
-            *(RowCount.of(side, len(side) - n) for side, n in zip((predictions, labels), scored, strict=True))
+            *(RowCount.of(side, len(side) - int((scored[side] >= 0).sum())) for side in (predictions, labels))
         )
+
+    @cached_property
+    def furthest_m(self) -> float:
+        return float(np.linalg.norm(self.layout.columns_xy, axis=-1).max())
+
+
+class MeasuredGrids(MeasuredCells):
+    """`classes` are those that mIoU averages: all of a label map's, and a grid's without free space."""
+
+    def __init__(self, labels: Grids, predictions: Grids, rules: GridRules | None = None) -> None:
+        super().__init__(labels, predictions)
+        pairs, self.masks = self.pairs, self.pairs.masks
         self.class_ids = np.array(
             [i for i in range(len(self.layout.classes)) if pairs.is_image or i != self.layout.free], int
         )
         self.classes = tuple(self.layout.classes[i] for i in self.class_ids)
         own_mask = "camera" if "camera" in self.masks else (*self.masks, NO_MASK)[0]
         self.default_mask = self._known_mask((rules and rules.mask) or own_mask)
-        self.furthest_m = float(np.linalg.norm(self.layout.columns_xy, axis=-1).max())
         meaning = [
             (side.origin.format, way_of(side.load), side.layout, side.axes, side.renamed)
             for side in (labels, predictions)
         ]
         self.whole, self.counts_key = disk_cache.cached_by_files(
             (meaning, pairs.label_of.tolist(), pairs.prediction_of.tolist()),
-            [*labels.files, *labels.side_files, *predictions.files],
-            lambda: tally(pairs, Region(), np.arange(len(self.frames))),
+            stored_files(labels, predictions),
+            lambda: self.count(Region()),
             packing=GRID_PACKING,
         )
         self.warnings = [*pairs.warnings, *self._unclassed_warning()]
@@ -96,9 +109,12 @@ class MeasuredGrids(Measured):
         """The counts of a region. Any but the whole data set means reading its files again, once."""
         return self.whole if region == Region() else self._recounted(region)
 
+    def count(self, region: Region) -> Tally:
+        return tally(self.pairs, region, np.flatnonzero(region.subset.keeps_frames(self.frames)))
+
     @memoized(6)
     def _recounted(self, region: Region) -> Tally:
-        return tally(self.pairs, region, np.flatnonzero(region.subset.keeps_frames(self.frames)))
+        return self.count(region)
 
     def _known_mask(self, name: str) -> str:
         if name not in (*self.masks, NO_MASK):

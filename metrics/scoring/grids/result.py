@@ -1,5 +1,6 @@
 """A grid task under one choice of mask, height band, threshold and subset."""
 
+from abc import abstractmethod
 from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property
@@ -22,7 +23,7 @@ from bevlens.metrics.scoring.grids.confusion import (
     two_classes,
 )
 from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, LEVELS, Region, Tally, bands_within, level_of
-from bevlens.metrics.scoring.grids.measured import GridSettings, MeasuredGrids
+from bevlens.metrics.scoring.grids.measured import GridSettings, MeasuredCells, MeasuredGrids
 from bevlens.metrics.scoring.grids.pairs import NO_MASK
 from bevlens.metrics.scoring.roles import Outcome
 from bevlens.metrics.scoring.task import OUTSIDE_SUBSET, Result, RowCount, Sides
@@ -39,7 +40,41 @@ class CellOutcome(IntEnum):
     WRONG_CLASS = 6  # a false positive of one class and a miss of another
 
 
-class GridResult(Result):
+class CellResult(Result):
+    """A result of the grid family: counts of cells, by frame and class."""
+
+    task: MeasuredCells
+
+    @cached_property
+    def kept_frames(self) -> Ints:
+        return np.flatnonzero(self.subset.keeps_frames(self.task.frames))
+
+    def rows(self) -> Sides[RowCount]:
+        outside = ~self.subset.keeps_frames(self.task.frames)
+        counts = (
+            (outside & (self.task.pairs.prediction_of >= 0)).sum(),
+            (outside & (self.task.pairs.label_of >= 0)).sum(),
+        )
+        return Sides(*(rows.leaving({OUTSIDE_SUBSET: int(n)}) for rows, n in zip(self.task.rows, counts, strict=True)))
+
+    @abstractmethod
+    def frame_counts(self, frames: Ints | None = None) -> Ints:
+        """(frames, 3): TP, FP and FN. To stay instant, they do not follow height, range or sector."""
+
+    @abstractmethod
+    def class_counts_by_frame(self) -> Ints:
+        """(frames, task.classes, 3). They follow every control, which may mean reading the files again, once."""
+
+    @abstractmethod
+    def class_counts_within(self, range_m: tuple[float, float]) -> Ints:
+        """(chosen classes, 3), for another range."""
+
+    @abstractmethod
+    def errors_by_frame(self) -> pd.DataFrame:
+        """FP, FN and a last column that says how bad each of the task's frames is."""
+
+
+class GridResult(CellResult):
     """Masks, heights, hundredths of probability and ranges in steps of 5 m are sums. Other subsets are recounted."""
 
     task: MeasuredGrids
@@ -60,11 +95,6 @@ class GridResult(Result):
         """Which ids of the layout are scored classes within the subset."""
         classes = self.task.layout.classes
         return np.isin(np.arange(len(classes)), self.task.class_ids) & self.subset.keeps_classes(classes)
-
-    def rows(self) -> Sides[RowCount]:
-        outside = ~self.subset.keeps_frames(self.task.frames)
-        counts = (outside & (self.task.pairs.prediction_of >= 0)).sum(), outside.sum()
-        return Sides(*(rows.leaving({OUTSIDE_SUBSET: int(n)}) for rows, n in zip(self.task.rows, counts, strict=True)))
 
     def headline_metrics(self) -> dict[str, float]:
         """The summary without boundary F1, which reads the files when it is first asked for."""
@@ -110,25 +140,26 @@ class GridResult(Result):
         return cells.labels, predictions, np.where(scored, outcome, np.uint8(CellOutcome.IGNORED))
 
     def frame_counts(self, frames: Ints | None = None) -> Ints:
-        """(frames, 3): TP, FP and FN cells, without free space or background.
-
-        They follow mask, classes, scenes, frames and the threshold to a hundredth. To stay instant, they do not
-        follow height, range or sector.
-        """
+        """Without free space or background, and with the threshold to a hundredth."""
         counted = self.chosen & (np.arange(len(self.chosen)) != self.task.layout.free)
         which = np.arange(len(self.task.frames)) if frames is None else frames
         counts = self._class_counts(self.task.whole.by_frame[which, self._mask])[:, counted].sum(axis=1)
         return np.where(np.isin(which, self.kept_frames)[:, None], counts, 0)
 
     def class_counts_by_frame(self) -> Ints:
-        """(frames, task.classes, 3): TP, FP and FN. `confusion.mean_iou` turns any sum of them into mIoU.
-
-        They follow every control, so a height band, range or sector means reading the files again, once.
-        """
         counts = np.zeros((len(self.task.frames), len(self.chosen), 3), np.int64)
         counted, rows = self._by_frame(replace(self.subset, classes=()), self._exact_score)
         counts[self.kept_frames] = self._class_counts(counted.by_frame[rows, self._mask])
         return (counts * self.chosen[:, None])[:, self.task.class_ids]
+
+    def class_counts_within(self, range_m: tuple[float, float]) -> Ints:
+        band = GridResult(self.task, self.settings, replace(self.subset, range_m=range_m))
+        return class_counts(band.matrix)[band.chosen]
+
+    def errors_by_frame(self) -> pd.DataFrame:
+        _, fp, fn = self.frame_counts().T
+        worst = {"wrong_pixels": fp + fn} if self.task.pairs.is_image else {"wrongly_free_m2": self.wrongly_free_m2()}
+        return pd.DataFrame({"fp": fp, "fn": fn, **worst})
 
     def wrongly_free_m2(self) -> Floats:
         """For each frame, the area seen from above over which some occupied cell is called free.
@@ -225,10 +256,6 @@ class GridResult(Result):
             CellOutcome.FREE: is_empty[label] & is_empty[prediction],
         }
         return np.select(list(cases.values()), list(cases), CellOutcome.IGNORED).astype(np.uint8).ravel()
-
-    @cached_property
-    def kept_frames(self) -> Ints:
-        return np.flatnonzero(self.subset.keeps_frames(self.task.frames))
 
     @cached_property
     def _layers(self) -> range:
