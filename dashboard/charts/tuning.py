@@ -76,6 +76,14 @@ def ap_against_threshold(
     return make_chart(traces, xaxis=across, yaxis=axis(**_SHARE), shapes=_mark(threshold), hovermode=hovermode)
 
 
+def iou_against_score(iou: pd.DataFrame, now: pd.DataFrame, colours: Mapping[str, str]) -> Chart:
+    """A line for each layer in `colours`, with a dot at its `score` and `IoU` in `now`."""
+    traces = [_line(iou.index, iou[name], name, colour) for name, colour in colours.items()]
+    dots = [operating_point(now["score"][name], now["IoU"][name], colour) for name, colour in colours.items()]
+    across = axis("Probability threshold", range=[0, 1], nticks=6)
+    return make_chart(traces, xaxis=across, yaxis=axis("IoU", **_SHARE), shapes=dots, hovermode="x unified")
+
+
 def f1_heat_map(grid: pd.DataFrame, measure: Measure, score: float, threshold: float) -> Chart:
     """`grid` comes from `ThresholdSweep.f1_grid`."""
     scores, values = grid.columns.to_numpy(float), grid.index.to_numpy(float)

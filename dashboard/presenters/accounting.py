@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bevlens.dashboard.presenters.tasks import GRID_STYLES
+from bevlens.dashboard.presenters.tasks import GRID_STYLES, LAYER_STYLES
 from bevlens.metrics.scoring.task import RowCount, Sides
 
 
@@ -12,7 +12,7 @@ def left_out_text(rows: RowCount) -> str:
 
 
 def counted_unit(task: str) -> str:
-    return "frames" if task in GRID_STYLES else "rows"
+    return "frames" if task in GRID_STYLES | LAYER_STYLES else "rows"
 
 
 def row_lines(task: str, rows: Sides[RowCount]) -> Iterator[str]:

@@ -11,7 +11,7 @@ import pandas as pd
 from bevlens.dashboard import terms
 from bevlens.dashboard.charts.curves import CurveAndPoint
 from bevlens.dashboard.charts.scene import cameras
-from bevlens.dashboard.charts.scene.cells import ColouredCells
+from bevlens.dashboard.charts.scene.cells import PaintedCells
 from bevlens.dashboard.charts.scene.drawing import Drawing, Layers
 from bevlens.dashboard.charts.slices import slice_bars
 from bevlens.dashboard.controls import Choice, Slider
@@ -21,9 +21,10 @@ from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.scenery import Scenery
 from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.dashboard.state import State
-from bevlens.metrics import GridResult, ObjectResult, Result, Run, Subset
+from bevlens.metrics import ObjectResult, Result, Run, Subset
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.protocols.protocol import Official
+from bevlens.metrics.scoring.grids.result import CellResult
 
 
 class SliceTable(NamedTuple):
@@ -114,6 +115,10 @@ class Presenter(ABC):
         tiles = zip(shown, markup.live_tiles(self.name, metrics, shown), strict=True)
         return [tile._replace(title=self.metric_title(key)) for key, tile in tiles]
 
+    def tuned_tiles(self) -> list[Tile]:
+        """The Tune page's headline."""
+        return self.live_tiles(self.summary, (self.result.task.headline, *self.style.card_metrics))
+
     def metric_title(self, key: str) -> str:
         """With its threshold, where it could be taken for a benchmark's metric."""
         return terms.title(key)
@@ -148,7 +153,7 @@ class Presenter(ABC):
 class FramePresenter(Presenter):
     """A task that is scored and drawn frame by frame. A `frame` is a position in `study.frames`."""
 
-    result: ObjectResult | GridResult
+    result: ObjectResult | CellResult
     counted_unit = ""  # such as "cells"; empty for objects
 
     @abstractmethod
@@ -168,7 +173,7 @@ class FramePresenter(Presenter):
 
     def cells(
         self, frame: int, mode: str, boxed: tuple[str, ...] = (), is_backdrop: bool = False
-    ) -> ColouredCells | None:
+    ) -> PaintedCells | None:
         return None
 
     def scene_sliders(self, state: State) -> list[Slider]:

@@ -1,5 +1,6 @@
 """The presenter of occupancy grids and masks."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -10,7 +11,7 @@ import pandas as pd
 from bevlens.dashboard import terms
 from bevlens.dashboard.charts import counts, curves
 from bevlens.dashboard.charts.curves import CurveAndPoint
-from bevlens.dashboard.charts.scene.cells import ColouredCells
+from bevlens.dashboard.charts.scene.cells import ColouredCells, PaintedCells
 from bevlens.dashboard.charts.scene.drawing import Drawing, Layers
 from bevlens.dashboard.charts.style import ACCENT, Chart
 from bevlens.dashboard.controls import Choice, Slider
@@ -23,11 +24,63 @@ from bevlens.dashboard.state import State
 from bevlens.metrics import GridResult, Run
 from bevlens.metrics.analysis.slices.grids import GridSlices
 from bevlens.metrics.runtime.memo import memoized
+from bevlens.metrics.scoring.grids.result import CellResult
 
 _TWO_CLASS_VIEWS = {"occupied_": "Free against occupied", "drivable_": "Drivable area, from above"}
 
 
-class GridPresenter(FramePresenter):
+class CellPresenter(FramePresenter):
+    """What the tasks of the grid family share."""
+
+    result: CellResult
+
+    def class_table(self) -> pd.DataFrame:
+        return self.classes.dropna(subset="IoU")
+
+    def dimensions(self) -> dict[str, str]:
+        return GridSlices(self.result).titles
+
+    def slices(self, dimension: str) -> SliceTable:
+        return SliceTable(
+            GridSlices(self.result).table(dimension), f"n counts labelled {self.counted_unit}; {self.threshold_text}"
+        )
+
+    def errors_by_frame(self) -> pd.DataFrame:
+        return self.result.errors_by_frame()
+
+    @memoized(4)
+    def cells(
+        self, frame: int, mode: str, boxed: tuple[str, ...] = (), is_backdrop: bool = False
+    ) -> PaintedCells | None:
+        own = self.own_frame(frame)
+        return self._painted(own, mode, boxed, is_backdrop) if own >= 0 else None
+
+    def drawing(self, frame: int, layers: Layers) -> Drawing:
+        if (cells := self.cells(frame, layers.cells, layers.boxed, layers.is_backdrop)) is None:
+            return Drawing()
+        return cells.over_picture if self.style.in_picture else cells.from_above(layers.level)
+
+    def solids(self, frame: int, layers: Layers) -> Drawing:
+        cells = self.cells(frame, layers.cells, layers.boxed, layers.is_backdrop)
+        return cells.solids(layers.level) if cells else Drawing()
+
+    @abstractmethod
+    def _painted(self, own_frame: int, mode: str, boxed: tuple[str, ...], is_backdrop: bool) -> PaintedCells: ...
+
+    def _best_and_worst(self) -> Iterator[str]:
+        iou = self.classes["IoU"].dropna()
+        if len(iou) > 1:
+            best, worst = f"{iou.idxmax()} (IoU {iou.max():.2f})", f"{iou.idxmin()} (IoU {iou.min():.2f})"
+            yield f"It does best on {best} and worst on {worst}."
+
+    def _errors_per_frame(self) -> Panel:
+        tp, fp, fn = self.result.frame_counts().T
+        wrong = ((fp + fn) / (tp + fp + fn).clip(1))[tp + fp + fn > 0]
+        heading = markup.heading("Error per frame", "1 − IoU of all classes together")
+        return Panel(heading, counts.histogram(wrong, "1 − IoU", "Frames"), 170)
+
+
+class GridPresenter(CellPresenter):
     pages = ("Scene", "Metrics", "Failures", "Compare")
     result: GridResult
 
@@ -92,8 +145,8 @@ class GridPresenter(FramePresenter):
         ]
 
     def sentences(self) -> Iterator[str]:
-        metrics, iou = self.result.headline_metrics(), self.classes["IoU"].dropna()
-        if iou.empty:
+        metrics = self.result.headline_metrics()
+        if self.class_table().empty:
             yield "Nothing is labelled here."
         elif "occupied_recall" in metrics:
             seen = wording.of_100(metrics["occupied_recall"])
@@ -102,15 +155,10 @@ class GridPresenter(FramePresenter):
             yield f"It gives {wording.of_100(metrics['global_accuracy'])} {self.counted_unit} the right class."
         if metrics.get("drivable_IoU", 0) > 0:
             yield f"Its drivable area and the labelled one overlap by {metrics['drivable_IoU']:.0%}."
-        if len(iou) > 1:
-            best, worst = f"{iou.idxmax()} (IoU {iou.max():.2f})", f"{iou.idxmin()} (IoU {iou.min():.2f})"
-            yield f"It does best on {best} and worst on {worst}."
+        yield from self._best_and_worst()
 
     def is_tile(self, metric: str) -> bool:
         return metric not in ("tp", "fp", "fn") and not metric.startswith(tuple(_TWO_CLASS_VIEWS))
-
-    def class_table(self) -> pd.DataFrame:
-        return self.classes.dropna(subset="IoU")
 
     @memoized()
     def panels(self) -> dict[str, Panel]:
@@ -125,10 +173,7 @@ class GridPresenter(FramePresenter):
             note = "occupied against free; the dot marks the threshold"
             heading = markup.heading("PR curve", note, terms.explanation("AP"))
             return panels | {"curves": Panel(heading, self.scene_curves.chart)}
-        tp, fp, fn = self.result.frame_counts().T
-        wrong = ((fp + fn) / (tp + fp + fn).clip(1))[tp + fp + fn > 0]
-        heading = markup.heading("Error per frame", "1 − IoU of all classes together")
-        return panels | {"errors-frames": Panel(heading, counts.histogram(wrong, "1 − IoU", "Frames"), 170)}
+        return panels | {"errors-frames": self._errors_per_frame()}
 
     def pr_curve(self, class_name: str = "") -> CurveAndPoint | None:
         if self.result.curve is None:
@@ -141,31 +186,6 @@ class GridPresenter(FramePresenter):
         curve = self.pr_curve()
         return Panel("", curves.overlaid([("occupied", curve, ACCENT)])) if curve else None
 
-    def dimensions(self) -> dict[str, str]:
-        return GridSlices(self.result).titles
-
-    def slices(self, dimension: str) -> SliceTable:
-        return SliceTable(GridSlices(self.result).table(dimension), f"n counts labelled cells; {self.threshold_text}")
-
-    def errors_by_frame(self) -> pd.DataFrame:
-        return self.result.errors_by_frame()
-
-    @memoized(4)
-    def cells(
-        self, frame: int, mode: str, boxed: tuple[str, ...] = (), is_backdrop: bool = False
-    ) -> ColouredCells | None:
-        own = self.own_frame(frame)
-        return ColouredCells(self.result, own, mode, boxed, is_backdrop) if own >= 0 else None
-
-    def drawing(self, frame: int, layers: Layers) -> Drawing:
-        if (cells := self.cells(frame, layers.cells, layers.boxed, layers.is_backdrop)) is None:
-            return Drawing()
-        return cells.over_picture if self.style.in_picture else cells.from_above(layers.level)
-
-    def solids(self, frame: int, layers: Layers) -> Drawing:
-        cells = self.cells(frame, layers.cells, layers.boxed, layers.is_backdrop)
-        return cells.solids(layers.level) if cells else Drawing()
-
     def report_sections(self) -> Iterator[str]:
         yield markup.section(
             "Confusion", "shaded by share of the row", markup.static_chart(self._confusion_matrix(), 380)
@@ -173,6 +193,9 @@ class GridPresenter(FramePresenter):
         if self.scene_curves and (chart := self.scene_curves.chart):
             yield markup.section("PR curve", "occupied against free", markup.static_chart(chart, 240))
         yield from self._slice_sections(self.dimensions())
+
+    def _painted(self, own_frame: int, mode: str, boxed: tuple[str, ...], is_backdrop: bool) -> PaintedCells:
+        return ColouredCells(self.result, own_frame, mode, boxed, is_backdrop)
 
     def _confusion_matrix(self) -> Chart:
         matrix = self.result.confusion()

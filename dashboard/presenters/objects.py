@@ -30,7 +30,7 @@ from bevlens.metrics.analysis.failures.label_errors import LabelErrors, likely_l
 from bevlens.metrics.analysis.failures.ranking import Entry, Filters, failures_of
 from bevlens.metrics.analysis.slices.dimensions import slice_dimensions
 from bevlens.metrics.analysis.slices.objects import ObjectSlices, class_recall_within, weakest_slices
-from bevlens.metrics.data.arrays import Floats
+from bevlens.metrics.data.arrays import Floats, ratio
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.counts import rates
@@ -127,6 +127,11 @@ class ObjectPresenter(FramePresenter):
         for row in weakest_slices(result, 1).to_dict("records"):
             standing = f"{row['metric']} is {row['value']:.0%} there, against {row['overall']:.0%} overall"
             yield f"It is weakest where {row['title'].lower()} is {row['bin']}: {standing}."
+
+    def tuned_tiles(self) -> list[markup.Tile]:
+        metrics = self.result.headline_metrics()
+        metrics["fp_per_frame"] = float(ratio(metrics["fp"], self.result.matches.frames_scored))
+        return self.live_tiles(metrics, ("f1", "precision", "recall", "fp_per_frame", "mAP", "tp", "fp", "fn"))
 
     def metric_title(self, key: str) -> str:
         if key not in ("AP", "mAP"):

@@ -10,10 +10,11 @@ import pandas as pd
 from bevlens.dashboard.presenters.base import Presenter
 from bevlens.dashboard.presenters.comparison import ComparisonPresenter
 from bevlens.dashboard.presenters.grids import GridPresenter
+from bevlens.dashboard.presenters.layers import LayerPresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.scenery import Scenery
 from bevlens.dashboard.presenters.steps import opening_score, unlabelled_score
-from bevlens.dashboard.presenters.tasks import GRID_STYLES, OBJECT_STYLES, STYLES, TRACK_STYLES
+from bevlens.dashboard.presenters.tasks import GRID_STYLES, LAYER_STYLES, OBJECT_STYLES, STYLES, TRACK_STYLES
 from bevlens.dashboard.presenters.tracks import TrackPresenter, source_of
 from bevlens.metrics import Comparison, Run, Study, Subset, Task
 from bevlens.metrics.analysis.label_statistics import Anchors, anchor_shapes, label_sizes
@@ -33,6 +34,7 @@ from bevlens.metrics.scoring.task import Options
 _FAMILIES: dict[str, type[Presenter]] = {
     **dict.fromkeys(OBJECT_STYLES, ObjectPresenter),
     **dict.fromkeys(GRID_STYLES, GridPresenter),
+    **dict.fromkeys(LAYER_STYLES, LayerPresenter),
     **dict.fromkeys(TRACK_STYLES, TrackPresenter),
 }
 

@@ -25,6 +25,7 @@ GRID_STYLES = {
     ),
     "masks": TaskStyle("Masks", "pixel", in_picture=True, card_metrics=("global_accuracy", "mean_accuracy", "mean_BF")),
 }
+LAYER_STYLES = {"layers": TaskStyle("BEV layers", "cell", card_metrics=("precision", "recall", "mAP"))}
 OBJECT_STYLES = {
     "polylines": ObjectStyle("Map lines", "line", shape="line"),
     "boxes": ObjectStyle("Boxes", shape="box", angle_title="Heading error"),
@@ -33,4 +34,4 @@ OBJECT_STYLES = {
 TRACK_STYLES = {
     "tracks": TaskStyle("Tracks", fills_sidebar=True, card_metrics=("MOTA", "IDF1", "detection_rate", "false_rate")),
 }
-STYLES: dict[str, TaskStyle] = {**GRID_STYLES, **OBJECT_STYLES, **TRACK_STYLES}  # in drawing order, from the bottom
+STYLES: dict[str, TaskStyle] = LAYER_STYLES | GRID_STYLES | OBJECT_STYLES | TRACK_STYLES  # as drawn, from the bottom

@@ -11,7 +11,7 @@ from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.table import Table
 from bevlens.metrics.project.file import Input, Inputs, Project, names_a_project
-from bevlens.metrics.project.inputs import read_side
+from bevlens.metrics.project.inputs import read_side, with_known_frames
 from bevlens.metrics.protocols.protocol import NO_PROTOCOL
 from bevlens.metrics.readers.frame_arrays import Ready
 from bevlens.metrics.runtime.errors import InputError
@@ -49,7 +49,7 @@ def with_other_side(project: Project) -> Project:
         runs = {name: _placed(read_side(side, project, {})) for name, side in project.runs.items()}
         labels = _emptied(next(iter(runs.values())))
     else:
-        labels = _placed(read_side(project.labels, project, None))
+        labels = _placed(with_known_frames(read_side(project.labels, project, None), project))
         runs = {"labels": _emptied(labels)}
     sides = {name: _inputs(tables) for name, tables in runs.items()}
     return replace(project, labels=_inputs(labels), runs=sides, protocols=(NO_PROTOCOL,))

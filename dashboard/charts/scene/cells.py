@@ -4,6 +4,7 @@ Right cells take a quiet tone by what they are, and only wrong ones are bright.
 """
 
 import re
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -31,7 +32,7 @@ from bevlens.dashboard.charts.style import (
 from bevlens.metrics import GridResult, Outcome
 from bevlens.metrics.data.grids import NO_CLASS, Ids
 from bevlens.metrics.runtime.memo import memoized
-from bevlens.metrics.scoring.grids.result import CellOutcome
+from bevlens.metrics.scoring.grids.result import CellOutcome, CellResult
 
 
 class Paint(NamedTuple):
@@ -43,76 +44,44 @@ class Paint(NamedTuple):
 MODES = {"difference": "Difference", "labels": "Labels", "predictions": "Predictions"}
 MOST_IN_LEGEND = 24
 # By the words in a class's name. The first is also for drivable classes, and the last for all others.
-_TONES = {
-    "road|drive?able|parking|lane": Paint("road", "#8f9bb8", 0.26),
+TONES = {
+    "road|drive?able|parking|carpark|lane|free|intersection": Paint("road", "#8f9bb8", 0.26),
     "pavement|sidewalk|walkway|flat|other.ground": Paint("pavement", "#7d8db0", 0.14),
     "terrain|grass": Paint("terrain", "#4f9a78", 0.1),
     "vegetation|tree|trunk": Paint("vegetation", "#4fae7c", 0.27),
     "building|manmade|wall|fence|barrier|pole|sign": Paint("structure", "#8d93b8", 0.36),
     "": Paint("right", OUTCOME_COLOURS[Outcome.TP], 0.42),
 }
-_MISTAKES = {
+MISTAKES = {
     CellOutcome.FP: Paint("false", OUTCOME_COLOURS[Outcome.FP], 0.9),
     CellOutcome.FN: Paint("missed", OUTCOME_COLOURS[Outcome.FN], 0.9),
     CellOutcome.WRONG_CLASS: Paint("wrong class", "#f5d76e", 0.6),
 }
 # The codes of a difference: empty, each tone unscored, each tone right, and each mistake.
-EMPTY, _UNSCORED, _RIGHT, _WRONG = 0, 1, 1 + len(_TONES), 1 + 2 * len(_TONES)
-_UNSCORED_SHARE, _BACKDROP_SHARE = 0.65, 0.42  # of a tone's opacity; of a mistake's, under other tasks' objects
+EMPTY, _UNSCORED, _RIGHT, _WRONG = 0, 1, 1 + len(TONES), 1 + 2 * len(TONES)
+_UNSCORED_SHARE, BACKDROP_SHARE = 0.65, 0.42  # of a tone's opacity; of a mistake's, under other tasks' objects
 
 
 @dataclass(frozen=True, eq=False)
-class ColouredCells:
-    result: GridResult
+class PaintedCells(ABC):
+    result: CellResult
     frame: int
     mode: str
     boxed: tuple[str, ...] = ()  # classes that are drawn as boxes, which their cells would hide
     is_backdrop: bool = False
 
     @cached_property
+    @abstractmethod
     def codes(self) -> Ids:
         """A key of `paints` for each cell, or EMPTY."""
-        labels, predictions, outcome = self.result.cell_view(self.frame)
-        task = self.result.task
-        is_drawn = np.zeros(256, bool)
-        is_drawn[list(task.class_ids)] = [name.lower() not in self.boxed for name in task.classes]
-        is_drawn[[NO_CLASS, NO_CLASS if task.layout.free is None else task.layout.free]] = False
-        if self.mode != "difference":
-            by_id = ((np.arange(256) + 1) * is_drawn).astype(np.uint8)
-            return by_id.take(labels if self.mode == "labels" else predictions)
-        by_outcome = np.zeros((max(CellOutcome) + 1, 256), np.uint8)
-        by_outcome[CellOutcome.IGNORED], by_outcome[CellOutcome.TP] = _UNSCORED + self._tones, _RIGHT + self._tones
-        by_outcome[list(_MISTAKES)] = _WRONG + np.arange(len(_MISTAKES))[:, None]
-        ids = np.where(outcome == CellOutcome.FP.value, predictions, labels)
-        by_outcome *= is_drawn
-        return by_outcome.take(outcome.astype(np.uint16) << 8 | ids)
 
     @cached_property
-    def paints(self) -> dict[int, Paint]:
-        task = self.result.task
-        if self.mode != "difference":
-            colours, opacity = class_palette(task.classes), 0.35 if self.is_backdrop else 0.65
-            ids = zip(task.class_ids, task.classes, strict=True)
-            return {int(id_) + 1: Paint(name, colours[name], opacity) for id_, name in ids if id_ != task.layout.free}
-        tones, share = list(_TONES.values()), _BACKDROP_SHARE if self.is_backdrop else 1
-        if task.pairs.is_image:
-            tones = [Paint("right", OUTCOME_COLOURS[Outcome.TP], 0.28)] * len(tones)
-        unscored = [Paint("not scored", each.colour, each.opacity * _UNSCORED_SHARE) for each in tones]
-        if task.pairs.is_image:
-            unscored = [Paint("not scored", OUTCOME_COLOURS[Outcome.IGNORED], 0.45)] * len(tones)
-        wrong = [each._replace(opacity=each.opacity * share) for each in _MISTAKES.values()]
-        return dict(enumerate([*unscored, *tones, *wrong], _UNSCORED))
+    @abstractmethod
+    def paints(self) -> dict[int, Paint]: ...
 
     @cached_property
     def legend(self) -> dict[str, str]:
-        """The same in every frame, unless the classes are too many."""
-        codes = list(self.paints)
-        if self.mode == "difference":
-            tones = np.unique(self._tones[list(self.result.task.class_ids)]).tolist()
-            codes = [*codes[_WRONG - _UNSCORED :], *(_RIGHT + tone for tone in tones), _UNSCORED]
-        elif len(codes) > MOST_IN_LEGEND:
-            codes = [code for code in np.unique(self.codes).tolist() if code in self.paints]
-        paints = (self.paints[code] for code in codes)
+        paints = (self.paints[code] for code in self._in_legend())
         return {name: faded(in_theme(colour, "dark"), min(opacity + 0.1, 1)) for name, colour, opacity in paints}
 
     def palette(self, strength: float = 1.0) -> Palette:
@@ -191,14 +160,69 @@ class ColouredCells:
         sides = zip(layout.origin, layout.voxel_size, self.codes.shape, strict=True)
         return [(low, low + size * count) for low, size, count in sides]
 
-    @cached_property
-    def _tones(self) -> Ids:
-        """A position in `_TONES` for each class id."""
-        task, tones = self.result.task, np.full(256, len(_TONES) - 1, np.uint8)
-        for id_, name in zip(task.class_ids, task.classes, strict=True):
-            tones[id_] = next(place for place, words in enumerate(_TONES) if re.search(words, name.lower()))
-        tones[list(task.layout.drivable)] = 0
-        return tones
+    def _in_legend(self) -> list[int]:
+        """The same in every frame, unless the classes are too many."""
+        is_few = len(self.paints) <= MOST_IN_LEGEND
+        return list(self.paints) if is_few else [code for code in np.unique(self.codes).tolist() if code in self.paints]
 
     def _cut_text(self, along: int, index: int) -> str:
         return f"{'yx'[along]} = {self.result.task.layout.centres(1 - along)[index]:.1f} m"
+
+
+@dataclass(frozen=True, eq=False)
+class ColouredCells(PaintedCells):
+    result: GridResult
+
+    @cached_property
+    def codes(self) -> Ids:
+        labels, predictions, outcome = self.result.cell_view(self.frame)
+        task = self.result.task
+        is_drawn = np.zeros(256, bool)
+        is_drawn[list(task.class_ids)] = [name.lower() not in self.boxed for name in task.classes]
+        is_drawn[[NO_CLASS, NO_CLASS if task.layout.free is None else task.layout.free]] = False
+        if self.mode != "difference":
+            by_id = ((np.arange(256) + 1) * is_drawn).astype(np.uint8)
+            return by_id.take(labels if self.mode == "labels" else predictions)
+        by_outcome = np.zeros((max(CellOutcome) + 1, 256), np.uint8)
+        by_outcome[CellOutcome.IGNORED], by_outcome[CellOutcome.TP] = _UNSCORED + self._tones, _RIGHT + self._tones
+        by_outcome[list(MISTAKES)] = _WRONG + np.arange(len(MISTAKES))[:, None]
+        ids = np.where(outcome == CellOutcome.FP.value, predictions, labels)
+        by_outcome *= is_drawn
+        codes: Ids = by_outcome.take(outcome.astype(np.uint16) << 8 | ids)
+        return codes
+
+    @cached_property
+    def paints(self) -> dict[int, Paint]:
+        task = self.result.task
+        if self.mode != "difference":
+            colours, opacity = class_palette(task.classes), 0.35 if self.is_backdrop else 0.65
+            ids = zip(task.class_ids, task.classes, strict=True)
+            return {int(id_) + 1: Paint(name, colours[name], opacity) for id_, name in ids if id_ != task.layout.free}
+        tones, share = list(TONES.values()), BACKDROP_SHARE if self.is_backdrop else 1
+        if task.pairs.is_image:
+            tones = [Paint("right", OUTCOME_COLOURS[Outcome.TP], 0.28)] * len(tones)
+        unscored = [Paint("not scored", each.colour, each.opacity * _UNSCORED_SHARE) for each in tones]
+        if task.pairs.is_image:
+            unscored = [Paint("not scored", OUTCOME_COLOURS[Outcome.IGNORED], 0.45)] * len(tones)
+        wrong = [each._replace(opacity=each.opacity * share) for each in MISTAKES.values()]
+        return dict(enumerate([*unscored, *tones, *wrong], _UNSCORED))
+
+    def _in_legend(self) -> list[int]:
+        if self.mode != "difference":
+            return super()._in_legend()
+        tones = np.unique(self._tones[list(self.result.task.class_ids)]).tolist()
+        return [*list(self.paints)[_WRONG - _UNSCORED :], *(_RIGHT + tone for tone in tones), _UNSCORED]
+
+    @cached_property
+    def _tones(self) -> Ids:
+        """A position in `TONES` for each class id."""
+        task, tones = self.result.task, np.full(256, len(TONES) - 1, np.uint8)
+        for id_, name in zip(task.class_ids, task.classes, strict=True):
+            tones[id_] = tone_of(name)
+        tones[list(task.layout.drivable)] = 0
+        return tones
+
+
+def tone_of(class_name: str) -> int:
+    """A position in `TONES`."""
+    return next(place for place, words in enumerate(TONES) if re.search(words, class_name.lower()))

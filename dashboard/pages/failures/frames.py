@@ -14,7 +14,7 @@ from bevlens.dashboard.html import failures, markup
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.failures.ranking import worst_frames, worst_scenes
 
-_BADNESS = {"risk": "Risk", "wrongly_free_m2": "Wrongly free (m²)", "wrong_pixels": "FP + FN"}
+_BADNESS = {"risk": "Risk", "wrongly_free_m2": "Wrongly free (m²)", "wrong_pixels": "FP + FN", "wrong_m2": "Wrong (m²)"}
 
 
 def show(view: View, task: str) -> None:

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from bevlens.dashboard.charts.scene.cameras import Mosaic, mosaic
-from bevlens.dashboard.charts.scene.cells import MODES, ColouredCells
+from bevlens.dashboard.charts.scene.cells import MODES, PaintedCells
 from bevlens.dashboard.charts.scene.drawing import Drawing, Layers, Look
 from bevlens.dashboard.charts.style import Chart
 from bevlens.dashboard.charts.tracks import trails
@@ -113,7 +113,7 @@ class SceneModel:
         return scene.together(self.shown, layers)
 
     @cached_property
-    def cells(self) -> ColouredCells | None:
+    def cells(self) -> PaintedCells | None:
         layers = self.layers
         found = (each.cells(self.frame, layers.cells, layers.boxed, layers.is_backdrop) for each in self.shown)
         return next(filter(None, found), None)

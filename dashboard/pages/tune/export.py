@@ -8,7 +8,7 @@ import streamlit as st
 from bevlens.dashboard import workspace
 from bevlens.dashboard.components.widgets import literal
 from bevlens.dashboard.html import markup
-from bevlens.dashboard.presenters.objects import ObjectPresenter
+from bevlens.dashboard.presenters.base import Presenter
 from bevlens.dashboard.view import View
 from bevlens.demo_data import SETS
 from bevlens.metrics import InputError
@@ -16,7 +16,7 @@ from bevlens.metrics.project.export import exported_toml, save_toml
 from bevlens.metrics.project.file import FILE_NAME
 
 
-def show(view: View, presenter: ObjectPresenter) -> None:
+def show(view: View, presenter: Presenter) -> None:
     options = view.all_options(view.run)
     text = exported_toml(view.study, options, view.subset, run=view.run.name)
     left, right = st.columns([0.4, 0.6], gap="medium")

@@ -1,6 +1,8 @@
 """Which thresholds should we ship?"""
 
-from functools import partial
+from collections.abc import Callable
+from functools import partial, singledispatch
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -13,8 +15,10 @@ from bevlens.dashboard.components.sliders import sliders
 from bevlens.dashboard.components.tuner import RATES_HEADING, Tuner, class_choice
 from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
-from bevlens.dashboard.pages.tune import curves, export, solver, suppression
+from bevlens.dashboard.pages.tune import curves, export, layers, solver, suppression
 from bevlens.dashboard.presenters import wording
+from bevlens.dashboard.presenters.base import Presenter
+from bevlens.dashboard.presenters.layers import LayerPresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.steps import score_steps
 from bevlens.dashboard.view import View
@@ -22,40 +26,50 @@ from bevlens.metrics.analysis.tuning.sweeps import reliability
 from bevlens.metrics.data.arrays import ratio
 from bevlens.metrics.scoring.counts import rates
 
+_Sections = dict[str, tuple[str, Callable[[View, Any], None]]]  # by key: a title, and how to show a presenter
 _FULL_HEIGHT = "clamp(260px, calc(100vh - 330px), 560px)"
 
 
 def show(view: View) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         name = widgets.task_and_room(view.state, view.tasks_on("Tune"))
-        sections = {
-            "curves": ("Curves", curves.show),
-            "solver": ("Solver", solver.show),
-            "classes": ("By class", _classes),
-            "suppression": ("Suppression", suppression.show),
-            "calibration": ("Calibration", _calibration),
-            "export": ("Export", export.show),
-        }
-        if not view.run.tasks[name].takes("nms", None):
-            del sections["suppression"]
+        presenter = view.presenter(name)
+        sections = _sections(presenter) | {"export": ("Export", export.show)}
         section = widgets.segments(view.state, "tune", "Section", {key: each[0] for key, each in sections.items()})
-    presenter = view.objects[name]
     if section == "curves":
         live_parts.html(view, "headline", partial(_headline, name))
     else:
         st.html(_headline(name, view))
-    if section == "export" or presenter.result.matches.label_counts.any():
+    if section == "export" or presenter.classes["labels"].any():
         sections[section][1](view, presenter)
     else:
         st.info("No labels are scored, so there is nothing to tune. Widen the filters in the sidebar.")
 
 
+@singledispatch
+def _sections(presenter: Presenter) -> _Sections:
+    return {}
+
+
+@_sections.register
+def _of_layers(presenter: LayerPresenter) -> _Sections:
+    return {"layers": ("By layer", layers.show)}
+
+
+@_sections.register
+def _of_objects(presenter: ObjectPresenter) -> _Sections:
+    return {
+        "curves": ("Curves", curves.show),
+        "solver": ("Solver", solver.show),
+        "classes": ("By class", _classes),
+        **({"suppression": ("Suppression", suppression.show)} if presenter.task.takes("nms", None) else {}),
+        "calibration": ("Calibration", _calibration),
+    }
+
+
 def _headline(name: str, view: View) -> str:
-    presenter = view.objects[name]
-    metrics = presenter.result.headline_metrics()
-    metrics["fp_per_frame"] = float(ratio(metrics["fp"], presenter.result.matches.frames_scored))
-    keys = ("f1", "precision", "recall", "fp_per_frame", "mAP", "tp", "fp", "fn")
-    row = presenter.live_tiles(metrics, keys) + presenter.official_tiles(view.subset, 2)
+    presenter = view.drawn[name]
+    row = presenter.tuned_tiles() + presenter.official_tiles(view.subset, 2)
     note = presenter.settings_text + wording.subset_note(view.subset)
     return markup.cards([markup.card(presenter.title, note, markup.tiles(row))])
 

@@ -195,6 +195,10 @@ class LayerResult(CellResult):
         steps = np.diff(tp, prepend=0) > 0
         return Curve(LEVELS[::-1][steps], tp[steps], fp[steps], tp[0] + fn[0])
 
+    def iou_by_threshold(self) -> pd.DataFrame:
+        """A row for each hundredth, and a column for each layer."""
+        return pd.DataFrame(class_iou(self.by_level), pd.Index(LEVELS, name="score"), list(self.task.classes))
+
     def summary(self) -> dict[str, float]:
         counts = self.counts[self.chosen]
         totals = dict(zip(("tp", "fp", "fn"), counts.sum(axis=0).tolist(), strict=True))
