@@ -55,7 +55,7 @@ def test_arrays_score_as_files_do_across_ranks(tmp_path, task, labels, predictio
     evaluation = pickle.loads(pickle.dumps(merged.compute()))
     assert evaluation.flat() == pytest.approx(evaluate(study, thresholds={task: thresholds}).flat(), nan_ok=True)
     assert 0 < evaluation.flat()[f"{task}/mIoU"] < 1
-    assert evaluation.to_dict()["tasks"][task]
+    assert evaluation.to_dict()[task]["labels_digest"]
 
 
 def test_occ3d_is_scored_under_its_camera_mask(shared):

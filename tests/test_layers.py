@@ -21,8 +21,9 @@ MAY_NAME_TASKS = ("metrics.tasks", "metrics.readers", "metrics.protocols", "dash
 FAMILY_TYPES = {
     *("ObjectTask", "GridTask", "TrackTask", "MeasuredObjects", "MeasuredGrids", "MeasuredTracks"),
     *("ObjectResult", "GridResult", "TrackResult", "ObjectPresenter", "GridPresenter", "TrackPresenter"),
+    *("LayerTask", "LayerResult", "LayerPresenter"),
 }
-MOST_MODULES = 16
+MOST_MODULES = 18
 
 
 def module_name(path):
