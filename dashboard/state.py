@@ -62,6 +62,7 @@ class Channel:
     def __init__(self) -> None:
         self.token = secrets.token_urlsafe()
         self.answer: Callable[[str, Mapping[str, float]], bytes] | None = None  # set by the last finished run
+        self.save_mark: Callable[[bytes], bytes] | None = None  # set by the last object card
         self.moves = 0
         self._lock = Lock()
         self.by_token[self.token] = self

@@ -17,6 +17,7 @@ from bevlens.dashboard.presenters.tracks import TrackPresenter, source_of
 from bevlens.dashboard.presenters.wording import own_values
 from bevlens.dashboard.state import Channel, State
 from bevlens.metrics import InputError, Run, Study, Subset
+from bevlens.metrics.analysis.failures.marks import MarkStore
 from bevlens.metrics.evaluation import saved_subset
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.measures import overlaid
@@ -50,6 +51,10 @@ class View:
     @property
     def study(self) -> Study:
         return self.shared.study
+
+    @property
+    def store(self) -> MarkStore:
+        return MarkStore.at(self.study.project.marks)
 
     @property
     def run(self) -> Run:

@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from bevlens.metrics.analysis.failures.marks import MarkStore
 from bevlens.metrics.analysis.label_digest import label_digest
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.data.table import Table
@@ -130,10 +131,10 @@ class Evaluation(Mapping[str, TaskEvaluation]):
         names = (re.sub(r"[^\w./ -]", "_", name.replace("@", "_at_")) for name in metrics)
         return {name: float(value) for name, value in zip(names, metrics.values(), strict=True) if math.isfinite(value)}
 
-    def object_tables(self) -> list[pd.DataFrame]:
-        """The table of objects of each task that has one."""
+    def object_tables(self, marks: MarkStore | None = None) -> list[pd.DataFrame]:
+        """The table of objects of each task that has one, with any `marks` on them."""
         makers = ((TASKS[name].family.object_table, part.result) for name, part in self.items())
-        if not (tables := [make(result) for make, result in makers if make]):
+        if not (tables := [make(result, marks) for make, result in makers if make]):
             raise InputError(
                 "only boxes, polylines and image boxes have a table of objects, and these files hold none."
             )

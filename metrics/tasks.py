@@ -48,7 +48,7 @@ class Family:
     name: Literal["objects", "grids", "tracks"]
     samples: type[RunSamples]
     changes: Callable[[Any, Any], Changes] | None = None  # of (baseline, candidate)
-    object_table: Callable[[Any], pd.DataFrame] | None = None
+    object_table: Callable[[Any, Any], pd.DataFrame] | None = None
     # Its files have no row for an empty frame, and its frames are not those that the Scene page shows.
     has_own_frames: bool = False
     has_layout: bool = False  # a table of bevlens.toml, named after the task, says what its files mean

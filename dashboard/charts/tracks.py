@@ -14,6 +14,7 @@ from bevlens.dashboard.charts.style import (
     OUTCOME_COLOURS,
     OUTCOME_DASHES,
     OUTCOME_NAMES,
+    PAGE,
     Chart,
     Spec,
     axis,
@@ -73,7 +74,7 @@ def time_distance(
             traces += _styled([run for start, run in runs if outcome[start] == kind.value], side, kind)
         targets += _targets(points, side, table)
     switched = shown.labels.loc[lambda table: table["row"].isin(points.result.switches["label"]), ["time", "x"]]
-    edge = {"color": "white", "width": 1}
+    edge = {"color": PAGE, "width": 1}
     traces.append(dots(switched.to_numpy(float), symbol="diamond", size=9, color=SWITCH_COLOUR, line=edge))
     distance = "Along the road (m)" if task.is_road else "Ahead (m)" if task.is_from_boxes else "Across the image (px)"
     return make_chart(

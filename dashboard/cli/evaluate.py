@@ -39,6 +39,7 @@ def command(
     from bevlens.dashboard.cli.gate_text import show_gate
     from bevlens.metrics import evaluate, load
     from bevlens.metrics.analysis import table_files
+    from bevlens.metrics.analysis.failures.marks import MarkStore
     from bevlens.metrics.evaluation import saved_subset
     from bevlens.metrics.gate import check_bounds, gate_dict
     from bevlens.metrics.project.file import Project
@@ -54,7 +55,7 @@ def command(
         checks = check_bounds(study, evaluation)
         document = evaluation.to_dict() | ({"gate": gate_dict(checks)} if checks else {})
         if objects:
-            table_files.write_objects(evaluation.object_tables(), objects)
+            table_files.write_objects(evaluation.object_tables(MarkStore.at(project.marks)), objects)
     if run is None and len(project.runs) > 1:
         terminal.err.print(text(f"Scoring {evaluation.run.name}. --run chooses among {', '.join(project.runs)}."))
     if str(json_path) != "-":

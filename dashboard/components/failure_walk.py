@@ -8,6 +8,7 @@ import streamlit as st
 from bevlens.dashboard.components.failure_list import PAGE, FailureList
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.view import View
+from bevlens.metrics import Side
 from bevlens.metrics.analysis.failures.ranking import worst_frames
 from bevlens.metrics.data.arrays import Ints
 
@@ -23,6 +24,7 @@ class Stop(NamedTuple):
     position: int
     total: int
     visited: int  # the row of the failure, or the frame
+    selected: tuple[str, Side, int] | None = None
 
 
 def errors_by_frame(view: View, task: str) -> pd.DataFrame:
@@ -42,8 +44,8 @@ def visit(view: View, task: str, unit: Unit, position: int) -> None:
         listed = FailureList(view, task)
         if listed.kind == "switches":
             view.state.set("trails", True)
-        side, row = listed.failures.objects.object_at(ranked[position])
-        frame = listed.failures.objects.frame[ranked[position]]
+        (shown,) = listed.shown(ranked[position : position + 1])
+        (side, row), frame = listed.failures.objects.object_at(shown), listed.failures.objects.frame[shown]
         selected, zoom = (task, side, row), listed.presenter.zoom(side, row)
     name = view.study.frames.names[view.drawn[task].study_frame(frame)]
     for key, value in {"frame": name, "object": selected, "zoom": zoom, "projection": None}.items():
@@ -51,20 +53,27 @@ def visit(view: View, task: str, unit: Unit, position: int) -> None:
     st.session_state["jumps"] = st.session_state.get("jumps", 0) + 1  # so that the chart drops the viewer's zoom
     hidden_layers: list[str] = view.state.get("off", [], list[str])
     view.state.set("off", [name for name in hidden_layers if name != task] or None)
-    view.state.set("walk", Stop(task, unit, position, len(ranked), int(ranked[position])))
+    view.state.set("walk", Stop(task, unit, position, len(ranked), int(ranked[position]), selected))
     view.go("Scene")
+
+
+def step(view: View, by: int) -> None:
+    if stop := _stop(view):
+        # An entry that was just marked may have left the list; the next one is then in its place.
+        has_left = stop.visited not in _ranked(view, stop.task, stop.unit)[stop.position : stop.position + 1]
+        visit(view, stop.task, stop.unit, stop.position + min(by, 0 if has_left else 1))
+
+
+def is_at(view: View, task: str, side: Side, row: int) -> bool:
+    """Whether the walk has come to this object, and the viewer has not clicked on another."""
+    stop = _stop(view)
+    return stop is not None and stop.selected == (task, side, row)
 
 
 def show(view: View) -> None:
     """Buttons to the list and to either neighbour; nothing unless the viewer came from the Failures page."""
-    stop = view.state.get("walk", None, Stop)
-    if stop is None or stop.task not in (view.objects if stop.unit == "failure" else view.drawn):
+    if (stop := _stop(view)) is None:
         return
-
-    def step(by: int) -> None:
-        # An entry that was just marked may have left the list; the next one is then in its place.
-        has_left = stop.visited not in _ranked(view, stop.task, stop.unit)[stop.position : stop.position + 1]
-        visit(view, stop.task, stop.unit, stop.position + min(by, 0 if has_left else 1))
 
     def back() -> None:
         view.state.set("task", stop.task)
@@ -82,10 +91,15 @@ def show(view: View) -> None:
                     key=f"walk-{key}",
                     shortcut=key,
                     on_click=step,
-                    args=(by,),
+                    args=(view, by),
                     disabled=stop.position == end,
                     width="stretch",
                 )
+
+
+def _stop(view: View) -> Stop | None:
+    stop = view.state.get("walk", None, Stop)
+    return stop if stop and stop.task in (view.objects if stop.unit == "failure" else view.drawn) else None
 
 
 def _ranked(view: View, task: str, unit: Unit) -> Ints:

@@ -2,6 +2,7 @@
 export default function ({ data, parentElement, setTriggerValue }) {
   const node = parentElement.querySelector(".picker");
   const html = new TextDecoder().decode(data);
+  node.classList.remove("outdated");
   if (html !== node.html) node.innerHTML = node.html = html;
   node.onclick = ({ target }) => {
     const picked = target.closest("[data-pick]");

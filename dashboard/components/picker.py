@@ -5,12 +5,20 @@ from pathlib import Path
 
 import streamlit as st
 
+from bevlens.dashboard.view import View
+
 _component = st.components.v2.component(
     "bevlens_picker",
     html='<div class="picker"></div>',
     js=Path(__file__).with_suffix(".js").read_text("utf-8"),
     isolate_styles=False,
 )
+
+
+def live_picker(view: View, key: str, make: Callable[[View], str | None], on_pick: Callable[[int], None]) -> None:
+    """One that follows a slider; see `live_parts`."""
+    view.live_parts[f".st-key-picker-{key} .picker"] = make
+    picker(f"{make(view)}<!--{view.channel.moves}-->", key, on_pick)
 
 
 def picker(html: str, key: str, on_pick: Callable[[int], None]) -> None:

@@ -1,49 +1,97 @@
-"""Review marks: the widget on the object card, and the marks of a whole task."""
+"""Review marks on an object's card. They are saved by a request of their own, so no click can lose a typed note."""
 
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
 
+import msgspec
 import streamlit as st
 
+from bevlens.dashboard import workspace
+from bevlens.dashboard.components import failure_walk
 from bevlens.dashboard.components.widgets import literal
-from bevlens.metrics import InputError, Side
-from bevlens.metrics.analysis.failures.marks import VERDICTS, Mark, MarkStore, identity_of
+from bevlens.dashboard.view import View
+from bevlens.metrics import InputError, Side, Study
+from bevlens.metrics.analysis.failures.marks import MarkStore
+from bevlens.metrics.analysis.failures.review import VERDICTS, Change, Opinions, Review, login_name
 from bevlens.metrics.scoring.objects.measured import MeasuredObjects
+from bevlens.metrics.scoring.task import other_side
 
-LONGEST_NOTE = 2_000
+LONGEST_NOTE, LONGEST_NAME = 2_000, 64
+_MOST_CHANGES = 50  # of a history
+
+_component = st.components.v2.component(
+    "bevlens_review",
+    html=Path(__file__).with_suffix(".html").read_text("utf-8"),
+    js=Path(__file__).with_suffix(".js").read_text("utf-8"),
+    isolate_styles=False,
+)
 
 
-def show_mark(task: MeasuredObjects, side: Side, row: int) -> None:
-    """The mark is read from its file each time, so another viewer's change appears here too."""
-    store, name = MarkStore(), hash(identity_of(task, side, row))
+class _Target(msgspec.Struct, array_like=True):
+    run: str
+    task: str
+    side: Side
+    row: int
+    partner: int
+
+
+class _Edit(msgspec.Struct):
+    """What is left out stays as it is."""
+
+    target: _Target
+    reviewer: Annotated[str, msgspec.Meta(pattern=r"\S", max_length=LONGEST_NAME)]
+    verdict: str | None = None
+    note: Annotated[str, msgspec.Meta(max_length=LONGEST_NOTE)] | None = None
+
+
+def show_mark(view: View, task: str, side: Side, row: int, partner: int) -> None:
+    """The marks are read from their file each time, so another reviewer's appear here too."""
+    target = _Target(view.run.name, task, side, row, partner)
     try:
-        mark = store.get(task, side, row)
+        marks = _marks(view.store.review(view.objects[task].task), target)
     except InputError as error:
         st.warning(literal(error))
         return
+    view.channel.save_mark = partial(_save, view.study, view.store)
+    data = {
+        "target": target,
+        "marks": marks,
+        "url": f"live/{view.channel.token}/mark",
+        "verdicts": VERDICTS,
+        "limits": {"note": LONGEST_NOTE, "name": LONGEST_NAME},
+        "login": login_name() if workspace.is_owner() else None,
+        "advances": failure_walk.is_at(view, task, side, row),
+    }
 
-    def bound(field: str, value: str | None) -> dict[str, Any]:
-        key = f"mark-{field}-{name}"
-        if st.session_state.get(key) != value:
-            st.session_state[key] = value
+    def marked() -> None:
+        if (st.session_state["review"].get("marked") or {}).get("advances"):
+            failure_walk.step(view, 1)
 
-        def save() -> None:
-            try:
-                store.set(task, side, row, store.get(task, side, row)._replace(**{field: st.session_state[key] or ""}))
-            except InputError as error:
-                st.session_state["unsaved_mark"] = f"Not saved. {error}"
-
-        return {"key": key, "on_change": save, "label_visibility": "collapsed"}
-
-    with st.container(key="review", gap="xsmall"):
-        st.pills("Mark", VERDICTS, **bound("verdict", mark.verdict or None))
-        st.text_input("Note", max_chars=LONGEST_NOTE, placeholder="Add a note", **bound("note", mark.note))
-        if problem := st.session_state.pop("unsaved_mark", None):
-            st.error(literal(problem))
+    _component(key="review", data=msgspec.json.encode(data), on_marked_change=marked)
 
 
-def marks_of(task: MeasuredObjects) -> tuple[dict[tuple[Side, int], Mark], str]:
-    """The marks, and why they could not be read if so. The failures can be browsed without them."""
-    try:
-        return MarkStore().of_task(task), ""
-    except InputError as error:
-        return {}, str(error)
+def _save(study: Study, store: MarkStore, request: bytes) -> bytes:
+    """Runs outside the script. Returns the object's marks as they then are."""
+    edit = msgspec.json.decode(request, type=_Edit)
+    target, reviewer = edit.target, " ".join(edit.reviewer.split())
+    task = study.run(target.run).tasks.get(target.task)
+    if not isinstance(task, MeasuredObjects) or not 0 <= target.row < len(task.tables.of(target.side)):
+        raise InputError("the object is no longer loaded.")
+    mark = store.review(task).opinions.get((target.side, target.row), Opinions()).of(reviewer)
+    mark = mark if edit.verdict is None else mark._replace(verdict=edit.verdict)
+    mark = mark if edit.note is None else mark._replace(note=edit.note.strip())
+    store.set(task, target.side, target.row, mark, reviewer)
+    return msgspec.json.encode(_marks(store.review(task), target))
+
+
+def _marks(review: Review, target: _Target) -> dict[str, Any]:
+    def plain(change: Change) -> dict[str, str]:
+        return {"reviewer": change.reviewer, "at": change.marked_at, **change.mark._asdict()}
+
+    own, partner = (target.side, target.row), (other_side(target.side), target.partner)
+    return {
+        "standing": [plain(each) for each in review.opinions.get(own, Opinions()).changes],
+        "partner": [plain(each) | {"on": partner[0]} for each in review.opinions.get(partner, Opinions()).changes],
+        "history": [plain(each) for each in review.history.get(own, [])[-_MOST_CHANGES:]],
+    }

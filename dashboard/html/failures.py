@@ -6,9 +6,11 @@ from html import escape
 from typing import NamedTuple
 
 from bevlens.dashboard import terms
+from bevlens.dashboard.charts.style import OUTCOME_COLOURS, OUTCOME_NAMES
 from bevlens.dashboard.html import markup
-from bevlens.metrics.analysis.failures.marks import Mark
+from bevlens.metrics import Outcome
 from bevlens.metrics.analysis.failures.ranking import Entry
+from bevlens.metrics.analysis.failures.review import Opinions
 from bevlens.metrics.data.frames import Frames
 
 _TOKEN = re.compile("[0-9a-f]{32}")
@@ -20,7 +22,7 @@ class Item(NamedTuple):
     cause: str | None
     sentence: str
     frame_name: str
-    mark: Mark | None = None
+    mark: Opinions = Opinions()
 
 
 def frame_title(frames: Frames, index: int) -> str:
@@ -40,13 +42,13 @@ def rows(items: Sequence[Item]) -> str:
     )
 
 
-def gallery(items: Sequence[Item], crops: Sequence[str]) -> str:
-    """`crops` are SVG."""
+def gallery(items: Sequence[Item], evidence: Sequence[str]) -> str:
+    """`evidence` is HTML."""
     cards = (
         f'<div class="crop" title="{escape(item.sentence)}" {_picks(item.position)}>{crop}'
         f'<div class="over"><span class="rank">{item.position + 1:,}</span>{_mark(item.mark)}</div>'
         f"<header>{_title(item)}</header><p>{' · '.join([_cause(item), *_numbers(item)[:1]])}</p></div>"
-        for item, crop in zip(items, crops, strict=True)
+        for item, crop in zip(items, evidence, strict=True)
     )
     return f'<div class="gallery">{"".join(cards)}</div>'
 
@@ -63,6 +65,17 @@ def pick_table(head: Sequence[str], body: Mapping[int, Iterable[str]]) -> str:
     return f'<div class="table"><table><thead><tr>{titles}</tr></thead><tbody>{lines}</tbody></table></div>'
 
 
+def track_strip(title: str, steps: Sequence[tuple[str, Outcome | None]], now: int) -> str:
+    """A cell for each frame, by name: what became of a track's object there, or None where it has none."""
+    cells = []
+    for position, (name, outcome) in enumerate(steps):
+        kind = "absent" if outcome is None else OUTCOME_NAMES.get(outcome, "cut")
+        colour = OUTCOME_COLOURS.get(outcome or Outcome.TP, OUTCOME_COLOURS[Outcome.IGNORED])
+        classes = f"{kind} now" if position == now else kind
+        cells.append(f'<i class="{classes}" style="color:{colour}" title="{escape(name)}: {kind}"></i>')
+    return f'<div class="track-strip"><div>{"".join(cells)}</div><span>{escape(title)}</span></div>'
+
+
 def _picks(number: int) -> str:
     return f'data-pick="{number}" tabindex="0"'
 
@@ -75,10 +88,13 @@ def _cause(item: Item) -> str:
     return terms.cause_title(item.cause or "matched")
 
 
-def _mark(mark: Mark | None) -> str:
-    if mark is None:
+def _mark(opinions: Opinions) -> str:
+    if not opinions:
         return ""
-    return f'<span class="badge mark" title="{escape(mark.note)}">{escape(": ".join(filter(None, mark)))}</span>'
+    each = [f"{change.reviewer}: {', '.join(filter(None, change.mark))}" for change in opinions.changes]
+    text = ": ".join(filter(None, opinions.mark))
+    kind, text = ("mark disputed", "; ".join(each)) if opinions.is_disputed else ("mark", text)
+    return f'<span class="badge {kind}" title="{escape(chr(10).join(each))}">{escape(text)}</span>'
 
 
 def _numbers(item: Item) -> list[str]:

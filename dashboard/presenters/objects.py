@@ -10,7 +10,6 @@ from bevlens.dashboard import terms
 from bevlens.dashboard.charts import causes, counts, curves
 from bevlens.dashboard.charts.curves import CurveAndPoint
 from bevlens.dashboard.charts.scene.cameras import Tile
-from bevlens.dashboard.charts.scene.crops import crops_of
 from bevlens.dashboard.charts.scene.drawing import Drawing, Layers, Look, batches, window_around
 from bevlens.dashboard.charts.scene.objects import FrameObjects
 from bevlens.dashboard.charts.scene.painters import PAINTERS
@@ -20,6 +19,7 @@ from bevlens.dashboard.html.failures import Item, frame_title
 from bevlens.dashboard.html.markup import Panel
 from bevlens.dashboard.presenters import sentences, wording
 from bevlens.dashboard.presenters.base import Controls, FramePresenter, SliceTable
+from bevlens.dashboard.presenters.evidence import Evidence, Subject
 from bevlens.dashboard.presenters.scenery import Scenery
 from bevlens.dashboard.presenters.steps import score_steps
 from bevlens.dashboard.presenters.tasks import OBJECT_STYLES
@@ -252,16 +252,14 @@ class ObjectPresenter(FramePresenter):
     def label_errors(self, *other_runs: tuple[str, ObjectResult]) -> LabelErrors:
         return likely_label_errors(self.result, dict(other_runs))
 
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.scenery, self.run, self.result, self.painter)
+
     def gallery(self, items: Sequence[Item]) -> str:
-        pictures = []
-        for item, crop in zip(items, crops_of(self.painter, self.result, [item.entry for item in items]), strict=True):
-            frame = self.study_frame(item.entry.frame)
-            if self.style.in_picture:
-                photograph = self.scenery.photograph(self.scenery.picture_file(frame), 640)
-                pictures.append(crop.on_photograph(photograph, self.is_relative))
-            else:
-                pictures.append(crop.on_ground(self._map_lines(frame)))
-        return failures.gallery(items, pictures) + markup.outcome_legend()
+        diagnosis, entries = diagnose(self.result), (item.entry for item in items)
+        subjects = [Subject(each.side, each.index, int(diagnosis.of(each.side)[1][each.index])) for each in entries]
+        return failures.gallery(items, self.evidence.of_each(subjects)) + markup.outcome_legend()
 
     @property
     def risk_formula(self) -> str:
@@ -288,14 +286,6 @@ class ObjectPresenter(FramePresenter):
                 "The worst failures", "riskiest first", f'<div class="picker">{self.gallery(items)}</div>'
             )
             yield f'<div class="picker">{failures.rows(items)}</div>' + markup.remark(self.risk_formula)
-
-    def _map_lines(self, frame: int) -> Sequence[Floats]:
-        """The labelled map, as a backdrop."""
-        if "polylines" not in self.run.tasks:
-            return []
-        lines = self.run.tasks["polylines"]
-        own = self.study.frames_in(lines)[frame]
-        return PAINTERS["line"].outlines(lines.labels, lines.labels.by_frame[own]) if own >= 0 else []
 
     def _card_values(self) -> dict[str, float]:
         return self.result.headline_metrics()  # the whole summary is too slow to follow a slider

@@ -7,6 +7,7 @@ from bevlens.metrics.analysis.failures.attribution import NO_CAUSE, Cause
 from bevlens.metrics.analysis.failures.causes import Diagnosis, Measurement, describe, measurements
 from bevlens.metrics.analysis.failures.label_errors import FEWEST_FRAMES, LabelErrors
 from bevlens.metrics.analysis.failures.object_index import HALF_RISK_M, PATH_HALF_WIDTH_M
+from bevlens.metrics.analysis.failures.ranking import NARROW, WIDE, WRONGNESS
 
 MEANINGS = {
     "duplicate": "Close enough to a label that a better-scored prediction has taken.",
@@ -18,13 +19,17 @@ MEANINGS = {
     "low_score": "Found, but under the score threshold.",
     "missed": "A label that no prediction accounts for.",
 }
+_BY_WRONGNESS = (
+    "× 3 for people and two-wheelers, × half its score for a false positive, × how wrong it is: 1 if wholly missed or "
+    f"false, {WRONGNESS['class']:g} for a wrong class, {WRONGNESS['duplicate']:g} for a duplicate, and {NARROW:g} to "
+    f"{WIDE:g} by how far it falls short of a threshold."
+)
 RISK_FORMULA = (
     f"Risk = 1 / (1 + range / {HALF_RISK_M:g} m), × 3 in the vehicle's path (ahead, within {PATH_HALF_WIDTH_M:g} m "
-    "of its axis), × 3 for people and two-wheelers, × half its score for a false positive."
+    f"of its axis), {_BY_WRONGNESS}"
 )
 IMAGE_RISK_FORMULA = (
-    "Risk = size / (size + 96 px), × 3 for people and two-wheelers, × half its score for a false positive. "
-    "Size, the root of the area, stands in for nearness."
+    f"Risk = size / (size + 96 px), {_BY_WRONGNESS} Size, the root of the area, stands in for nearness."
 )
 
 

@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from bevlens.dashboard.state import Channel
+from bevlens.metrics.runtime.errors import InputError
 
 
 class _Moved(msgspec.Struct):
@@ -28,3 +29,15 @@ async def route(request: Request) -> Response:
     except Exception:
         return Response(status_code=409)
     return Response(parts, media_type="application/json")
+
+
+async def mark_route(request: Request) -> Response:
+    """Saves a review mark. The page shows the text of a refusal."""
+    channel = Channel.by_token.get(request.path_params["token"])
+    if not channel or not channel.save_mark:
+        return Response(status_code=404)
+    try:
+        marks = await run_in_threadpool(channel.save_mark, await request.body())
+    except (InputError, msgspec.DecodeError) as error:
+        return Response(str(error), 409, media_type="text/plain")
+    return Response(marks, media_type="application/json")

@@ -10,7 +10,7 @@ import streamlit as st
 
 from bevlens.dashboard import uploads, workspace
 from bevlens.dashboard.charts.style import as_json
-from bevlens.dashboard.components import problems, sidebar
+from bevlens.dashboard.components import problems, set_aside, sidebar
 from bevlens.dashboard.components.sliders import sliders
 from bevlens.dashboard.components.widgets import literal
 from bevlens.dashboard.html import markup
@@ -50,6 +50,7 @@ def show() -> None:
         with _showing_errors():
             page = _navigation(view)
             _show_notices(state, loaded)
+            set_aside.apply(view, page.title)
             # Outside the page, so that the browser keeps the sidebar's widgets when the page changes.
             if view.study.runs:
                 sidebar.show(view, page.title)

@@ -62,7 +62,11 @@ def serve(
 
     app = st.App(
         HERE / "app.py",
-        routes=[Route("/vendor/plotly.min.js", _plotly_script), Route("/live/{token}", live.route, methods=["POST"])],
+        routes=[
+            Route("/vendor/plotly.min.js", _plotly_script),
+            Route("/live/{token}", live.route, methods=["POST"]),
+            Route("/live/{token}/mark", live.mark_route, methods=["POST"]),
+        ],
         middleware=[Middleware(Guard, access, warn)],
         lifespan=lifespan,
         on_script_error=_show_error,

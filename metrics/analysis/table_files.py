@@ -38,8 +38,8 @@ def table_bytes(tables: Iterable[pd.DataFrame], suffix: str = ".csv") -> bytes:
     return file.getvalue()
 
 
-def named(codes: Ints, names: Sequence[str] | Strings) -> "pd.Categorical[str]":
-    """The code -1 is an empty cell. Names may repeat."""
+def named(codes: Ints, names: Sequence[str | None] | Strings) -> "pd.Categorical[str]":
+    """The code -1 is an empty cell, and so is the name None. Names may repeat."""
     recoded, distinct = pd.factorize(pd.Index(list(names), dtype="str"))
     return pd.Categorical.from_codes(np.append(recoded, -1)[codes], distinct)
 
@@ -78,3 +78,8 @@ def _write(table: pd.DataFrame, file: BinaryIO, suffix: str) -> None:
 def _as_text(cell: str) -> str:
     """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def as_typed(cell: str) -> str:
+    """A cell of a written file, without the apostrophe that made it text."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell

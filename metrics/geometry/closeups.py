@@ -40,7 +40,7 @@ def best_crop(corners: Floats, cameras: Iterable[Camera], aspect: float = 4 / 3)
         share = float(np.isfinite(projected_points(samples, camera)[:, 0]).mean())
         rank = share, float(np.hypot(*(outline[2:] - outline[:2])))
         if not np.isnan(outline).any() and rank > best_rank:
-            best, best_rank = Crop(camera, _window(outline, camera.size, aspect), outline), rank
+            best, best_rank = Crop(camera, window_around(outline, camera.size, aspect), outline), rank
     return best
 
 
@@ -53,7 +53,8 @@ def points_near_box(points: Floats, corners: Floats, margin_m: float = 1.5) -> B
     return BoxPoints(points[beyond_m <= 0], points[(beyond_m > 0) & (beyond_m <= margin_m)])
 
 
-def _window(outline: Floats, size: tuple[int, int], aspect: float) -> tuple[int, int, int, int]:
+def window_around(outline: Floats, size: tuple[int, int], aspect: float) -> tuple[int, int, int, int]:
+    """The crop for an outline within a picture of that size. Both are left, top, right and bottom."""
     extent = outline[2:] - outline[:2]
     height = max(_CONTEXT * extent[1], _CONTEXT * extent[0] / aspect, _SMALLEST_CROP * size[1], 1)
     # The crop keeps its aspect unless that would cut the object.

@@ -2,8 +2,9 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from copy import copy
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import cached_property, wraps
 from threading import Lock, RLock
 from typing import Generic, ParamSpec, TypeVar
 
@@ -74,3 +75,12 @@ def memoized(size: int = 1, on: str = "") -> Callable[[Callable[Arguments, Value
         return cached
 
     return decorate
+
+
+def uncached_copy(owner: Value) -> Value:
+    """A shallow copy, without what `memoized` and `cached_property` have kept."""
+    fresh = copy(owner)
+    for name in list(vars(fresh)):
+        if "." in name or isinstance(getattr(type(owner), name, None), cached_property):
+            del vars(fresh)[name]
+    return fresh

@@ -76,9 +76,10 @@ class OwnRules:
     declared: Declared = field(default_factory=Declared)
     zones: Sequence[Zone] = ()
     flags: Sequence[str] = ()  # the labels' columns that are among FLAGS
+    set_aside: Mapping[str, Bools] = field(default_factory=dict)  # by side: the label errors that reviewers found
 
     def __bool__(self) -> bool:
-        return bool(self.flags) or self.declared != Declared()
+        return bool(self.flags or self.set_aside) or self.declared != Declared()
 
     @property
     def needs_positions(self) -> bool:
@@ -92,7 +93,10 @@ class OwnRules:
         for condition in self.declared.ignore:
             each = [_holds(labels, name, wanted, {**ranges, **columns}) for name, wanted in condition.items()]
             roles = roles.demoted(np.all(each, axis=0), Role.IGNORED, f"the rule {condition_text(condition)}")
-        return self.by_place(roles, labels, ego_xy)
+        return self._without_label_errors(self.by_place(roles, labels, ego_xy), "label")
+
+    def of_predictions(self, roles: Roles, predictions: Objects, ego_xy: Floats | None) -> Roles:
+        return self._without_label_errors(self.by_place(roles, predictions, ego_xy), "prediction")
 
     def by_place(self, roles: Roles, objects: Objects, ego_xy: Floats | None) -> Roles:
         """An ignored prediction still counts if it matches a label that does."""
@@ -113,6 +117,10 @@ class OwnRules:
                     if likely_meant(name, classes):
                         raise InputError(no_such_class(name, classes), field="ignore")
                     yield f"The rules ignore the class {name}, which no label has."
+
+    def _without_label_errors(self, roles: Roles, side: str) -> Roles:
+        which = self.set_aside.get(side)
+        return roles if which is None else roles.demoted(which, Role.IGNORED, "set aside as a marked label error")
 
     def _misplaced(self, objects: Objects, ego_xy: Floats) -> Iterator[tuple[Bools, str]]:
         (x, y), ranges, region = ego_xy.T, self.declared.range_m, self.declared.region

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from copy import copy
 from typing import Any, Generic, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 import msgspec
@@ -14,7 +13,7 @@ from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.data.table import Table
 from bevlens.metrics.runtime.disk_cache import NO_CACHE
 from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.runtime.memo import ComparedByKey
+from bevlens.metrics.runtime.memo import ComparedByKey, uncached_copy
 from bevlens.metrics.scoring.measures import Measure
 from bevlens.metrics.scoring.own_rules import NO_RULES, OwnRules
 
@@ -93,9 +92,9 @@ class Measured(ABC):
         return self._original or self
 
     def under(self, rules: OwnRules) -> Self:
-        """The same data under a team's own rules. Call it before any scoring, whose caches the copy would take."""
-        ruled = copy(self)
-        ruled.own_rules, ruled._original = rules, self
+        """The same data under a team's own rules."""
+        ruled = uncached_copy(self)
+        ruled.own_rules, ruled._original = rules, self.without_own_rules
         return ruled
 
     def require_taken(self, options: Options) -> None:

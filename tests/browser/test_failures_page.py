@@ -31,7 +31,7 @@ def press(viewer, key):
 
 def downloaded(viewer, label):
     with viewer.page.expect_download() as download:
-        viewer.page.get_by_role("button", name=label).click()
+        viewer.page.get_by_role("button", name=label).first.click()
     return pd.read_csv(io.BytesIO(download.value.path().read_bytes()))
 
 
@@ -52,7 +52,7 @@ def test_from_a_cause_to_a_mark_that_outlives_the_server(visit, files, tmp_path)
         press(viewer, "n")
         expect(card).to_contain_text("20.0 m")
         viewer.click("label error")
-        card.get_by_role("textbox").fill("plain label, placed badly")
+        card.get_by_label("Note").fill("plain label, placed badly")
         press(viewer, "Enter")
         viewer.click("List")
         expect(rows(viewer)).to_have_count(2)
@@ -63,7 +63,7 @@ def test_from_a_cause_to_a_mark_that_outlives_the_server(visit, files, tmp_path)
         expect(rows(viewer)).to_contain_text(["label error: plain label, placed badly"])
         viewer.click("Export")
         assert downloaded(viewer, "Review marks")[["frame", "verdict"]].values.tolist() == [["f2", "label error"]]
-        assert downloaded(viewer, "Every object, CSV")["outcome"].value_counts().to_dict() == {
+        assert downloaded(viewer, "Every object")["outcome"].value_counts().to_dict() == {
             "FN": 4,
             "FP": 3,
             "TP": 2,

@@ -1,90 +1,108 @@
-"""Small pictures of failures with what surrounds them, as SVG: a dozen Plotly charts would take a second to draw."""
+"""Close-ups of one object as small SVG pictures: a dozen Plotly charts would take a second to draw.
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+They are dark in both themes, like the photographs beside them.
+"""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 
-from bevlens.dashboard.charts.scene import drawing
-from bevlens.dashboard.charts.scene.bev import EGO
-from bevlens.dashboard.charts.scene.painters import Painter
-from bevlens.dashboard.charts.style import INK, MUTED, Spec, path
-from bevlens.metrics import ObjectResult
-from bevlens.metrics.analysis.failures.ranking import Entry
-from bevlens.metrics.data.arrays import Floats, Ints
-from bevlens.metrics.data.objects import Objects
+from bevlens.dashboard.charts.scene.drawing import on_screen
+from bevlens.dashboard.charts.style import INK, MUTED, OUTCOME_COLOURS, OUTCOME_DASHES, PAPER, faded, in_theme, path
+from bevlens.metrics import Outcome, Side
+from bevlens.metrics.data.arrays import Floats
+from bevlens.metrics.geometry.closeups import BoxPoints
 
-ASPECT = 1.3
-MARGIN_M = 2.2
-NEIGHBOURS_M = 25.0
+ASPECT = 4 / 3
+MARGIN_M = 1.4
+MOST_POINTS = 700  # inside a box, and again around it
+_EGO = on_screen(np.array([[-1, 0.9], [2.4, 0.9], [3.4, 0], [2.4, -0.9], [-1, -0.9], [-1, 0.9]]))
 
 
-class Crop(NamedTuple):
-    shapes: str  # SVG: the failure with a halo, and the objects around it
-    stroke: Floats  # the failure's own outline
+class Outline(NamedTuple):
+    """One object, in the units of its picture."""
 
-    def on_ground(self, map_lines: Sequence[Floats]) -> str:
-        ground = _svg_path(drawing.stroked(map_lines, MUTED).shapes[0]) if len(map_lines) else ""
-        drawn = f'<g transform="scale(1,-1)">{ground}<path d="{EGO}" fill="{INK}"/>{self.shapes}</g>'
-        centre, extent = _centre_and_extent(self.stroke)
-        return _svg(drawn, centre * [1, -1], 0.6 * extent + MARGIN_M)
-
-    def on_photograph(self, photograph: Spec | None, is_relative: bool) -> str:
-        """The crop stays inside the photograph, as far as the object allows."""
-        centre, extent = _centre_and_extent(self.stroke)
-        half = 1.3 * extent or 1.0
-        if not photograph:
-            return _svg(self.shapes, centre, half)
-        width, height = size = np.array((1, 1) if is_relative else (photograph["sizex"], photograph["sizey"]))
-        half = max(min(half, height / 2, width / 2 / ASPECT), extent / 2)
-        reach = np.minimum(half * np.array([ASPECT, 1]), size / 2)
-        image = f'<image href="{photograph["source"]}" width="{width}" height="{height}" preserveAspectRatio="none"/>'
-        return _svg(image + self.shapes, centre.clip(reach, size - reach), half)
+    side: Side
+    outcome: Outcome
+    strokes: Sequence[Floats]
 
 
-def crops_of(painter: Painter[Any], result: ObjectResult, entries: Sequence[Entry]) -> Iterator[Crop]:
-    groups = [list(_neighbours(painter, result, entry)) for entry in entries]
-    strokes: dict[tuple[str, int], Floats] = {}
-    for side, table in (("label", result.task.labels), ("prediction", result.task.predictions)):
-        rows = [batch.rows for group in groups for batch in group if batch.side == side]
-        wanted = np.concatenate([np.array([entry.index for entry in entries if entry.side == side], np.int32), *rows])
-        strokes |= zip(((side, row) for row in wanted.tolist()), painter.outlines(table, wanted), strict=True)
-    for entry, group in zip(entries, groups, strict=True):
-        own = strokes[entry.side, entry.index]
-        shapes = f'<g class="halo">{_svg_path(drawing.highlight([own]).shapes[0])}</g>'
-        for batch in group:
-            outline = path([strokes[batch.side, row] for row in batch.rows.tolist()])
-            shapes += "".join(map(_svg_path, drawing.styled(outline, batch, painter.is_line)))
-        yield Crop(shapes, own)
+def on_photograph(source: str | None, window: Sequence[float], outlines: Iterable[Outline]) -> str:
+    """`source` is the address of the part within `window`: left, top, right and bottom in pixels."""
+    (left, top), (width, height) = corner, size = np.array(window[:2]), np.subtract(window[2:], window[:2])
+    place = f'x="{left:g}" y="{top:g}" width="{width:g}" height="{height:g}"'
+    image = f'<image href="{source}" {place} preserveAspectRatio="none"/>' if source else ""
+    drawn = "".join(_stroke(each.strokes, faded("#000000", 0.35), 2.6) + _outline(each, 1.2) for each in outlines)
+    return _svg(image + drawn, corner + size / 2, size / 2)
 
 
-def _neighbours(painter: Painter[Any], result: ObjectResult, entry: Entry) -> Iterator[drawing.Batch[Objects]]:
-    positions = None if painter.is_line else result.task.positions
-    # Lines lie close together, so those that were found stay in the backdrop.
-    for batch in drawing.batches(result, entry.frame, ["TP"] if painter.is_line else []):
-        rows: Ints = batch.rows
-        if positions:
-            offsets = positions.of(batch.side)[rows] - positions.of(entry.side)[entry.index]
-            rows = rows[np.abs(offsets).max(axis=1) < NEIGHBOURS_M]
-        if len(rows):
-            yield batch._replace(rows=rows)
+def from_above(
+    own: Sequence[Outline], neighbours: Iterable[Outline], map_lines: Sequence[Floats], lidar: BoxPoints | None
+) -> str:
+    """Outlines are as on the Scene page, where forward is up. `lidar` is in the ego frame."""
+    ground = _stroke(map_lines, faded(MUTED, 0.35), 1) + _stroke([_EGO], MUTED, 1, fill=MUTED)
+    ground += f'<g opacity="0.45">{"".join(_outline(each, 1) for each in neighbours)}</g>'
+    points = _points(*(on_screen(each[:, :2]) for each in lidar)) if lidar else ""
+    return _upright(ground, points, own, MARGIN_M)
 
 
-def _centre_and_extent(stroke: Floats) -> tuple[Floats, float]:
-    """The extent is the height of the smallest crop that holds the stroke."""
-    low, high = stroke.min(axis=0), stroke.max(axis=0)
-    return (low + high) / 2, float(((high - low) / [ASPECT, 1]).max())
+def from_the_side(boxes: Sequence[tuple[Side, Outcome, Floats]], lidar: BoxPoints) -> str:
+    """Across the first box, with its front to the right. Each box has its eight corners, in the ego frame."""
+    first = boxes[0][2]
+    forward = (first[0] - first[1])[:2] / max(float(np.linalg.norm((first[0] - first[1])[:2])), 1e-9)
+
+    def seen(points: Floats) -> Floats:
+        return np.column_stack([(points - first[0])[:, :2] @ forward, points[:, 2]])
+
+    def around(corners: Floats) -> Floats:
+        (left, bottom), (right, top) = corners.min(axis=0), corners.max(axis=0)
+        return np.array([[left, bottom], [right, bottom], [right, top], [left, top], [left, bottom]])
+
+    outlines = [Outline(side, outcome, [around(seen(corners))]) for side, outcome, corners in boxes]
+    return _upright("", _points(*map(seen, lidar)), outlines, MARGIN_M / 2)
 
 
-def _svg(content: str, centre: Floats, half_height: float) -> str:
-    half = half_height * np.array([ASPECT, 1])
+def image(svg: str, description: str) -> str:
+    """As an <img>, since Streamlit removes SVG from a page's HTML."""
+    source = quote(in_theme(svg, "dark").replace('"', "'"), safe=" /:;,=+'()")
+    return f'<img src="data:image/svg+xml,{source}" alt="{escape(description)}">'
+
+
+def _upright(ground: str, points: str, own: Sequence[Outline], margin_m: float) -> str:
+    corners = np.concatenate([stroke for each in own for stroke in each.strokes])
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    content = ground + "".join(_outline(each, 1.6, is_filled=True) for each in own) + points
+    return _svg(f'<g transform="scale(1,-1)">{content}</g>', (low + high) / 2 * [1, -1], (high - low) / 2 + margin_m)
+
+
+def _svg(content: str, centre: Floats, half: Floats) -> str:
+    """It fills its place in any proportions, and what lies outside `half` shows where there is room."""
     box = " ".join(f"{number:.6g}" for number in (*(centre - half), *(2 * half)))
-    return f'<svg viewBox="{box}" preserveAspectRatio="xMidYMid slice">{content}</svg>'
+    style = f"svg{{background:{PAPER}}}path{{vector-effect:non-scaling-stroke;stroke-linejoin:round}}"
+    return f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{box}"><style>{style}</style>{content}</svg>'
 
 
-def _svg_path(shape: Spec) -> str:
-    """One of Plotly's path shapes, so that a crop looks like the Scene page."""
-    line = shape["line"]
-    style = f'stroke="{line["color"]}" stroke-width="{line["width"]}" fill="{shape.get("fillcolor", "none")}"'
-    dashes = line.get("dash", "solid").replace("solid", "none")
-    return f'<path d="{shape["path"]}" {style} stroke-dasharray="{dashes}"/>'
+def _outline(outline: Outline, width: float, is_filled: bool = False) -> str:
+    """A label is filled, and a prediction is not."""
+    outcome = outline.outcome if outline.outcome in OUTCOME_COLOURS else Outcome.IGNORED
+    colour, dashes = OUTCOME_COLOURS[outcome], OUTCOME_DASHES[outcome].replace("solid", "none")
+    is_area = all(len(stroke) > 4 and (stroke[:2] == stroke[-1]).all(axis=1).any() for stroke in outline.strokes)
+    fill = faded(colour, 0.2) if is_filled and is_area and outline.side == "label" else "none"
+    return _stroke(outline.strokes, colour, width, fill, dashes)
+
+
+def _stroke(strokes: Sequence[Floats], colour: str, width: float, fill: str = "none", dashes: str = "none") -> str:
+    style = f'stroke="{colour}" stroke-width="{width}" stroke-dasharray="{dashes}" fill="{fill}"'
+    return f'<path d="{path(strokes)}" {style}/>' if len(strokes) else ""
+
+
+def _points(inside: Floats, around: Floats) -> str:
+    def dots(points: Floats, colour: str, size: float) -> str:
+        shown = points[:: 1 + len(points) // MOST_POINTS]
+        places = "M%.2f,%.2fh0" * len(shown) % tuple(shown.ravel().tolist())
+        return f'<path d="{places}" stroke="{colour}" stroke-width="{size}" stroke-linecap="round"/>'
+
+    return dots(around, faded(MUTED, 0.7), 1.5) + dots(inside, INK, 3 if len(inside) < 60 else 1.8)

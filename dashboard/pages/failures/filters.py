@@ -1,5 +1,6 @@
 """The filters above the list of failures. Unlike the sidebar's, they do not change any metric."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,7 +42,10 @@ def summary(listed: FailureList) -> str:
         near, far = filters.range_m
         parts.append(f"{near:g} to {far:g} m" if far < RANGES_M[-1] else f"{near:g} m or more")
     if filters.score:
-        parts.append("score {:g} to {:g}".format(*filters.score))
+        ends = (
+            f"{word} {end:g}" for word, end in zip(("from", "to"), filters.score, strict=True) if math.isfinite(end)
+        )
+        parts.append(" ".join(["score", *ends]))
     parts += [f"{listed.dimensions[name].title.lower()}: {', '.join(bins)}" for name, bins in filters.bins]
     return "; ".join(parts)
 
@@ -84,7 +88,7 @@ def _span(
     state: State, name: str, title: str, chosen: tuple[float, float] | None, stops: Sequence[float], unit: str
 ) -> list[Slider]:
     """Two sliders that cannot cross. The whole span is no filter."""
-    low, high = chosen or (stops[0], stops[-1])
+    low, high = (min(max(end, stops[0]), stops[-1]) for end in chosen or (stops[0], stops[-1]))
 
     def store(*span: float) -> None:
         state.set(FILTERS + name, None if span == (stops[0], stops[-1]) else span)

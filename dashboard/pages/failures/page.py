@@ -10,17 +10,19 @@ from bevlens.dashboard.charts import causes
 from bevlens.dashboard.charts.style import OUTCOME_COLOURS
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.chart import Click, chart
-from bevlens.dashboard.components.failure_list import FILTERS, ORDERS, PAGE, FailureList
+from bevlens.dashboard.components.failure_list import BY_MARK, FILTERS, ORDERS, PAGE, FailureList, failure_list
 from bevlens.dashboard.components.failure_walk import PAGE_SIZE, visit
 from bevlens.dashboard.components.picker import picker
 from bevlens.dashboard.html import failures, markup
-from bevlens.dashboard.pages.failures import filters, frames
+from bevlens.dashboard.pages.failures import filters, frames, handover
 from bevlens.dashboard.presenters import sentences, wording
 from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.dashboard.view import View
-from bevlens.metrics import Outcome, object_table
-from bevlens.metrics.analysis.failures.marks import MarkStore
-from bevlens.metrics.analysis.table_files import table_bytes
+from bevlens.metrics import Outcome
+from bevlens.metrics.analysis.failures.identity import file_of
+from bevlens.metrics.analysis.failures.review import opinions_by_identity
+from bevlens.metrics.scoring.objects.measured import MeasuredObjects
+from bevlens.metrics.scoring.task import SIDES
 
 HEAT_CELLS = 24
 _LISTINGS = {"list": "List", "gallery": "Gallery", "frames": "Frames and scenes"}
@@ -41,16 +43,18 @@ def show(view: View) -> None:
             listing = widgets.segments(
                 view.state, "listing", "View", listings, on_change=lambda _: view.state.set(PAGE, None)
             )
-            _export(view, task)
+        handover.show(view, task)
     if task not in view.objects:
         frames.show(view, task)
         return
-    listed = FailureList(view, task)
+    listed = failure_list(view, task)
     side, main = st.columns([0.31, 0.69], gap="medium")
     with main, st.container(gap="xsmall"):
         filters.show(listed)
         if listed.marks_problem:
             st.warning(widgets.literal(listed.marks_problem))
+        if listed.kind in BY_MARK and not listed.marks_problem:
+            _marks_elsewhere(listed)
         if listing == "frames":
             _bar(listed, f"{len(listed.selection.rows):,} objects", 0)
             frames.show(view, task)
@@ -104,12 +108,37 @@ def _entries(listed: FailureList, as_gallery: bool) -> None:
     html = listed.presenter.gallery(items) if as_gallery else failures.rows(items)
     picker(html, "failures", partial(visit, view, listed.task.name, "failure"))
     ranked_by = _RANKED_BY.get(listed.order, listed.presenter.risk_formula)
-    st.html(markup.remark(f"{ranked_by} Review marks are kept in {MarkStore().path}."))
+    st.html(markup.remark(f"{ranked_by} Review marks are kept in {view.store.path}."))
+
+
+def _marks_elsewhere(listed: FailureList) -> None:
+    """Account for the marks that this list leaves out."""
+    view, is_wanted, parts = listed.view, BY_MARK[listed.kind], []
+    if filtered := len(listed.marked_rows) - len(listed.selection.rows):
+        parts.append(f"{filtered:,} outside the filters")
+    counted = {change for history in listed.review.history.values() for change in history}
+    for run in (view.run, *view.study.runs.values()):
+        for name, task in run.tasks.items():
+            if isinstance(task, MeasuredObjects):
+                review = view.store.review(task)
+                if count := sum(
+                    is_wanted(each) and counted.isdisjoint(each.changes) for each in review.opinions.values()
+                ):
+                    parts.append(f"{count:,} on the {STYLES[name].title.lower()} of {run.name}")
+                counted.update(*review.history.values())
+    files = {file_of(listed.task, side) for side in SIDES}
+    astray = [change for change in listed.review.changes if change.file in files and change not in counted]
+    if gone := sum(map(is_wanted, opinions_by_identity(astray))):
+        parts.append(f"{gone:,} on objects that have changed since, which the export of marks still holds")
+    if parts:
+        st.html(markup.remark(f"Not listed here: {'; '.join(parts)}."))
 
 
 def _nothing_listed(listed: FailureList) -> str:
     return {
         "marked": "Nothing here is marked. Open a failure, and mark it on the Scene page.",
+        "label_errors": "Nothing here is marked as a label error.",
+        "disputed": "No two reviewers give one object here different verdicts.",
         "suspects": "No confident prediction without a label persists for three frames or recurs in another run.",
     }.get(listed.kind, "Nothing passes these filters. Clear them, or tighten the thresholds in the sidebar.")
 
@@ -129,20 +158,3 @@ def _bar(listed: FailureList, title: str, entries: int) -> int:
             state, "order", "Order", ORDERS, on_change=lambda _: restart(), label_visibility="collapsed", width=185
         )
         return frames.pager(listed.view, entries)
-
-
-def _export(view: View, task: str) -> None:
-    export = st.popover("Export", key="export", on_change="rerun")
-    if not export.open:
-        return
-    result, store = view.objects[task].result, MarkStore()
-    tasks = view.shared.object_tasks
-    files = {
-        "Every object, CSV": (f"{task}.csv", lambda: table_bytes([object_table(result)])),
-        "Every object, Parquet": (f"{task}.parquet", lambda: table_bytes([object_table(result)], ".parquet")),
-        "Review marks, CSV": ("marks.csv", lambda: table_bytes([store.table(tasks)])),
-    }
-    with export:
-        for label, (name, make) in files.items():
-            st.download_button(label, make, f"bevlens-{name}", on_click="ignore", width="stretch")
-        st.html(markup.remark(f"Review marks are kept in {store.path}."))

@@ -137,7 +137,7 @@ def _card(view: View, selected: object_card.Selection) -> None:
     with st.container(key="object-card", gap="xsmall"):
         live_parts.html(view, "card", lambda now: object_card.card(scene_model(now).selected))
         if not view.study.alone:
-            review.show_mark(selected.presenter.task, selected.side, selected.row)
+            review.show_mark(view, selected.presenter.name, selected.side, selected.row, selected.description.partner)
 
 
 def _curves(view: View, tasks: Sequence[FramePresenter]) -> None:

@@ -1,70 +1,37 @@
-"""Review marks, in one SQLite file in the user's data folder."""
+"""The file of review marks: SQLite, with a row for every change."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Self
 
-import numpy as np
+import msgspec
 import pandas as pd
 import platformdirs
 
-from bevlens.metrics.data.arrays import Ints
+from bevlens.metrics.analysis.failures.identity import Identity, file_of, identity_of, rows_of
+from bevlens.metrics.analysis.failures.review import UNNAMED, VERDICTS, Change, Opinions, Place, Review, login_name
+from bevlens.metrics.analysis.failures.review import Mark as Mark
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import stamps
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 from bevlens.metrics.scoring.task import Side
 
-FORMAT = 1
-VERDICTS = ("model error", "label error", "not important")
-
-
-class Identity(NamedTuple):
-    """An object, known by what it is. Thresholds, file names and the order of rows or runs do not change that."""
-
-    task: str
-    scene: str
-    frame: str
-    side: Side
-    class_name: str
-    geometry: str  # with the score, which tells the runs' predictions apart
-
-
-class Mark(NamedTuple):
-    verdict: str  # one of `VERDICTS`, or "" for a note alone
-    note: str = ""
-
-
-class _Stored(NamedTuple):
-    identity: Identity
-    mark: Mark
-    file: str
-    row: int
-    marked_at: str
-
-    @classmethod
-    def of(cls, cells: tuple[Any, ...]) -> Self:
-        *identity, verdict, note, file, row, marked_at = cells
-        return cls(Identity(*identity), Mark(verdict, note), file, row, marked_at)
-
-    @property
-    def cells(self) -> tuple[str | int, ...]:
-        return (*self.identity, *self.mark, self.file, self.row, self.marked_at)
-
-
+FORMAT = 2
+COLUMNS = (*Identity._fields, *Mark._fields, *Change._fields[2:])
+_TYPING = timedelta(minutes=1)  # a note that is rewritten within this time is one change
+_Cells = tuple[str, str, str, Side, str, str, str, str, str, int, str, str]
 _KEY = ", ".join(Identity._fields)
-_COLUMNS = (*Identity._fields, *Mark._fields, "file", "row", "marked_at")
+_INSERT = f"INSERT INTO marks VALUES ({', '.join('?' * len(COLUMNS))})"
 
 
 def default_path() -> Path:
     return platformdirs.user_data_path("bevlens") / "marks.sqlite"
-
-
-def identity_of(task: MeasuredObjects, side: Side, index: int) -> Identity:
-    return _identities(task, side, np.array([index]))[0]
 
 
 @dataclass(frozen=True)
@@ -73,90 +40,151 @@ class MarkStore:
 
     path: Path = field(default_factory=default_path)
 
-    def set(self, task: MeasuredObjects, side: Side, index: int, mark: Mark) -> None:
-        """An empty mark removes the object's mark."""
+    @classmethod
+    def at(cls, path: Path | None) -> Self:
+        """At the path that a project names, or else in the user's data folder."""
+        return cls(path or default_path())
+
+    def set(self, task: MeasuredObjects, side: Side, index: int, mark: Mark, reviewer: str = "") -> None:
+        """An empty mark withdraws the reviewer's own. Without a reviewer, it is the user's login name."""
         if mark.verdict and mark.verdict not in VERDICTS:
             raise InputError(f"a mark is one of {', '.join(VERDICTS)}, not {mark.verdict!r}.")
-        objects, identity = task.tables.of(side), identity_of(task, side, index)
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        stored = _Stored(identity, mark, str(objects.origin.path.absolute()), int(objects.row[index]), now)
+        identity, reviewer = identity_of(task, side, index), reviewer or login_name()
+        history = self.review(task).history.get((side, index), [])
+        if Opinions.after(history).of(reviewer) == mark:
+            return
+        now, last = datetime.now(UTC), history[-1] if history else None
+        before = datetime.fromisoformat(last.marked_at) if last else now
+        now = max(now, before + timedelta(microseconds=1))  # another machine's clock may be ahead
+        row = int(task.tables.of(side).row[index])
         with self._transaction(writes=True) as database:
-            database.execute(f"DELETE FROM marks WHERE ({_KEY}) = (?, ?, ?, ?, ?, ?)", identity)
-            if any(mark):
-                database.execute(f"INSERT INTO marks VALUES ({', '.join('?' * len(_COLUMNS))})", stored.cells)
+            if last and last.mark.verdict == mark.verdict and mark.note and now - before < _TYPING:
+                database.execute(
+                    f"DELETE FROM marks WHERE ({_KEY}, marked_at, reviewer) = (?, ?, ?, ?, ?, ?, ?, ?)",
+                    (*identity, last.marked_at, reviewer),
+                )
+            database.execute(
+                _INSERT, _cells(Change(identity, mark, file_of(task, side), row, time_text(now), reviewer))
+            )
 
-    def get(self, task: MeasuredObjects, side: Side, index: int) -> Mark:
-        rows = self._select(f"({_KEY}) = (?, ?, ?, ?, ?, ?)", identity_of(task, side, index))
-        return rows[0].mark if rows else Mark("")
+    def add(self, changes: Iterable[Change]) -> int:
+        """Take in changes that were made elsewhere, all or none. Returns how many were new."""
+        with self._transaction(writes=True) as database:
+            new = unknown_among(changes, self._selected(database, FORMAT))
+            database.executemany(_INSERT, map(_cells, new))
+        return len(new)
 
-    def of_task(self, task: MeasuredObjects) -> dict[tuple[Side, int], Mark]:
-        """The marks on this task's objects, by side and row."""
-        rows = self._select("task = ?", (task.name,))
-        return {found: row.mark for row in rows for found in _located(task, row.identity)}
+    def review(self, task: MeasuredObjects) -> Review:
+        """As the file is now."""
+        return _review(task, self, self._version())
 
-    def table(self, tasks: list[MeasuredObjects]) -> pd.DataFrame:
-        """For export: the marks on these tasks' objects, and those made on earlier contents of the same files."""
-        files = {str(table.origin.path.absolute()) for task in tasks for table in (task.labels, task.predictions)}
-        rows = [
-            row.cells
-            for row in self._select("true", ())
-            if row.file in files
-            or any(task.name == row.identity.task and _located(task, row.identity) for task in tasks)
-        ]
-        return pd.DataFrame(rows, columns=list(_COLUMNS)).rename(columns={"class_name": "class"})
+    def of_task(self, task: MeasuredObjects) -> dict[Place, Mark]:
+        return {place: opinions.mark for place, opinions in self.review(task).opinions.items()}
 
-    def _select(self, condition: str, values: tuple[str, ...]) -> list[_Stored]:
+    def changes(self) -> list[Change]:
+        """The oldest first."""
         if not self.path.exists():
             return []
         with self._transaction(writes=False) as database:
-            rows = database.execute(f"SELECT * FROM marks WHERE {condition} ORDER BY {_KEY}", values)
-            return [_Stored.of(cells) for cells in rows]
+            return self._selected(database, _format(database))
+
+    def concerning(self, tasks: Sequence[MeasuredObjects]) -> list[Change]:
+        """The changes on these tasks' objects, and those made on earlier contents of the same files."""
+        files = {str(table.origin.path.absolute()) for task in tasks for table in task.tables}
+        return [
+            change
+            for change in self.changes()
+            if change.file in files or any(rows_of(task, change.identity, change.file) for task in tasks)
+        ]
+
+    def table(self, tasks: Sequence[MeasuredObjects], *, history: bool = False) -> pd.DataFrame:
+        """For export: a row for each mark that stands, or for every change."""
+        changes = self.concerning(tasks)
+        changes = sorted(changes if history else _standing(changes, tasks), key=lambda change: change.identity)
+        return pd.DataFrame(map(_cells, changes), columns=list(COLUMNS)).rename(columns={"class_name": "class"})
+
+    def _version(self) -> object:
+        """A file's times are too coarse to tell two quick changes apart."""
+        if not self.path.exists():
+            return None
+        with self._transaction(writes=False) as database:
+            last = "SELECT rowid, marked_at FROM marks ORDER BY rowid DESC LIMIT 1"
+            return *stamps([self.path]), _format(database) and database.execute(last).fetchone()
+
+    def _selected(self, database: sqlite3.Connection, file_format: int) -> list[Change]:
+        if not file_format:
+            return []
+        # Format 1 has no reviewer. What lies in a user's own data folder is theirs.
+        earlier = login_name() if self.path == default_path() else UNNAMED
+        reviewer = "?" if file_format == 1 else "coalesce(reviewer, ?)"
+        query = f"SELECT {', '.join(COLUMNS[:-1])}, {reviewer} FROM marks ORDER BY marked_at, rowid"
+        rows = msgspec.convert(database.execute(query, [earlier]).fetchall(), list[_Cells])
+        msgspec.convert([cells[10] for cells in rows], list[datetime])
+        return [Change(Identity(*cells[:6]), Mark(*cells[6:8]), *cells[8:]) for cells in rows]
 
     @contextmanager
     def _transaction(self, writes: bool) -> Iterator[sqlite3.Connection]:
+        """Only a write brings an older file up to date."""
         try:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.parent.mkdir(mode=0o700 if self.path == default_path() else 0o777, parents=True, exist_ok=True)
             with closing(sqlite3.connect(self.path, timeout=10, isolation_level=None)) as database, database:
-                version = database.execute("PRAGMA user_version").fetchone()[0]
-                if version > FORMAT:
+                database.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+                file_format = _format(database)
+                if file_format > FORMAT:
                     raise InputError(f"was written by a newer bevlens; this one reads format {FORMAT}.", self.path)
-                database.execute("BEGIN IMMEDIATE" if writes or not version else "BEGIN")
-                if not version:
-                    database.execute(f"CREATE TABLE IF NOT EXISTS marks ({', '.join(_COLUMNS)}, PRIMARY KEY ({_KEY}))")
-                    database.execute(f"PRAGMA user_version = {FORMAT}")
+                if not file_format and database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                    raise InputError("is another program's database. Name a new file for the marks.", self.path)
+                if writes and file_format < FORMAT:
+                    _upgrade(database, file_format)
                 yield database
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, msgspec.ValidationError) as error:
             raise InputError(f"review marks cannot be kept here: {error}.", self.path) from None
 
 
-def _identities(task: MeasuredObjects, side: Side, rows: Ints) -> list[Identity]:
-    objects, frames = task.tables.of(side)[rows], task.frames
-    columns = task.shape.columns(objects) | ({"score": objects.score} if side == "prediction" else {})
-    return [
-        Identity(
-            task.name,
-            frames.scene[objects.frame[i]],
-            frames.ids[objects.frame[i]],
-            side,
-            objects.classes[objects.cls[i]],
-            " ".join(f"{name}={values[i]:z.4f}" for name, values in columns.items()),
-        )
-        for i in range(len(objects))
-    ]
+def time_text(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat()
+
+
+def unknown_among(changes: Iterable[Change], known: Iterable[Change]) -> list[Change]:
+    """A change without a reviewer is known if anyone made the same at the same time."""
+    reviewers = defaultdict[object, set[str]](set)
+
+    def key(change: Change) -> object:
+        task, _, frame, *rest = change.identity
+        return task, frame.lstrip("0"), *rest, change.mark.verdict, change.mark.note.strip(), change.marked_at
+
+    for change in known:
+        reviewers[key(change)] |= {change.reviewer, UNNAMED}
+    return [change for change in dict.fromkeys(changes) if change.reviewer not in reviewers[key(change)]]
 
 
 @memoized()
-def _frame_positions(task: MeasuredObjects) -> dict[tuple[str, str], int]:
-    return {key: i for i, key in enumerate(zip(task.frames.scene, task.frames.ids, strict=True))}
+def _review(task: MeasuredObjects, store: MarkStore, version: object) -> Review:
+    return Review(task, [change for change in store.changes() if change.identity.task == task.name])
 
 
-@memoized(100_000)
-def _located(task: MeasuredObjects, identity: Identity) -> list[tuple[Side, int]]:
-    """The objects of this identity; several if a file repeats one exactly."""
-    objects, frame = task.tables.of(identity.side), _frame_positions(task).get((identity.scene, identity.frame))
-    if frame is None or identity.class_name not in objects.classes:
-        return []
-    rows = objects.by_frame[frame]
-    rows = rows[objects.cls[rows] == objects.classes.index(identity.class_name)]
-    same = zip(rows, _identities(task, identity.side, rows), strict=True)
-    return [(identity.side, int(row)) for row, each in same if each == identity]
+def _standing(changes: Sequence[Change], tasks: Sequence[MeasuredObjects]) -> list[Change]:
+    """One object may have been marked under several spellings of its frame."""
+    histories = defaultdict[object, list[Change]](list)
+    for change in changes:
+        found = ((task, row) for task in tasks for row in rows_of(task, change.identity, change.file))
+        histories[change.identity.side, next(found, change.identity)].append(change)
+    return [change for history in histories.values() for change in Opinions.after(history).changes]
+
+
+def _format(database: sqlite3.Connection) -> int:
+    """0 for an empty file."""
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _upgrade(database: sqlite3.Connection, file_format: int) -> None:
+    database.execute(f"CREATE TABLE upgraded ({', '.join(COLUMNS)})")
+    if file_format == 1:
+        database.execute(f"INSERT INTO upgraded SELECT {', '.join(COLUMNS[:-1])}, NULL FROM marks")
+        database.execute("DROP TABLE marks")
+    database.execute("ALTER TABLE upgraded RENAME TO marks")
+    database.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def _cells(change: Change) -> _Cells:
+    return *change.identity, *change.mark, change.file, change.row, change.marked_at, change.reviewer

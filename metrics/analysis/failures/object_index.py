@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,7 @@ class ObjectIndex:
 
     @cached_property
     def risk(self) -> NDArray[np.float32]:
-        """If the object fails."""
+        """If the object is wholly missed or false."""
         task = self.task
         if task.positions is None or self.range_m is None:
             size = np.concatenate([task.shape.size(table) for table in task.tables])
@@ -96,6 +97,24 @@ class ObjectIndex:
         tracked = np.flatnonzero(self.successor >= 0)
         return tracked[np.argsort(self._time[self.frame[tracked]], kind="stable")]
 
+    def along_track(self, side: Side, index: int, reach: int) -> tuple[Ints, Ints]:
+        """The frames of its scene within `reach` steps of an object, and its track's object in each or else -1.
+
+        Both are empty for an object without a track.
+        """
+        objects, frames, nothing = self.task.tables.of(side), self.task.frames, np.empty(0, np.int32)
+        own = objects.frame[index]
+        if "track" not in objects.extra or not _is_track(pd.Index(objects.extra["track"][[index]]))[0]:
+            return nothing, nothing
+        is_near = (np.abs(self._time - self._time[own]) <= reach) & (frames.scene_index == frames.scene_index[own])
+        near = np.flatnonzero(is_near)[np.argsort(self._time[is_near])]
+        rows = np.concatenate([objects.by_frame[frame] for frame in near])
+        rows = rows[np.asarray(objects.extra["track"][rows] == objects.extra["track"][index])]
+        if len(set(objects.frame[rows])) < len(rows):
+            rows = rows[objects.cls[rows] == objects.cls[index]]
+        row_in = dict(zip(objects.frame[rows], rows, strict=True)) | {own: index}
+        return near, np.array([row_in.get(frame, -1) for frame in near], np.int32)
+
     def streaks(self, among: Bools) -> Ints:
         """For each of these rows, where its track's unbroken run of them starts. Any other row has itself."""
         return _streak_starts(self._tracked_in_order, self.successor, among)
@@ -106,12 +125,16 @@ def object_index(task: MeasuredObjects) -> ObjectIndex:
     return ObjectIndex(task)
 
 
+def _is_track(ids: "pd.Index[Any]") -> Bools:
+    return np.asarray(ids.notna() & ~ids.astype(str).isin(["", "-1", "-1.0"]))
+
+
 def _successors(objects: Objects, time: Ints, next_frame: Ints) -> Ints:
     successor = np.full(len(objects), -1, np.int32)
     if "track" not in objects.extra:
         return successor
     code, ids = pd.factorize(objects.extra["track"])
-    is_track = np.append(~pd.Index(ids).astype(str).isin(["", "-1", "-1.0"]), False)
+    is_track = np.append(_is_track(pd.Index(ids)), False)
     tracked = np.flatnonzero(is_track[code])
     # A track may change its class. But where a frame holds an id twice, each class has its own numbers.
     for track in (code, code * len(objects.classes) + objects.cls):

@@ -22,6 +22,9 @@ from bevlens.metrics.scoring.roles import Outcome
 from bevlens.metrics.scoring.task import Side
 
 Order = Literal["risk", "confidence", "narrowness"]
+# How wrong a failure is, from a near miss of its threshold to a wide one. What is wholly missed or false has 1.
+NARROW, WIDE = 0.1, 0.9
+WRONGNESS = {"duplicate": 0.25, "class": 0.5, "background": 1.0, "missed": 1.0}
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,12 @@ class Filters:
     side: Side | None = None  # false positives, or misses
     classes: tuple[str, ...] = ()
     range_m: tuple[float, float] | None = None  # from the first, up to but not including the second
-    score: tuple[float, float] | None = None  # inclusive; a miss has the score of its partner, if it has one
+    score: tuple[float, float] | None = None  # inclusive; a miss has the score of its partner, or else -inf
     bins: tuple[tuple[str, tuple[str, ...]], ...] = ()  # pairs of a dimension's name and the bins that pass
     cell: tuple[str, str] | None = None  # of the confusion matrix: label, prediction. The diagonal holds matches
     only: frozenset[int] | None = None  # rows to list instead of the failures
     hidden: frozenset[int] = frozenset()  # rows; each hides its whole entry
+    is_grouped: bool = True  # False makes each object an entry of its own
 
 
 class Entry(NamedTuple):
@@ -64,7 +68,8 @@ class Failures:
 
     @memoized(3)
     def where(self, filters: Filters) -> "Selection":
-        return Selection(self, self._passing(filters))
+        entry = self.entry if filters.is_grouped else np.arange(len(self.objects), dtype=np.int32)
+        return Selection(self, self._passing(filters), entry)
 
     @cached_property
     def entry(self) -> Ints:
@@ -81,6 +86,20 @@ class Failures:
         of_labels[label] = score[prediction]
         return np.concatenate([score, of_labels])
 
+    @cached_property
+    def shortfall(self) -> NDArray[np.float32]:
+        """The share of its threshold by which each failed; infinite if no threshold is to blame."""
+        shortfall, (label, prediction) = self.diagnosis.shortfall, self._partnered
+        of_labels = np.full(len(self.task.labels), np.inf)
+        of_labels[label] = shortfall[prediction]
+        return np.concatenate([shortfall, of_labels], dtype=np.float32)
+
+    @cached_property
+    def risk(self) -> NDArray[np.float32]:
+        """What is at stake in each object, weighed by how wrong it is."""
+        fixed = np.array([*(WRONGNESS.get(cause, 0.0) for cause in CAUSES), 1.0])
+        return _weighed(self.objects.risk, self.cause, fixed, self.shortfall)
+
     def outcome(self, row: int) -> Outcome:
         side, index = self.objects.object_at(row)
         return Outcome(self.diagnosis.result.of_side(side, np.array([index]))[0])
@@ -88,13 +107,8 @@ class Failures:
     def priority(self, order: Order) -> NDArray[np.float32]:
         """More comes first, and NaN last."""
         if order == "risk":
-            return self.objects.risk
-        if order == "confidence":
-            return self.score.astype(np.float32)
-        shortfall, (label, prediction) = self.diagnosis.shortfall, self._partnered
-        of_labels = np.full(len(self.task.labels), np.inf)
-        of_labels[label] = shortfall[prediction]
-        return -np.concatenate([shortfall, of_labels], dtype=np.float32)
+            return self.risk
+        return self.score.astype(np.float32) if order == "confidence" else -self.shortfall
 
     @cached_property
     def _partnered(self) -> tuple[Ints, Ints]:
@@ -116,7 +130,8 @@ class Failures:
         if filters.range_m and objects.range_m is not None:
             passes &= (objects.range_m >= filters.range_m[0]) & (objects.range_m < filters.range_m[1])
         if filters.score:
-            passes &= (self.score >= filters.score[0]) & (self.score <= filters.score[1])
+            low, high = filters.score
+            passes &= ((self.score >= low) | (low == -np.inf)) & ~(self.score > high)
         for name, wanted in filters.bins:
             bins, *sides = slice_dimensions(self.task)[name].codes
             for part, codes in zip(np.split(passes, [first_label]), sides, strict=True):
@@ -147,21 +162,24 @@ class Failures:
 class Selection:
     """The failures that passed."""
 
-    def __init__(self, failures: Failures, passes: Bools) -> None:
-        self.failures, self.rows = failures, np.flatnonzero(passes).astype(np.int32)
+    def __init__(self, failures: Failures, passes: Bools, entry: Ints) -> None:
+        self.failures, self.entry, self.rows = failures, entry, np.flatnonzero(passes).astype(np.int32)
         self.false, self.missed = np.split(self.rows, [np.searchsorted(self.rows, failures.objects.first_label)])
 
     @memoized(3)
     def ranked(self, order: Order = "risk") -> Ints:
         """A row for each entry, the first in rank first."""
-        keys = _sort_keys(self.rows, self.failures.entry, self.failures.priority(order))
+        keys = _sort_keys(self.rows, self.entry, self.failures.priority(order))
         keys.sort()
         return keys.astype(np.int32)  # the lower half is the row
 
+    def members(self, rows: Ints) -> Ints:
+        """Every object that passed and is in the entry of one of these rows."""
+        return _members(self.rows, self.entry, self.failures.flags(self.entry[rows]))
+
     def entries(self, rows: Iterable[int]) -> list[Entry]:
         failures, objects, chosen = self.failures, self.failures.objects, np.fromiter(rows, np.int32)
-        numbers = failures.entry[chosen]
-        members = _members(self.rows, failures.entry, failures.flags(numbers))
+        numbers, members = self.entry[chosen], self.members(chosen)
         return [
             Entry(
                 *objects.object_at(row),
@@ -171,8 +189,8 @@ class Selection:
                 cause=None if failures.cause[row] == NO_CAUSE else CAUSES[failures.cause[row]],
                 score=float(failures.score[row]),
                 range_m=np.nan if objects.range_m is None else float(objects.range_m[row]),
-                risk=float(objects.risk[row]),
-                frames=len(set(objects.frame[members[failures.entry[members] == number]])),
+                risk=float(failures.risk[row]),
+                frames=len(set(objects.frame[members[self.entry[members] == number]])),
             )
             for row, number in zip(chosen, numbers, strict=True)
         ]
@@ -181,7 +199,7 @@ class Selection:
         """A row for each of the task's frames: `fp`, `fn`, and the sum of their `risk`."""
         objects, count = self.failures.objects, len(self.failures.task.frames)
         (fp, false_risk), (fn, missed_risk) = (
-            _totals(part, objects.frame, objects.risk, count) for part in (self.false, self.missed)
+            _totals(part, objects.frame, self.failures.risk, count) for part in (self.false, self.missed)
         )
         return pd.DataFrame({"fp": fp, "fn": fn, "risk": false_risk + missed_risk})
 
@@ -222,6 +240,17 @@ def _looked_up(table: Bools, codes: Ints) -> Bools:
     for i in range(len(codes)):
         found[i] = table[codes[i]]
     return found
+
+
+@kernel
+def _weighed(
+    risk: NDArray[np.float32], cause: Ints, fixed: Floats, shortfall: NDArray[np.float32]
+) -> NDArray[np.float32]:
+    weighed = np.empty_like(risk)
+    for row in range(len(risk)):
+        by_shortfall = NARROW + (WIDE - NARROW) * (shortfall[row] if shortfall[row] < 1 else 1.0)
+        weighed[row] = risk[row] * (fixed[cause[row]] if fixed[cause[row]] else by_shortfall)
+    return weighed
 
 
 @kernel

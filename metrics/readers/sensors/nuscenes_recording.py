@@ -65,6 +65,12 @@ class NuScenesRecording(Recording):
         path = first_file([maps / "expansion", maps], [f"{location}.json"]) if location else None
         return indexed(path, nuscenes_map.read) if path else None
 
+    def listed_sources(self, frame: int) -> dict[str, str]:
+        captures, token = self._captures, self.frames.ids[frame]
+        return {"sample_token": token} | {
+            f"{captures.channel[row]}_path": captures.file[row] for row in self._rows[token]
+        }
+
     def _ego_from_sensor(self, frame: int, row: int) -> Floats:
         """Each shot has its own pose in the world, which allows for the vehicle's travel between the shots."""
         poses = self.frames.world_from_ego

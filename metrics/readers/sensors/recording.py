@@ -43,6 +43,10 @@ class Recording:
     def road_map(self, frame: int) -> RoadMap | None:
         return None
 
+    def listed_sources(self, frame: int) -> dict[str, str]:
+        """What the labels themselves say of a frame's id and files, which need not exist here."""
+        return {}
+
     def sweep_file(self, frame: int, usual_folders: Sequence[Path]) -> Path | None:
         names = [stem + each for stem in self.stems(frame) for suffix in SUFFIXES for each in (suffix, suffix.upper())]
         if written := self.context.get("sweeps", {}).get(self.frames.ids[frame]):

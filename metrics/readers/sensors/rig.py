@@ -87,6 +87,15 @@ class Sensors:
         usual = [folder for folder in picture_folders(origin.path) if folder != masks]
         return first_file([*recording.named("pictures"), *usual], filter(is_picture, names))
 
+    def sources(self, frame: str) -> dict[str, str]:
+        """For an export: the data set's own id of a frame, and the path of each of its sensor files."""
+        if (index := self._index.get(frame)) is None:
+            return {}
+        sweep, listed = self._recording.sweep(index), self._recording.listed_sources(index)
+        files = {camera.name: camera.image for camera in self.cameras(frame)} if self._declared or not listed else {}
+        files |= {"lidar": sweep and sweep.path, "picture": None if files or listed else self.picture(frame)}
+        return listed | {f"{name}_path": str(path.absolute()) for name, path in files.items() if path}
+
     @cached_property
     def _index(self) -> dict[str, int]:
         frames = self._labels.frames

@@ -96,6 +96,8 @@ class MeasuredObjects(Measured, Generic[Shaped]):
     @memoized(2)
     def cross_class_pairs(self, reach_m: float) -> Pairs:
         """Pairs of different classes. They never match, but they explain failures."""
+        if self is not self.without_own_rules:
+            return self.without_own_rules.cross_class_pairs(reach_m)
 
         def find() -> tuple[Ints, Ints]:
             progress.report(f"Measuring {self.name} across classes")
@@ -125,7 +127,7 @@ class MeasuredObjects(Measured, Generic[Shaped]):
             return Sides(predictions, labels)
         predicted_xy, labelled_xy = self.positions or (None, None)
         return Sides(
-            own.by_place(predictions, self.predictions, predicted_xy),
+            own.of_predictions(predictions, self.predictions, predicted_xy),
             own.of_labels(labels, self.labels, labelled_xy, self.shape.columns(self.labels)),
         )
 

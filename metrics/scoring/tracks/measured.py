@@ -189,7 +189,7 @@ class MeasuredTracks(Measured):
             for each, table in zip(roles, self.tables, strict=True)
         )
         if own and self.is_from_boxes:
-            predicted = own.by_place(predicted, self.predictions, self.predictions.ego_xy)
+            predicted = own.of_predictions(predicted, self.predictions, self.predictions.ego_xy)
             labelled = own.of_labels(labelled, self.labels, self.labels.ego_xy, BOXES.columns(self.labels))
         return Sides(predicted, labelled)
 
