@@ -1,13 +1,12 @@
 """What a command line asks for."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bevlens.demo_data import DEMOS
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import expanded
 
 if TYPE_CHECKING:
     from bevlens.metrics import Subset
@@ -18,10 +17,7 @@ def located(name: str | Path) -> str:
     """A path or URL as a user typed it, in a form that does not depend on the working folder."""
     from bevlens.metrics.readers.files.remote import Url
 
-    if "\0" in str(name):
-        raise InputError("A path cannot hold a NUL character.")
-    # pathlib's `expanduser` raises for an unknown user, as in ~data/x.csv.
-    return str(Url.of(name) or Path(os.path.expanduser(name)).absolute())  # noqa: PTH111
+    return str(Url.of(name) or expanded(name).absolute())
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, finalize
 
 from bevlens.metrics.readers.files import archives
 from bevlens.metrics.runtime.errors import InputError, writing
@@ -22,9 +22,10 @@ class Upload:
 
     def __init__(self, files: Sequence[tuple[str, IO[bytes]]]) -> None:
         with writing(Path(tempfile.gettempdir())):
-            self._folder = tempfile.TemporaryDirectory(prefix=_PREFIX)
+            folder = tempfile.mkdtemp(prefix=_PREFIX)
+        finalize(self, shutil.rmtree, folder, ignore_errors=True)
         # Whoever knows the paths may open them, and other users can list the temporary folder.
-        self._root = Path(self._folder.name, secrets.token_hex(8))
+        self._root = Path(folder, secrets.token_hex(8))
         self.paths = tuple(self._stored(number, *file) for number, file in enumerate(files))
         _alive[self.paths] = self
 

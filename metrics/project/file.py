@@ -19,7 +19,7 @@ from bevlens.metrics.readers.files.remote import Url
 from bevlens.metrics.readers.frame_arrays import InMemory
 from bevlens.metrics.readers.source import SETTINGS_FILE
 from bevlens.metrics.runtime.errors import InputError, reading, some_of
-from bevlens.metrics.runtime.files import read_bytes
+from bevlens.metrics.runtime.files import expanded, read_bytes
 from bevlens.metrics.scoring.task import Side
 from bevlens.metrics.tasks import TASKS
 
@@ -202,7 +202,7 @@ class _Table:
         if remote := [key for key, name in named.items() if Url.of(name)]:
             problem = "must be a local path; only labels and predictions may be URLs."
             raise InputError(problem, self.path, field=self.prefix + remote[0])
-        return {key: self.path.parent / _expanded(name) for key, name in named.items() if name}
+        return {key: self.path.parent / expanded(name) for key, name in named.items() if name}
 
     def sources(self) -> dict[str, Path | Url]:
         found = {key: Url.of(self.get(key, str, "")) or self.paths([key]).get(key) for key in ("path", *TASKS)}
@@ -245,7 +245,7 @@ def checked_facts(facts: Mapping[str, object]) -> dict[str, float]:
 def _given(given: object) -> Path | Url | pd.DataFrame:
     if not isinstance(given, str | os.PathLike | pd.DataFrame):
         raise InputError(f"found {given!r:.40} where a path or a DataFrame belongs. For arrays, use an Evaluator.")
-    return given if isinstance(given, pd.DataFrame) else Url.of(os.fspath(given)) or _expanded(os.fspath(given))
+    return given if isinstance(given, pd.DataFrame) else Url.of(os.fspath(given)) or expanded(os.fspath(given))
 
 
 def _document(path: Path) -> dict[str, Any]:
@@ -259,13 +259,6 @@ def _document(path: Path) -> dict[str, Any]:
 
 def _quoted(text: str) -> str:
     return msgspec.json.encode(text).decode()
-
-
-def _expanded(path: str | Path) -> Path:
-    """`Path.expanduser` would raise on a name such as ~$labels.csv."""
-    if "\0" in str(path):
-        raise InputError(f"{str(path)!r} is not a path: it holds a NUL character.")
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def _run_names(runs: Sequence[Path | Url | pd.DataFrame]) -> list[str]:

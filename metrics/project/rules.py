@@ -15,6 +15,7 @@ from bevlens.metrics.data.table import Table
 from bevlens.metrics.readers import frame_arrays, plain_tables
 from bevlens.metrics.readers.files.json_files import read_json
 from bevlens.metrics.runtime.errors import InputError, reading
+from bevlens.metrics.runtime.files import expanded
 from bevlens.metrics.scoring.own_rules import FLAGS, NO_RULES, Declared, OwnRules, Zone
 from bevlens.metrics.scoring.task import Measured, checked
 
@@ -40,7 +41,7 @@ def own_rules(table: Mapping[str, Any], task: Measured, labels: Table, file: Pat
     flags = [column for column in labels.extra if is_plain and column.casefold() in FLAGS]
     if OwnRules(declared).needs_positions and not task.has_positions:
         raise InputError(f"{task.name} have no place around a vehicle, so only ignore applies.", file, field=name)
-    zones = list(_zones(Path(declared.zones).expanduser(), task.frames, labels.frames)) if declared.zones else []
+    zones = list(_zones(expanded(declared.zones), task.frames, labels.frames)) if declared.zones else []
     return OwnRules(declared, zones, flags)
 
 

@@ -19,7 +19,9 @@ class Watch:
         self._files = {path: stamp for path, stamp in read.items() if not os.path.isdir(path)}  # noqa: PTH112
         roots = [path.absolute() for path in named]
         self._suffixes: dict[Path, set[str]] = defaultdict(set)  # of the files read in each folder
-        for parent, suffix in {_place(path) for path, stamp in self._files.items() if stamp}:
+        for parent, suffix in {
+            _place(path) for path, stamp in self._files.items() if stamp and not path.endswith(".toml")
+        }:
             for folder in (Path(parent), *Path(parent).parents):
                 if any(map(folder.is_relative_to, roots)):
                     self._suffixes[folder] |= {suffix} if folder == Path(parent) else set()

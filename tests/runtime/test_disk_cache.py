@@ -17,6 +17,7 @@ from bevlens.metrics.readers.boxes import nuscenes_submission, nuscenes_tables
 from bevlens.metrics.readers.grids import layouts as grid_layouts
 from bevlens.metrics.readers.polylines import maptr
 from bevlens.metrics.runtime import disk_cache
+from bevlens.metrics.runtime.files import is_there, read_bytes
 from bevlens.metrics.scoring.grids import boundaries
 from bevlens.metrics.scoring.grids import measured as measured_grids
 from bevlens.metrics.scoring.objects import measured as measured_objects
@@ -144,3 +145,31 @@ def test_it_is_bounded_and_not_required(files, cache, monkeypatch):
     shutil.rmtree(cache)
     cache.write_text("not a folder")
     assert found(files) == 1
+
+
+def test_no_damaged_byte_changes_a_value(files, cache):
+    def fetched():
+        return disk_cache.cached_by_files("what", files, lambda: np.arange(1.0, 30.0))[0].tolist()
+
+    fetched()
+    (entry,) = cache.iterdir()
+    whole = entry.read_bytes()
+    for place in range(0, len(whole), 3):
+        entry.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        assert fetched() == list(range(1, 30))
+
+
+def test_a_side_file_that_a_reader_finds_for_itself_is_followed(files, tmp_path):
+    side, seen = tmp_path / "classes.txt", []
+
+    def read():
+        return read_bytes(side) if is_there(side) else b"none"
+
+    for content in (None, b"car", b"bus"):
+        if content:
+            side.write_bytes(content)
+            time.sleep(0.1)
+        value, key = disk_cache.cached_by_files("what", files, read)
+        assert disk_cache.cached_by_files("what", files, pytest.fail) == (value, key)
+        seen.append(key.get("derived", value.upper))
+    assert seen == [b"NONE", b"CAR", b"BUS"]

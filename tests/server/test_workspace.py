@@ -1,14 +1,19 @@
+import io
 import os
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from threading import Event
 from types import SimpleNamespace
 
 import pytest
 from scenes import car, labelled, predicted
+from small_sets import OWN_SETS, saved
 
-from bevlens.dashboard import workspace
+from bevlens.dashboard import uploads, workspace
 from bevlens.metrics import InputError, study
-from bevlens.metrics.runtime import progress
+from bevlens.metrics.project.export import save_toml
+from bevlens.metrics.runtime import outputs, progress, reads
 
 PATIENCE_S = 60
 
@@ -84,3 +89,89 @@ def test_a_replaced_file_is_noticed_even_with_its_old_size_and_date(files, tmp_p
     other.replace(path)
     assert not loaded.is_current
     assert workspace.opened(paths) is not loaded
+
+
+SEQUENCE = b"1,1,10,10,20,40,1,1,1\n2,1,12,10,20,40,1,1,1\n"
+MOT = {"labels/s/gt/gt.txt": SEQUENCE, "predictions/s.txt": b"1,1,10,10,20,40,0.9,-1,-1,-1\n"}
+ZONES = b'{"type": "Polygon", "coordinates": [[[90, 90], [99, 90], [99, 99], [90, 90]]]}'
+RULED = {
+    "labels.csv": labelled(car()).to_csv(index=False).encode(),
+    "run.csv": predicted(car()).to_csv(index=False).encode(),
+    "zones.geojson": ZONES,
+    "bevlens.toml": b'labels.path = "labels.csv"\nruns.a.path = "run.csv"\nrules.boxes.zones = "zones.geojson"\n',
+}
+
+
+@pytest.fixture
+def watched(tmp_path, monkeypatch):
+    monkeypatch.setattr(workspace, "_WATCH_EVERY_S", -1)
+    return lambda files: tuple(map(str, saved(files, tmp_path)))
+
+
+@pytest.mark.parametrize(
+    ("files", "name", "changed"),
+    [
+        (MOT, "labels/s/gt/gt.txt", None),
+        (MOT, "labels/t/gt/gt.txt", "labels/t"),
+        (OWN_SETS["yolo"], "classes.txt", None),
+        (OWN_SETS["kitti"], "predictions/000777.txt", None),
+        (RULED, "zones.geojson", None),
+    ],
+)
+def test_an_edit_or_a_new_file_is_noticed_at_any_depth_and_in_side_files(watched, tmp_path, files, name, changed):
+    loaded = workspace.opened(watched(files))
+    assert loaded.is_current
+    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    with (tmp_path / name).open("a") as file:
+        file.write("\n")
+    assert loaded.changed_files() == [tmp_path / (changed or name)]
+
+
+def test_an_export_raises_no_alarm_but_is_read_on_reopening(watched, tmp_path):
+    paths = watched(RULED)
+    loaded = workspace.opened(paths)
+    for iou in (0.6, 0.7):
+        save_toml(tmp_path / "bevlens.toml", loaded.study, {"boxes": {"iou": iou}})
+    assert loaded.changed_files() == []
+    assert workspace.opened(paths).study.project.thresholds["boxes"]["iou"] == 0.7
+
+
+def test_other_kinds_of_file_in_a_folder_raise_no_alarm(watched, tmp_path):
+    loaded = workspace.opened(watched(OWN_SETS["kitti"]))
+    for name in ("bevlens.toml", "report.html", "objects.csv", ".hidden.txt"):
+        (tmp_path / "predictions" / name).write_text("")
+    assert loaded.is_current
+
+
+def test_no_output_replaces_a_side_file(watched, tmp_path):
+    paths = watched(OWN_SETS["yolo"])
+    (tmp_path / "classes.txt").write_text("car\nbus\n")
+    with reads.recording(), pytest.raises(InputError, match="one of the inputs"):
+        study.load(*paths)
+        outputs.write(tmp_path / "classes.txt", "lost")
+
+
+def test_an_upload_outlasts_its_session_until_newer_ones_replace_it(monkeypatch):
+    def uploaded():
+        return uploads.Upload([(name, io.BytesIO(RULED[name])) for name in ("labels.csv", "run.csv")])
+
+    monkeypatch.setattr(uploads, "_latest", deque(maxlen=1))
+    upload = uploaded()
+    paths = uploads.kept(upload.paths).paths
+    del upload
+    assert list(workspace.opened(paths).study.runs) == ["run"]
+    in_use, newer = uploads.kept(paths), uploaded()
+    uploads.kept(newer.paths)
+    assert Path(paths[0]).exists()
+    del in_use
+    with pytest.raises(InputError, match="uploads are gone"):
+        uploads.find(paths)
+    assert not Path(paths[0]).exists()
+
+
+def test_an_upload_cannot_name_the_servers_files(watched, tmp_path):
+    watched(RULED)
+    project = f'labels.path = "{tmp_path}/labels.csv"\nruns.a.path = "{tmp_path}/run.csv"'
+    upload = uploads.Upload([("bevlens.toml", io.BytesIO(project.encode()))])
+    with pytest.raises(InputError, match=r"cannot be a bevlens\.toml"):
+        workspace.opened(upload.paths)

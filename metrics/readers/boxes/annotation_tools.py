@@ -17,6 +17,7 @@ from bevlens.metrics.readers.files.json_files import read_json
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import is_there
 from bevlens.metrics.runtime.memo import memoized
 
 NAME = "SUSTechPOINTS or labelCloud"
@@ -178,7 +179,7 @@ def _in_radians(yaw: Floats, folder: Path) -> tuple[Floats, tuple[str, ...]]:
     if np.abs(yaw).max() > _HALF_TURN:
         return np.radians(yaw), ()
     settings = folder / _SETTINGS
-    export = read_json(settings, LabelCloudSettings).format if settings.is_file() else ""
+    export = read_json(settings, LabelCloudSettings).format if is_there(settings) else ""
     if (yaw < 0).any() or export == "centroid_rel":
         return yaw, ()
     if export == "centroid_abs":

@@ -18,6 +18,7 @@ from bevlens.metrics.data.poses import pose_matrices, yaw_of
 from bevlens.metrics.readers.files.feather_files import numbers, read_feather
 from bevlens.metrics.readers.sensors.av2_map import drivable_areas, map_file
 from bevlens.metrics.readers.source import Source
+from bevlens.metrics.runtime.files import is_there
 from bevlens.metrics.runtime.parallel import thread_map
 
 NAME = "Argoverse 2"
@@ -56,7 +57,7 @@ def recognises(source: Source) -> bool:
 def files_of(source: Source) -> list[Path]:
     paths = _box_files(source.path)
     beside = [file for path in paths if source.is_labels for file in (path.with_name(POSES), map_file(path.parent))]
-    return paths + [file for file in beside if file and file.is_file()]
+    return paths + [file for file in beside if file and is_there(file)]
 
 
 def read(source: Source) -> Boxes:

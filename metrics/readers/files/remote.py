@@ -61,7 +61,7 @@ def fetched(url: Url) -> Path:
 
 
 def _copy(url: Url, copy: Path) -> None:
-    import fsspec  # type: ignore[import-untyped, unused-ignore]
+    import fsspec
 
     system, root = fsspec.url_to_fs(url.text, skip_instance_cache=True)
     about = system.info(root)

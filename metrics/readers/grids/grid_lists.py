@@ -18,6 +18,7 @@ from bevlens.metrics.readers.grids.folders import is_this_side
 from bevlens.metrics.readers.grids.plain_grids import TASK, predictions
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import is_there
 
 NAME = "pickled grids"
 SHARED_TASK = TASK
@@ -113,7 +114,7 @@ def _orders(labels: Grids, source: Source) -> Iterator[tuple[str, Ints]]:
     """Positions in the labels. mmdet3d tests nuScenes in order of time."""
     listings = [table.frames for table in source.labels.values()]
     for place in (labels.origin.path, labels.origin.path.absolute().parent):
-        if labels.origin.protocol and (path := place / "annotations.json").is_file():
+        if labels.origin.protocol and is_there(path := place / "annotations.json"):
             listings += _annotated(read_json(path, _Annotations))
     for frames in listings:
         found = labels.frames.locate(frames)

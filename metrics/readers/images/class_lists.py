@@ -12,6 +12,7 @@ from bevlens.metrics.readers.grids.folders import counting_order
 from bevlens.metrics.readers.images.columns import Columns, named_like, numbered
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import is_there
 
 CLASS_LISTS = ("classes.txt", "obj.names", "classes.names")
 DATA_FILES = ("data.yaml", "data.yml", "dataset.yaml", "dataset.yml")
@@ -94,7 +95,7 @@ def _lists_near(folder: Path) -> Iterator[dict[str, str]]:
 
 
 def _existing(paths: Iterable[Path]) -> list[Path]:
-    return [path for path in paths if path.is_file()]
+    return [path for path in paths if is_there(path)]
 
 
 def _overlapping_classes(columns: Columns, labels: ImageBoxes) -> list[tuple[str, str]]:

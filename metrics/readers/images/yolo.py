@@ -22,6 +22,7 @@ from bevlens.metrics.readers.sensors.pictures import is_picture, picture_folders
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import is_there
 from bevlens.metrics.runtime.memo import memoized
 
 NAME = "YOLO"
@@ -96,7 +97,7 @@ def _folder(source: Source) -> Source:
 
 
 def _sizes_file(folder: Path) -> Path | None:
-    return next((place / SIZES_FILE for place in (folder, folder.parent) if (place / SIZES_FILE).is_file()), None)
+    return next((place / SIZES_FILE for place in (folder, folder.parent) if is_there(place / SIZES_FILE)), None)
 
 
 def _pictures(folder: Path) -> dict[str, Path]:

@@ -27,7 +27,7 @@ from bevlens.metrics.readers.files.text_files import read_text
 from bevlens.metrics.readers.grids.folders import counting_order
 from bevlens.metrics.readers.source import HAS_SCORES, Source, check_order, labels_have_scores
 from bevlens.metrics.runtime.errors import InputError, some_of
-from bevlens.metrics.runtime.files import read_bytes
+from bevlens.metrics.runtime.files import is_there, read_bytes
 
 NAME = "MOTChallenge"
 IS_CACHED = True
@@ -114,7 +114,7 @@ def _class_names(source: Source) -> tuple[str, ...]:
     """The labels' own classes, numbered from 1. Empty for MOTChallenge's, where only pedestrians are scored."""
     if (labels := source.labels_of("tracks", Tracks)) is not None:
         return tuple(labels.context.get(_CLASS_LIST, ()))
-    paths = [path for file in _files(source) if (path := file.with_name(_CLASS_LIST)).is_file() and path != file]
+    paths = [path for file in _files(source) if is_there(path := file.with_name(_CLASS_LIST)) and path != file]
     lists = {tuple(filter(None, map(str.strip, read_text(path).splitlines()))) for path in paths if _is_list(path)}
     if len(lists) > 1:
         raise InputError(f"its sequences have different classes in {_CLASS_LIST}. Score them apart.", source.path)

@@ -17,6 +17,7 @@ from bevlens.metrics.scoring.objects.settings import Settings
 from bevlens.metrics.scoring.objects.shape import Shape
 
 REACH_M = 5.0  # as far as any slider goes
+_BLOCK = 2**21  # pairs
 _MOST_GROUPS_PER_OBJECT = 16
 
 
@@ -36,7 +37,16 @@ class Pairs:
 
     @memoized(32)
     def __getitem__(self, measure: str) -> Floats:
-        return self.cache_key.get(measure, lambda: self.measured(measure, slice(None)))
+        return self.cache_key.get(measure, lambda: self._in_blocks(measure))
+
+    def _in_blocks(self, measure: str) -> Floats:
+        """A measure's working arrays take many times the room of its result."""
+        if len(self) <= _BLOCK:
+            return self.measured(measure, slice(None))
+        values = np.empty(len(self))
+        for start in range(0, len(self), _BLOCK):
+            values[start : start + _BLOCK] = self.measured(measure, slice(start, start + _BLOCK))
+        return values
 
     def measured(self, measure: str, which: Ints | slice) -> Floats:
         """A measure of a few pairs, without taking it for all."""
