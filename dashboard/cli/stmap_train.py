@@ -1,6 +1,5 @@
 """`bevlens stmap-train`."""
 
-import os
 from pathlib import Path
 from time import monotonic
 from typing import Annotated
@@ -35,8 +34,6 @@ def command(
     channels = _widths(widths)
     outputs.check_outputs([output], [tiles, masks])
     require_torch()
-    # Threads that spin while they wait for each other stall on a busy machine. OpenMP reads this as torch loads.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # The file is opened first, so that a place that cannot be written costs no training.
     with outputs.written(output) as file, terminal.showing_progress(), progress.listening(_log_lines()):
         examples = read_examples(tiles, masks)

@@ -1,5 +1,6 @@
 """A spatial-temporal map (Zhang and Jin, arXiv 2201.04755), and the trajectories that it shows."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -113,6 +114,8 @@ def mask_by_model(path: Path, content: bytes | None = None) -> Callable[[Pixels]
 
 
 def require_torch() -> None:
+    """Call it before torch is imported."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # threads that spin while idle stall on a busy machine
     if not (find_spec("torch") and find_spec("safetensors")):
         raise InputError("the network needs an extra: pip install '.[net]' in a clone of bevlens.")
 

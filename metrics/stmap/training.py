@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from statistics import median
 from time import monotonic
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from bevlens.metrics.stmap.network import INPUTS, ResUNetPlus
 BATCH, CROP = 16, (64, 32)  # many small crops teach more than a few large ones, since a strand is much alike throughout
 ADAM_RATE, MUON_RATE, WEIGHT_DECAY = 0.004, 0.02, 0.1
 WARM_UP = 0.05  # the share of the time in which the rates rise. They then fall to nothing
-SETTLING = 0.8  # from this share on, the batch norms keep their statistics, as they will in use
+SETTLING = 0.8  # from this share on, as in use, the batch norms keep their statistics and no crop is turned
 CONTRAST = 0.2  # a crop's difference from the road is scaled by up to e to this power, either way
 FEW_STEPS = 300
 
@@ -38,16 +39,39 @@ def train(examples: Sequence[Example], widths: Sequence[int], deadline: float) -
     torch.manual_seed(0)
     network, crops = ResUNetPlus(widths).to(memory_format=torch.channels_last), _Crops(examples)
     descent, losses = _Descent(network), deque[float](maxlen=100)
-    start, steps, done = monotonic(), 0, 0.0
+    start, steps, done, threads = monotonic(), 0, 0.0, _Threads()
     while done < 1:
+        torch.set_num_threads(threads.for_step(steps))
         before = monotonic()
-        network.train(done < SETTLING)
-        losses.append(descent.step(*crops.batch(), pace=min(0.01 + done / WARM_UP, (1 - done) / (1 - WARM_UP))))
+        is_early = done < SETTLING
+        network.train(is_early)
+        pace = min(0.01 + done / WARM_UP, (1 - done) / (1 - WARM_UP))
+        losses.append(descent.step(*crops.batch(may_turn=is_early), pace))
         steps, now = steps + 1, monotonic()
+        threads.seconds[torch.get_num_threads()].append(now - before)
         # No step is begun that would end late.
         done = 1.0 if now + (now - before) >= deadline else (now - start) / (deadline - start)
         progress.report(f"Training: step {steps:,}, loss {np.mean(losses):.3f},", done)
+    torch.set_num_threads(threads.counts[-1])
     return Trained(network.eval(), steps, float(np.mean(losses)))
+
+
+class _Threads:
+    """One thread or all, whichever was quicker when last tried.
+
+    The threads of a convolution spin while they wait for each other, so on a busy machine one alone is far quicker.
+    """
+
+    TRIES, EVERY_STEPS = 3, 400
+
+    def __init__(self) -> None:
+        self.counts: list[int] = sorted({1, torch.get_num_threads()})
+        self.seconds = {count: deque[float](maxlen=self.TRIES) for count in self.counts}
+
+    def for_step(self, step: int) -> int:
+        if (turn := step % self.EVERY_STEPS // self.TRIES) < len(self.counts):
+            return self.counts[turn]
+        return min(self.counts, key=lambda count: median(self.seconds[count]))
 
 
 class _Descent:
@@ -90,8 +114,11 @@ class _Crops:
         sizes = np.array([each.vehicles.size for each in self.examples])
         self.shares, self.random = sizes / sizes.sum(), np.random.default_rng(0)
 
-    def batch(self) -> tuple[torch.Tensor, torch.Tensor]:
+    def batch(self, may_turn: bool) -> tuple[torch.Tensor, torch.Tensor]:
+        """A crop that is turned half round has strands of the same slope."""
         crops = [self._crop(each) for each in self.random.choice(len(self.examples), BATCH, p=self.shares)]
+        if may_turn:
+            crops[::2] = [(seen[::-1, ::-1], vehicles[::-1, ::-1]) for seen, vehicles in crops[::2]]
         seen, vehicles = (torch.from_numpy(np.stack(each)).float() for each in zip(*crops, strict=True))
         return seen.permute(0, 3, 1, 2), vehicles
 

@@ -109,6 +109,16 @@ def test_a_slow_machine_takes_fewer_steps_and_no_more_time(monkeypatch, step_s, 
     assert training.train([small], (2, 2), deadline=60).steps == steps
 
 
+@pytest.mark.parametrize(("seconds", "quicker"), [({1: 1.0, 4: 0.3}, 4), ({1: 1.0, 4: 5.0}, 1)])
+def test_the_quicker_number_of_threads_takes_nearly_all_steps(monkeypatch, seconds, quicker):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 4)
+    threads, used = training._Threads(), []
+    for step in range(500):
+        used.append(threads.for_step(step))
+        threads.seconds[used[-1]].append(seconds[used[-1]])
+    assert used.count(quicker) == 494
+
+
 @pytest.mark.parametrize("levels", [2, 3, 4])
 def test_windows_leave_no_seams(levels):
     torch.manual_seed(levels)
