@@ -47,7 +47,7 @@ def test_a_notebook_shows_arrays_inline_while_a_script_shows_dataframes(visit):
         expect(viewer.metric("boxes.mAP")).to_have_text("1.000")
         viewer.go("Tune")
         viewer.click("Export")
-        viewer.go("Data")
+        expect(viewer.page.get_by_text("There is no bevlens.toml to export")).to_be_visible()
 
         viewer.page.goto(f"http://localhost:{port}/_stcore/health")  # another site, as a notebook's page is
         viewer.page.set_content(html)

@@ -18,7 +18,11 @@ from bevlens.metrics.project.file import FILE_NAME
 
 def show(view: View, presenter: Presenter) -> None:
     options = view.all_options(view.run)
-    text = exported_toml(view.study, options, view.subset, run=view.run.name)
+    try:
+        text = exported_toml(view.study, options, view.subset, run=view.run.name)
+    except InputError as error:  # as for data in memory
+        st.info(literal(f"There is no {FILE_NAME} to export: {error}"))
+        return
     left, right = st.columns([0.4, 0.6], gap="medium")
     with left:
         about = "It holds the inputs, the filters and every task's thresholds. bevlens eval on it gives these metrics."

@@ -48,6 +48,11 @@ class Pairs:
             values[start : start + _BLOCK] = self.measured(measure, slice(start, start + _BLOCK))
         return values
 
+    def taken(self, measure: str, which: Ints) -> Floats:
+        """A measure of some pairs. It is kept for all, for the next move of a slider, unless these are a tiny share."""
+        is_crowded = len(self) > max(_BLOCK, 64 * len(which))
+        return self.measured(measure, which) if is_crowded else self[measure].take(which)
+
     def measured(self, measure: str, which: Ints | slice) -> Floats:
         """A measure of a few pairs, without taking it for all."""
         return self.measures[measure].compute(self.predictions, self.labels, self.prediction[which], self.label[which])

@@ -1,7 +1,7 @@
 """Matches cut at a score threshold: each object's outcome, and the metrics that count them."""
 
 from collections.abc import Hashable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -145,8 +145,8 @@ class ObjectResult(Result):
         """Each error of the kept true positives, in the order of `hits`."""
         method = self.settings.angle_method
         names = {key: method if name == "angle" and method else name for key, name in self.task.shape.errors.items()}
-        columns = thread_map(self.matches.pairs.__getitem__, names.values())
-        return {key: column.take(self.hits) for key, column in zip(names, columns, strict=True)}
+        columns = thread_map(partial(self.matches.pairs.taken, which=self.hits), names.values())
+        return dict(zip(names, columns, strict=True))
 
     @property
     def swept_ap(self) -> Floats:
