@@ -143,7 +143,7 @@ class Evaluation(Mapping[str, TaskEvaluation]):
     @cached_property
     def warnings(self) -> list[str]:
         official = [part.official for part in self.values() if part.official]
-        doubts = [each.message for each in self.run.further_findings(part.result for part in self.values())]
+        doubts = [each.warning for each in self.run.further_findings(part.result for part in self.values())]
         doubts += [text for each in official for text in each.warnings]
         return [*self.run.warnings, *doubts, *subset_warning(self.subset, has_benchmark=bool(official))]
 

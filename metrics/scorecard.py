@@ -115,7 +115,7 @@ class RunScorecard(Scorecard):
     @property
     def warnings(self) -> list[str]:
         official, further = self.official(), self.run.further_findings([self.result])
-        return [*self.run.warnings, *(each.message for each in further), *(official.warnings if official else ())]
+        return [*self.run.warnings, *(each.warning for each in further), *(official.warnings if official else ())]
 
     def live(self, in_full: bool = False) -> Mapping[str, float]:
         return self._summary if in_full else self._quick

@@ -87,7 +87,7 @@ class Run:
             for name, task in self.tasks.items()
             for text in (*task.warnings, *TASKS[name].family.class_warnings(task))
         ]
-        return [*(finding.message for finding in self.findings), *self.notes, *by_task]
+        return [*(finding.warning for finding in self.findings), *self.notes, *by_task]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Driving the real dashboard in Chromium, for tests and benchmarks."""
 
+import json
 import os
 import shutil
 import socket
@@ -8,7 +9,7 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import urljoin
+from urllib.parse import quote, urljoin
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -18,6 +19,10 @@ BEVLENS = Path(sys.executable).with_name("bevlens")
 PATIENCE_MS = 90_000  # a first run compiles the kernels
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 expect.set_options(timeout=PATIENCE_MS)
+
+
+def address(url, *paths, page=""):
+    return f"{url}/{page}?files={quote(json.dumps([str(path) for path in paths]))}"
 
 
 def free_port():

@@ -48,6 +48,7 @@ class Presenter(ABC):
     """
 
     pages: ClassVar[tuple[str, ...]]  # that offer the family's tasks; the dashboard opens on the first
+    curve_note = "all classes pooled"
     leading_metrics: ClassVar[tuple[str, ...]] = ()  # on the Metrics page, after the headline metric
 
     def __init__(self, scenery: Scenery, run: Run, result: Result) -> None:

@@ -82,6 +82,7 @@ class CellPresenter(FramePresenter):
 
 class GridPresenter(CellPresenter):
     pages = ("Scene", "Metrics", "Failures", "Compare")
+    curve_note = "occupied against free"
     result: GridResult
 
     def __init__(self, scenery: Scenery, run: Run, result: GridResult) -> None:
@@ -170,7 +171,7 @@ class GridPresenter(CellPresenter):
                 retitled = [tile._replace(title=terms.title(key.removeprefix(prefix))) for key, tile in tiles]
                 panels[prefix] = Panel(markup.card(title, "", markup.tiles(retitled)))
         if self.scene_curves:
-            note = "occupied against free; the dot marks the threshold"
+            note = f"{self.curve_note}; the dot marks the threshold"
             heading = markup.heading("PR curve", note, terms.explanation("AP"))
             return panels | {"curves": Panel(heading, self.scene_curves.chart)}
         return panels | {"errors-frames": self._errors_per_frame()}
@@ -191,7 +192,7 @@ class GridPresenter(CellPresenter):
             "Confusion", "shaded by share of the row", markup.static_chart(self._confusion_matrix(), 380)
         )
         if self.scene_curves and (chart := self.scene_curves.chart):
-            yield markup.section("PR curve", "occupied against free", markup.static_chart(chart, 240))
+            yield markup.section("PR curve", self.curve_note, markup.static_chart(chart, 240))
         yield from self._slice_sections(self.dimensions())
 
     def _painted(self, own_frame: int, mode: str, boxed: tuple[str, ...], is_backdrop: bool) -> PaintedCells:

@@ -1,8 +1,5 @@
-import json
-from urllib.parse import quote
-
 import pytest
-from driving import expect
+from driving import address, expect
 from scenes import car, labelled, predicted
 
 MARKUP = ["![x](http://127.0.0.2:9/a.png)", '<img src="http://127.0.0.2:9/b.png">', "<b>%{x}</b>"]
@@ -16,10 +13,6 @@ def files(tmp_path):
     swapped.to_csv(tmp_path / "swapped.csv", index=False)
     swapped.assign(width=-4.0).to_csv(tmp_path / "broken.csv", index=False)
     return tmp_path
-
-
-def address(url, *paths, page=""):
-    return f"{url}/{page}?files={quote(json.dumps([str(path) for path in paths]))}"
 
 
 def test_opening_by_path_names_a_fault_declares_a_convention_and_notices_a_change(visit, demo_url, files):
@@ -75,7 +68,7 @@ def test_names_stay_text_and_no_page_asks_another_host(visit, demo_url, tmp_path
 
 def test_the_other_demos_open_from_the_data_page(visit, demo_url):
     viewer = visit(f"{demo_url}/data")
-    files = viewer.page.locator(".table td:nth-child(4)").all_inner_texts()
+    files = viewer.page.locator(".table").first.locator("td:nth-child(4)").all_inner_texts()
     assert len(set(files)) == len(files) == 9  # three tasks, for the labels and for two runs
     viewer.click("Synthetic demos")
     viewer.page.get_by_role("button", name="camera").click()

@@ -126,7 +126,7 @@ def _leaderboard(task: str, view: View) -> str:
 def _curves(view: View, compared: ComparisonPresenter, candidate: str, height: str) -> None:
     task, objects = compared.comparison.task, of_family(ObjectPresenter, compared.runs)
     if not objects:
-        _heading("PR curves", "occupied against free")
+        _heading("PR curves", compared.runs[candidate].curve_note)
         live_parts.chart(view, "overlaid", lambda now: run_pair.compared(now, task).pr_curves(), height)
         return
     with st.container(horizontal=True, height=40, border=False, vertical_alignment="center"):

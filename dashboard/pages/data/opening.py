@@ -6,11 +6,14 @@ import streamlit as st
 
 from bevlens.dashboard import uploads, workspace
 from bevlens.dashboard.components import problems
+from bevlens.dashboard.edits import Edits
 from bevlens.dashboard.launch import located
+from bevlens.dashboard.pages.data import columns
 from bevlens.dashboard.state import State
 from bevlens.demo_data import DEMOS
 from bevlens.metrics import InputError
 from bevlens.metrics.readers.recognition import holds_pickle
+from bevlens.metrics.readers.table_columns import MissingColumns
 
 
 def show(state: State) -> None:
@@ -36,6 +39,10 @@ def show(state: State) -> None:
 
 def show_failure(state: State, error: Exception) -> None:
     problems.show(error)
+    if isinstance(error, MissingColumns) and (side := columns.side_of(workspace.paths_of(state), error)):
+        columns.show(state, error, *side)
+    if workspace.edits(state):
+        st.button("Read the files as they are", on_click=Edits().store, args=(state,))
     st.subheader("Open other files")
     show(state)
 
@@ -78,8 +85,12 @@ def _by_upload(state: State) -> None:
 
 def _open(state: State, paths: workspace.Paths) -> None:
     """Switch only once the files have loaded, so that a mistake loses nothing."""
-    if not workspace.opened(paths).study.runs:
-        st.session_state["next_page"] = "Map"
+    try:
+        if not workspace.opened(paths).study.runs:
+            st.session_state["next_page"] = "Map"
+    except MissingColumns as error:
+        if not columns.side_of(paths, error):  # otherwise the page asks for them next
+            raise
     state.clear()
     state.set("files", None if paths == workspace.launch.first_paths else paths)
     st.session_state.update(opened=None, upload=uploads.kept(paths))

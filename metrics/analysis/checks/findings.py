@@ -20,6 +20,15 @@ class Finding:
     # What to declare for the predictions: each key replaces a declared one. Empty if no declaration would help.
     conventions: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def warning(self) -> str:
+        lines = "".join(f"\n  {line}" for line in toml_lines(self))
+        return (
+            f"{self.message} To declare it, add this to the run's table in bevlens.toml:{lines}"
+            if lines
+            else self.message
+        )
+
 
 @dataclass(frozen=True)
 class Checked:
