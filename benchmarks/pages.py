@@ -1,4 +1,4 @@
-"""The pages in Chromium, against a bare Streamlit app with one slider."""
+"""The pages in Chromium, with cameras, lidar and a city's map, against a bare Streamlit app with one slider."""
 
 from playwright.sync_api import Browser
 
@@ -6,7 +6,7 @@ from benchmarks.browser import Server, bare_slider_seconds, key_seconds, started
 from benchmarks.harness import against, empty_cache, note
 from benchmarks.inputs import project
 from benchmarks.inputs.maps import line_files
-from benchmarks.inputs.nuscenes import nuscenes_files
+from benchmarks.inputs.sensors import sensor_files
 from tests.driving import Viewer, chromium
 
 DRAG = """async (key) => {
@@ -20,14 +20,25 @@ DRAG = """async (key) => {
   }
   return repaints / 3;
 }"""
+PLAY = """async () => {
+  const play = document.querySelector('.transport [title="Play or pause"]');
+  const chart = document.querySelector(".st-key-chart-scene .chart");
+  let [frames, shown] = [0, chart.text];
+  play.click();
+  for (const start = performance.now(); performance.now() - start < 3000; await new Promise(requestAnimationFrame)) {
+    if (chart.text !== shown) [frames, shown] = [frames + 1, chart.text];
+  }
+  play.click();
+  return frames / 3;
+}"""
 
 
 def run(frames: int = 6019, seed: int = 0) -> None:
-    both = project(boxes=nuscenes_files(frames, seed), polylines=line_files(frames, seed))
+    both = project(boxes=sensor_files(frames, seed), polylines=line_files(frames, seed))
     with chromium() as browser, empty_cache():
         floor = bare_slider_seconds(browser)
         with started(browser, [both]) as server:
-            viewer = Viewer(browser, server.url)
+            viewer = Viewer(browser, f"{server.url}/?speed=20")
             _scene(viewer, f"{frames:,} frames", floor)
             _other_pages(viewer, floor)
             _viewers(browser, viewer, server)
@@ -49,6 +60,13 @@ def _scene(viewer: Viewer, size: str, floor: float) -> None:
     viewer.slider("boxes.distance").blur()
     step = key_seconds(viewer.page, [".st-key-chart-scene .chart"], "ArrowRight")
     against("Scene: next frame (bare slider)", step, floor)
+    note("Scene: playback at the highest speed", f"{viewer.page.evaluate(PLAY):.3g} frames a second")
+    viewer.settle()
+    viewer.click("3D")
+    viewer.page.evaluate("document.activeElement.blur()")
+    step = key_seconds(viewer.page, [".st-key-chart-scene .chart"], "ArrowRight", repeats=7)
+    against("Scene: next frame in 3D, rendered in software (bare slider)", step, floor)
+    viewer.click("Above")
 
 
 def _other_pages(viewer: Viewer, floor: float) -> None:

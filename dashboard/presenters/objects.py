@@ -136,10 +136,8 @@ class ObjectPresenter(FramePresenter):
     def metric_title(self, key: str) -> str:
         if key not in ("AP", "mAP"):
             return terms.title(key)
-        measure, thresholds = (
-            self.task.measures[self.result.options["measure"]],
-            set(self.result.matches.settings.thresholds),
-        )
+        measure, matches = self.task.measures[self.result.options["measure"]], self.result.matches
+        thresholds = set(np.compress(matches.label_counts, matches.settings.thresholds).tolist())
         if len(thresholds) > 1:
             return f"{key} at class thresholds"
         threshold = next(iter(thresholds), self.result.options[measure.kind])
@@ -148,10 +146,9 @@ class ObjectPresenter(FramePresenter):
     def official_note(self, subset: Subset) -> str:
         if self.run.official(self.name, subset) is None:
             return ""
-        protocol = self.run.protocols[self.name]
         return (
-            f"{self.metric_title('mAP')} follows the sliders, while {protocol.title} fixes its own thresholds "
-            "and averages in its own way, so the two differ."
+            f"{self.metric_title('mAP')} follows the sliders and averages the labelled classes; "
+            f"{self.run.protocols[self.name].title} has its own thresholds, classes and curve, so they can differ."
         )
 
     def is_tile(self, metric: str) -> bool:

@@ -88,8 +88,7 @@ class Scenery:
 
     @memoized(4)
     def solid_road(self, frame: int) -> Drawing:
-        layers = self.road_layers(frame)
-        return road.solids(layers, self.reach_m, self.ground_m) if layers else Drawing()
+        return road.solids(self.road_layers(frame), self.ground_m)
 
     @memoized(32)
     def cameras(self, frame: int) -> dict[str, Camera]:

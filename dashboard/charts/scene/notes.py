@@ -98,7 +98,7 @@ def _nearest_first(marks: Sequence[Mark], window: Sequence[float]) -> list[Mark]
 
 
 def _class_of(mark: Mark) -> str:
-    return terms.shortened(mark.table.classes[mark.table.cls[mark.row]].replace("_", " "), 22)
+    return terms.shortened(mark.table.classes[mark.table.cls[mark.row]].replace("_", " ").lower(), 22)
 
 
 def _pixel(window: Sequence[float]) -> float:

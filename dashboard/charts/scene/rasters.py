@@ -15,7 +15,7 @@ from bevlens.metrics.data.arrays import Floats, Ints
 
 Palette = NDArray[np.uint8]  # (256, 4) RGBA
 # Lidar by height above the ground, with each band's opacity. No outcome has these colours, and they suit both themes.
-HEIGHT_COLOURS = (("#7183a3", 0.55), ("#4678e6", 0.95), ("#379fea", 0.95), ("#45c4ee", 0.9), ("#8fd6ea", 0.8))
+HEIGHT_COLOURS = (("#7183a3", 0.55), ("#4a72d6", 0.85), ("#4492e6", 0.85), ("#62b0ea", 0.75), ("#9cc0e0", 0.55))
 HEIGHT_STEPS_M = (0.35, 1.0, 1.8, 3.0)
 _LIDAR_PIXELS = 1100
 

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw
+import shapely
 
 from bevlens.dashboard.charts.scene import solid
 from bevlens.dashboard.charts.scene.drawing import Drawing, on_screen
-from bevlens.dashboard.charts.scene.voxels import visible_faces
 from bevlens.dashboard.charts.style import path, themed
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.sensors import RoadLayer
@@ -21,8 +20,6 @@ COLOURS = {
     "road_divider": themed("#a9a488", "#8a8468"),
     "lane_marking": themed("#a7b0c0", "#687389"),
 }
-_KERB = themed("#bcc4d2", "#465065")
-_CELL_M = 0.25
 
 
 def from_above(layers: Sequence[RoadLayer]) -> Drawing:
@@ -34,29 +31,19 @@ def from_above(layers: Sequence[RoadLayer]) -> Drawing:
     return Drawing(shapes)
 
 
-def solids(layers: Sequence[RoadLayer], reach_m: float, ground_m: float) -> Drawing:
-    """Areas become cells, which need no triangulation. Their outlines hide the cells' steps."""
-    side, areas = round(2 * reach_m / _CELL_M), [layer for layer in layers if layer.is_area]
-    plan = np.zeros((side, side), np.uint8)
-    for code, layer in enumerate(areas, 1):
-        mask = Image.new("1", (side, side))
-        pen, signed_areas = ImageDraw.Draw(mask), [_signed_area(ring) for ring in layer.paths]
-        # The largest first, so that a hole is cut from its own area and not from an island inside it.
-        for place in np.argsort(-np.abs(signed_areas)):
-            cells = (layer.paths[place][:, 1::-1] + reach_m) / _CELL_M - 0.5
-            pen.polygon(cells.round().ravel().tolist(), int(signed_areas[place] > 0))
-        plan[np.asarray(mask)] = code
-    quads, codes = visible_faces(plan[..., None], [(2, 1)])
-    quads = quads * [_CELL_M, _CELL_M, 0] + [-reach_m, -reach_m, ground_m - 0.1]
-    traces = [
-        solid.faces(quads[codes == code], COLOURS[areas[code - 1].kind], is_lit=False) for code in np.unique(codes)
-    ]
-    for layer in layers:
-        if not layer.is_area or layer.kind == "road":
-            lines = [each * [1, 1, 0] + [0, 0, ground_m] for each in layer.paths]
-            traces.append(solid.lines(lines, _KERB if layer.is_area else COLOURS[layer.kind], 2))
+def solids(layers: Sequence[RoadLayer], ground_m: float) -> Drawing:
+    """Level, and each layer a little over the one before it."""
+    traces = []
+    for place, layer in enumerate(layers):
+        height, colour = ground_m - 0.03 * (len(layers) - place), COLOURS[layer.kind]
+        paths = [np.column_stack([each[:, :2], np.full(len(each), height)]) for each in layer.paths]
+        traces.append(solid.faces(_triangles(paths), colour, is_lit=False) if layer.is_area else solid.lines(paths, colour))
     return Drawing(traces=traces)
 
 
-def _signed_area(ring: Floats) -> float:
-    return float(ring[:-1, 0] @ ring[1:, 1] - ring[1:, 0] @ ring[:-1, 1]) / 2
+def _triangles(rings: Sequence[Floats]) -> Floats:
+    """(n, 3, 3). An anticlockwise ring is followed by its holes."""
+    outlines = np.array([shapely.LinearRing(ring) for ring in rings])
+    polygons = shapely.polygons(outlines, indices=np.maximum(np.cumsum(shapely.is_ccw(outlines)) - 1, 0))
+    triangles = shapely.constrained_delaunay_triangles(shapely.make_valid(polygons, method="structure"))
+    return shapely.get_coordinates(triangles, include_z=True).reshape(-1, 4, 3)[:, :3]

@@ -49,11 +49,12 @@ def solid_chart(drawing: Drawing, reach_m: float, ground_m: float) -> Chart:
     )
 
 
-def faces(quads: Floats, colour: str, *, is_lit: bool = True) -> Spec:
-    """`quads` are (n, 4, 3), anticlockwise from outside."""
-    triangles = (4 * np.arange(len(quads))[:, None, None] + [[0, 1, 2], [0, 2, 3]]).reshape(-1, 3)
+def faces(polygons: Floats, colour: str, *, is_lit: bool = True) -> Spec:
+    """`polygons` are (n, 3 or 4, 3), anticlockwise from outside."""
+    count, corners, _ = polygons.shape
+    triangles = (corners * np.arange(count)[:, None, None] + [[0, 1, 2], [0, 2, 3]][: corners - 2]).reshape(-1, 3)
     return (
-        _columns("xyz", quads.reshape(-1, 3), "f4")
+        _columns("xyz", polygons.reshape(-1, 3), "f4")
         | _columns("ijk", triangles, "i4")
         | {
             "type": "mesh3d",

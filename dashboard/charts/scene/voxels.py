@@ -1,20 +1,18 @@
 """The faces of a grid's cells that can be seen, merged into few rectangles."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.grids import Ids
 
 # As an axis and a direction along it. The camera stays above the ground, so undersides are left out.
-SIDES = ((0, -1), (0, 1), (1, -1), (1, 1), (2, 1))
+_SIDES = ((0, -1), (0, 1), (1, -1), (1, 1), (2, 1))
 
 
-def visible_faces(codes: Ids, sides: Sequence[tuple[int, int]] = SIDES) -> tuple[Floats, Ints]:
+def visible_faces(codes: Ids) -> tuple[Floats, Ints]:
     """Rectangles (n, 4, 3) in cells, anticlockwise from outside, and each one's code. Cells of code 0 are empty."""
     quads, found = [], []
-    for axis, way in sides:
+    for axis, way in _SIDES:
         order = [axis, (axis + 1) % 3, (axis + 2) % 3]
         cells = codes.transpose(order)
         faces = cells.copy()

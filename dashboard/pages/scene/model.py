@@ -59,7 +59,8 @@ class SceneModel:
         self.off: list[str] = self.state.get("off", [], list[str])
         self.shown = [each for each in self.in_view if each.name not in self.off]
         self.objects = [each for each in self.shown if each.name in view.objects]
-        self.has_side_view = bool(self.cameras) and self.projection != PICTURE
+        has_photographs = any(camera.image for camera in self.cameras.values())
+        self.has_side_view = self.projection == CAMERAS or (has_photographs and self.projection != PICTURE)
 
     @cached_property
     def layer_titles(self) -> dict[str, str]:

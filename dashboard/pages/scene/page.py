@@ -120,7 +120,7 @@ def _click(scene: SceneModel, projection: str, click: Click) -> None:
 
 def _transport(view: View) -> list[Slider]:
     scene = scene_model(view)
-    return [scene.playlist.transport(f"{bool(scene.selected)} {list(scene.projections)}", loops=scene.is_presenting)]
+    return [scene.playlist.transport(f"{bool(scene.selected)} {scene.has_side_view} {list(scene.projections)}", loops=scene.is_presenting)]
 
 
 def _timeline(view: View) -> Chart:
