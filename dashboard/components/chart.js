@@ -8,6 +8,7 @@ const CONFIG = {
   showSendToCloud: false,
   doubleClick: false,
   showTips: false,
+  plotGlPixelRatio: Math.max(1, Math.min(devicePixelRatio, 2)),
   modeBarButtons: [["toImage"]],
   toImageButtonOptions: { filename: "bevlens", scale: 2 },
 };

@@ -24,7 +24,7 @@ def flat_chart(drawing: Drawing, window: Sequence[float]) -> Chart:
     images = [image | {"x": image["x"] + 1e-6 * place, "layer": "above"} for place, image in enumerate(drawing.images)]
     return make_chart(
         [],
-        shapes=drawing.shapes,
+        shapes=[shape for shape in drawing.shapes if shape.get("path") != ""],
         images=images,
         xaxis=_HIDDEN | {"range": list(window[:2])},
         yaxis=_HIDDEN | {"range": list(window[2:]), "scaleanchor": "x"},

@@ -25,7 +25,6 @@ from bevlens.metrics.scoring.task import SIDES
 
 Table = TypeVar("Table", bound=Objects)
 
-EMPTY_PATH = "M-9999,-9999"  # an empty shape keeps its place in the list, so that Plotly redraws the least
 DRAWING_ORDER = (Outcome.IGNORED, Outcome.TP, Outcome.FN, Outcome.FP)
 _PENS = {  # the line's width and opacity, and the opacity of a prediction's fill
     Outcome.TP: (1.2, 0.9, 0.11),
@@ -130,7 +129,7 @@ def highlight(strokes: Sequence[Floats]) -> Drawing:
 
 def stroked(strokes: Sequence[Floats], colour: str = INK, opacity: float = 0.35, width: float = 1) -> Drawing:
     line = {"color": faded(colour, opacity), "width": width}
-    return Drawing([{"type": "path", "path": path(strokes) or EMPTY_PATH, "line": line}])
+    return Drawing([{"type": "path", "path": path(strokes), "line": line}])
 
 
 def styled(outline: str, batch: Batch[Table], is_line: bool, colour: str = "") -> list[Spec]:

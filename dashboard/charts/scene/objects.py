@@ -8,7 +8,7 @@ import numpy as np
 
 from bevlens.dashboard.charts.scene import notes, solid
 from bevlens.dashboard.charts.scene.cameras import Tile
-from bevlens.dashboard.charts.scene.drawing import EMPTY_PATH, Batch, Drawing, Look, batches, highlight, stroked, styled
+from bevlens.dashboard.charts.scene.drawing import Batch, Drawing, Look, batches, highlight, stroked, styled
 from bevlens.dashboard.charts.scene.painters import Painter, around
 from bevlens.dashboard.charts.style import (
     HALO,
@@ -53,9 +53,11 @@ class FrameObjects:
 
     @cached_property
     def groups(self) -> list[Group]:
-        """From the bottom up. By outcome, empty ones stay, so that Plotly redraws the least."""
+        """From the bottom up."""
         if not self.look.by_class:
-            return [Group(each, OUTCOME_COLOURS[each.outcome], each.outcome) for each in self._batches()]
+            return [
+                Group(each, OUTCOME_COLOURS[each.outcome], each.outcome) for each in self._batches() if len(each.rows)
+            ]
         groups, palette = [], class_palette(self.result.task.classes)
         for batch in self._batches():
             cls = batch.table.cls[batch.rows]
@@ -70,9 +72,9 @@ class FrameObjects:
     def flat(self) -> Drawing:
         drawn = highlight([self.painter.outlines(each.table, each.rows)[0] for each in self.selected])
         for (batch, colour, pen), strokes in zip(self.groups, self._strokes, strict=True):
-            shapes = styled(path(strokes) or EMPTY_PATH, batch._replace(outcome=pen), self.painter.is_line, colour)
+            shapes = styled(path(strokes), batch._replace(outcome=pen), self.painter.is_line, colour)
             drawn += Drawing(shapes, self._targets(batch, [self.painter.hit_outline(each) for each in strokes]))
-            if "velocity" in self.look.extras and len(batch.rows):
+            if "velocity" in self.look.extras:
                 drawn += stroked(self.painter.arrows(batch.table, batch.rows), colour, 0.9, 1.2)
         return drawn
 
@@ -114,8 +116,6 @@ class FrameObjects:
     def solids(self) -> Drawing:
         drawn = Drawing()
         for (batch, colour, pen), (edges, _) in zip(self.groups, self._edges, strict=True):
-            if not len(batch.rows):
-                continue
             points = self.painter.in_space(batch.table, batch.rows)
             keys = [[self.name, batch.side, row] for row in batch.rows.tolist()]
             is_quiet = pen not in _MISTAKES and not self.look.by_class

@@ -44,8 +44,6 @@ class Painter(ABC, Generic[Table]):
 
 class BoxPainter(Painter[Boxes]):
     def outlines(self, table: Boxes, rows: Ints) -> Sequence[Floats]:
-        if not len(rows):
-            return []
         boxes = table[rows].in_space("ego")
         corners = footprints(boxes.center, boxes.size, boxes.yaw)
         nose = (corners[:, :1] + corners[:, 3:]) / 2
@@ -56,7 +54,7 @@ class BoxPainter(Painter[Boxes]):
         return stroke[1:]
 
     def in_space(self, table: Boxes, rows: Ints) -> Sequence[Floats]:
-        return list(projection.ego_corners(table[rows])) if len(rows) else []
+        return list(projection.ego_corners(table[rows]))
 
     def edges(self, table: Boxes, rows: Ints) -> tuple[Floats, Ints]:
         corners = np.reshape(self.in_space(table, rows), (-1, 8, 3))

@@ -37,7 +37,9 @@ def solids(layers: Sequence[RoadLayer], ground_m: float) -> Drawing:
     for place, layer in enumerate(layers):
         height, colour = ground_m - 0.03 * (len(layers) - place), COLOURS[layer.kind]
         paths = [np.column_stack([each[:, :2], np.full(len(each), height)]) for each in layer.paths]
-        traces.append(solid.faces(_triangles(paths), colour, is_lit=False) if layer.is_area else solid.lines(paths, colour))
+        traces.append(
+            solid.faces(_triangles(paths), colour, is_lit=False) if layer.is_area else solid.lines(paths, colour)
+        )
     return Drawing(traces=traces)
 
 

@@ -11,7 +11,7 @@ from bevlens.dashboard.charts.style import INK, MUTED, PAPER, Chart, Spec, make_
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.geometry.projection import box_corners
 
-MOST_POINTS = 20_000
+MOST_POINTS = 12_000  # of lidar: without a graphics card, each thousand takes some 10 ms to draw
 _UNIT_M, _HALF_HEIGHT_M = 40.0, 30.0  # the camera's unit of length, and how far the view reaches up and down
 _EYE_M, _CENTRE_M = (-27.0, 0.0, 21.0), (6.0, 0.0, 0.0)
 _BOX_FACES = np.array([(4, 5, 6, 7), (0, 1, 5, 4), (1, 2, 6, 5), (2, 3, 7, 6), (3, 0, 4, 7)])
@@ -83,16 +83,26 @@ def lines(strokes: Sequence[Floats], colour: str = INK, width: float = 2, keys: 
 
 def lidar(points: Floats) -> Drawing:
     """A trace for each band of height: Plotly takes far longer over a colour for each point."""
-    points = points[:: 1 + len(points) // MOST_POINTS]
-    bands, trace = height_bands(points), {"type": "scatter3d", "mode": "markers", "hoverinfo": "skip"}
+    kept = _thinned(points)
+    points, bands = points[kept], height_bands(points)[kept]
+    trace = {"type": "scatter3d", "mode": "markers", "hoverinfo": "skip"}
     return Drawing(
         traces=[
             _columns("xyz", points[bands == band], "f4")
             | trace
-            | {"marker": {"color": tinted(colour, opacity), "size": 1.2, "symbol": "square"}}
+            | {"marker": {"color": tinted(colour, opacity), "size": 1.3, "symbol": "square"}}
             for band, (colour, opacity) in enumerate(HEIGHT_COLOURS)
         ]
     )
+
+
+def _thinned(points: Floats) -> Ints:
+    """The rows of one point in each small cube, which thins the dense rings near the sensor and keeps far objects."""
+    if len(points) <= MOST_POINTS:
+        return np.arange(len(points))
+    cubes = np.floor(np.nan_to_num(points).clip(-500, 500) / 0.25).astype(np.int64) @ [2**26, 2**13, 1]
+    rows: Ints = np.unique(cubes, return_index=True)[1]
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_POINTS)).astype(int)]
 
 
 def _picked(keys: Sequence[object], counts: Sequence[int]) -> Spec:

@@ -14,7 +14,7 @@ _NEED_OUTCOMES = ("captions", "both")
 
 
 def show_top(scene: SceneModel) -> None:
-    """page.css puts these at the top right, beside the pages' names."""
+    """scene.css puts these at the top right, beside the pages' names."""
     with st.container(key="scene-top", horizontal=True, vertical_alignment="center", gap="xsmall", width="content"):
         if scene.is_presenting:
             widgets.segments(scene.state, "projection", "View", scene.projections)

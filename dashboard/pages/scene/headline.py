@@ -42,6 +42,6 @@ def _notices(scene: SceneModel) -> list[str]:
     notices = [f"Only a subset is scored: {view.subset}."] if view.subset else []
     if scene.is_presenting:
         return notices
-    notices += filter(None, (each.official_note(view.subset) for each in scene.tasks.values()))
+    notices += [note for each in scene.tasks.values() if (note := each.official_note(view.subset))][:1]
     findings = view.run.findings or view.run.further_findings(each.result for each in view.objects.values())
     return notices + [f"⚠ {finding.message} See the Data page." for finding in findings[:1]]

@@ -1,7 +1,8 @@
-"""What did the model see here, and what did it get wrong? page.css fits the page's containers to the window."""
+"""What did the model see here, and what did it get wrong? scene.css fits the page's containers to the window."""
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 import streamlit as st
 
@@ -21,10 +22,14 @@ from bevlens.dashboard.presenters.base import FramePresenter
 from bevlens.dashboard.view import View
 
 _SIDE_CUT_PX, _TIMELINE_PX = 104, 32
+_SCENE_STYLE, _PRESENT_STYLE = (
+    Path(__file__).with_name(f"{name}.css").read_text("utf-8") for name in ("scene", "present")
+)
 
 
 def show(view: View) -> None:
     scene = scene_model(view)
+    st.html(f"<style>{_style(scene)}</style>")
     controls.show_top(scene)
     with st.container(key="scene-page", gap="xsmall"):
         live_parts.html(view, "headline", lambda now: headline(scene_model(now)))
@@ -35,8 +40,7 @@ def show(view: View) -> None:
                 with st.container(key="scene-side", gap="xsmall"):
                     _side(scene)
         if scene.is_presenting:
-            with st.container(key="presenting"):
-                sidebar.show_thresholds_in_a_row(view)
+            sidebar.show_thresholds_in_a_row(view)
 
 
 def prepare(view: View) -> None:
@@ -52,7 +56,6 @@ def _main(scene: SceneModel) -> None:
     if not scene.is_presenting:
         controls.show_tools(scene)
     with st.container(key="viewport", gap=None):
-        _darken(scene)
         with st.container(key="main-view"):
             _view(scene, "scene", scene.projection, "100cqh")
         live_parts.chart(view, "side-cut", lambda now: scene_model(now).side_cut(), _SIDE_CUT_PX)
@@ -62,8 +65,10 @@ def _main(scene: SceneModel) -> None:
     sliders(view, "frame", _transport)
 
 
-def _darken(scene: SceneModel) -> None:
-    st.html(f'<i hidden data-view="{"dark" if scene.state.get("dark", True) else "as the theme"}"></i>')
+def _style(scene: SceneModel) -> str:
+    side = "39%" if scene.has_side_view and not scene.is_presenting else "30%"
+    dark = "--view-scheme: dark" if scene.state.get("dark", True) else ""
+    return f"{_SCENE_STYLE}{_PRESENT_STYLE * scene.is_presenting}:root {{ --side-width: {side}; {dark} }}"
 
 
 def _side(scene: SceneModel) -> None:
@@ -120,7 +125,8 @@ def _click(scene: SceneModel, projection: str, click: Click) -> None:
 
 def _transport(view: View) -> list[Slider]:
     scene = scene_model(view)
-    return [scene.playlist.transport(f"{bool(scene.selected)} {scene.has_side_view} {list(scene.projections)}", loops=scene.is_presenting)]
+    layout = f"{bool(scene.selected)} {scene.has_side_view} {list(scene.projections)} {list(scene.layer_titles)}"
+    return [scene.playlist.transport(layout, loops=scene.is_presenting)]
 
 
 def _timeline(view: View) -> Chart:
@@ -143,7 +149,7 @@ def _card(view: View, selected: object_card.Selection) -> None:
 def _curves(view: View, tasks: Sequence[FramePresenter]) -> None:
     curved = [each.name for each in tasks if each.scene_curves]
     for name in curved:
-        with st.container(key=f"curve-{name}", gap=None):
+        with st.container(gap=None):
             _headed_curves(view, name)
     for each in () if curved else tasks:
         st.html(markup.heading(f"{each.title} by class") + markup.table(each.class_table()[["IoU", "recall"]]))
