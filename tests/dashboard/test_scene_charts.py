@@ -205,7 +205,7 @@ def test_the_enlarged_camera_shows_boxes_where_the_devkit_does(shared):
         scene = scene_of(study, projection="cameras", camera=name, extras=["both"])
         drawn = [each["points"][[0, 2]].ravel() * 1.6 for each in scene.chart()["layout"]["meta"]["targets"]]
         for box in expected["labels"]:
-            corners = np.array(box["corners"]).reshape(8, 2)
+            corners = np.array(box["corners_px"])
             if ((corners > 0) & (corners < (1600, 900))).all():
                 assert np.abs(np.array(drawn) - [*corners.min(axis=0), *corners.max(axis=0)]).max(axis=1).min() < 0.2
 
