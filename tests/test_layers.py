@@ -15,7 +15,7 @@ LAYERS = {
     "project.inputs project.one_side project.rules stmap study evaluation evaluator "
     "scorecard scoreboard comparison stored gate project",
     "dashboard": "launch state edits uploads workspace terms controls charts html "
-    "presenters report view components pages server cli",
+    "presenters report view components render pages server cli",
 }
 MAY_NAME_TASKS = ("metrics.tasks", "metrics.readers", "metrics.protocols", "dashboard.presenters")
 FAMILY_TYPES = {

@@ -68,10 +68,10 @@ class Flags:
         return Overrides(tuple(self.protocol or ()), thresholds, subset)
 
 
-def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+def with_flags(command: Callable[..., None], without: tuple[str, ...] = ()) -> Callable[..., None]:
     """Show typer each field of `Flags` in place of the command's parameter `flags`."""
     own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "flags"]
-    shared = inspect.signature(Flags).parameters
+    shared = {name: each for name, each in inspect.signature(Flags).parameters.items() if name not in without}
 
     @functools.wraps(command)
     def collecting(**given: Any) -> None:

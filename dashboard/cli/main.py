@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import typer
 
-from bevlens.dashboard.cli import compare, evaluate, report, stmap, stmap_train, streams, terminal, view
+from bevlens.dashboard.cli import compare, evaluate, render, report, stmap, stmap_train, streams, terminal, view
 from bevlens.metrics.runtime import reads
 
 
@@ -40,6 +40,7 @@ COMMANDS = {
     "eval": evaluate,
     "compare": compare,
     "report": report,
+    "render": render,
     "stmap": stmap,
     "stmap-train": stmap_train,
 }
