@@ -142,6 +142,8 @@ def _reproduction(study: Study, run: Run, settings: str) -> Iterator[str]:
     formats = [(f"{STYLES[task].title}, labels", table.origin.format) for task, table in study.labels.items()]
     formats += [(f"{STYLES[task].title}, {run.name}", origin.format) for task, origin in run.origins.items()]
     yield "<h2>Settings and inputs</h2>" + markup.facts(formats)
+    if not settings:
+        return
     command = f"“bevlens eval bevlens.toml” in bevlens {version('bevlens')}"
     yield markup.remark(
         f"Saved as bevlens.toml beside the inputs, this gives {run.name}'s metrics again with {command}."

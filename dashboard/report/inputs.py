@@ -25,6 +25,8 @@ class LocalPaths:
 
     def settings(self, run: Run, options: Tables, subset: Subset) -> str:
         """A bevlens.toml without the user's own comments and keys, which were not written for the report's readers."""
+        if self.study.project.is_in_memory:
+            return ""
         bare = replace(self.study, project=replace(self.study.project, file=None, gate={}, marks=None))
         document = tomllib.loads(exported_toml(bare, options, subset, run=run.name))
         return tomlkit.dumps({key: self._local(own) if key in _WITH_PATHS else own for key, own in document.items()})

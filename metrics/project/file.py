@@ -91,6 +91,12 @@ class Project:
         return cls(Inputs({"path": first}), sides, first.resolve().name if isinstance(first, Path) else "labels")
 
     @property
+    def is_in_memory(self) -> bool:
+        """Whether any input is a DataFrame or arrays, which no bevlens.toml can name."""
+        sources = (source for side in (self.labels, *self.runs.values()) for source in side.sources.values())
+        return not all(isinstance(source, Path | Url) for source in sources)
+
+    @property
     def paths(self) -> list[Path]:
         """Every file and folder that is named as input."""
         sources = [source for side in (self.labels, *self.runs.values()) for source in side.sources.values()]

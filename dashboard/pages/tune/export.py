@@ -17,12 +17,11 @@ from bevlens.metrics.project.file import FILE_NAME
 
 
 def show(view: View, presenter: Presenter) -> None:
-    options = view.all_options(view.run)
-    try:
-        text = exported_toml(view.study, options, view.subset, run=view.run.name)
-    except InputError as error:  # as for data in memory
-        st.info(literal(f"There is no {FILE_NAME} to export: {error}"))
+    if view.study.project.is_in_memory:
+        st.info(f"There is no {FILE_NAME} to export: it names files, and this data was given in memory.")
         return
+    options = view.all_options(view.run)
+    text = exported_toml(view.study, options, view.subset, run=view.run.name)
     left, right = st.columns([0.4, 0.6], gap="medium")
     with left:
         about = "It holds the inputs, the filters and every task's thresholds. bevlens eval on it gives these metrics."
