@@ -9,7 +9,7 @@ from importlib import import_module
 from benchmarks.harness import empty_cache
 
 TOPICS = (
-    *("boxes", "argoverse", "maps", "occupancy", "images", "tracks", "amota"),
+    *("boxes", "argoverse", "maps", "occupancy", "images", "tracks", "amota", "evaluator"),
     *("failures", "tuning", "pages", "starts", "scale"),
 )
 

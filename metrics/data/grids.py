@@ -80,10 +80,14 @@ class Grids:
         turned = self if given.axes is None else self._with_axes(given.axes)
         return replace(turned, renamed=renamed)
 
+    def stored(self, frame: int) -> Grid:
+        """A frame's arrays as they came."""
+        return loaded(self.load, self.files[frame]) if self.is_stored else self.load(self.files[frame])
+
     def read(self, frame: int, shape: tuple[int, ...] | None = None) -> Grid:
         """A frame's class ids or probabilities, and its masks. It must have the layout's shape, or the one given."""
         path = self.files[frame]
-        stored = loaded(self.load, path)
+        stored = self.stored(frame)
         values = oriented(stored.values, self.axes)
         wanted = shape or self.layout.shape or values.shape
         if values.shape != wanted:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.class_names import is_named, looked_up, no_such_class
 from bevlens.metrics.data.grid_layout import GridLayout
-from bevlens.metrics.data.grids import Grids, loaded, oriented, size_text
+from bevlens.metrics.data.grids import Grids, oriented, size_text
 from bevlens.metrics.runtime.errors import InputError
 
 
@@ -58,7 +58,7 @@ class LayerMaps(Grids):
         if self.polygons is not None:
             return _rasterised(self.polygons[frame], len(self.classes), layout, self.has_probabilities)
         path = self.files[frame]
-        values = loaded(self.load, path).values
+        values = self.stored(frame).values
         if self.axes != ("x", "y", "z"):
             values = oriented(values.transpose(1, 2, 0), self.axes).transpose(2, 0, 1)
         wanted = (len(self.classes), *(layout.shape or ())[:2])

@@ -1,8 +1,8 @@
 """One frame of a grid task from memory, read as its file would be."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -93,19 +93,26 @@ def masks_frame(
 def layers_frame(
     predictions: FrameArrays, labels: FrameArrays, declared: Declared, protocol: str | None
 ) -> tuple[Grids, Grids]:
+    @cache
+    def layout_of(shape: tuple[int, ...]) -> GridLayout:
+        return layer_rasters.raster_layout(declared.classes or layer_rasters.numbered(shape[0]), shape[1:], declared)
+
     def side(arrays: FrameArrays, is_labels: bool) -> LayerMaps:
         values = layer_rasters.layers_in(arrays, is_labels)
-        names: Sequence[str] = declared.classes or layer_rasters.numbered(len(values))
-        layout = layer_rasters.raster_layout(names, values.shape[1:], declared)
-        fields = _fields(layer_rasters.TASK, arrays, layout, Grid(values))
+        fields = _fields(layer_rasters.TASK, arrays, layout_of(values.shape), Grid(values))
         return LayerMaps(**fields, has_probabilities=not is_labels and values.dtype.kind == "f")
 
     return side(predictions, False), side(labels, True)
 
 
+@cache
+def origin_of(task: str, side: str) -> Origin:
+    return Origin(Path(side), NAME, task, lists_frames=True)
+
+
 def _fields(task: str, arrays: FrameArrays, layout: GridLayout, grid: Grid) -> dict[str, Any]:
     return {
-        "origin": Origin(arrays.path, NAME, task, lists_frames=True),
+        "origin": origin_of(task, arrays.path.name),
         "frames": _ONE_FRAME,
         "layout": _shared(layout),
         "files": [arrays.path],

@@ -8,14 +8,14 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from bevlens.metrics.data.grid_layout import GridLayout, centred
+from bevlens.metrics.data.grid_layout import GridLayout
 from bevlens.metrics.data.grids import Grid, size_text
 from bevlens.metrics.data.layers import LayerMaps
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.files.array_files import NamedArrays, array_file
 from bevlens.metrics.readers.grids import plain_grids
 from bevlens.metrics.readers.grids.folders import frames_of, holds_frames, is_this_side, named_like, tree_files
-from bevlens.metrics.readers.grids.layouts import Declared, declared_for, placed
+from bevlens.metrics.readers.grids.layouts import Declared, declared_for
 from bevlens.metrics.readers.grids.plain_grids import SUFFIXES
 from bevlens.metrics.readers.source import SETTINGS_FILE, Source
 from bevlens.metrics.runtime.errors import InputError
@@ -69,8 +69,8 @@ def raster_layout(names: Sequence[str], cells: Sequence[int], declared: Declared
     if len({name.casefold() for name in names}) < len(names):
         raise InputError("each layer needs a name of its own.", SETTINGS_FILE, field=f"{TASK}.classes")
     shape, values = (*cells, 1), tuple(range(len(names)))
-    layout = GridLayout(shape=shape, voxel_size=(DEFAULT_CELL_M,) * 3, classes=tuple(names), values=values)
-    return placed(replace(layout, origin=centred(shape, placed(layout, declared).voxel_size)), declared)
+    layout = GridLayout(classes=tuple(names), values=values)
+    return plain_grids.placed_layout(layout, declared, shape, DEFAULT_CELL_M)
 
 
 def layers_in(file: NamedArrays, is_labels: bool) -> NDArray[Any]:

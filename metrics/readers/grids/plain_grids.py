@@ -224,9 +224,11 @@ def with_meanings(layout: GridLayout, declared: Declared, first: NDArray[Any]) -
     return with_drivable(replace(layout, free=free), declared)
 
 
-def placed_layout(layout: GridLayout, declared: Declared, shape: tuple[int, ...]) -> GridLayout:
+def placed_layout(
+    layout: GridLayout, declared: Declared, shape: tuple[int, ...], cell_m: float = DEFAULT_VOXEL_M
+) -> GridLayout:
     """Centred on the vehicle, unless it is declared otherwise."""
-    layout = placed(replace(layout, shape=shape, voxel_size=(DEFAULT_VOXEL_M,) * 3), declared)
+    layout = placed(replace(layout, shape=shape, voxel_size=(cell_m,) * 3), declared)
     return placed(replace(layout, origin=centred(shape, layout.voxel_size)), declared)
 
 

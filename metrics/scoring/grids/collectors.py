@@ -11,10 +11,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.grid_layout import GridLayout
 from bevlens.metrics.data.grids import Grids
 from bevlens.metrics.data.layers import LayerMaps
 from bevlens.metrics.readers.frame_arrays import InMemory, Ready, Setup
-from bevlens.metrics.readers.grids.grid_arrays import FrameArrays, FrameReader
+from bevlens.metrics.readers.grids.grid_arrays import FrameArrays, FrameReader, origin_of
 from bevlens.metrics.readers.grids.layouts import KEYS, Declared, declared_in
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.grids.layer_counts import level_edges, off_level, raster_counts
@@ -23,11 +24,24 @@ from bevlens.metrics.scoring.grids.reduced import CountedGrids, CountedLayers, F
 from bevlens.metrics.scoring.grids.task import GridTask
 from bevlens.metrics.scoring.task import Sides
 
-_SAMPLED = 7  # every so many cells tell a repeated frame from another
+_SAMPLED = 31  # every so many cells tell a repeated frame from another
+
+
+class _Meaning(NamedTuple):
+    """What all frames of one side must share."""
+
+    layout: GridLayout
+    masks: tuple[str, ...]
+    has_probabilities: bool
+
+    @classmethod
+    def of(cls, table: Grids) -> Self:
+        # A copy of the layout, without the positions of its cells.
+        return cls(replace(table.layout), table.masks, table.has_probabilities)
 
 
 class GridRecord(NamedTuple):
-    meaning: Sides[dict[str, Any]]  # the fields of its tables that all frames must share
+    meaning: Sides[_Meaning]
     counts: Any
     checksums: Sides[int]
     values: tuple[bool, bool]  # whether the labels hold 1, and 255
@@ -63,10 +77,10 @@ class CellCollector(ABC):
             counts = self._counted(sides)
         except InputError as error:
             raise InputError(str(error), frame=frame) from None
-        cells = Sides(*(side.load(Path()).values.reshape(-1)[::_SAMPLED] for side in sides))
+        cells = Sides(*(side.stored(0).values.reshape(-1)[::_SAMPLED] for side in sides))
         conditions = {**given.predictions.conditions, **given.labels.conditions}
         return GridRecord(
-            self._meanings.setdefault(repr(meaning := Sides(*map(_meaning, sides))), meaning),
+            self._meanings.setdefault(meaning := Sides(*map(_Meaning.of, sides)), meaning),
             counts,
             Sides(*(zlib.crc32(each.astype(np.float32).round(1).tobytes()) for each in cells)),
             self._telling_values(sides.labels),
@@ -93,7 +107,10 @@ class CellCollector(ABC):
             "is_stored": False,
         }
         counts = [record.counts for record in records]
-        predictions, labels = (self._table(**shared, **meaning, counts=counts) for meaning in first)
+        predictions, labels = (
+            self._table(**shared, **meaning._asdict(), origin=origin_of(self.setup.task, side), counts=counts)
+            for side, meaning in first._asdict().items()
+        )
         return Ready(self.setup.task, predictions), Ready(self.setup.task, labels)
 
     @abstractmethod
@@ -118,7 +135,7 @@ class CellCollector(ABC):
         return declared_in({key: np.asarray(value).tolist() for key, value in table.items()}, self.setup.task, None)
 
     @cached_property
-    def _meanings(self) -> dict[str, Sides[dict[str, Any]]]:
+    def _meanings(self) -> dict[Sides[_Meaning], Sides[_Meaning]]:
         """So that frames share one."""
         return {}
 
@@ -134,7 +151,7 @@ class GridCollector(CellCollector):
         """A binary mask may hold 255 for its second class, which otherwise means unlabelled."""
         if len(labels.classes) != 2 or self._declared.values or self._declared.ignore is not None:
             return True, True
-        values = labels.load(Path()).values
+        values = labels.stored(0).values
         return bool((values == 1).any()), bool((values == 255).any())
 
 
@@ -152,13 +169,3 @@ class LayerCollector(CellCollector):
 
     def _table(self, **fields: Any) -> Grids:
         return CountedLayers(**fields)
-
-
-def _meaning(table: Grids) -> dict[str, Any]:
-    layout = replace(table.layout)  # a copy, without the positions of its cells
-    return {
-        "origin": table.origin,
-        "layout": layout,
-        "masks": table.masks,
-        "has_probabilities": table.has_probabilities,
-    }

@@ -105,8 +105,9 @@ def _count(
         for cell in range(cells):
             if band[cell] >= 0:
                 value = predictions[layer * cells + cell]
-                level = min(int(value * 100) + 1, 100)
-                while value < own[level]:
-                    level -= 1
-                slot = 0 if is_mask and value == 0 else level + 1
+                # The level lies at most two under this. Without a branch, noise costs nothing.
+                level = np.uint64(min(int(value * 100) + 1, 100))
+                level -= np.uint64(value < own[level])
+                level -= np.uint64(value < own[level])
+                slot = level + np.uint64(value > 0 or not is_mask)
                 counts[np.uint64(band[cell]), layer, np.uint64(labels[layer * cells + cell]), np.uint64(slot)] += 1
