@@ -9,7 +9,7 @@ from bevlens.metrics import evaluate
 def saved_export(viewer, path):
     viewer.go("Tune")
     viewer.click("Export")
-    viewer.page.get_by_label("Or save it as").fill(str(path))
+    viewer.page.get_by_role("textbox", name="Or save it as").fill(str(path))
     viewer.click("Save")
     return evaluate(path).flat()
 
