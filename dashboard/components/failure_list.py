@@ -23,6 +23,7 @@ from bevlens.metrics.runtime.memo import memoized
 
 FILTERS, PAGE = "only.", "list_page"  # keys of the viewer's state
 ORDERS = {"risk": "Riskiest first", "confidence": "Most confident first", "narrowness": "Narrowest miss first"}
+_MOST_LIVE_OBJECTS = 500_000
 BY_MARK: dict[str, Callable[[Opinions], bool]] = {  # the kinds that list marked objects, each on a row of its own
     "marked": bool,
     "label_errors": lambda opinions: LABEL_ERROR in opinions.verdicts,
@@ -110,6 +111,11 @@ class FailureList:
     @property
     def ranked(self) -> Ints:
         return self.selection.ranked(self.order)
+
+    @property
+    def follows_a_drag(self) -> bool:
+        """Whether it is ranked quickly enough. If not, it catches up when the slider rests."""
+        return len(self.failures.objects) <= _MOST_LIVE_OBJECTS and self.kind not in ("suspects", "switches")
 
     @property
     def marked_rows(self) -> list[int]:

@@ -6,13 +6,13 @@ import pandas as pd
 import streamlit as st
 
 from bevlens.dashboard.components.failure_list import PAGE, FailureList
+from bevlens.dashboard.components.pager import PAGE_SIZE
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.view import View
 from bevlens.metrics import Side
 from bevlens.metrics.analysis.failures.ranking import worst_frames
 from bevlens.metrics.data.arrays import Ints
 
-PAGE_SIZE = 12
 Unit = Literal["failure", "frame"]
 
 
@@ -81,20 +81,13 @@ def show(view: View) -> None:
         view.state.set("walk", None)
         view.go("Failures")
 
-    with st.container(key="walk", gap="xxsmall"):
-        st.html(markup.heading(f"{stop.unit.capitalize()} {stop.position + 1:,} of {stop.total:,}"))
-        with st.container(horizontal=True, gap="xxsmall"):
-            st.button("List", key="walk-back", shortcut="L", on_click=back, width="stretch")
-            for label, key, by, end in (("Previous", "P", -1, 0), ("Next", "N", 1, stop.total - 1)):
-                st.button(
-                    label,
-                    key=f"walk-{key}",
-                    shortcut=key,
-                    on_click=step,
-                    args=(view, by),
-                    disabled=stop.position == end,
-                    width="stretch",
-                )
+    with st.container(key="walk", horizontal=True, vertical_alignment="center", gap="xxsmall"):
+        st.html(markup.heading(f"{stop.unit.capitalize()} {stop.position + 1:,} of {stop.total:,}"), width="stretch")
+        st.button("List", key="walk-back", shortcut="L", on_click=back)
+        for label, key, by, end in (("Previous", "P", -1, 0), ("Next", "N", 1, stop.total - 1)):
+            st.button(
+                label, key=f"walk-{key}", shortcut=key, on_click=step, args=(view, by), disabled=stop.position == end
+            )
 
 
 def _stop(view: View) -> Stop | None:

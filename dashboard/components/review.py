@@ -10,11 +10,11 @@ import streamlit as st
 from bevlens.dashboard import workspace
 from bevlens.dashboard.components import failure_walk
 from bevlens.dashboard.components.widgets import literal
+from bevlens.dashboard.presenters.review import markable_tasks
 from bevlens.dashboard.view import View
 from bevlens.metrics import InputError, Side, Study
 from bevlens.metrics.analysis.failures.marks import MarkStore
 from bevlens.metrics.analysis.failures.review import VERDICTS, Change, Opinions, Review, login_name
-from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 from bevlens.metrics.scoring.task import other_side
 
 LONGEST_NOTE, LONGEST_NAME = 2_000, 64
@@ -75,8 +75,8 @@ def _save(study: Study, store: MarkStore, request: bytes) -> bytes:
     """Runs outside the script. Returns the object's marks as they then are."""
     edit = msgspec.json.decode(request, type=_Edit)
     target, reviewer = edit.target, " ".join(edit.reviewer.split())
-    task = study.run(target.run).tasks.get(target.task)
-    if not isinstance(task, MeasuredObjects) or not 0 <= target.row < len(task.tables.of(target.side)):
+    task = markable_tasks(study.run(target.run)).get(target.task)
+    if task is None or not 0 <= target.row < len(task.tables.of(target.side)):
         raise InputError("the object is no longer loaded.")
     mark = store.review(task).opinions.get((target.side, target.row), Opinions()).of(reviewer)
     mark = mark if edit.verdict is None else mark._replace(verdict=edit.verdict)

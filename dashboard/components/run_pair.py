@@ -32,7 +32,9 @@ def compared(view: View, task: str) -> ComparisonPresenter:
 
 def report(view: View, run: Run) -> str:
     """The report on a run, at the viewer's thresholds and filters and against the viewer's baseline."""
-    options = {each.name: view.all_options(each) for each in runs_of(view)}
+    # With its own label errors set aside, a run cannot fairly be compared.
+    is_alone = any(task.own_rules.set_aside for task in run.tasks.values())
+    options = {each.name: view.all_options(each) for each in ([run] if is_alone else runs_of(view))}
     return report_html(view.shared, run, options, view.subset, candidate_of(view).name)
 
 

@@ -26,6 +26,20 @@ def test_risk_follows_its_formula():
     assert [entry.risk for entry in entries] == pytest.approx([3 / 4, 3 / 4, 3 / 2 * 0.4, 1 / 2, 1 / 2])
 
 
+def test_a_narrow_miss_nearby_ranks_under_a_whole_miss_further_off():
+    labels = [car(x=5), car(x=0, y=9), car(x=0, y=-9)]
+    entries = listed(outcomes_of(labels, [car(x=6.4), car(x=0, y=-9, cls="bus")]))
+    short_by = 1 - (2.6 / 5.4) / 0.5
+    assert [entry.cause for entry in entries] == ["missed", "class", "position"]
+    assert [entry.risk for entry in entries] == pytest.approx([1 / 1.9, 0.5 / 1.9, 2 * (0.1 + 0.8 * short_by)])
+
+
+def test_a_miss_without_a_score_passes_an_upper_limit_but_not_a_lower_one():
+    outcomes = outcomes_of([car()], [car(x=30, score=0.3), car(x=50, score=0.9)])
+    assert [entry.range_m for entry in listed(outcomes, score=(-np.inf, 0.5))] == [10, 30]
+    assert [entry.range_m for entry in listed(outcomes, score=(0.2, np.inf))] == [50, 30]
+
+
 def test_confidence_and_narrowness_order_the_same_failures():
     labels = [car(y=y) for y in (0, 10, 20, 30)]
     predictions = [car(x=12, score=0.9), car(x=11.5, y=10, score=0.6), car(y=20, score=0.4), car(y=50, score=0.7)]

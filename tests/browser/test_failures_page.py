@@ -102,3 +102,31 @@ def test_a_weak_slice_leads_to_its_failures_and_a_bad_grid_to_its_frame(visit, d
     name = worst.inner_text()
     worst.click()
     expect(viewer.page.locator(".slider.transport output")).to_contain_text(name)
+
+
+def test_the_chosen_task_is_highlighted_on_every_page_and_the_list_follows_a_drag(visit, demo_url):
+    viewer = visit(f"{demo_url}/metrics")
+    viewer.go("Failures")
+    expect(viewer.page.locator(".st-key-widget-task").get_by_role("radio", name="Boxes")).to_be_checked(timeout=3000)
+    count = viewer.page.locator(".st-key-list-bar .heading b").first
+    before = count.inner_text()
+    with viewer.dragging("boxes.iou", 0.9):
+        expect(count).not_to_have_text(before)
+
+
+def test_score_to_keeps_the_misses_without_a_score(visit, demo_url):
+    viewer = visit(f"{demo_url}/failures?only.causes=[%22missed%22]")
+    viewer.click("More filters")
+    viewer.set("score-to", 30)
+    expect(viewer.page.locator(".st-key-list-bar")).to_contain_text("score to")
+    expect(rows(viewer)).to_have_count(12)
+
+
+def test_a_failure_of_the_tracker_is_one_click_from_its_place_in_the_diagram(visit, demo_url):
+    viewer = visit(f"{demo_url}/tracks")
+    for kind, side in (("Missed", "Labelled"), ("False", "Predicted"), ("Switches", "Labelled")):
+        viewer.click(kind)
+        row = viewer.page.locator(".st-key-picker-track-failures tbody tr").nth(1)
+        _, class_name, track, _ = row.locator("td").all_inner_texts()
+        row.click()
+        expect(viewer.page.locator('[data-live="track"] .heading b')).to_have_text(f"{side} {class_name} {track}")

@@ -35,7 +35,7 @@ def on_photograph(source: str | None, window: Sequence[float], outlines: Iterabl
     (left, top), (width, height) = corner, size = np.array(window[:2]), np.subtract(window[2:], window[:2])
     place = f'x="{left:g}" y="{top:g}" width="{width:g}" height="{height:g}"'
     image = f'<image href="{source}" {place} preserveAspectRatio="none"/>' if source else ""
-    drawn = "".join(_stroke(each.strokes, faded("#000000", 0.35), 2.6) + _outline(each, 1.2) for each in outlines)
+    drawn = "".join(_stroke(each.strokes, faded("#000000", 0.3), 2.8) + _outline(each, 1.3) for each in outlines)
     return _svg(image + drawn, corner + size / 2, size / 2)
 
 
@@ -86,9 +86,10 @@ def _svg(content: str, centre: Floats, half: Floats) -> str:
 
 
 def _outline(outline: Outline, width: float, is_filled: bool = False) -> str:
-    """A label is filled, and a prediction is not."""
+    """A label is filled or else unbroken, and a prediction is neither."""
     outcome = outline.outcome if outline.outcome in OUTCOME_COLOURS else Outcome.IGNORED
     colour, dashes = OUTCOME_COLOURS[outcome], OUTCOME_DASHES[outcome].replace("solid", "none")
+    dashes = dashes if is_filled or outline.side == "prediction" else "none"  # dots are lost on a photograph
     is_area = all(len(stroke) > 4 and (stroke[:2] == stroke[-1]).all(axis=1).any() for stroke in outline.strokes)
     fill = faded(colour, 0.2) if is_filled and is_area and outline.side == "label" else "none"
     return _stroke(outline.strokes, colour, width, fill, dashes)

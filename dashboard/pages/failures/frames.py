@@ -1,4 +1,4 @@
-"""The worst frames and scenes, and the pager that the list of failures uses too."""
+"""The worst frames and scenes."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,8 +8,10 @@ import pandas as pd
 import streamlit as st
 
 from bevlens.dashboard.components.failure_list import PAGE
-from bevlens.dashboard.components.failure_walk import PAGE_SIZE, errors_by_frame, visit
-from bevlens.dashboard.components.picker import picker
+from bevlens.dashboard.components.failure_walk import errors_by_frame, visit
+from bevlens.dashboard.components.live_parts import at_rest
+from bevlens.dashboard.components.pager import PAGE_SIZE, pager
+from bevlens.dashboard.components.picker import live_picker
 from bevlens.dashboard.html import failures, markup
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.failures.ranking import worst_frames, worst_scenes
@@ -29,9 +31,14 @@ def show(view: View, task: str) -> None:
     with left, st.container(gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             st.html(markup.heading("Worst frames"), width="stretch")
-            first = pager(view, len(ranked))
+            first = pager(view.state, PAGE, len(ranked))
         rows = _rows(ranked[first : first + PAGE_SIZE], partial(failures.frame_title, frames), first)
-        picker(failures.pick_table(("Frame", *head), rows), "frames", partial(visit, view, task, "frame"))
+        live_picker(
+            view,
+            "frames",
+            at_rest(view, failures.pick_table(("Frame", *head), rows)),
+            partial(visit, view, task, "frame"),
+        )
     if right is None:
         return
     scenes = worst_scenes(by_frame, frames)
@@ -43,7 +50,7 @@ def show(view: View, task: str) -> None:
         with st.container(key="scenes-heading"):
             st.html(markup.heading("Worst scenes", "mean per frame", "A click opens the scene's worst frame."))
         rows = _rows(scenes[:PAGE_SIZE], frames.scenes.__getitem__, 0)
-        picker(failures.pick_table(("Scene", *head), rows), "scenes", open_scene)
+        live_picker(view, "scenes", at_rest(view, failures.pick_table(("Scene", *head), rows)), open_scene)
 
 
 def _rows(table: pd.DataFrame, name: Callable[[int], str], first: int) -> dict[int, list[str]]:
@@ -52,15 +59,3 @@ def _rows(table: pd.DataFrame, name: Callable[[int], str], first: int) -> dict[i
         position: [name(index), *(f"{value:,.{shown}f}" for value, shown in zip(values, digits, strict=True))]
         for position, (index, *values) in enumerate(table.itertuples(name=None), first)
     }
-
-
-def pager(view: View, count: int) -> int:
-    """Buttons to turn the pages of a list. Returns the position of the page's first row."""
-    last = (count - 1) // PAGE_SIZE
-    page = min(max(view.state.get(PAGE, 0), 0), last)
-    st.html(markup.heading("", f"{page + 1:,} / {last + 1:,}", "The page"), width="content")
-    for label, by, end in (("Previous page", -1, 0), ("Next page", 1, last)):
-        icon = f":material/chevron_{'left' if by < 0 else 'right'}:"
-        turn = partial(view.state.set, PAGE, page + by or None)
-        st.button("", key=label.lower().replace(" ", "-"), icon=icon, help=label, disabled=page == end, on_click=turn)
-    return page * PAGE_SIZE

@@ -65,7 +65,7 @@ def _verdict(selected: Selection) -> str:
         verdict += markup.badge(about.outcome, terms.cause_title(about.cause))
     if about.outcome != Outcome.TP:
         verdict += markup.remark(sentences.sentence(selected.presenter.result, selected.side, selected.row))
-    return verdict
+    return f'<div class="verdict">{verdict}</div>'
 
 
 def _checks(about: Description) -> str:

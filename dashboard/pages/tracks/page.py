@@ -1,6 +1,7 @@
 """Were whole vehicles followed, and did they keep their identities?"""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,11 @@ import streamlit as st
 from bevlens.dashboard.charts import tracks
 from bevlens.dashboard.charts.style import ACCENT, MUTED
 from bevlens.dashboard.charts.tracks import SWITCH_COLOUR
-from bevlens.dashboard.components import widgets
-from bevlens.dashboard.components.chart import Click, chart
+from bevlens.dashboard.components import live_parts, widgets
+from bevlens.dashboard.components.chart import Click
+from bevlens.dashboard.components.live_parts import at_rest
 from bevlens.dashboard.html import markup
-from bevlens.dashboard.pages.tracks import traffic_map
+from bevlens.dashboard.pages.tracks import failures, traffic_map
 from bevlens.dashboard.pages.tracks.controls import HEIGHT, scene_frames, window
 from bevlens.dashboard.presenters.tracks import TrackPresenter
 from bevlens.dashboard.view import View
@@ -23,13 +25,13 @@ from bevlens.metrics.scoring.tracks.motion import IMPOSSIBLE_MPS2
 from bevlens.metrics.scoring.tracks.points import TrackPoints
 
 WINDOW_FRAMES = 600
-_MOST_SWITCHES = 200
+_AROUND_PX = 450  # with the first rows of the list, so that a click there is seen in the diagram
 
 
 def show(view: View) -> None:
-    (presenter,) = view.presenters(TrackPresenter).values()
+    presenter = _presenter(view)
     points = presenter.points
-    st.html(markup.cards(presenter.cards()))
+    live_parts.html(view, "cards", lambda now: markup.cards(_presenter(now).cards()))
     bar = st.container(horizontal=True, vertical_alignment="center")
     with bar:
         section = widgets.segments(view.state, "plot", "View", {"diagram": "Diagram", "map": "Spatial-temporal map"})
@@ -42,12 +44,43 @@ def show(view: View) -> None:
         if is_of_kind is None:
             st.info("Nothing is labelled or predicted here. Choose another scene, or widen the filters.")
             return
-        first, last = times[frames].min(), times[frames].max()
-        length = WINDOW_FRAMES * (last - first) / max(frames.sum() - 1, 1)
-        span = window(view, "from", first, last, length, "s" if points.clock.unit == "s" else "")
+        span = window(
+            view,
+            "from",
+            times[frames].min(),
+            times[frames].max(),
+            _window_length(points, frames),
+            "s" if points.clock.unit == "s" else "",
+        )
     frames &= (times >= span[0]) & (times <= span[1])
     _diagram(view, points, Sides(*(points.of_frames(side, frames).loc[is_of_kind] for side in SIDES)), span)
-    _tables(presenter)
+    left, right = st.columns([1, 1], gap="medium")
+    with left, st.container(gap="xsmall"):
+        failures.show(view, points, partial(_go_to, view, points))
+    with right:
+        title = "By lane" if points.result.task.is_road else "By class"
+        live_parts.html(view, "classes", lambda now: markup.heading(title) + markup.table(_presenter(now).main_table()))
+
+
+def _presenter(view: View) -> TrackPresenter:
+    (presenter,) = view.presenters(TrackPresenter).values()
+    return presenter
+
+
+def _window_length(points: TrackPoints, frames: Bools) -> float:
+    return float(WINDOW_FRAMES * np.ptp(points.clock.times[frames]) / max(frames.sum() - 1, 1))
+
+
+def _go_to(view: View, points: TrackPoints, side: Side, row: int) -> None:
+    """Select an object's track, in the scene, lane or class and span of time that hold the object."""
+    task, objects = points.result.task, points.result.task.tables.of(side)
+    frame, lanes = objects.frame[row], getattr(objects, "lane", None)
+    length = _window_length(points, task.frames.scene_index == task.frames.scene_index[frame])
+    view.state.set("recording", task.frames.scene[frame] or None)
+    view.state.set("kind", objects.classes[objects.cls[row]] if lanes is None else f"Lane {lanes[row]}")
+    view.state.set("from", points.clock.times[frame] - length / 2)
+    view.state.set("track", (side, task.identities.of(side).track[row]))
+    st.session_state["jumps"] = st.session_state.get("jumps", 0) + 1  # so that the chart drops the viewer's zoom
 
 
 def _kind(view: View, points: TrackPoints, frames: Bools) -> Callable[[pd.DataFrame], "pd.Series[bool] | slice"] | None:
@@ -78,18 +111,19 @@ def _diagram(view: View, points: TrackPoints, shown: Sides[pd.DataFrame], span: 
     selected = _selected(view, shown)
     left, right = st.columns([2.3, 1], gap="medium")
     with left:
-        place = [view.state.get(key, "") for key in ("recording", "kind")], span
-        chart(
-            tracks.time_distance(points, shown, span, selected),
+        place = [view.state.get(key, "") for key in ("recording", "kind")], span, st.session_state.get("jumps")
+        live_parts.chart(
+            view,
             "tracks",
-            HEIGHT.format(260),
+            at_rest(view, tracks.time_distance(points, shown, span, selected)),
+            HEIGHT.format(_AROUND_PX),
             on_click=select,
             view=place,
         )
         st.html(markup.outcome_legend({"identity switch": SWITCH_COLOUR}))
     with right:
         if selected:
-            _one_track(points, *selected)
+            _one_track(view, points, *selected)
 
 
 def _selected(view: View, shown: Sides[pd.DataFrame]) -> tuple[Side, int] | None:
@@ -104,13 +138,19 @@ def _selected(view: View, shown: Sides[pd.DataFrame]) -> tuple[Side, int] | None
     return None
 
 
-def _one_track(points: TrackPoints, side: Side, track: int) -> None:
+def _one_track(view: View, points: TrackPoints, side: Side, track: int) -> None:
     history = points.of_track(side, track)
     matched = history[history["partner"] >= 0]
     partner = points.of_track(other_side(side), int(matched["partner"].mode().iloc[0])) if len(matched) else None
     note = markup.remark(_story(points, side, history, matched))
-    st.html(markup.heading(tracks.track_name(points, side, track), "click a line for another") + note)
-    chart(tracks.track_history(points, side, history, partner), "track", HEIGHT.format(345))
+    heading = markup.heading(tracks.track_name(points, side, track), "click a line for another")
+    live_parts.html(view, "track", at_rest(view, heading + note))
+    live_parts.chart(
+        view,
+        "track",
+        at_rest(view, tracks.track_history(points, side, history, partner)),
+        HEIGHT.format(_AROUND_PX + 85),
+    )
     impossible = {f"impossible: > {IMPOSSIBLE_MPS2:.2f} m/s²": tracks.IMPOSSIBLE_COLOUR} if points.is_on_ground else {}
     st.html(markup.legend({"label": MUTED, "prediction": ACCENT} | impossible))
 
@@ -127,17 +167,3 @@ def _story(points: TrackPoints, side: Side, history: pd.DataFrame, matched: pd.D
     if task.is_from_boxes and not points.is_on_ground:
         story += " Motion is as seen from the ego vehicle."
     return story
-
-
-def _tables(presenter: TrackPresenter) -> None:
-    task, switches = presenter.result.task, presenter.result.switches
-    left, right = st.columns([1.4, 1], gap="medium")
-    left.html(markup.heading("By lane" if task.is_road else "By class") + markup.table(presenter.main_table()))
-    if len(switches):
-        listed = switches.head(_MOST_SWITCHES)
-        rows = listed[["class", "track", "old", "new"]].set_axis(
-            pd.Index(task.frames.names[listed["frame"]], name="frame")
-        )
-        rows.columns = pd.Index(["Lane" if task.is_road else "Class", "Label", "From", "To"])
-        note = f"the first {len(rows)} of {len(switches):,}" if len(rows) < len(switches) else ""
-        right.html(markup.heading("Identity switches", note) + markup.table(rows, kind="words"))
