@@ -77,6 +77,14 @@ def task_and_room(state: State, tasks: Sequence[str]) -> str:
     return task
 
 
+def note_page(title: str) -> None:
+    """On another page a widget of the same key is a new one, which would not be told its unchanged value."""
+    if st.session_state.get("widgets_page") != title:
+        for key in [key for key in st.session_state if str(key).startswith("widget-")]:
+            del st.session_state[key]
+        st.session_state["widgets_page"] = title
+
+
 def _one_of(state: State, key: str, options: Options, default: str | None) -> str:
     wishes = (state.get(key, None, str), default, *options)
     return next(value for value in wishes if value is not None and value in options)

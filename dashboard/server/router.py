@@ -12,7 +12,7 @@ from bevlens.dashboard import uploads, workspace
 from bevlens.dashboard.charts.style import as_json
 from bevlens.dashboard.components import problems, set_aside, sidebar
 from bevlens.dashboard.components.sliders import sliders
-from bevlens.dashboard.components.widgets import literal
+from bevlens.dashboard.components.widgets import literal, note_page
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.pages.data.opening import show_failure
 from bevlens.dashboard.pages.scene import page as scene
@@ -103,6 +103,7 @@ def _navigation(view: View) -> st.Page:
     wanted = pages.get(st.session_state.pop("next_page", ""), current)
     if wanted.title != current.title:
         st.switch_page(wanted, query_params=st.query_params.to_dict())
+    note_page(current.title)
     return current
 
 

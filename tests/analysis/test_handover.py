@@ -31,10 +31,8 @@ def test_a_nuscenes_list_names_the_data_sets_own_annotations_and_files(shared):
     assert listed[["side", "class"]].values.tolist() == [[each.side, each.class_name] for each in entries]
     annotations = {each["token"]: each for each in json.loads((root / "v1.0-mini/sample_annotation.json").read_text())}
     labels = listed[listed["side"] == "label"]
-    assert (
-        len(labels)
-        and listed["annotation_token"].isna().sum() == (listed["partner_row"].isna().sum() - len(labels)) > 0
-    )
+    on_nothing = (listed["side"] == "prediction") & listed["partner_row"].isna()
+    assert len(labels) and on_nothing.any() and listed["annotation_token"].isna().equals(on_nothing)
     for row in labels.itertuples():
         own = annotations[row.annotation_token]
         assert (row.sample_token, row.instance_token) == (own["sample_token"], own["instance_token"])
