@@ -43,7 +43,7 @@ def from_above(
     own: Sequence[Outline], neighbours: Iterable[Outline], map_lines: Sequence[Floats], lidar: BoxPoints | None
 ) -> str:
     """Outlines are as on the Scene page, where forward is up. `lidar` is in the ego frame."""
-    ground = _stroke(map_lines, faded(MUTED, 0.35), 1) + _stroke([_EGO], MUTED, 1, fill=MUTED)
+    ground = _stroke(map_lines, faded(MUTED, 0.35), 1) + _stroke([_EGO], MUTED, 1, fill=faded(MUTED, 0.2))
     ground += f'<g opacity="0.45">{"".join(_outline(each, 1) for each in neighbours)}</g>'
     points = _points(*(on_screen(each[:, :2]) for each in lidar)) if lidar else ""
     return _upright(ground, points, own, MARGIN_M)
