@@ -1,6 +1,7 @@
 """Starting the web server, with settings that send nothing out."""
 
 import gc
+import logging
 import os
 import signal
 import sys
@@ -94,6 +95,7 @@ def stop() -> None:
 
 def configured_base_path() -> str:
     """From the user's own settings for Streamlit."""
+    logging.getLogger("streamlit.config").disabled = True  # it would take ours, set later, for an edit of these
     return os.environ.get("STREAMLIT_SERVER_BASE_URL_PATH") or str(st.get_option("server.baseUrlPath"))
 
 

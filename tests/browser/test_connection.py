@@ -1,3 +1,5 @@
+import sys
+
 from driving import BEVLENS, expect, free_port, listening
 from scenes import car, labelled, predicted
 
@@ -37,3 +39,37 @@ def test_a_slow_or_stopped_server_is_announced_and_a_restart_loses_no_move(visit
         assert "/metrics" in viewer.page.url
         viewer.go("Data")
         expect(viewer.page.get_by_text("By path")).to_be_visible()  # the cookie still holds
+
+
+BROKEN_METRICS_PAGE = """
+from bevlens.dashboard.cli.entry import run
+import importlib
+
+def import_module(name, real=importlib.import_module, **more):
+    if name.endswith("pages.metrics.page"):
+        raise MemoryError
+    return real(name, **more)
+
+importlib.import_module = lambda name, package=None: import_module(name, package=package)
+run()
+"""
+
+
+def test_one_file_opens_under_streamlits_own_base_path_and_a_failure_is_a_message(visit, tmp_path):
+    labelled(car()).to_csv(tmp_path / "labels.csv", index=False)
+    predicted(car()).to_csv(tmp_path / "run.csv", index=False)
+    (tmp_path / ".streamlit").mkdir()
+    (tmp_path / ".streamlit/config.toml").write_text('server.baseUrlPath = "own"')
+    port = free_port()
+    command = [sys.executable, "-c", BROKEN_METRICS_PAGE, "view", "run.csv", "--no-browser", "--port", port]
+    with listening(command, port, cwd=tmp_path):
+        viewer = visit(f"http://127.0.0.1:{port}/own/")
+        assert viewer.layout("scene")
+        viewer.go("Data")
+        viewer.page.get_by_label("Labels, or a bevlens.toml").fill("labels.csv")
+        viewer.page.get_by_role("textbox", name="Predictions").fill("run.csv")
+        viewer.click("Open")
+        viewer.page.locator("header").get_by_role("link", name="Metrics").click()
+        expect(viewer.page.get_by_role("alert")).to_contain_text("not enough memory")
+        expect(viewer.slider("boxes.iou")).to_be_visible()
+        assert viewer.page.locator("[data-testid=stException]").count() == 0
