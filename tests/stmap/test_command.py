@@ -17,6 +17,11 @@ def stmap(*arguments):
     return CliRunner().invoke(app, ["stmap", *map(str, arguments)], catch_exceptions=False)
 
 
+def refusal(result):
+    assert result.exit_code == 2
+    return result.stderr
+
+
 @pytest.fixture
 def image(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -46,8 +51,7 @@ def test_a_rank_chooses_dmd_and_a_map_without_a_scale_is_said_to_be_in_rows(imag
 
 def test_an_input_is_never_overwritten(image):
     shutil.copy(image, "road.mask.png")
-    with pytest.raises(InputError, match="is one of the inputs"):
-        stmap(image, "--mask", "road.mask.png", "-o", ".")
+    assert "is one of the inputs" in refusal(stmap(image, "--mask", "road.mask.png", "-o", "."))
 
 
 @pytest.mark.parametrize(
@@ -60,8 +64,7 @@ def test_an_input_is_never_overwritten(image):
     ],
 )
 def test_a_bad_flag_is_explained(image, flags, message):
-    with pytest.raises(InputError, match=message):
-        stmap(image, *flags)
+    assert message in refusal(stmap(image, *flags))
 
 
 @pytest.mark.parametrize(
@@ -70,9 +73,9 @@ def test_a_bad_flag_is_explained(image, flags, message):
         ("stmap road.png --model m --threshold 0.1", "threshold has no effect with a model"),
         ("stmap road.png --model m --rank 2", "rank has no effect with a model"),
         ("stmap road.png --model m --mask road.png", "both given"),
-        ("stmap road.png --model road.png", r"pip install '\.\[net\]'"),
+        ("stmap road.png --model road.png", "pip install '.[net]'"),
         ("stmap . -o out", "one of the inputs"),
-        ("stmap-train road.png -o m", r"pip install '\.\[net\]'"),
+        ("stmap-train road.png -o m", "pip install '.[net]'"),
         ("stmap-train road.png -o road.png", "one of the inputs"),
         ("stmap-train road.png -o m --minutes nan", "--minutes"),
         ("stmap-train road.png -o m --widths 16", "--widths"),
@@ -80,13 +83,12 @@ def test_a_bad_flag_is_explained(image, flags, message):
 )
 def test_the_network_is_refused_where_it_cannot_work(image, tmp_path, monkeypatch, arguments, message):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(InputError, match=message):
-        CliRunner().invoke(app, arguments.split(), catch_exceptions=False)
+    assert message in refusal(CliRunner().invoke(app, arguments.split()))
     assert list(tmp_path.iterdir()) == [image]
 
 
 def test_only_the_dashboard_takes_a_map_without_runs(image, tmp_path):
     (tmp_path / "bevlens.toml").write_text('[labels]\nstmap = "road.png"\n[stmap]\nlane = 3\n')
-    assert map_of_project(Project.of(tmp_path, or_map=True)).layout.lane == 3
+    assert map_of_project(Project.of(tmp_path, may_lack_side=True)).layout.lane == 3
     with pytest.raises(InputError, match="names no run"):
         evaluate(tmp_path)

@@ -86,7 +86,7 @@ def test_a_model_learns_what_the_median_cannot(folder, tmp_path):
 def test_the_project_file_names_a_model_and_a_new_one_is_noticed(folder, tmp_path):
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     (tmp_path / "bevlens.toml").write_text('[labels]\nstmap = "road.png"\n[stmap]\nmodel = "m.safetensors"\n')
-    project = Project.of(tmp_path, or_map=True)
+    project = Project.of(tmp_path, may_lack_side=True)
     assert iou(map_of_project(project).mask(Extraction()), traffic(3, 1100).vehicles) > 0.9
     (tmp_path / "m.safetensors").write_bytes(b"")
     with pytest.raises(InputError, match="not a whole model"):
@@ -165,6 +165,8 @@ def test_a_file_that_is_no_model_is_refused_and_runs_nothing(folder, tmp_path, m
 
 def test_a_failed_training_keeps_the_earlier_model(folder, tmp_path):
     (tmp_path / "m").write_text("earlier")
-    with pytest.raises(InputError, match="has no mask named"):
-        bevlens("stmap-train", folder / "tiles", folder / "road.png", "-o", tmp_path / "m")
+    assert (
+        "has no mask named"
+        in bevlens("stmap-train", folder / "tiles", folder / "road.png", "-o", tmp_path / "m").stderr
+    )
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
