@@ -37,6 +37,7 @@ def command(
         bool, typer.Option("--allow-different-frames", help="Compare runs even if one lacks frames that another has.")
     ] = False,
     seed: Annotated[int, typer.Option(help="The seed of the bootstrap.", min=0)] = 0,
+    everything: Annotated[bool, typer.Option("--all", help="Print every live metric, and the causes.")] = False,
 ) -> None:
     """Say what changed between a baseline and its candidates, and fail if too much fell."""
     from bevlens.dashboard.cli import comparison_text
@@ -66,7 +67,7 @@ def command(
         )
         checks = check_gate(comparisons, gate_rules(project.gate, list(comparisons), max_drop))
         document = verdict(comparisons, checks)
-        blocks = comparison_text.blocks(comparisons, study)
+        blocks = comparison_text.blocks(comparisons, study, everything)
     if "-" not in map(str, outputs):
         comparison_text.show(blocks)
     terminal.warn(document["warnings"])

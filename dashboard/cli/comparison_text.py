@@ -26,9 +26,10 @@ class Heading(NamedTuple):
 Block: TypeAlias = Heading | str | pd.DataFrame
 
 
-def blocks(boards: Mapping[str, Scoreboard], study: Study) -> list[Block]:
+def blocks(boards: Mapping[str, Scoreboard], study: Study, in_full: bool) -> list[Block]:
+    """Unless `in_full`, without the lesser live metrics and the causes."""
     notes = dict.fromkeys(board.note for board in boards.values())
-    return [*(block for board in boards.values() for block in _task_blocks(board, study)), *notes]
+    return [*(block for board in boards.values() for block in _task_blocks(board, study, in_full)), *notes]
 
 
 def show(parts: Sequence[Block]) -> None:
@@ -46,7 +47,7 @@ def markdown(parts: Sequence[Block], checks: Sequence[Check], warnings: Sequence
     return "\n\n".join(paragraphs) + "\n"
 
 
-def _task_blocks(board: Scoreboard, study: Study) -> Iterator[Block]:
+def _task_blocks(board: Scoreboard, study: Study, in_full: bool) -> Iterator[Block]:
     task = study.run(board.candidates[0]).tasks[board.task]
     settings = wording.settings_text(task, board.settings) + wording.subset_note(board.subset)
     yield Heading(2, f"{STYLES[board.task].title}: {settings}")
@@ -59,22 +60,22 @@ def _task_blocks(board: Scoreboard, study: Study) -> Iterator[Block]:
         yield Heading(3, f"{name} against {board.baseline}")
         yield shown.verdict(board, name)
         if isinstance(board, Comparison):
-            yield from _difference_blocks(board, name)
+            yield from _difference_blocks(board, name, in_full)
         else:
-            yield from shown.metric_tables(board, name)
+            yield from shown.metric_tables(board, name, in_full)
             yield shown.difference_table(board.class_changes(name), board.class_metric)
 
 
-def _difference_blocks(comparison: Comparison, name: str) -> Iterator[Block]:
+def _difference_blocks(comparison: Comparison, name: str, in_full: bool) -> Iterator[Block]:
     differences = comparison.differences(name)
     unjudged = f"{shown.TOO_FEW} here. The largest falls, without a verdict:"
     for words, conditions in (("It is significantly worse here:", differences.worse), (unjudged, differences.unjudged)):
         if len(conditions):
             yield from (words, shown.condition_table(conditions))
-    yield from shown.metric_tables(comparison, name)
+    yield from shown.metric_tables(comparison, name, in_full)
     if len(differences.classes):
         yield shown.difference_table(differences.classes, differences.baseline.class_metric)
-    if len(differences.causes):
+    if in_full and len(differences.causes):
         yield shown.difference_table(differences.causes, "Failures", whole=True)
     if changes := comparison.changes(name):
         yield " ".join(f"{shown.CHANGE_TITLES[kind]}: {count:,}." for kind, count in changes.counts().items())

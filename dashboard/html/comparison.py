@@ -170,12 +170,14 @@ def metric_section(board: Scoreboard, candidate: str) -> str:
     return markup.heading("Every metric", f"{candidate} against {board.baseline}") + tables
 
 
-def metric_tables(board: Scoreboard, candidate: str) -> list[pd.DataFrame]:
-    """Every official metric, and every live one with its interval if it has one."""
+def metric_tables(board: Scoreboard, candidate: str, in_full: bool = True) -> list[pd.DataFrame]:
+    """Every official metric, and the live ones with their intervals: all, or the leaderboard's and the errors."""
     tables = []
     if protocol := board.cards[candidate].protocol:
         tables.append(_change_table(board.official_changes(candidate), protocol.title))
     live = [each for each in board.live_changes(candidate) if each.metric.better]
+    if not in_full:
+        live = [each for each in live if each.metric.key in board.by_step or each.metric.is_error]
     tables.append(_change_table(live, "live metric"))
     if isinstance(board, Comparison) and (differences := board.differences(candidate)).can_tell:
         rows = pd.concat([differences.overall, differences.errors]).reindex([each.metric.key for each in live])

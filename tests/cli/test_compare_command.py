@@ -138,3 +138,18 @@ def test_a_name_that_is_official_and_live_means_the_official_one(run):
         each["figure"]: (round(each["candidate"], 6), each["passed"]) for each in json.loads(out)["gate"]["checks"]
     }
     assert (code, checks) == (1, {"nuScenes mAP": (0.1, False), "live mAP": (1, True)})
+
+
+def test_turned_headings_and_wrong_velocities_fail_on_nds(run, shared):
+    folder = shared / "nuscenes_mini"
+    document = json.loads((folder / "results_fastbev.json").read_text())
+    for box in (box for boxes in document["results"].values() for box in boxes):
+        w, x, y, z = box["rotation"]
+        box.update(rotation=[-z, -y, x, w], velocity=[9, 9])
+    Path("turned.json").write_text(json.dumps(document))
+    store(folder, folder / "results_fastbev.json")
+    for baseline in (folder / "results_fastbev.json", "results.json"):
+        code, out, _ = run(f"{folder} {baseline} turned.json --max-drop 0.001")
+        said = " ".join(out.split())
+        assert code == 1 and "nuScenes NDS fell by 0.08" in said and "No clear difference" not in said
+        assert "NDS 0.417 → 0.331, mAOE" in said and "Heading error" in said
