@@ -132,7 +132,7 @@ class RunScorecard(Scorecard):
 
     @cached_property
     def _classes(self) -> pd.DataFrame:
-        return self.result.classes()
+        return self.result.headline_classes()
 
     @cached_property
     def _summary(self) -> dict[str, float]:

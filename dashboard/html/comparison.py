@@ -128,7 +128,9 @@ def weak_spot_card(comparison: Comparison, candidate: str, hint: str = "") -> st
         f"{escape(spot.change)} <small>({spot.doubt})</small></p>"
         for position, spot in enumerate(spots[:MOST_SPOTS])
     )
-    fallen = markup.remark(fallen_sentence(comparison, MOST_SPOTS)) if fallen_sentence(comparison) else ""
+    fallen = "".join(
+        f'<p class="statement">{escape(text)}</p>' for text in [fallen_sentence(comparison, MOST_SPOTS)] if text
+    )
     if sure:
         note = "; ".join(filter(None, [f"the surest {MOST_SPOTS} of {sure}" * (sure > MOST_SPOTS), hint]))
         return f'<section class="card worse">{markup.heading("Significantly worse", note)}{lines}{fallen}</section>'
@@ -211,7 +213,8 @@ def _headline_sentence(board: Scoreboard, candidate: str) -> str:
     if np.isnan(after - before):
         return f"{terms.title(key)} is undefined here, so there is nothing to compare."
     name = "live " * bool(board.cards[candidate].protocol) + terms.title(key)
-    change = f"{name} goes from {before:.3f} to {after:.3f}, {signed(after - before)}"
+    moves = f"goes from {before:.3f} to {after:.3f}, {signed(after - before)}"
+    change = f"{name} {f'stays at {after:.3f}' if after == before else moves}"
     if not isinstance(board, Comparison):
         return f"{standing(board, candidate)}: {change}."
     row = board.differences(candidate).overall.iloc[0]

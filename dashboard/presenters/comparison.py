@@ -14,6 +14,8 @@ from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.base import Presenter
 from bevlens.metrics import Comparison
 
+MOST_CURVES = 12
+
 
 class ComparisonPresenter(NamedTuple):
     comparison: Comparison
@@ -31,11 +33,12 @@ class ComparisonPresenter(NamedTuple):
             table.insert(0, "score", pd.Series(scores))
         return markup.table(table, run_colours(self.comparison))
 
-    def pr_curves(self, class_name: str = "") -> Chart | None:
-        """Each run's curve, for one class or all pooled. None unless every run has scores."""
+    def pr_curves(self, candidate: str, class_name: str = "") -> Chart | None:
+        """For one class or all pooled; of many runs, the baseline's and the candidate's. None without scores."""
+        names = list(self.runs) if len(self.runs) <= MOST_CURVES else [self.comparison.baseline, candidate]
         colours = run_colours(self.comparison)
-        each = [(name, curve, colours[name]) for name, run in self.runs.items() if (curve := run.pr_curve(class_name))]
-        return curves.overlaid(each) if len(each) == len(self.runs) else None
+        each = [(name, curve, colours[name]) for name in names if (curve := self.runs[name].pr_curve(class_name))]
+        return curves.overlaid(each) if len(each) == len(names) else None
 
     def _scores(self) -> dict[str, str] | None:
         """None if all runs are cut alike."""

@@ -127,7 +127,7 @@ def _compared(presenter: ComparisonPresenter, run: str, candidate: str) -> Itera
     yield markup.section(STYLES[compared.task].title, presenter.settings_note(), board)
     yield comparison.verdict_card(compared, name) + comparison.weak_spot_card(compared, name)
     charts = {"By class": class_chart(compared.differences(name))}
-    if overlaid := presenter.pr_curves():
+    if overlaid := presenter.pr_curves(name):
         charts["PR curves, all classes pooled"] = overlaid
     yield markup.pair(*(markup.section(title, "", markup.static_chart(each, 230)) for title, each in charts.items()))
     yield comparison.metric_section(compared, name) + markup.remark(compared.note)

@@ -118,6 +118,10 @@ class Result(ComparedByKey, ABC):
         """The part of the summary that is ready in milliseconds."""
         return self.summary()
 
+    def headline_classes(self) -> pd.DataFrame:
+        """The same part of `classes`: at least tp, fn and the headline metric."""
+        return self.classes()
+
     @abstractmethod
     def rows(self) -> Sides[RowCount]: ...
 

@@ -36,3 +36,20 @@ def test_the_leaderboard_and_the_verdict_follow_a_drag_and_the_weak_spots_wait(v
     viewer.settle()
     assert board.inner_text() == during and verdict.inner_text() != before
     assert viewer.page.locator(".outdated").count() == 0
+
+
+def test_a_weak_spot_opens_its_cases_which_outlast_a_reload_and_a_change_of_task(visit, demo_url):
+    viewer = visit(f"{demo_url}/compare")
+    viewer.click("Weather: rain")
+    viewer.open(viewer.page.url)
+    expect(viewer.page.locator(".heading", has_text="Frame ")).to_contain_text("Weather: rain")
+    viewer.click("Occupancy")
+    expect(viewer.page.locator(".heading", has_text="Frame ")).to_contain_text("Weather: rain")
+
+    viewer.click("Boxes")
+    viewer.click("Differences")
+    viewer.click_at("by-class", 0, viewer.layout("by-class")["yaxis"]["ticktext"].index("pedestrian"))
+    listed = viewer.page.locator(".st-key-changes button")
+    assert {text.split(" ·")[0] for text in listed.all_inner_texts()} == {"pedestrian"}
+    viewer.click("Class: pedestrian")
+    assert len({text.split(" ·")[0] for text in listed.all_inner_texts()}) > 1

@@ -31,9 +31,7 @@ _SPEED_HINT = "Runs that have an fps or a latency_ms in bevlens.toml are also pl
 def show(view: View) -> None:
     tasks = [task for task in view.study.tasks if len(run_pair.runs_of(view, task)) > 1]
     if not tasks:
-        st.html(markup.heading("Nothing to compare yet"))
-        st.info("Comparing needs two runs of one task. Name both, or list them under [runs] in a bevlens.toml:")
-        st.code("bevlens view LABELS BASELINE CANDIDATE", "bash")
+        st.info("No two of these runs predict the same task, so there is nothing to compare.")
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         task = widgets.task_and_room(view.state, tasks)
@@ -92,7 +90,7 @@ def _overview(view: View, compared: ComparisonPresenter, candidate: str) -> None
     comparison, verdict = compared.comparison, st.container()
     live_parts.html(view, "leaderboard", partial(_leaderboard, comparison.task))
     height = f"clamp(200px, calc(100vh - {420 + 30 * len(comparison.runs)}px), 420px)"
-    has_curves, speed = bool(compared.pr_curves()), charts.accuracy_against_speed(comparison)
+    has_curves, speed = bool(compared.pr_curves(candidate)), charts.accuracy_against_speed(comparison)
     columns = iter(st.columns(2 if has_curves or speed else 1, gap="medium"))
     if has_curves:
         with next(columns), st.container(gap="xsmall"):
@@ -127,7 +125,7 @@ def _curves(view: View, compared: ComparisonPresenter, candidate: str, height: s
     task, objects = compared.comparison.task, of_family(ObjectPresenter, compared.runs)
     if not objects:
         _heading("PR curves", compared.runs[candidate].curve_note)
-        live_parts.chart(view, "overlaid", lambda now: run_pair.compared(now, task).pr_curves(), height)
+        live_parts.chart(view, "overlaid", lambda now: run_pair.compared(now, task).pr_curves(candidate), height)
         return
     with st.container(horizontal=True, height=40, border=False, vertical_alignment="center"):
         st.html(markup.heading("PR curves", "a click sets every run's score"))
@@ -135,7 +133,7 @@ def _curves(view: View, compared: ComparisonPresenter, candidate: str, height: s
         name = widgets.select(view.state, "curve", "Class", names, label_visibility="collapsed", width=180)
 
     def curves(now: View) -> Chart:
-        return run_pair.compared(now, task).pr_curves(name) or {}
+        return run_pair.compared(now, task).pr_curves(candidate, name) or {}
 
     def clicked(click: Click) -> None:
         drawn = curves(view)

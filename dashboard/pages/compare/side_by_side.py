@@ -52,7 +52,10 @@ def show(view: View, compared: ComparisonPresenter, candidate: str) -> None:
             name: view.shared.presenter(each.run, each.name, each.result.options, subset) for name, each in runs.items()
         }
     drawn = of_family(FramePresenter, runs)  # type: ignore[type-abstract]
-    pair, controls = Pair(drawn[comparison.baseline], drawn[candidate]), st.container(horizontal=True)
+    pair, controls = (
+        Pair(drawn[comparison.baseline], drawn[candidate]),
+        st.container(horizontal=True, vertical_alignment="center"),
+    )
     if changes:
         _objects(view, controls, pair, changes, of_family(ObjectPresenter, runs), where)
     else:

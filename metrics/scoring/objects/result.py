@@ -114,6 +114,11 @@ class ObjectResult(Result):
     def headline_metrics(self) -> dict[str, float]:
         return overall(*self.counts) | {"mAP": self.matches.mean_ap}
 
+    def headline_classes(self) -> pd.DataFrame:
+        tp, _, fn = self.counts
+        table = pd.DataFrame({"tp": tp, "fn": fn, "AP": self.matches.ap}, pd.Index(self.task.classes, name="class"))
+        return table[self.matches.chosen_classes]
+
     def summary(self) -> dict[str, float]:
         return {
             **self.headline_metrics(),
