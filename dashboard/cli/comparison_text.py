@@ -52,6 +52,8 @@ def _task_blocks(board: Scoreboard, study: Study, in_full: bool) -> Iterator[Blo
     settings = wording.settings_text(task, board.settings) + wording.subset_note(board.subset)
     yield Heading(2, f"{STYLES[board.task].title}: {settings}")
     yield shown.leaderboard(board)
+    if protocol := (card := board.cards[board.candidates[0]]).protocol:
+        yield f"{protocol.title} {wording.standing(card.official())}."
     if len(board.cards) > 2:
         yield Heading(3, f"In order, with each class's {board.class_metric}; {shown.BEST} marks the best")
         yield shown.checkpoint_table(board)

@@ -83,13 +83,16 @@ def verdict(board: Scoreboard, candidate: str) -> str:
     return " ".join([_headline_sentence(board, candidate), *_worse_sentences(board, candidate)])
 
 
-def verdict_card(comparison: Comparison, candidate: str) -> str:
+def verdict_card(comparison: Comparison, candidate: str, headline: str) -> str:
+    """`headline` is the title of the live headline metric."""
     overall, tiles = comparison.differences(candidate).overall, []
     official = comparison.ranking_changes(candidate) if comparison.cards[candidate].protocol else []
     for place, key in enumerate(dict.fromkeys([overall.index[0]] if official else (overall.index[0], "f1"))):
         row = overall.to_dict("index")[key]
         about = f"From {row['baseline']:.3f} to {row['candidate']:.3f}; 95% interval {interval(row)}."
-        tiles.append(markup.Tile(terms.title(key), signed(row["difference"]), about, f"difference.{key}"))
+        tiles.append(
+            markup.Tile(terms.title(key) if place else headline, signed(row["difference"]), about, f"difference.{key}")
+        )
         if not place and not np.isnan(row["low"]):
             tiles.append(markup.Tile("95% interval", interval(row), comparison.note, "difference.interval"))
     for place, each in enumerate(official):
@@ -97,7 +100,7 @@ def verdict_card(comparison: Comparison, candidate: str) -> str:
         name = f"difference.official.{each.metric.key}" if place else "difference.official"
         tiles.append(markup.Tile(each.metric.name, signed(each.difference), about, name, pinned=True))
     before, after = (terms.shown("", overall[run].iloc[0]) for run in ("baseline", "candidate"))
-    levels = f"Live {terms.title(str(overall.index[0]))} goes from {before} to {after}."
+    levels = f"{headline} goes from {before} to {after}."
     body = markup.tiles(tiles) + markup.remark(" ".join([levels, *_worse_sentences(comparison, candidate)]))
     return markup.card(standing(comparison, candidate), f"{candidate} against {comparison.baseline}", body)
 

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from bevlens.dashboard import terms
 from bevlens.dashboard.charts import curves
 from bevlens.dashboard.charts.comparison import run_colours
 from bevlens.dashboard.charts.style import Chart
 from bevlens.dashboard.html import markup
-from bevlens.dashboard.html.comparison import leaderboard
+from bevlens.dashboard.html.comparison import leaderboard, verdict_card
 from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.base import Presenter
 from bevlens.metrics import Comparison
@@ -31,7 +32,14 @@ class ComparisonPresenter(NamedTuple):
         table = leaderboard(self.comparison)
         if scores := self._scores():
             table.insert(0, "score", pd.Series(scores))
-        return markup.table(table, run_colours(self.comparison))
+        key, title = self._live_headline
+        body = markup.table(
+            table.rename(columns={key: title}), run_colours(self.comparison), {title: terms.explanation(key)}
+        )
+        return body + self._official_remark()
+
+    def verdict_card(self, candidate: str) -> str:
+        return verdict_card(self.comparison, candidate, self._live_headline[1])
 
     def pr_curves(self, candidate: str, class_name: str = "") -> Chart | None:
         """For one class or all pooled; of many runs, the baseline's and the candidate's. None without scores."""
@@ -39,6 +47,19 @@ class ComparisonPresenter(NamedTuple):
         colours = run_colours(self.comparison)
         each = [(name, curve, colours[name]) for name in names if (curve := self.runs[name].pr_curve(class_name))]
         return curves.overlaid(each) if len(each) == len(names) else None
+
+    @property
+    def _live_headline(self) -> tuple[str, str]:
+        """Its key, and its title with the threshold."""
+        baseline = self.runs[self.comparison.baseline]
+        return baseline.result.task.headline, baseline.metric_title(baseline.result.task.headline)
+
+    def _official_remark(self) -> str:
+        card, baseline = self.comparison.cards[self.comparison.baseline], self.runs[self.comparison.baseline]
+        if not card.protocol:
+            return ""
+        why = baseline.official_note(self.comparison.subset)
+        return markup.remark(f"{card.protocol.title} {wording.standing(card.official())}. {why}")
 
     def _scores(self) -> dict[str, str] | None:
         """None if all runs are cut alike."""

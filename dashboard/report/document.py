@@ -77,6 +77,7 @@ def _summary(presenter: Presenter, compared: ComparisonPresenter | None, candida
         *presenter.sentences(),
         *(_verdicts(compared.comparison, presenter.run.name, candidate) if compared else ()),
     ]
+    said += filter(None, [presenter.official_note(subset)])
     listed = "".join(f"<li>{escape(sentence)}</li>" for sentence in said)
     return presenter.card(subset, 6 if presenter.name in presenter.run.protocols else 7, f"<ul>{listed}</ul>")
 
@@ -125,7 +126,7 @@ def _compared(presenter: ComparisonPresenter, run: str, candidate: str) -> Itera
     compared = presenter.comparison
     name, board = _judged(compared, run, candidate), presenter.leaderboard() + markup.remark(compared.coverage)
     yield markup.section(STYLES[compared.task].title, presenter.settings_note(), board)
-    yield comparison.verdict_card(compared, name) + comparison.weak_spot_card(compared, name)
+    yield presenter.verdict_card(name) + comparison.weak_spot_card(compared, name)
     charts = {"By class": class_chart(compared.differences(name))}
     if overlaid := presenter.pr_curves(name):
         charts["PR curves, all classes pooled"] = overlaid

@@ -71,7 +71,7 @@ def _verdict(view: View, comparison: Comparison, candidate: str) -> None:
     """The verdict follows a slider. The search for weak spots takes seconds on a large set, so it waits."""
 
     def card(now: View) -> str:
-        return words.verdict_card(run_pair.compared(now, comparison.task).comparison, candidate)
+        return run_pair.compared(now, comparison.task).verdict_card(candidate)
 
     def picked(position: int) -> None:
         if _has_cases(comparison.task):

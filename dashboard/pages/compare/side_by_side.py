@@ -96,7 +96,7 @@ def _objects(
     side: Side = "prediction" if kind.endswith("_fp") else "label"
     row = int(table.index[position])
     with charts:
-        frame, halo = objects.frame[row], Layers(under=drawing.highlight([owner.outline(side, row)]))
+        frame, halo = objects.frame[row], Layers(lidar=True, under=drawing.highlight([owner.outline(side, row)]))
         note = f"{owner.run.name}: {sentences.sentence(result, side, row)}"
         st.html(_frame_heading(result.task.frames, frame, note))
         _side_by_side(pair, owner.study_frame(frame), halo, owner.zoom(side, row), (kind, row))
@@ -178,7 +178,7 @@ def _side_by_side(pair: Pair, frame: int, layers: Layers, zoom: list[float] | No
     for column, key, run in zip(st.columns(2, gap="xsmall"), pair._fields, pair, strict=True):
         with column, st.container(gap="xxsmall"):
             st.html(f'<div class="keyed">{markup.heading(run.run.name)}<div>{run.count_badges(frame)}</div></div>')
-            drawn = frame_chart(run.scenery, [run], frame, layers)
+            drawn = frame_chart(run.scenery, [run], frame, replace(layers, zoom=tuple(zoom or ()) or None))
             chart(drawn, key, _HEIGHT, view=(run.name, pair.after.run.name, identity), zoom=zoom, link="runs")
     cells = pair.after.cells(frame, layers.cells)
     st.html(markup.legend(cells.legend) if cells else markup.outcome_legend())
