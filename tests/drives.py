@@ -88,5 +88,6 @@ CASES = {
 if __name__ == "__main__":
     fall = true_fall()
     print(f"mAP truly changes by {fall:.3f}.", *Rates._fields)
-    for name, case in CASES.items():
-        print(f"| {name} |", *(f"{rate:.0%} |" for rate in simulate(int(sys.argv[1]), fall, **case)), flush=True)
+    for name in sys.argv[2:] or CASES:
+        rates = simulate(int(sys.argv[1]), fall, **CASES[name])
+        print(f"| {name} |", *(f"{rate:.0%} |" for rate in rates), flush=True)

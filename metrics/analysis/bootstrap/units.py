@@ -1,6 +1,5 @@
 """What a bootstrap may draw apart: scenes, or where the files name none, stretches as long as frames stay alike."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -42,7 +41,7 @@ def scene_units(frames: Frames) -> Units:
 
 
 def units_without_scenes(frames: Frames, signals: Signals) -> Units:
-    """Single frames if nothing links neighbours. Else stretches of twice the time for which they stay alike."""
+    """Single frames if nothing links neighbours. Else stretches of three times as long as they stay alike."""
     count = len(frames)
     if count < FEWEST_FRAMES or _is_still(signals):
         return Units("stretches", np.zeros(count, np.int32))
@@ -51,7 +50,9 @@ def units_without_scenes(frames: Frames, signals: Signals) -> Units:
     time, order = max(timed, key=lambda each: each[0])
     if not time:
         return Units("frames", np.arange(count))
-    return Units("stretches", np.argsort(order) * max(count // math.ceil(2 * time), 1) // count)
+    # Twice as long will do to keep up to ten: with so few, Student's t allows for what neighbouring stretches share.
+    stretches = int(max(count / (3 * time), min(count / (2 * time), 10), 1))
+    return Units("stretches", np.argsort(order) * stretches // count)
 
 
 def even_units(held: Floats) -> float:
