@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from bevlens.dashboard import terms
@@ -12,8 +13,11 @@ from bevlens.dashboard.charts.style import Chart
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.html.comparison import leaderboard, verdict_card
 from bevlens.dashboard.presenters import wording
-from bevlens.dashboard.presenters.base import Presenter
-from bevlens.metrics import Comparison
+from bevlens.dashboard.presenters.base import Presenter, of_family
+from bevlens.dashboard.presenters.evidence import Subject
+from bevlens.dashboard.presenters.objects import ObjectPresenter
+from bevlens.metrics import Comparison, Side
+from bevlens.metrics.analysis.failures.causes import describe
 
 MOST_CURVES = 12
 
@@ -47,6 +51,21 @@ class ComparisonPresenter(NamedTuple):
         colours = run_colours(self.comparison)
         each = [(name, curve, colours[name]) for name in names if (curve := self.runs[name].pr_curve(class_name))]
         return curves.overlaid(each) if len(each) == len(names) else None
+
+    def evidence(self, candidate: str, kind: str, row: int) -> dict[str, str]:
+        """By run, what the sensors show of a row of `Changes`. A false positive is in one run only."""
+        baseline, changes = self.comparison.baseline, self.comparison.changes(candidate)
+        if changes is None:
+            return {}
+        side: Side = "prediction" if kind.endswith("_fp") else "label"
+        rows = {baseline if kind == "vanished_fp" else candidate: row}
+        if side == "label":
+            rows = {baseline: int(changes.in_baseline(np.array([row]))[0]), **rows}
+        runs = of_family(ObjectPresenter, self.runs)
+        return {
+            name: runs[name].evidence.of(Subject(side, own, describe(runs[name].result, side, own).partner))
+            for name, own in rows.items()
+        }
 
     @property
     def _live_headline(self) -> tuple[str, str]:

@@ -38,7 +38,11 @@ class WithoutLabelErrors(SharedStudy):
         tasks = Tasks({name: run.tasks[name].under(each) if each else run.tasks[name] for name, each in own.items()})
         runs = {**whole.study.runs, run.name: replace(run, tasks=tasks, notes=(self.note, *run.notes))}
         super().__init__(replace(whole.study, runs=runs))
-        self.whole, self.scenery = whole, whole.scenery
+        self._whole, self.scenery = whole, whole.scenery
+
+    @property
+    def whole(self) -> SharedStudy:
+        return self._whole
 
     def opening_options(self, run: Run, task: str, flags: Options, subset: Subset) -> dict[str, Any]:
         """The switch moves no threshold."""

@@ -53,6 +53,11 @@ class SharedStudy:
             task: Memo(4) for run in study.runs.values() for task in run.tasks.values()
         }
 
+    @property
+    def whole(self) -> "SharedStudy":
+        """With every label, where a subclass sets some aside."""
+        return self
+
     def presenter(self, run: Run, task: str, options: Options, subset: Subset) -> Presenter:
         """Cached, since a slider moves one task and leaves the others as they are."""
         scorer = run.tasks[task]

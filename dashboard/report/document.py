@@ -25,6 +25,7 @@ from bevlens.metrics.project.file import Tables
 from bevlens.metrics.runtime import progress
 
 MOST_COLUMNS = 10
+MOST_BROKEN = 2  # for each task
 _STYLES = [Path(__file__).parent / name for name in ("../html/markup.css", "../html/failures.css", "report.css")]
 _NOTHING_LEAVES = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 _DRAW = """for (const node of document.querySelectorAll("[data-chart]")) {
@@ -42,7 +43,7 @@ def report_html(shared: SharedStudy, run: Run, options: Mapping[str, Tables], su
     tasks = {name: shared.presenter(run, name, options[run.name][name], subset) for name in run.tasks}
     in_force = {name: each.result.options for name, each in tasks.items()}
     by_task = {task: {name: own[task] for name, own in options.items() if task in own} for task in run.tasks}
-    comparisons = {task: shared.comparison(task, runs, subset) for task, runs in by_task.items() if len(runs) > 1}
+    comparisons = {task: shared.whole.comparison(task, runs, subset) for task, runs in by_task.items() if len(runs) > 1}
     frames = max(int(subset.keeps_frames(task.frames).sum()) for task in run.tasks.values())
     warnings = evaluate(study, run=run.name, subset=subset, thresholds=in_force).warnings
     body = [
@@ -60,6 +61,9 @@ def report_html(shared: SharedStudy, run: Run, options: Mapping[str, Tables], su
     if comparisons:
         body += [
             '<h2 class="new-page">Comparison</h2>',
+            ""
+            if shared.whole is shared
+            else markup.remark("Comparisons keep every label, so that no run is favoured."),
             *(part for each in comparisons.values() for part in _compared(each, run.name, candidate)),
         ]
     body += _reproduction(study, run, inputs.settings(run, in_force, subset))
@@ -131,12 +135,25 @@ def _compared(presenter: ComparisonPresenter, run: str, candidate: str) -> Itera
     if overlaid := presenter.pr_curves(name):
         charts["PR curves, all classes pooled"] = overlaid
     yield markup.pair(*(markup.section(title, "", markup.static_chart(each, 230)) for title, each in charts.items()))
+    yield from _newly_broken(presenter, name)
     yield comparison.metric_section(compared, name) + markup.remark(compared.note)
     if len(compared.runs) > 2:
         trends = {"Overall": metric_trends(compared), f"{compared.class_metric} by class": class_trends(compared)}
         drawn = {title: markup.static_chart(chart, 230) + markup.legend(key) for title, (chart, key) in trends.items()}
         yield markup.pair(*(markup.section(title, "over the runs", body) for title, body in drawn.items()))
         yield comparison.checkpoint_section(compared, run_colours(compared))
+
+
+def _newly_broken(presenter: ComparisonPresenter, candidate: str) -> Iterator[str]:
+    """The surest few, in the candidate's weakest spot if it has one."""
+    if not (changes := presenter.comparison.changes(candidate)):
+        return
+    spot = next(iter(comparison.weak_spots(presenter.comparison, candidate)), None)
+    table = changes.table("broken", MOST_BROKEN, spot.condition if spot else None)
+    for row, name, frame in zip(table.index, table["class"], table["frame"], strict=True):
+        runs = (markup.remark(run) + shown for run, shown in presenter.evidence(candidate, "broken", row).items())
+        note = f"{name} in frame {frame}" + (f"; {spot.title}" if spot else "")
+        yield markup.section("Newly broken", note, markup.pair(*(f"<div>{each}</div>" for each in runs)))
 
 
 def _reproduction(study: Study, run: Run, settings: str) -> Iterator[str]:

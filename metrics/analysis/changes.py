@@ -51,12 +51,15 @@ class Changes:
         if where is None:
             return rows
         # An object is looked up in the run that gets it wrong, since only there has it a cause.
-        result, own = (self.baseline if kind in ("fixed", "vanished_fp") else self.candidate), rows
-        if kind == "fixed":
-            before, after = self._same_labels
-            own = before[np.searchsorted(after, rows)]
+        result = self.baseline if kind in ("fixed", "vanished_fp") else self.candidate
+        own = self.in_baseline(rows) if kind == "fixed" else rows
         bins, codes = _binned(result, side, where.dimension)
         return rows[codes[own] == bins.index(where.bin)] if codes is not None and where.bin in bins else rows[:0]
+
+    def in_baseline(self, labels: Ints) -> Ints:
+        """The baseline's rows of these labels of the candidate."""
+        before, after = self._same_labels
+        return before.take(np.searchsorted(after, labels))
 
     def table(self, kind: str, most: int | None = None, where: Condition | None = None) -> pd.DataFrame:
         """Indexed by row: frame, class, score and any range. The surest come first.

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 def test_the_page_finds_the_rain_and_shows_a_broken_object_in_both_runs(visit, demo_url):
     viewer = visit(f"{demo_url}/compare")
-    expect(viewer.page.locator(".card").first).to_contain_text("95% interval")
+    expect(viewer.page.locator(".card").first).to_contain_text("Better overall")
     expect(viewer.page.locator(".card.worse .statement").first).to_contain_text("Weather: rain")
     viewer.click("Differences")
     assert "rain" in viewer.layout("by-slice")["yaxis"]["ticktext"]
@@ -43,6 +43,7 @@ def test_a_weak_spot_opens_its_cases_which_outlast_a_reload_and_a_change_of_task
     viewer.click("Weather: rain")
     viewer.open(viewer.page.url)
     expect(viewer.page.locator(".heading", has_text="Frame ")).to_contain_text("Weather: rain")
+    expect(viewer.page.locator(".changed .evidence .photograph")).to_have_count(2)
     viewer.click("Occupancy")
     expect(viewer.page.locator(".heading", has_text="Frame ")).to_contain_text("Weather: rain")
 

@@ -49,7 +49,7 @@ def test_the_report_has_the_pages_baseline_and_subset_and_no_folder(study, folde
     assert "new against old. Better overall" in text and "Over the whole set" in text
     assert 'path = "labels.csv"' in text and folder.name not in text
     text = said(viewing(study, baseline="new", range="[0,40]"))
-    assert "old against new. Worse overall" in text and "whole set" not in text
+    assert "old against new. Worse overall" in text and "whole set" not in text and "Newly broken" in text
     assert "within 20 m" in said(viewing(study, range="[0,20]"))
 
 

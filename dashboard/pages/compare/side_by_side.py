@@ -35,6 +35,7 @@ MOST_LISTED = 1000
 PAGE = 14
 _FRAME_KINDS = {"worse": "Frames that got worse", "better": "Frames that got better"}
 _HEIGHT = "max(260px, calc(100vh - 335px))"
+_HEIGHT_WITH_EVIDENCE = "max(190px, calc(72vh - 335px))"
 
 
 class Pair(NamedTuple):
@@ -57,7 +58,7 @@ def show(view: View, compared: ComparisonPresenter, candidate: str) -> None:
         st.container(horizontal=True, vertical_alignment="center"),
     )
     if changes:
-        _objects(view, controls, pair, changes, of_family(ObjectPresenter, runs), where)
+        _objects(view, controls, pair, changes, compared, where)
     else:
         _frames(view, controls, pair, where)
     if title:
@@ -76,7 +77,7 @@ def _objects(
     controls: DeltaGenerator,
     pair: Pair,
     changes: Changes,
-    runs: Mapping[str, ObjectPresenter],
+    compared: ComparisonPresenter,
     where: Condition | None,
 ) -> None:
     counts = changes.counts(where)
@@ -92,14 +93,17 @@ def _objects(
     listing, charts = st.columns([0.19, 0.81])
     with listing:
         position = _listed(view, names, markup.heading("Surest first", "", CHANGE_MEANINGS[kind]))
-    owner = next(each for each in runs.values() if each.task is result.task)
+    owner = next(each for each in of_family(ObjectPresenter, compared.runs).values() if each.task is result.task)
     side: Side = "prediction" if kind.endswith("_fp") else "label"
     row = int(table.index[position])
     with charts:
         frame, halo = objects.frame[row], Layers(lidar=True, under=drawing.highlight([owner.outline(side, row)]))
         note = f"{owner.run.name}: {sentences.sentence(result, side, row)}"
         st.html(_frame_heading(result.task.frames, frame, note))
-        _side_by_side(pair, owner.study_frame(frame), halo, owner.zoom(side, row), (kind, row))
+        frame, scenery = owner.study_frame(frame), owner.scenery
+        is_sensed = not owner.style.in_picture and (scenery.cameras(frame) or scenery.lidar_points(frame) is not None)
+        evidence = compared.evidence(pair.after.run.name, kind, row) if is_sensed else {}
+        _side_by_side(pair, frame, halo, owner.zoom(side, row), (kind, row), evidence)
         _transport(view, position, len(names), counts[kind])
 
 
@@ -121,7 +125,7 @@ def _frames(view: View, controls: DeltaGenerator, pair: Pair, where: Condition |
         note = f"errors are false and missed {pair.after.counted_unit} of the whole frame"
         st.html(_frame_heading(after.task.frames, table.index[position], note))
         frame = pair.after.study_frame(table.index[position])
-        _side_by_side(pair, frame, Layers(), None, frame)
+        _side_by_side(pair, frame, Layers(), None, frame, {})
         _transport(view, position, len(names), len(names))
 
 
@@ -173,12 +177,17 @@ def _transport(view: View, position: int, listed: int, total: int) -> None:
     sliders(view, "change", [Slider("change", "Change", position, 0, listed - 1, 1, text, transport=True)])
 
 
-def _side_by_side(pair: Pair, frame: int, layers: Layers, zoom: list[float] | None, identity: object) -> None:
+def _side_by_side(
+    pair: Pair, frame: int, layers: Layers, zoom: list[float] | None, identity: object, evidence: Mapping[str, str]
+) -> None:
     """`frame` is a position in the study's frames. The zoom lasts until `identity` changes."""
+    height = _HEIGHT_WITH_EVIDENCE if evidence else _HEIGHT
     for column, key, run in zip(st.columns(2, gap="xsmall"), pair._fields, pair, strict=True):
         with column, st.container(gap="xxsmall"):
             st.html(f'<div class="keyed">{markup.heading(run.run.name)}<div>{run.count_badges(frame)}</div></div>')
             drawn = frame_chart(run.scenery, [run], frame, replace(layers, zoom=tuple(zoom or ()) or None))
-            chart(drawn, key, _HEIGHT, view=(run.name, pair.after.run.name, identity), zoom=zoom, link="runs")
+            chart(drawn, key, height, view=(run.name, pair.after.run.name, identity), zoom=zoom, link="runs")
+            if run.run.name in evidence:
+                st.html(f'<div class="changed">{evidence[run.run.name]}</div>')
     cells = pair.after.cells(frame, layers.cells)
     st.html(markup.legend(cells.legend) if cells else markup.outcome_legend())
