@@ -65,7 +65,6 @@ def show(view: View, compared: ComparisonPresenter, candidate: str) -> None:
         controls.button(
             widgets.literal(title),
             icon=":material/close:",
-            type="primary",
             help="Show all changes",
             on_click=cases.open_cases,
             args=(view, None),
