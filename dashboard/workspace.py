@@ -122,10 +122,11 @@ def _load(paths: Paths, changes: Edits) -> Loaded:
 
 
 def _study(project: "Project", overrides: Overrides) -> "Study":
-    from bevlens.metrics import Study, load
+    from bevlens.metrics import Study
+    from bevlens.metrics.fleet.scenes import load_scenes
 
     if project.runs or project.alone:
-        return load(project, protocol=overrides.protocol)
+        return load_scenes(project, [str(scene) for scene in overrides.subset.get("scenes", ())], overrides.protocol)
     from bevlens.metrics.stmap.traffic_map import map_of_project
 
     if overrides != Overrides():

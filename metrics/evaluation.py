@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -18,7 +18,8 @@ from bevlens.metrics.analysis.failures.marks import MarkStore
 from bevlens.metrics.analysis.label_digest import label_digest
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.data.table import Table
-from bevlens.metrics.project.file import Input, Tables
+from bevlens.metrics.fleet.loading import FleetRun, loaded_on
+from bevlens.metrics.project.file import Input, Project, Tables
 from bevlens.metrics.protocols.protocol import Official, Protocol
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError, some_of
@@ -26,6 +27,9 @@ from bevlens.metrics.scoring.measures import CLOSENESS, overlaid
 from bevlens.metrics.scoring.task import Options, Result, RowCount, Sides, Task, checked
 from bevlens.metrics.study import Run, Study, load
 from bevlens.metrics.tasks import TASKS
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 JSON_FORMAT = 1
 _MAIN = ("MOTA", "IDF1", "f1", "precision", "recall")
@@ -38,6 +42,7 @@ class TaskEvaluation:
     result: Result
     protocol: Protocol | None
     official: Official | None
+    worst_scenes: pd.DataFrame | None = None  # listed when a cluster scores
 
     def __repr__(self) -> str:
         main = [self.headline, *(key for key in _MAIN if key in self.summary and key != self.headline)]
@@ -49,7 +54,7 @@ class TaskEvaluation:
 
     def __getstate__(self) -> dict[str, object]:
         """The metrics, without the objects behind them."""
-        names = ("official", "official_title", "headline", "settings", "summary", "classes", "rows")
+        names = ("official", "official_title", "headline", "settings", "summary", "classes", "rows", "worst_scenes")
         return {name: getattr(self, name) for name in names}
 
     def _repr_html_(self) -> str:
@@ -165,6 +170,8 @@ class Evaluation(Mapping[str, TaskEvaluation]):
             document[name]["labels_digest"] = label_digest(part.result)
             if rules := msgspec.to_builtins(part.result.task.own_rules.declared):
                 document[name]["rules"] = rules | ({"zones": Path(rules["zones"]).name} if "zones" in rules else {})
+            if part.worst_scenes is not None:
+                document[name]["worst_scenes"] = part.worst_scenes
             if part.protocol and part.official:
                 document[name]["official"] = {
                     "protocol": part.protocol.name,
@@ -189,16 +196,26 @@ def evaluate(
     subset: Subset | None = None,
     on_request: Sequence[str] = (),
     thresholds: Tables | None = None,
+    client: "Client | None" = None,
     **shared: object,
 ) -> Evaluation:
     """Score predictions against labels, given as paths or DataFrames; or score a bevlens.toml, or a loaded study.
 
     Thresholds such as `iou=0.7`, `angle=30` or `score=0.3` apply to every task that has them.
     `thresholds={"boxes": {...}}` applies to one. Both override the thresholds in bevlens.toml.
+    With a dask.distributed `client`, its workers read and score the files.
     """
     if isinstance(labels, Study) and (predictions is not None or protocol or rules or conventions):
         raise InputError("a loaded study has its inputs, protocol, rules and conventions already. Give them to load().")
     given = [] if predictions is None else [predictions]
+    if client is not None:
+        if isinstance(labels, Study):
+            raise InputError("a loaded study lies on this machine, so it cannot be split. Give the cluster its paths.")
+        project = Project.of(labels, given).with_only(run).declaring(rules or {}, conventions or {})
+        with loaded_on(client, project, protocol) as study:
+            evaluation = evaluate(study, subset=subset, on_request=on_request, thresholds=thresholds, **shared)
+            evaluation.to_dict()  # so that nothing is left to be read here
+            return evaluation
     study = (
         labels
         if isinstance(labels, Study)
@@ -214,7 +231,13 @@ def evaluate(
         progress.report(f"Scoring {name}")
         result = chosen.tasks[name].score(options, subset)
         result.headline_metrics()  # so that input past a limit is refused here
-        tasks[name] = TaskEvaluation(result, chosen.protocols.get(name), chosen.official(name, subset, on_request))
+        official = chosen.official(name, subset, on_request)
+        tasks[name] = TaskEvaluation(
+            result,
+            chosen.protocols.get(name),
+            official,
+            chosen.worst_scenes(result) if isinstance(chosen, FleetRun) else None,
+        )
     return Evaluation(chosen, subset, tasks)
 
 

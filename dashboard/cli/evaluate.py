@@ -1,7 +1,9 @@
 """`bevlens eval`."""
 
 import json
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +15,8 @@ from bevlens.dashboard.cli.terminal import out, text
 from bevlens.dashboard.presenters.tasks import STYLES
 
 if TYPE_CHECKING:
-    from bevlens.metrics import Evaluation
+    from bevlens.metrics import Evaluation, Study
+    from bevlens.metrics.project.file import Project
 
 _MAIN = ("f1", "precision", "recall", "tp", "fp", "fn")
 _MAIN_BY_CLASS = ("labels", *_MAIN, "AP", "IoU", "HOTA", "MOTA", "IDF1")
@@ -33,11 +36,14 @@ def command(
     on_request: Annotated[
         list[str] | None, typer.Option("--with", help="Add a costly metric: rayiou or fscore.", metavar="NAME")
     ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(help="Score on the workers of this Dask scheduler.", metavar="ADDRESS")
+    ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Print every metric, not only the main ones.")] = False,
 ) -> None:
     """Score predictions against labels, and fail if a floor or ceiling of the gate is crossed."""
     from bevlens.dashboard.cli.gate_text import show_gate
-    from bevlens.metrics import evaluate, load
+    from bevlens.metrics import InputError, evaluate
     from bevlens.metrics.analysis import table_files
     from bevlens.metrics.analysis.failures.marks import MarkStore
     from bevlens.metrics.evaluation import saved_subset
@@ -48,8 +54,9 @@ def command(
     terminal.check_outputs(project, json_path, objects)
     if objects:
         table_files.check_suffix(objects)
-    with terminal.showing_progress():
-        study = load(project.with_only(run), protocol=flags.protocol)
+    if objects and scheduler is not None:
+        raise InputError("--objects cannot be split over a cluster. Leave out --scheduler, or --objects.")
+    with terminal.showing_progress(), _loaded(project.with_only(run), flags.protocol, scheduler) as study:
         subset = flags.overrides.narrowed(saved_subset(study))
         evaluation = evaluate(study, subset=subset, on_request=on_request or (), **flags.overrides.thresholds)
         checks = check_bounds(study, evaluation)
@@ -66,6 +73,19 @@ def command(
     show_gate(checks, terminal.err if str(json_path) == "-" else out)
     if not all(check.passed for check in checks):
         raise typer.Exit(1)
+
+
+@contextmanager
+def _loaded(project: "Project", protocol: list[str] | None, scheduler: str | None) -> Iterator["Study"]:
+    from bevlens.metrics import load
+    from bevlens.metrics.fleet.cluster import connected
+    from bevlens.metrics.fleet.loading import loaded_on
+
+    if scheduler is None:
+        yield load(project, protocol=protocol)
+    else:
+        with connected(scheduler) as client, loaded_on(client, project, protocol) as study:
+            yield study
 
 
 def _print(evaluation: "Evaluation", everything: bool) -> None:
@@ -86,6 +106,11 @@ def _print(evaluation: "Evaluation", everything: bool) -> None:
             if not official.classes.empty:
                 terminal.print_table(official.classes.iloc[:, : None if everything else _OFFICIAL_COLUMNS])
             out.print(text("".join(f"\n{note}" for note in official.notes) + "\n", "dim"))
+        if part.worst_scenes is not None and len(part.worst_scenes):
+            out.print(text("Worst scenes", "bold"))
+            terminal.print_table(part.worst_scenes)
+            first = shlex.join(f"--scene={scene}" for scene in part.worst_scenes.index[:3])
+            out.print(text(f"\nTo open some, give bevlens view the same files and {first}\n", "dim"), soft_wrap=True)
     if not everything:
         out.print(text("--all prints every metric.", "dim"))
 

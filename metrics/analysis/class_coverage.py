@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 import msgspec
-import numpy as np
 
+from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.data.class_names import likely_meant
-from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.runtime.errors import some_of
 from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 
@@ -14,7 +13,7 @@ _MOST_COMPARED = 100  # finding partners takes the square of the number of class
 
 
 def class_warnings(task: MeasuredObjects) -> Iterator[str]:
-    labelled, predicted = _counts(task.labels), _counts(task.predictions)
+    predicted, labelled = (_present(task.labels.classes, counts) for counts in task.class_counts)
     if task.rules.classes:
         # A benchmark's own labels hold further classes by design.
         sides = {"predictions": predicted} | ({} if task.labels.origin.protocol else {"labels": labelled})
@@ -34,9 +33,8 @@ def class_warnings(task: MeasuredObjects) -> Iterator[str]:
             yield f"Only the labels have these classes, so all of them are missed: {_listed(unpredicted)}."
 
 
-def _counts(objects: Objects) -> dict[str, int]:
-    counts = np.bincount(objects.cls, minlength=len(objects.classes)).tolist()
-    return {name: count for name, count in zip(objects.classes, counts, strict=True) if count}
+def _present(classes: Sequence[str], counts: Ints) -> dict[str, int]:
+    return {name: count for name, count in zip(classes, counts.tolist(), strict=True) if count}
 
 
 def _listed(counts: dict[str, int]) -> str:

@@ -25,6 +25,8 @@ from bevlens.metrics.scoring.tracks.result import TrackResult
 _STEPS = 256  # per metre, pixel or radian; a power of two, so that no short decimal lies midway between steps
 _PRIME = np.uint64(0x100000001B3)
 
+Hashes = NDArray[np.uint64]
+
 
 @singledispatch
 def label_digest(result: Result) -> str:
@@ -33,10 +35,15 @@ def label_digest(result: Result) -> str:
 
 @label_digest.register
 def _of_objects(result: ObjectResult) -> str:
+    return digest_of(label_hashes(result))
+
+
+def label_hashes(result: ObjectResult) -> Hashes:
+    """One for each label that counts."""
     labels = result.task.labels
     rows = np.flatnonzero(result.matches.label_roles.counts)
     columns = (column[rows] for column in result.task.shape.columns(labels).values())
-    return _digest(labels.frames, labels.frame[rows], labels.classes, labels.cls[rows], columns)
+    return _hashes(labels.frames, labels.frame[rows], labels.classes, labels.cls[rows], columns)
 
 
 @label_digest.register
@@ -67,11 +74,19 @@ def _of_tracks(result: TrackResult) -> str:
 
 
 def _digest(frames: Frames, frame: Ints, classes: Sequence[str], cls: Ints, columns: Iterable[Floats | Ints]) -> str:
+    return digest_of(_hashes(frames, frame, classes, cls, columns))
+
+
+def _hashes(frames: Frames, frame: Ints, classes: Sequence[str], cls: Ints, columns: Iterable[Floats | Ints]) -> Hashes:
     rows = _hashed(frames.ids)[frame] * _PRIME + _hashed(name.casefold() for name in classes)[cls]
     for column in columns:
         rows = rows * _PRIME + np.rint(np.nan_to_num(column) * float(_STEPS)).astype(np.int64).view(np.uint64)
-    return hashlib.sha256(np.sort(rows).astype("<u8").tobytes()).hexdigest()[:16]
+    return rows
 
 
-def _hashed(names: Iterable[str]) -> NDArray[np.uint64]:
+def digest_of(hashes: Hashes) -> str:
+    return hashlib.sha256(np.sort(hashes).astype("<u8").tobytes()).hexdigest()[:16]
+
+
+def _hashed(names: Iterable[str]) -> Hashes:
     return np.fromiter((zlib.crc32(name.encode(errors="replace")) for name in names), np.uint64)

@@ -21,6 +21,7 @@ class Origin:
     left_out: Mapping[str, int] = field(default_factory=dict)  # rows of the file that are not in the table, by reason
     z_is_floor: bool = False  # the format gives each box's floor, and the reader lifted it by half its height
     cache_key: CacheKey = NO_CACHE  # for results derived from the table as it was read
+    only_scenes: tuple[str, ...] = ()  # if the rows of the others were not read
 
     def file_of(self, frame: str, scene: str) -> Path:
         return self.path / self.file_pattern.format(frame=frame, scene=scene)

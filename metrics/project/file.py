@@ -17,7 +17,7 @@ from bevlens.metrics.project.keys import COMPANIONS, LAYOUTS, RUN_FACTS, STEP
 from bevlens.metrics.readers import table_columns
 from bevlens.metrics.readers.files.remote import Url
 from bevlens.metrics.readers.frame_arrays import InMemory
-from bevlens.metrics.readers.source import SETTINGS_FILE
+from bevlens.metrics.readers.source import SETTINGS_FILE, ReadInstead
 from bevlens.metrics.runtime.errors import InputError, reading, some_of
 from bevlens.metrics.runtime.files import expanded, read_bytes
 from bevlens.metrics.scoring.task import Side
@@ -61,6 +61,7 @@ class Project:
     cameras: Tables = field(default_factory=dict)  # by name
     marks: Path | None = None  # where review marks are kept, in place of the user's data folder
     warnings: tuple[str, ...] = ()
+    read_instead: ReadInstead | None = None
 
     @classmethod
     def of(

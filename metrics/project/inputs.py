@@ -9,6 +9,7 @@ import numpy as np
 
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.objects import Objects
+from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.data.table import Table
 from bevlens.metrics.project.file import Inputs, Project
 from bevlens.metrics.readers import plain_tables, recognition
@@ -25,7 +26,9 @@ def read_side(side: Inputs, project: Project, labels: Mapping[str, Table] | None
     for key, given in side.sources.items():
         path = given if isinstance(given, Path) else Path("labels" if labels is None else "predictions")
         task = None if key == "path" else key
-        source = Source(path, labels is None, task, False, project.layouts, side.conventions, labels or {})
+        source = Source(
+            path, labels is None, task, False, project.layouts, side.conventions, labels or {}, project.read_instead
+        )
         if isinstance(given, Path):
             tables += recognition.read(source)
         elif isinstance(given, InMemory):
@@ -69,6 +72,7 @@ def with_known_frames(tables: dict[str, Table], project: Project) -> dict[str, T
     tables = cut_to_frames(tables, listed)
     known = [table.frames for table in tables.values()]
     if listed is not None:
+        listed = _within_excerpt(listed, tables)
         known.insert(0, listed)
         tables = {task: _with_empty_frames(table, listed) for task, table in tables.items()}
 
@@ -78,12 +82,23 @@ def with_known_frames(tables: dict[str, Table], project: Project) -> dict[str, T
     return {task: replace(table, frames=described(table.frames)) for task, table in tables.items()}
 
 
+def _within_excerpt(listed: Frames, tables: Mapping[str, Table]) -> Frames:
+    """Where only some scenes were read, the frames of the others are not empty but unknown."""
+    if not (scenes := {scene for table in tables.values() for scene in table.origin.only_scenes}):
+        return listed
+    kept = Subset(scenes).keeps_frames(listed)
+    for table in tables.values():
+        found = listed.locate(table.frames)
+        kept[found[found >= 0]] = True
+    return listed[kept]
+
+
 def _with_empty_frames(labels: Table, listed: Frames) -> Table:
     """A table of objects has no row for an empty frame, so only the table of frames knows of it."""
     if not isinstance(labels, Objects) or labels.origin.lists_frames or TASKS[labels.origin.task].family.has_own_frames:
         return labels
     found = listed.locate(labels.frames)
-    if len(labels.frames) and (found < 0).all():
+    if len(labels.frames) and (found < 0).all() and not labels.origin.only_scenes:
         names = f"({some_of(list(listed.names), 2)}) is in the labels ({some_of(list(labels.frames.names), 2)})"
         raise InputError(f"none of the frames in this table {names}.", field="labels.frames")
     if np.count_nonzero(found >= 0) == len(listed):

@@ -41,11 +41,12 @@ def own_rules(table: Mapping[str, Any], task: Measured, labels: Table, file: Pat
     flags = [column for column in labels.extra if is_plain and column.casefold() in FLAGS]
     if OwnRules(declared).needs_positions and not task.has_positions:
         raise InputError(f"{task.name} have no place around a vehicle, so only ignore applies.", file, field=name)
-    zones = list(_zones(expanded(declared.zones), task.frames, labels.frames)) if declared.zones else []
+    zones = list(_zones(expanded(declared.zones), task.frames, labels)) if declared.zones else []
     return OwnRules(declared, zones, flags)
 
 
-def _zones(path: Path, frames: Frames, labelled: Frames) -> Iterator[Zone]:
+def _zones(path: Path, frames: Frames, labels: Table) -> Iterator[Zone]:
+    labelled, is_whole = labels.frames, not labels.origin.only_scenes
     with reading(path):
         document = read_json(path, _Feature)
     features = document.features if document.type == "FeatureCollection" else [document]
@@ -56,7 +57,7 @@ def _zones(path: Path, frames: Frames, labelled: Frames) -> Iterator[Zone]:
         else None
     )
     position = dict(zip(zip(named.ids, named.scene, strict=True), frames.locate(named), strict=True)) if named else {}
-    if named and max(*position.values(), *labelled.locate(named)) < 0:
+    if is_whole and named and max(*position.values(), *labelled.locate(named)) < 0:
         raise InputError(f"names no frame of these files, whose first is {frames.names[:1]}.", path, field="frame")
     for row, (feature, (frame, scene)) in enumerate(zip(features, places, strict=True), 1):
         properties = feature.properties or {}
@@ -64,7 +65,7 @@ def _zones(path: Path, frames: Frames, labelled: Frames) -> Iterator[Zone]:
         if space not in ("ego", "world") or (space == "world" and frames.world_from_ego is None):
             problem = f"found {space!r}; it must be ego, or world where the frames have ego poses."
             raise InputError(problem, path, row=row, field="space")
-        if scene and scene not in (*frames.scenes, *labelled.scenes) and not frame:
+        if is_whole and scene and scene not in (*frames.scenes, *labelled.scenes) and not frame:
             raise InputError(f"there is no scene {scene!r} in these files.", path, row=row, field="scene")
         held: Bools | None = None
         if frame or scene:

@@ -28,7 +28,7 @@ SIZE_ORDERS = tuple("".join(order) for order in permutations("lwh"))
 AXES = ("x,y", "y,x", "x,-y", "-x,y", "-x,-y", "y,-x", "-y,x", "-y,-x")
 AS_READ = "as_read"
 CLASS_NAMES = "class_names"  # in a table's context: the name that its reader gave to each number in the file
-_SAMPLED_OBJECTS = 20_000
+SAMPLED_OBJECTS = 20_000
 _CHOICES = {
     "axes": AXES,
     "size_order": SIZE_ORDERS,
@@ -139,7 +139,7 @@ def _validated(kind: type, key: str, value: object, path: Path) -> object:
 
 
 def _sample(table: Objects) -> Objects:
-    step = len(table) // _SAMPLED_OBJECTS + 1
+    step = len(table) // SAMPLED_OBJECTS + 1
     chosen = np.zeros(len(table.frames), bool)
     chosen[np.flatnonzero(np.bincount(table.frame))[::step]] = True
     sample = table[chosen[table.frame]]

@@ -1,7 +1,7 @@
 """Plain tables of boxes or polylines, a row per object: CSV, Parquet, JSON Lines, GeoJSON or a DataFrame."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -34,11 +34,11 @@ from bevlens.metrics.runtime.memo import memoized
 NAME = "plain table"
 IS_CACHED = True
 LACKS_Z = "lacks z"  # in the context of boxes
+HOLES = "holes"  # in the context of polylines
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".geojson")
 _POSE = ("ego_x", "ego_y", "ego_yaw")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _WHOLE_NUMBER = re.compile(r"([0-9]+)\.0+")
-_REPEATED = "its frame is in an earlier shard"
 
 
 def recognises(source: Source) -> bool:
@@ -62,9 +62,16 @@ def settings_of(source: Source) -> object:
 
 
 def read(source: Source) -> Boxes | Polylines:
-    vocabulary = _vocabulary(source, partial(_known_under, source))
-    sheet, left_out = sheet_at(source, vocabulary)
-    if not source.path.is_dir():
+    sheet, files = _sheet_and_shards(source, vocabulary_of(source))
+    sheet, left_out = files.without_repeats(sheet) if files else (sheet, {})
+    return table_of(sheet, source, files, left_out)
+
+
+def table_of(
+    sheet: Sheet, source: Source, files: shards.Shards | None, left_out: Mapping[str, int]
+) -> Boxes | Polylines:
+    """`files` are the shards of a folder."""
+    if files is None:
         return _table(sheet, source)
     try:
         table = _table(sheet, source)
@@ -72,18 +79,26 @@ def read(source: Source) -> Boxes | Polylines:
     except MissingColumns:
         raise
     except InputError:
-        for file in _shards(source):  # alone, a shard names itself and its own row
-            _table(Sheet.of(shards.read_shard(source.path, file), file, vocabulary), source).check()
+        for alone in files.each(sheet):  # a shard names itself and its own row
+            _table(alone, source).check()
         raise
     return replace(table, origin=replace(table.origin, left_out=left_out))
 
 
 def sheet_at(source: Source, vocabulary: Vocabulary) -> tuple[Sheet, dict[str, int]]:
     """A file or a folder of shards, and the rows that are left out, by reason."""
-    if not source.path.is_dir():
-        return read_sheet(source.path, vocabulary), {}
-    sheet, repeats = shards.read_shards(source.path, _shards(source), vocabulary)
-    return sheet, {_REPEATED: repeats} if repeats else {}
+    sheet, files = _sheet_and_shards(source, vocabulary)
+    return files.without_repeats(sheet) if files else (sheet, {})
+
+
+def vocabulary_of(source: Source) -> Vocabulary:
+    return _vocabulary(source, partial(_known_under, source))
+
+
+def _sheet_and_shards(source: Source, vocabulary: Vocabulary) -> tuple[Sheet, shards.Shards | None]:
+    if source.path.is_dir():
+        return shards.read_shards(source.path, _shards(source), vocabulary)
+    return read_sheet(source.path, vocabulary), None
 
 
 def from_dataframe(df: pd.DataFrame, source: Source) -> Boxes | Polylines:
@@ -103,7 +118,7 @@ def _known_under(source: Source, vocabulary: Vocabulary) -> set[str]:
 
 
 def _known(source: Source) -> set[str]:
-    return _known_under(source, _vocabulary(source, partial(_known_under, source)))
+    return _known_under(source, vocabulary_of(source))
 
 
 def _vocabulary(source: Source, known: Callable[[Vocabulary], set[str]]) -> Vocabulary:
@@ -176,9 +191,8 @@ def _polylines(sheet: Sheet, source: Source, column: str) -> Polylines:
     shared = object_fields(sheet, source, "polylines", [column], [], {"points": sheet.headers.get(column, column)})
     found = read_lines(sheet, column)
     if found.holes:
-        said = f"{sheet.path.name}: {found.holes:,} holes are not scored, since a polygon stands for its outer ring."
-        said += " To score areas, such as free space, list the file under layers in bevlens.toml."
-        shared["origin"] = replace(shared["origin"], warnings=(said,))
+        shared["origin"] = replace(shared["origin"], warnings=(holes_warning(sheet.path, found.holes),))
+        shared["context"] = {HOLES: found.holes}
     rows = Polylines(**shared, vertices=Vertices(found.points), span=np.zeros((len(sheet), 2), np.int64))
     lines = replace(rows if len(found.owner) == len(rows) else rows[found.owner], span=spans_of(found.counts))
     _refuse_degrees(lines, column)
@@ -187,6 +201,13 @@ def _polylines(sheet: Sheet, source: Source, column: str) -> Polylines:
         problem = "applies only to labels that are one map in the world frame, without a frame column."
         raise InputError(problem, sheet.path, field="conventions.polylines.window")
     return static_maps.with_window(lines, declared) if is_static else lines
+
+
+def holes_warning(path: Path, holes: int) -> str:
+    return (
+        f"{path.name}: {holes:,} holes are not scored, since a polygon stands for its outer ring. "
+        "To score areas, such as free space, list the file under layers in bevlens.toml."
+    )
 
 
 def _refuse_degrees(lines: Polylines, column: str) -> None:
@@ -249,12 +270,17 @@ def object_fields(
 
 
 def _classes(sheet: Sheet) -> tuple[Ints, tuple[str, ...]]:
-    """Each row's class, and the classes as a person would sort them, each in its commonest letter case."""
     codes, names = sheet.codes("class")
-    names = tuple(number[1] if (number := _WHOLE_NUMBER.fullmatch(name)) else name for name in names)
-    spellings = {names[code].casefold(): names[code] for code in np.argsort(np.bincount(codes), kind="stable")}
+    positions, classes = class_list(names, np.bincount(codes).tolist())
+    return positions[codes], classes
+
+
+def class_list(written: Sequence[str], counts: Sequence[int]) -> tuple[Ints, tuple[str, ...]]:
+    """Each name's class, and the classes as a person would sort them, each in its commonest letter case."""
+    names = [number[1] if (number := _WHOLE_NUMBER.fullmatch(name)) else name for name in written]
+    spellings = {names[code].casefold(): names[code] for code in np.argsort(counts, kind="stable")}
     position = {key: index for index, key in enumerate(sorted(spellings, key=counting_order))}
-    return np.array([position[name.casefold()] for name in names], np.int32)[codes], tuple(
+    return np.array([position[name.casefold()] for name in names], np.int32), tuple(
         map(spellings.__getitem__, position)
     )
 

@@ -61,7 +61,7 @@ def read(source: Source) -> list[Table]:
             return _read_archive(source)
         if not (found := _readable(source)):
             raise InputError(_why_unreadable(source), source.path)
-        tables = [_read_with(reader, each) for reader, each in found]
+        tables = [(source.read_instead or read_with)(reader, each) for reader, each in found]
     return _one_per_task(tables, source)
 
 
@@ -151,7 +151,7 @@ def _why_unreadable(source: Source) -> str:
     return f"{problem} {plain_route(source)}"
 
 
-def _read_with(reader: ModuleType, source: Source) -> Table:
+def read_with(reader: ModuleType, source: Source) -> Table:
     progress.report(f"Reading {source.path.name}")
     with reading(source.path), _collector_paused():
         if not getattr(reader, "IS_CACHED", False):

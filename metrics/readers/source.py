@@ -1,10 +1,11 @@
 """An input path as readers see it, and checks that labels and predictions are not swapped."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from types import ModuleType
+from typing import Any, TypeAlias, TypeVar
 
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.table import Table
@@ -15,6 +16,8 @@ HEAD_BYTES = 2**16
 HAS_SCORES = "has_scores"  # in the context of labels whose format looks alike on both sides
 
 Kind = TypeVar("Kind", bound=Table)
+# Of (the reader that recognised a source, the source): reads it in that reader's place, such as only in part.
+ReadInstead: TypeAlias = Callable[[ModuleType, "Source"], Table]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,7 @@ class Source:
     layouts: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by task: its table in bevlens.toml
     conventions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by task
     labels: Mapping[str, Table] = field(default_factory=dict)  # by task, when predictions are read
+    read_instead: ReadInstead | None = None
 
     def labels_of(self, task: str, kind: type[Kind]) -> Kind | None:
         labels = self.labels.get(task)

@@ -4,12 +4,14 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+from numpy.typing import NDArray
 
 from bevlens.metrics.runtime import progress, reads
 
@@ -18,6 +20,8 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 THREADS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 16)
+# A cluster's way to do `in_parts`, while one is in use.
+spreader: ContextVar[Callable[..., Iterator[Any]] | None] = ContextVar("spreader", default=None)
 
 
 def kernel(function: Function) -> Function:
@@ -55,6 +59,12 @@ def thread_map(function: Callable[[Item], Value], items: Iterable[Item]) -> Iter
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def in_parts(function: Callable[[NDArray[Any]], Value], frames: NDArray[Any], doing: str) -> Iterator[Value]:
+    """Call `function` on runs of these frames, in order: on all at once, or on a cluster's workers if one is in use."""
+    spread = spreader.get()
+    return spread(function, frames, doing) if spread and len(frames) else iter([function(frames)])
 
 
 def in_chunks(function: Callable[[slice], Value], count: int, smallest: int = 20_000) -> list[Value]:

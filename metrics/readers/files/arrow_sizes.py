@@ -1,5 +1,6 @@
 """The size of Parquet and Feather data once it is unpacked."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,10 @@ from pyarrow.parquet import ParquetFile
 from bevlens.metrics.runtime.limits import UNPACKED_BYTES
 
 
-def check_parquet(path: Path) -> None:
+def check_parquet(path: Path, row_groups: Sequence[int] | None = None) -> None:
     metadata = ParquetFile(path).metadata
-    groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+    row_groups = range(metadata.num_row_groups) if row_groups is None else row_groups
+    groups = [metadata.row_group(number) for number in row_groups]
     size, most_text, coded = 0, 0, []
     for number in range(metadata.num_columns):
         column, chunks = metadata.schema.column(number), [group.column(number) for group in groups]
@@ -25,7 +27,7 @@ def check_parquet(path: Path) -> None:
             coded.append(column.path)
     UNPACKED_BYTES.check(size, path)
     if size + most_text > UNPACKED_BYTES.most:  # only the values themselves can tell
-        table = ParquetFile(path, read_dictionary=coded).read(coded)
+        table = ParquetFile(path, read_dictionary=coded).read_row_groups(row_groups, coded)
         UNPACKED_BYTES.check(size + repeated_bytes(table), path)
 
 

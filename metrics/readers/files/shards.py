@@ -2,14 +2,17 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow.parquet import ParquetFile
 
 from bevlens.metrics.data.arrays import Bools, Ints
@@ -22,6 +25,7 @@ from bevlens.metrics.runtime.limits import UNPACKED_BYTES
 SUFFIXES = (".parquet", ".pq")
 _NOTES = (".md", ".log", ".toml", ".crc")
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_REPEATED = "its frame is in an earlier shard"
 _RANK = re.compile(r"rank|worker|gpu|proc")
 _RUN = re.compile(r"(?<![a-z])(run|model|epoch|step|checkpoint|ckpt|version)")
 _PART = re.compile(r"part|shard|chunk|batch|^(data)?[-_.\da-f]+$")
@@ -57,59 +61,99 @@ def headers_of(folder: Path, files: Sequence[Path]) -> list[str]:
     return list(dict.fromkeys([*names, *_partitions(folder, files[0])]))
 
 
-def read_shard(folder: Path, file: Path) -> pa.Table:
-    """With a column for each key=value folder above it."""
+class Shards(NamedTuple):
+    """The files of one table, whose rows are numbered through."""
+
+    path: Path
+    files: Sequence[Path]
+    starts: Ints  # how many rows lie before each file, and then how many there are
+
+    def of_rows(self, rows: Ints) -> Ints:
+        return np.searchsorted(self.starts, rows) - 1
+
+    def each(self, sheet: Sheet) -> Iterator[Sheet]:
+        """Each shard's rows alone, as that file numbers them."""
+        shard = self.of_rows(sheet.rows)
+        for at in np.unique(shard[shard >= 0]):
+            own = sheet.kept(shard == at)
+            yield replace(own, path=self.files[at], rows=own.rows - self.starts[at])
+
+    def without_repeats(self, sheet: Sheet) -> tuple[Sheet, dict[str, int]]:
+        """Also how many rows are left out, by reason. It needs all rows of a frame, and no other frame."""
+        if len(self.files) < 2 or not sheet.has("frame") or not len(sheet):
+            return sheet, {}
+        repeated = self._repeated(sheet)
+        return (sheet.kept(~repeated), {_REPEATED: int(repeated.sum())}) if repeated.any() else (sheet, {})
+
+    def _repeated(self, sheet: Sheet) -> Bools:
+        """A distributed sampler pads its ranks with frames that another has. Spark spreads a frame over many parts."""
+        shard, frame = self.of_rows(sheet.rows), pd.factorize(frame_keys(sheet).to_pandas())[0]
+        first = shard[np.unique(frame, return_index=True)[1]][frame]
+        again, repeated = np.flatnonzero(shard != first), np.zeros(len(sheet), bool)
+        pair = pd.factorize(first[again] * len(self.files) + shard[again])[0]
+        examples = again[np.unique(pair, return_index=True)[1]]
+        is_padding = np.array([self._is_padding(first[row], shard[row], sheet, row) for row in examples], bool)[pair]
+        repeated[again[is_padding]] = True
+        if len(spread := again[~is_padding]):
+            repeated |= _copies(sheet, np.flatnonzero(np.isin(frame, frame[spread])), frame, shard)
+        return repeated
+
+    def _is_padding(self, first: int, second: int, sheet: Sheet, row: int) -> bool:
+        """Whether two shards that share this row's frame are ranks, and not parts."""
+        one, other = (self.files[at].relative_to(self.path).with_suffix("") for at in (first, second))
+        words = (re.findall(r"[a-z]+[-_=]?\d*", name.as_posix().lower()) for name in (one, other))
+        differing = " ".join(set(next(words)) ^ set(next(words)))
+        folders = " ".join(set(one.parent.parts) ^ set(other.parent.parts)).lower()
+        if _RANK.search(differing) and not _RUN.search(differing):
+            return True
+        if _RUN.search(f"{differing} {folders}") or not (folders or _PART.search(other.name.lower())):
+            problem = f"{one} and {other} both hold frame {sheet.text('frame')[row]}, so they look like separate runs."
+            raise InputError(f"{problem} Name one of them.", self.path)
+        return False
+
+
+def frame_keys(sheet: Sheet) -> pa.ChunkedArray:
+    """For each row, a text that is the same wherever scene and frame are written the same."""
+    parts = [sheet.text(name) for name in ("scene", "frame") if name in sheet.columns]
+    if not parts:
+        return pa.chunked_array([pa.repeat(pa.scalar("", pa.large_string()), len(sheet))])
+    return pc.binary_join_element_wise(*parts, pa.scalar("\0", pa.large_string()))
+
+
+@contextmanager
+def reading_parquet(file: Path) -> Iterator[None]:
     try:
-        check_parquet(file)
-        table = ParquetFile(file).read()
+        yield
+    except MemoryError:  # Arrow's is an ArrowException too
+        raise
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"cannot be read as a table: {error}", file) from None
+
+
+def with_partitions(table: pa.Table, folder: Path, file: Path) -> pa.Table:
+    """With a column for each key=value folder above its file."""
     for key, value in _partitions(folder, file).items():
         if key not in table.column_names:
             table = table.append_column(key, pa.repeat(pa.scalar(value, pa.string()), len(table)))
     return table
 
 
-def read_shards(folder: Path, files: Sequence[Path], vocabulary: Vocabulary) -> tuple[Sheet, int]:
-    """The rows of all, numbered through, and how many were left out because an earlier shard holds their frame."""
-    tables, size = [], 0
-    for file in files:
-        tables.append(read_shard(folder, file))
-        UNPACKED_BYTES.check(size := size + tables[-1].nbytes, folder)
+def joined(tables: Sequence[pa.Table], folder: Path) -> pa.Table:
     try:
-        whole = pa.concat_tables([table for table in tables if len(table)] or tables[:1], promote_options="permissive")
+        return pa.concat_tables(tables, promote_options="permissive")
     except pa.ArrowException as error:
         raise InputError(f"its Parquet files do not fit together: {error}.", folder) from None
-    sheet = Sheet.of(whole, folder, vocabulary)
-    if not sheet.has("frame") or not len(sheet):
-        return sheet, 0
-    shard = np.repeat(np.arange(len(files)), [len(table) for table in tables])[sheet.rows - 1]
-    repeated = _repeated(sheet, shard, [file.relative_to(folder) for file in files])
-    if not repeated.any():
-        return sheet, 0
-    columns = {name: column.filter(~repeated) for name, column in sheet.columns.items()}
-    return replace(sheet, columns=columns, rows=sheet.rows[~repeated]), int(repeated.sum())
 
 
-def _repeated(sheet: Sheet, shard: Ints, names: Sequence[Path]) -> Bools:
-    """A distributed sampler pads its ranks with frames that another has. Spark spreads one frame over many parts."""
-    keys = pd.DataFrame({name: sheet.text(name).to_pandas() for name in ("scene", "frame") if name in sheet.columns})
-    frame = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
-    first = shard[np.unique(frame, return_index=True)[1]][frame]
-    again: Bools = shard != first
-    if not again.any():
-        return again
-    row = int(again.argmax())
-    one, other = (names[at].with_suffix("") for at in (first[row], shard[row]))
-    words = (re.findall(r"[a-z]+[-_=]?\d*", name.as_posix().lower()) for name in (one, other))
-    differing = " ".join(set(next(words)) ^ set(next(words)))
-    folders = " ".join(set(one.parent.parts) ^ set(other.parent.parts)).lower()
-    if _RANK.search(differing) and not _RUN.search(differing):
-        return again
-    if _RUN.search(f"{differing} {folders}") or not (folders or _PART.search(other.name.lower())):
-        problem = f"{one} and {other} both hold frame {keys['frame'][row]}, so they look like separate runs."
-        raise InputError(f"{problem} Name one of them.", sheet.path)
-    return _copies(sheet, np.flatnonzero(np.isin(frame, frame[again])), frame, shard)
+def read_shards(folder: Path, files: Sequence[Path], vocabulary: Vocabulary) -> tuple[Sheet, Shards]:
+    tables, size = [], 0
+    for file in files:
+        with reading_parquet(file):
+            check_parquet(file)
+            tables.append(with_partitions(ParquetFile(file).read(), folder, file))
+        UNPACKED_BYTES.check(size := size + tables[-1].nbytes, folder)
+    whole = joined([table for table in tables if len(table)] or tables[:1], folder)
+    return Sheet.of(whole, folder, vocabulary), Shards(folder, files, np.cumsum([0, *map(len, tables)]))
 
 
 def _copies(sheet: Sheet, rows: Ints, frame: Ints, shard: Ints) -> Bools:

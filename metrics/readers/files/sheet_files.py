@@ -39,7 +39,7 @@ class _Header(NamedTuple):
 def known_columns(path: Path, head: bytes, vocabulary: Vocabulary) -> set[str]:
     """Which of a format's columns a file has, judged by its first bytes. Never raises."""
     try:
-        if _is_parquet(head):
+        if is_parquet(head):
             return vocabulary.known(ParquetFile(path).schema_arrow.names)
         if _is_json(head) and geojson.is_geojson(head):
             keys = re.findall(r'"([^"]*)"\s*:', head.decode(errors="replace"))
@@ -59,7 +59,7 @@ def read_sheet(path: Path, vocabulary: Vocabulary) -> Sheet:
             head = file.read(HEAD_BYTES)
         if not head.removeprefix(codecs.BOM_UTF8).strip():
             return Sheet.of(pa.table({}), path, vocabulary)
-        if _is_parquet(head):
+        if is_parquet(head):
             arrow_sizes.check_parquet(path)
             return Sheet.of(ParquetFile(path).read(), path, vocabulary)
         if _is_json(head) and geojson.is_geojson(head):
@@ -88,7 +88,7 @@ def json_table(lines: bytes | pa.Buffer, schema: pa.Schema, other_keys: str = "i
     )
 
 
-def _is_parquet(head: bytes) -> bool:
+def is_parquet(head: bytes) -> bool:
     return head.startswith(b"PAR1")
 
 

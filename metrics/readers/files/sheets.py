@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bevlens.metrics.data.arrays import Column, Floats, Ints
+from bevlens.metrics.data.arrays import Bools, Column, Floats, Ints
 from bevlens.metrics.runtime.errors import InputError, some_of
 
 NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None")
@@ -92,6 +92,20 @@ class Sheet:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def kept(self, which: Bools) -> Self:
+        columns = {name: column.filter(which) for name, column in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[which])
+
+    def telling_rows(self) -> Ints:
+        """The positions of the first cell of each kind in each column. Beside these, any rows read as they do here."""
+        firsts = []
+        for column in self.columns.values():
+            firsts += [pc.index(_blank(column), value).as_py() for value in (False, True)]
+            if _is_text(column):
+                distinct = pc.unique(text := _as_text(column))
+                firsts += [pc.index(text, distinct[first]).as_py() for first in _first_of_each_kind(distinct)]
+        return np.setdiff1d(np.array(firsts, np.int64), [-1])
+
     def has(self, name: str) -> bool:
         """Whether there is such a column, with something in it."""
         return name in self.columns and not (len(self) and pc.all(_blank(self.columns[name])).as_py())
@@ -118,10 +132,10 @@ class Sheet:
         except pa.ArrowException:
             raise self.error(0, name, f"found {self.columns[name].type}; it must be a single value.") from None
 
-    def codes(self, name: str) -> tuple[Ints, tuple[str, ...]]:
-        """Each cell's code, and the distinct texts in order of first appearance. No cell may be blank."""
+    def codes(self, name: str, may_be_blank: bool = False) -> tuple[Ints, tuple[str, ...]]:
+        """Each cell's code, and the distinct texts in order of first appearance."""
         codes, names = _encoded(self.text(name))
-        if "" in names:
+        if "" in names and not may_be_blank:
             raise self.error(int(np.argmax(codes == names.index(""))), name, "the cell is empty.")
         return codes, names
 
@@ -173,6 +187,16 @@ class Sheet:
             if self.prefers_decimal_comma or not may_be_grouped:
                 text = pc.replace_substring(text, ",", ".")
         return pc.if_else(pc.is_in(text, pa.array(NO_VALUE, text.type)), None, text)
+
+
+def _first_of_each_kind(text: pa.Array) -> list[int]:
+    """By all that decides whether a column of text holds numbers, and with which decimal mark."""
+    plain = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
+    signs = [pc.match_substring_regex(plain, each) for each in (",", r"\.", _GROUPED_THOUSANDS, r"\d{16}")]
+    signs += [pc.match_substring_regex(pc.replace_substring(plain, ",", "."), _NUMBER)]
+    signs += [pc.is_in(plain, pa.array(NO_VALUE, plain.type))]
+    kinds = sum(sign.to_numpy(zero_copy_only=False) << bit for bit, sign in enumerate(signs))
+    return [int(first) for first in np.unique(kinds, return_index=True)[1]]
 
 
 def _is_text(column: pa.ChunkedArray) -> bool:

@@ -6,6 +6,7 @@ probabilities the 101 levels from 0 to 1. The first mask is always "none".
 
 import threading
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from bevlens.metrics.data.grids import NO_CLASS, Ids, flat
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.limits import Limit
-from bevlens.metrics.runtime.parallel import kernel, thread_map
+from bevlens.metrics.runtime.parallel import in_parts, kernel, thread_map
 from bevlens.metrics.scoring.grids.pairs import Cells, GridPairs
 
 BAND_M = 5.0
@@ -67,6 +68,16 @@ def bands_within(range_m: tuple[float, float] | None, furthest_m: float) -> slic
 
 def tally(pairs: GridPairs, region: Region, frames: Ints) -> Tally:
     """Count these frames. The totals by frame are in their order."""
+    cells = drivable = np.zeros((), np.int64)
+    by_frame, wrongly_free = [], []
+    for part in in_parts(partial(_tally, pairs, region), frames, "Counting cells"):
+        cells, drivable = cells + part.cells, drivable + part.drivable
+        by_frame.append(part.by_frame)
+        wrongly_free.append(part.wrongly_free)
+    return Tally(cells, drivable, np.concatenate(by_frame), np.concatenate(wrongly_free))
+
+
+def _tally(pairs: GridPairs, region: Region, frames: Ints) -> Tally:
     counter = _Counter(pairs, region)
     by_frame = np.zeros((len(frames), len(counter.in_mask), 3, counter.columns), np.int32)
     wrongly_free = np.zeros((*by_frame.shape[:2], counter.shape[0]), np.int32)

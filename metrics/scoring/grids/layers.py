@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.runtime import disk_cache, progress
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.memo import memoized
-from bevlens.metrics.runtime.parallel import thread_map
+from bevlens.metrics.runtime.parallel import in_parts, thread_map
 from bevlens.metrics.scoring.counts import rates
 from bevlens.metrics.scoring.curves import Curve, envelope_area
 from bevlens.metrics.scoring.grids.confusion import class_iou, mean_iou
@@ -102,6 +102,16 @@ class MeasuredLayers(MeasuredCells):
         return self.count(where, odd)
 
     def count(self, where: Subset, odd: tuple[float | None, ...]) -> LayerTally:
+        frames, done = np.flatnonzero(where.keeps_frames(self.frames)), 0
+        by_frame = np.zeros((len(self.frames), len(self.classes), 2, SLOTS), float if self.is_by_area else np.int32)
+        by_band = np.zeros((), np.int64)
+        for own, bands in in_parts(partial(self._count, where, odd), frames, "Counting layers"):
+            by_frame[frames[done : done + len(own)]] = own
+            by_band, done = by_band + bands, done + len(own)
+        return LayerTally(by_frame, None if self.is_by_area else by_band)
+
+    def _count(self, where: Subset, odd: tuple[float | None, ...], frames: Ints) -> tuple[Counts, Ints]:
+        """The counts of each of these frames, and their sum by range band."""
         edges, window = level_edges(len(self.classes), odd), window_of(where) if self.is_by_area else None
         band = np.where(where.keeps_positions(self.layout.columns_xy), range_bands(self.layout), np.int8(-1))
 
@@ -112,16 +122,15 @@ class MeasuredLayers(MeasuredCells):
             predictions, labels = self._rasters(frame)
             return raster_counts(labels, predictions, band, edges)
 
-        frames = np.flatnonzero(where.keeps_frames(self.frames)).tolist()
-        by_frame = np.zeros((len(self.frames), len(self.classes), 2, SLOTS), float if self.is_by_area else np.int32)
+        by_frame = np.zeros((len(frames), len(self.classes), 2, SLOTS), float if self.is_by_area else np.int32)
         by_band = np.zeros((max(band.max(), 0) + 1, *by_frame.shape[1:]), np.int64)
-        for frame, counts in zip(
-            frames, progress.track(thread_map(count, frames), len(frames), "Counting layers"), strict=True
+        for row, counts in enumerate(
+            progress.track(thread_map(count, frames.tolist()), len(frames), "Counting layers")
         ):
-            by_frame[frame] = counts.sum(axis=0)
+            by_frame[row] = counts.sum(axis=0)
             if not self.is_by_area:
                 by_band += counts
-        return LayerTally(by_frame, None if self.is_by_area else by_band)
+        return by_frame, by_band
 
     def _counted_whole(self) -> LayerTally:
         meaning = [(side.origin.format, side.layout, side.axes, side.has_probabilities) for side in self.maps]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from bevlens.metrics.data.grid_layout import GridLayout
 from bevlens.metrics.data.grids import NO_CLASS, Grids, Ids, flat, looked_up
 from bevlens.metrics.data.pairing import FramePairing, pair_frames
 from bevlens.metrics.runtime import progress
-from bevlens.metrics.runtime.parallel import thread_map
+from bevlens.metrics.runtime.parallel import in_parts, thread_map
 
 Value = TypeVar("Value")
 
@@ -56,7 +57,12 @@ class GridPairs:
 
     def map(self, measure: Callable[[int, Cells], Value], frames: Sequence[int] | Ints, doing: str) -> Iterator[Value]:
         """`measure(frame, cells)` for each of the frames, in threads and with progress."""
-        return progress.track(thread_map(lambda frame: measure(frame, self.read(frame)), frames), len(frames), doing)
+
+        def measured(part: Ints) -> list[Value]:
+            each = thread_map(lambda frame: measure(frame, self.read(frame)), part.tolist())
+            return list(progress.track(each, len(part), doing))
+
+        return chain.from_iterable(in_parts(measured, np.asarray(frames), doing))
 
 
 def _paired(labels: Grids, predictions: Grids) -> FramePairing:

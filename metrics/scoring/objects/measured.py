@@ -85,6 +85,11 @@ class MeasuredObjects(Measured, Generic[Shaped]):
     def tables(self) -> Sides[Shaped]:
         return Sides(self.predictions, self.labels)
 
+    @property
+    def class_counts(self) -> Sides[Ints]:
+        """How many objects each of the tables' classes has."""
+        return Sides(*(np.bincount(table.cls, minlength=len(table.classes)) for table in self.tables))
+
     def reach_m(self, settings: Settings) -> float:
         return max([REACH_M, *settings.thresholds])
 

@@ -111,8 +111,13 @@ class ObjectResult(Result):
             labels.leaving(matches.label_roles.tally(~matches.label_roles.counts)),
         )
 
+    @property
+    def ap(self) -> Floats:
+        """For each class. The score threshold does not cut it."""
+        return self.matches.ap
+
     def headline_metrics(self) -> dict[str, float]:
-        return overall(*self.counts) | {"mAP": self.matches.mean_ap}
+        return overall(*self.counts) | {"mAP": defined_mean(self.ap)}
 
     def headline_classes(self) -> pd.DataFrame:
         tp, _, fn = self.counts
@@ -120,10 +125,11 @@ class ObjectResult(Result):
         return table[self.matches.chosen_classes]
 
     def summary(self) -> dict[str, float]:
+        tp, _, fn = self.counts
         return {
             **self.headline_metrics(),
             self.task.shape.sweep.name: defined_mean(self.swept_ap),
-            "classes_in_mAP": int(np.count_nonzero(self.matches.label_counts)),
+            "classes_in_mAP": int(np.count_nonzero(tp + fn)),
             **{name: defined_mean(values) for name, values in self.errors.items()},
         }
 
@@ -134,7 +140,7 @@ class ObjectResult(Result):
             {
                 **{"labels": tp + fn, "tp": tp, "fp": fp, "fn": fn},
                 **rates(tp, fp, fn),
-                "AP": self.matches.ap,
+                "AP": self.ap,
                 self.task.shape.sweep.name.removeprefix("m"): self.swept_ap,
                 **{
                     name: [defined_mean(part) for part in np.split(values, by_class)][: len(tp)]
@@ -143,7 +149,7 @@ class ObjectResult(Result):
             },
             index=pd.Index(self.task.classes, name="class"),
         )
-        return table[self.matches.chosen_classes]
+        return table[self.subset.keeps_classes(self.task.classes)]
 
     @cached_property
     def errors(self) -> dict[str, Floats]:
@@ -156,12 +162,15 @@ class ObjectResult(Result):
     @property
     def swept_ap(self) -> Floats:
         """Each class's AP averaged over the shape's fixed thresholds, under the same gates."""
+        return _mean_ap_over(self.task, self.sweep_steps, self.subset)
+
+    @property
+    def sweep_steps(self) -> tuple[Settings, ...]:
         task, settings = self.task, self.settings
         sweep = task.shape.sweep
         # A sweep over IoU follows the choice between footprints and volumes.
         measure = settings.measure if task.measures[settings.measure].is_overlap else sweep.measure
-        steps = tuple(settings.at(threshold, measure) for threshold in sweep.thresholds)
-        return _mean_ap_over(task, steps, self.subset)
+        return tuple(settings.at(threshold, measure) for threshold in sweep.thresholds)
 
     @memoized(3, on="task")
     def confused_pairs(self) -> tuple[Ints, Ints]:
