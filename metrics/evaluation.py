@@ -213,7 +213,7 @@ def evaluate(
             raise InputError("a loaded study lies on this machine, so it cannot be split. Give the cluster its paths.")
         project = Project.of(labels, given).with_only(run).declaring(rules or {}, conventions or {})
         with loaded_on(client, project, protocol) as study:
-            evaluation = evaluate(study, subset=subset, on_request=on_request, thresholds=thresholds, **shared)
+            evaluation = _evaluated(study, None, subset, on_request, thresholds or {}, shared)
             evaluation.to_dict()  # so that nothing is left to be read here
             return evaluation
     study = (
@@ -221,23 +221,25 @@ def evaluate(
         if isinstance(labels, Study)
         else load(labels, *given, protocol=protocol, rules=rules, conventions=conventions)
     )
+    return _evaluated(study, run, subset, on_request, thresholds or {}, shared)
+
+
+def _evaluated(
+    study: Study, run: str | None, subset: Subset | None, on_request: Sequence[str], thresholds: Tables, shared: Options
+) -> Evaluation:
     chosen = study.run(run)
     subset = subset_to_score(study, chosen, subset)
     offered = {name for each in chosen.protocols.values() for name in (*each.on_request, each.headline.lower())}
     if unknown := [name for name in on_request if name not in offered]:
         raise InputError(f"no benchmark of these files has the metric {unknown[0]!r}.")
     tasks = {}
-    for name, options in options_by_task(study, chosen, thresholds or {}, shared).items():
+    for name, options in options_by_task(study, chosen, thresholds, shared).items():
         progress.report(f"Scoring {name}")
         result = chosen.tasks[name].score(options, subset)
         result.headline_metrics()  # so that input past a limit is refused here
         official = chosen.official(name, subset, on_request)
-        tasks[name] = TaskEvaluation(
-            result,
-            chosen.protocols.get(name),
-            official,
-            chosen.worst_scenes(result) if isinstance(chosen, FleetRun) else None,
-        )
+        worst = chosen.worst_scenes(result) if isinstance(chosen, FleetRun) else None
+        tasks[name] = TaskEvaluation(result, chosen.protocols.get(name), official, worst)
     return Evaluation(chosen, subset, tasks)
 
 

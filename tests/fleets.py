@@ -1,4 +1,4 @@
-"""Small synthetic fleets in Parquet, with what makes splitting hard: ties, empty frames, rare classes, blank columns."""
+"""Small synthetic fleets, with what makes splitting hard: ties, empty frames, rare classes, blank columns."""
 
 import numpy as np
 import pandas as pd

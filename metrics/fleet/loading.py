@@ -54,7 +54,8 @@ class FleetRun(Run):
     @cached_property
     def warnings(self) -> list[str]:
         own = (text for task in self.tasks.values() if isinstance(task, FleetTask) for text in task.reading_warnings)
-        return [*Run.warnings.func(self), *own]
+        others, place = super().warnings, len(self.findings) + len(self.notes)
+        return [*others[:place], *own, *others[place:]]
 
     def worst_scenes(self, result: Result) -> pd.DataFrame:
         return worst_scenes(result.task.frames, cast(ObjectResult | CellResult, result).frame_counts())
@@ -62,7 +63,7 @@ class FleetRun(Run):
     @cached_property
     def _sampled(self) -> Run:
         tasks = {name: task.sample() if isinstance(task, FleetTask) else task for name, task in self.tasks.items()}
-        return _as(Run, self, tasks=Tasks(tasks))
+        return replace(_as(Run, self), tasks=Tasks(tasks))
 
 
 @contextmanager
@@ -79,7 +80,9 @@ def loaded_on(client: "Client", project: Project, protocol: str | Sequence[str] 
         study = load(replace(project, read_instead=reader.read), protocol=names)
         run = study.runs[name]
         tasks = Tasks({name: reader.on_cluster(task) for name, task in run.tasks.items()})
-        yield Study(project, study.labels, {name: _as(FleetRun, run, tasks=tasks, notes=(*run.notes, *reader.notes))})
+        yield Study(
+            project, study.labels, {name: replace(_as(FleetRun, run), tasks=tasks, notes=(*run.notes, *reader.notes))}
+        )
 
 
 class _Reader:
@@ -139,5 +142,5 @@ def _absolute(side: Inputs) -> Inputs:
     return replace(side, sources=paths)
 
 
-def _as(kind: type[Run], run: Run, **changes: object) -> Run:
-    return replace(kind(*(getattr(run, each.name) for each in fields(run))), **changes)
+def _as(kind: type[Run], run: Run) -> Run:
+    return kind(*(getattr(run, each.name) for each in fields(run)))

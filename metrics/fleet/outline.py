@@ -71,7 +71,8 @@ class Outline:
     def frame_of_each_key(self, table: Objects) -> Ints:
         """`table` is this outline, on the frames of its task."""
         order = np.argsort(table.row, kind="stable")
-        return table.frame[order[np.searchsorted(table.row[order], self.survey.frames[ROW].to_numpy())]]
+        rows: Ints = self.survey.frames[ROW].to_numpy()
+        return table.frame.take(order[np.searchsorted(table.row[order], rows)])
 
 
 def _survey(rows: ParquetRows, piece: range) -> Survey:

@@ -37,7 +37,7 @@ def worst_scenes(frames: Frames, frame_counts: Ints) -> pd.DataFrame:
     tp, fp, fn = counts.to_numpy().T
     table = counts.assign(f1=rates(tp, fp, fn)["f1"])
     order = np.lexsort((-(fp + fn), table["f1"]))
-    return table.iloc[order[(fp + fn)[order] > 0][:WORST]][["f1", "tp", "fp", "fn"]]
+    return table.take(order[(fp + fn)[order] > 0][:WORST])[["f1", "tp", "fp", "fn"]]
 
 
 def load_scenes(project: Project, scenes: Sequence[str], protocol: Sequence[str] = ()) -> Study:
@@ -45,7 +45,7 @@ def load_scenes(project: Project, scenes: Sequence[str], protocol: Sequence[str]
     if not scenes:
         return load(project, protocol=protocol)
     path = project.companions.get("frames")
-    reader = _SceneReader(scenes, path and plain_tables.read_frames(path, project.labels.conventions))
+    reader = _SceneReader(scenes, plain_tables.read_frames(path, project.labels.conventions) if path else None)
     said = f"Only the rows of these scenes were read: {some_of(scenes)}. To see others, start bevlens without --scene."
     try:
         if not all(

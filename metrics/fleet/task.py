@@ -105,7 +105,8 @@ class FleetResult(ObjectResult):
 
     @property
     def ap(self) -> Floats:
-        return self._ap_by_step[0]
+        ap: Floats = self._ap_by_step[0]
+        return ap
 
     @property
     def swept_ap(self) -> Floats:

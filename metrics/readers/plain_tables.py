@@ -73,15 +73,9 @@ def table_of(
     """`files` are the shards of a folder."""
     if files is None:
         return _table(sheet, source)
-    try:
+    with files.naming_files():
         table = _table(sheet, source)
         table.check()
-    except MissingColumns:
-        raise
-    except InputError:
-        for alone in files.each(sheet):  # a shard names itself and its own row
-            _table(alone, source).check()
-        raise
     return replace(table, origin=replace(table.origin, left_out=left_out))
 
 

@@ -20,6 +20,7 @@ class InputError(ValueError):
         row: object = None,
         field: object = None,
     ) -> None:
+        self.problem, self.file, self.frame, self.row, self.field = problem, path, frame, row, field
         places = {"frame": frame, "row": row, "field": field}
         where = [str(path)] if path else []
         where += [f"{name} {place}" for name, place in places.items() if place is not None]

@@ -127,7 +127,7 @@ def test_padded_ranks_a_subset_and_a_wrong_convention(client, tmp_path):
     inputs = saved(labels, tmp_path / "labels.parquet"), tmp_path / "model"
     evaluation = same_as_one_machine(client, *inputs, distance=2, subset=Subset(frames=["s0/1", "s5/4", "2"]))
     assert evaluation["boxes"].rows.predictions.left_out["its frame is in an earlier shard"] > 0
-    assert "length and width look swapped" in evaluation.warnings[0]
+    assert "Length and width look swapped" in evaluation.warnings[0]
 
 
 def test_polylines_and_a_model_that_found_nothing(client, tmp_path):

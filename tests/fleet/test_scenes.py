@@ -39,7 +39,7 @@ def test_the_viewer_reads_only_the_chosen_scenes(tmp_path, monkeypatch):
     assert study.frames.scenes == SCENES
     assert len(study.run().tasks["boxes"].predictions) == predictions["scene"].isin(SCENES).sum()
     assert "Only the rows of these scenes were read: s1, s4" in "".join(study.run().warnings)
-    with pytest.raises(InputError, match="no scene 's9'. These files have: s0, s1"):
+    with pytest.raises(InputError, match=r"no scene 's9'. These files have: s0, s1"):
         load_scenes(Project.of(paths[0], paths[1:]), ["s9"])
     with pytest.raises(InputError, match=r"part-0.parquet, frame .*, field width"):
         load_scenes(Project.of(paths[0], paths[1:]), ["s3"])

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -71,12 +70,17 @@ class Shards(NamedTuple):
     def of_rows(self, rows: Ints) -> Ints:
         return np.searchsorted(self.starts, rows) - 1
 
-    def each(self, sheet: Sheet) -> Iterator[Sheet]:
-        """Each shard's rows alone, as that file numbers them."""
-        shard = self.of_rows(sheet.rows)
-        for at in np.unique(shard[shard >= 0]):
-            own = sheet.kept(shard == at)
-            yield replace(own, path=self.files[at], rows=own.rows - self.starts[at])
+    @contextmanager
+    def naming_files(self) -> Iterator[None]:
+        """An error about a row of the whole names the shard instead, and its own row."""
+        try:
+            yield
+        except InputError as error:
+            if error.file != self.path or not isinstance(error.row, int | np.integer):
+                raise
+            at = int(self.of_rows(np.asarray(error.row)))
+            row = error.row - self.starts[at]
+            raise InputError(error.problem, self.files[at], frame=error.frame, row=row, field=error.field) from None
 
     def without_repeats(self, sheet: Sheet) -> tuple[Sheet, dict[str, int]]:
         """Also how many rows are left out, by reason. It needs all rows of a frame, and no other frame."""
