@@ -28,7 +28,7 @@ def frame_chart(scenery: Scenery, presenters: Iterable[FramePresenter], frame: i
         return picture_chart(scenery, ordered, frame, layers)
     window, layers = _scored_window(scenery, on_ground), together(on_ground, layers)
     shown = layers.zoom or window
-    drawn = scenery.road(frame) if layers.road else Drawing()
+    drawn = scenery.road(frame, names_of(on_ground)) if layers.road else Drawing()
     drawn = sum((each.drawing(frame, layers) for each in on_ground), drawn + layers.under)
     if layers.lidar:
         drawn += scenery.lidar(frame, shown)
@@ -57,7 +57,7 @@ def space_chart(scenery: Scenery, presenters: Iterable[FramePresenter], frame: i
     """In 3D."""
     ordered = _from_the_bottom(presenters)
     layers = together(ordered, layers)
-    drawn = scenery.solid_road(frame) if layers.road else Drawing()
+    drawn = scenery.solid_road(frame, names_of(ordered)) if layers.road else Drawing()
     if layers.lidar:
         drawn += scenery.solid_lidar(frame)
     drawn = sum((each.solids(frame, layers) for each in ordered), drawn)
@@ -77,6 +77,10 @@ def together(presenters: Sequence[FramePresenter], layers: Layers) -> Layers:
     objects = [each for each in presenters if isinstance(each, ObjectPresenter) and not each.style.in_picture]
     boxed = tuple(name.lower() for each in objects if not each.painter.is_line for name in each.task.classes)
     return replace(layers, boxed=boxed, is_backdrop=bool(objects))
+
+
+def names_of(presenters: Iterable[FramePresenter]) -> frozenset[str]:
+    return frozenset(each.name for each in presenters)
 
 
 def _from_the_bottom(presenters: Iterable[FramePresenter]) -> list[FramePresenter]:

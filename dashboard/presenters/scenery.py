@@ -10,10 +10,11 @@ import numpy as np
 from bevlens.dashboard.charts.scene import rasters, road, solid
 from bevlens.dashboard.charts.scene.cameras import Mosaic, Tile
 from bevlens.dashboard.charts.scene.drawing import Drawing, on_screen
+from bevlens.dashboard.charts.scene.painters import PAINTERS
 from bevlens.dashboard.charts.style import Spec
 from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.metrics import InputError, Study
-from bevlens.metrics.data.arrays import Floats
+from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.grids import Grids
 from bevlens.metrics.data.objects import Objects
@@ -78,17 +79,28 @@ class Scenery:
         points = self.lidar_points(frame)
         return Drawing() if points is None else solid.lidar(points)
 
-    @memoized(4)
-    def road_layers(self, frame: int) -> list[RoadLayer]:
-        return self._read(frame, partial(Sensors.road, reach_m=self.reach_m)) or []
+    @memoized(8)
+    def road_layers(self, frame: int, drawn: frozenset[str]) -> list[RoadLayer]:
+        """The data set's map. Without one, the labelled drivable cells and lines of the tasks that are not `drawn`."""
+        if layers := self._read(frame, partial(Sensors.road, reach_m=self.reach_m)):
+            return layers
+        layers = []
+        for name in (name for name in STYLES if name in self.study.labels and name not in drawn):
+            table = self.study.labels[name]
+            if isinstance(table, Grids) and table.layout.drivable and (own := self._own_frames(name)[frame]) >= 0:
+                layers.append(road.of_cells(table.read(own).values, table.layout))
+            elif isinstance(table, Polylines) and (own := self._own_frames(name)[frame]) >= 0:
+                lines = PAINTERS["line"].in_space(table, table.by_frame[own])
+                layers.append(RoadLayer("lane_marking", False, list(lines)))
+        return [layer for layer in layers if layer.paths]
 
     @memoized(32)
-    def road(self, frame: int) -> Drawing:
-        return road.from_above(self.road_layers(frame))
+    def road(self, frame: int, drawn: frozenset[str]) -> Drawing:
+        return road.from_above(self.road_layers(frame, drawn))
 
     @memoized(4)
-    def solid_road(self, frame: int) -> Drawing:
-        return road.solids(self.road_layers(frame), self.ground_m)
+    def solid_road(self, frame: int, drawn: frozenset[str]) -> Drawing:
+        return road.solids(self.road_layers(frame, drawn), self.ground_m)
 
     @memoized(32)
     def cameras(self, frame: int) -> dict[str, Camera]:
@@ -119,6 +131,10 @@ class Scenery:
     @memoized(48)
     def photograph(self, file: Path | None, longest_side: int = 1400) -> Spec | None:
         return None if file is None else rasters.photograph(file, longest_side)
+
+    @memoized(8)
+    def _own_frames(self, task: str) -> Ints:
+        return self.study.labels[task].frames.locate(self.study.frames)
 
     def _read(self, frame: int, read: Callable[[Sensors, str], Value]) -> Value | None:
         """Sensors are context only, so the scene is drawn without a damaged one."""

@@ -28,7 +28,8 @@ async def route(request: Request) -> Response:
         parts = await run_in_threadpool(channel.answer, moved.group, moved.values)
     except Exception:
         return Response(status_code=409)
-    return Response(parts, media_type="application/json")
+    # Mostly pictures, which take longer to compress again than to send.
+    return Response(parts, media_type="application/json", headers={"Content-Encoding": "identity"})
 
 
 async def mark_route(request: Request) -> Response:

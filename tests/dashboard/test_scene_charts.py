@@ -190,6 +190,17 @@ def test_a_lidar_point_stays_small_and_in_place_at_any_zoom(half_m):
     assert (image["x"] + step * columns[0], image["y"] - step * rows[0]) == pytest.approx((-4, 11), abs=1.01 * step)
 
 
+def test_without_a_map_the_road_is_the_labelled_cells_and_lines(demo):
+    scene = scene_of(demo, off=["occupancy", "polylines"])
+    area, lines = scene.scenery.road_layers(scene.frame, frozenset(["boxes"]))
+    grids, labelled = demo.labels["occupancy"], demo.labels["polylines"]
+    columns = grids.layout.columns_xy[(grids.read(0).values == grids.layout.drivable[0]).any(axis=2)]
+    covered = shapely.union_all(shapely.polygons(area.paths))
+    assert covered.area == pytest.approx(len(columns) * 0.4**2) and shapely.contains_xy(covered, *columns.T).all()
+    assert len(lines.paths) == len(labelled.by_frame[0])
+    assert [shape.get("layer") for shape in scene.chart()["layout"]["shapes"]].count("below") == 2
+
+
 def test_the_road_in_3d_keeps_its_holes():
     area = shapely.orient_polygons([shapely.box(0, 0, 10, 10) - shapely.box(2, 2, 8, 8), shapely.box(4, 4, 5, 5)])
     rings = [shapely.get_coordinates(ring, include_z=True) for ring in shapely.get_rings(shapely.force_3d(area))]

@@ -72,7 +72,9 @@ class FrameObjects:
     def flat(self) -> Drawing:
         drawn = highlight([self.painter.outlines(each.table, each.rows)[0] for each in self.selected])
         for (batch, colour, pen), strokes in zip(self.groups, self._strokes, strict=True):
-            shapes = styled(path(strokes), batch._replace(outcome=pen), self.painter.is_line, colour)
+            # A found label is drawn softly only where its prediction goes over it.
+            side = "prediction" if pen == Outcome.TP and (batch.side, batch.outcome) != self._second else batch.side
+            shapes = styled(path(strokes), batch._replace(side=side, outcome=pen), self.painter.is_line, colour)
             drawn += Drawing(shapes, self._targets(batch, [self.painter.hit_outline(each) for each in strokes]))
             if "velocity" in self.look.extras:
                 drawn += stroked(self.painter.arrows(batch.table, batch.rows), colour, 0.9, 1.2)
@@ -122,7 +124,7 @@ class FrameObjects:
             if self.painter.is_line:
                 lines = [line + np.array([0, 0, _LINE_LIFT_M]) for line in points]
                 trace = solid.lines(lines, tinted(colour, 0.6) if is_quiet else colour, 3 if is_quiet else 7, keys)
-            elif pen in (Outcome.IGNORED, Outcome.CUT) or (batch.side, batch.outcome) == self._wired:
+            elif pen in (Outcome.IGNORED, Outcome.CUT) or (batch.side, batch.outcome) == self._second:
                 trace = solid.lines(list(edges), INK if pen == Outcome.TP else tinted(colour, 0.6), 2)
             else:
                 trace = solid.boxes(np.array(points), tinted(colour, 0.72) if is_quiet else colour, keys)
@@ -133,15 +135,15 @@ class FrameObjects:
         return drawn + Drawing(traces=[solid.lines(marked, HALO, 9)] if marked else [])
 
     @property
-    def _wired(self) -> tuple[str, Outcome] | None:
-        """A found label is a wire frame around its solid prediction."""
+    def _second(self) -> tuple[str, Outcome] | None:
+        """The side and outcome of a match's second outline, unless predictions are hidden. In 3D it is a wire frame."""
         return None if "predictions" in self.look.hidden else ("label", Outcome.TP)
 
     def _batches(self) -> Iterator[Batch[Objects]]:
         """A match is drawn as its prediction alone, unless it is selected or both outlines are asked for."""
         extras, hidden = self.look.extras, self.look.hidden
         for batch in batches(self.result, self.frame, hidden, with_cut="cut" in extras):
-            if (batch.side, batch.outcome) == self._wired and "both" not in extras:
+            if (batch.side, batch.outcome) == self._second and "both" not in extras:
                 selected = [each.rows[0] for each in self.selected if each.side == "label"]
                 yield batch._replace(rows=batch.rows[np.isin(batch.rows, selected)])
             else:

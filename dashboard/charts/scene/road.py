@@ -7,8 +7,11 @@ import shapely
 
 from bevlens.dashboard.charts.scene import solid
 from bevlens.dashboard.charts.scene.drawing import Drawing, on_screen
+from bevlens.dashboard.charts.scene.voxels import visible_faces
 from bevlens.dashboard.charts.style import path, themed
 from bevlens.metrics.data.arrays import Floats
+from bevlens.metrics.data.grid_layout import GridLayout
+from bevlens.metrics.data.grids import Ids
 from bevlens.metrics.data.sensors import RoadLayer
 
 COLOURS = {
@@ -20,6 +23,13 @@ COLOURS = {
     "road_divider": themed("#a9a488", "#8a8468"),
     "lane_marking": themed("#a7b0c0", "#687389"),
 }
+
+
+def of_cells(ids: Ids, layout: GridLayout) -> RoadLayer:
+    """The columns that hold a drivable cell, as rectangles."""
+    quads, _ = visible_faces(np.isin(ids, layout.drivable).any(axis=2, keepdims=True).astype(np.uint8))
+    tops = quads[(quads[..., 2] == 1).all(axis=1)]
+    return RoadLayer("road", True, list(tops[:, [0, 1, 2, 3, 0]] * layout.voxel_size + layout.origin))
 
 
 def from_above(layers: Sequence[RoadLayer]) -> Drawing:

@@ -66,7 +66,7 @@ class SceneModel:
     def layer_titles(self) -> dict[str, str]:
         titles = {each.name: each.title for each in self.in_view}
         if self.projection != PICTURE:
-            titles |= {ROAD: "Road"} if self.scenery.road_layers(self.frame) else {}
+            titles |= {ROAD: "Road"} if self.scenery.road_layers(self.frame, scene.names_of(self.shown)) else {}
             titles |= {} if self.scenery.lidar_points(self.frame) is None else {LIDAR: "Lidar"}
         return titles
 
