@@ -97,8 +97,7 @@ def _titles(options: Options) -> Callable[[str], str]:
 def _bound(state: State, key: str, value: Any, more: dict[str, Any]) -> dict[str, Any]:
     """A widget's arguments. The state is the truth; `on_change` in `more` gets the new value after it is stored."""
     widget, then = f"widget-{key}", more.get("on_change")
-    if st.session_state.get(widget) != value:
-        st.session_state[widget] = value
+    st.session_state[widget] = value  # even if it is the same: another page's widget of this key starts out empty
 
     def store() -> None:
         state.set(key, st.session_state[widget])

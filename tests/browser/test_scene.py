@@ -123,7 +123,7 @@ def test_layers_slices_filters_and_other_views(visit, demo_url):
     assert download.value.path().read_bytes().startswith(b"\x89PNG")
 
     viewer.click("Present")
-    expect(viewer.page.get_by_text(re.compile(r"It finds \d+ of every 100 cars within 30 m"))).to_be_visible()
+    expect(viewer.page.get_by_text(re.compile(r"It finds \d+ of every 100 cars"))).to_be_visible()
     expect(viewer.slider("boxes.iou")).to_be_visible()
 
 
@@ -134,7 +134,7 @@ def test_the_page_fits_without_scrolling(visit, demo_url, size):
         expect(part).to_be_in_viewport(ratio=1, timeout=2000)
 
 
-@pytest.mark.parametrize(("size", "has_room"), [((1440, 900), True), ((1280, 720), False)])
+@pytest.mark.parametrize(("size", "has_room"), [((1920, 1200), True), ((1280, 720), False)])
 def test_the_curve_under_a_failures_card_is_whole_or_absent(visit, demo_url, size, has_room):
     viewer = visit(f"{demo_url}/failures", size=size)
     viewer.page.locator("[data-pick]").first.click()

@@ -6,6 +6,7 @@ from bevlens.dashboard.charts.scene.cells import MODES
 from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.sliders import sliders
 from bevlens.dashboard.controls import Slider
+from bevlens.dashboard.pages.scene import export
 from bevlens.dashboard.pages.scene.model import COLOURINGS, EXTRAS, KINDS, SceneModel
 from bevlens.dashboard.pages.scene.playlist import SPEEDS
 
@@ -22,6 +23,7 @@ def show_top(scene: SceneModel) -> None:
         scene.playlist.show_scene_choice()
         if not scene.is_presenting:
             scene.playlist.show_frame_search()
+            export.show(scene)
         widgets.toggle(scene.state, "present", "Present")
 
 
