@@ -67,7 +67,7 @@ def average_precision(precision: Floats, recall: Floats) -> float:
         highest = max(highest, best[place]) if place > 0 else highest
         recalls.append(place)
         heights.append(highest)
-    return float(np.trapezoid(heights[::-1], recalls[::-1]))
+    return float(-np.diff(recalls) @ np.add(heights[:-1], heights[1:]) / 2)
 
 
 def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:

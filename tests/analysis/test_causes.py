@@ -170,4 +170,4 @@ def test_every_benchmarks_failures_have_one_cause(shared, labels, predictions):
     task = next(iter(load(shared / labels, shared / predictions).run().tasks.values()))
     outcomes = task.score({"score": float(np.quantile(task.predictions.score, 0.2))})
     check_consistency(outcomes, step=1 + len(task.predictions) // 150)
-    assert object_table(outcomes)["cause"].count() == diagnose(outcomes).counts().sum(axis=None)
+    assert object_table(outcomes)["cause"].count() == diagnose(outcomes).counts().to_numpy().sum()
