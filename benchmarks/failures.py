@@ -5,9 +5,11 @@ from itertools import count
 
 import numpy as np
 
-from benchmarks.browser import bare_click_seconds, repaint_seconds, started
+from benchmarks.browser import bare_click_seconds, bare_slider_seconds, key_seconds, repaint_seconds, started
 from benchmarks.harness import against, empty_cache, note, timed
 from benchmarks.inputs.boxes import box_files, boxes
+from benchmarks.inputs.sensors import sensor_files
+from benchmarks.inputs.tracks import track_files
 from bevlens.dashboard.presenters.sentences import diagnosed_sentence
 from bevlens.metrics import ObjectResult, load
 from bevlens.metrics.analysis.failures.causes import describe, diagnose
@@ -19,6 +21,7 @@ from tests.driving import Viewer, chromium
 def run(frames: int = 6_000, seed: int = 0) -> None:
     python_steps(frames, seed)
     repaints(frames, seed)
+    galleries_and_sliders(frames, seed)
 
 
 def python_steps(frames: int, seed: int) -> None:
@@ -61,6 +64,31 @@ def repaints(frames: int, seed: int, repeats: int = 7) -> None:
             turns = [_round_trip(viewer, turn) for turn in range(repeats)]
     for step in turns[0]:
         against(f"Failures page, against a bare app: {step}", statistics.median(t[step] for t in turns), floor)
+
+
+def galleries_and_sliders(frames: int, seed: int, repeats: int = 7) -> None:
+    with chromium() as browser, empty_cache():
+        click, slider = bare_click_seconds(browser), bare_slider_seconds(browser)
+        with started(browser, sensor_files(frames, seed)) as server:
+            viewer = Viewer(browser, f"{server.url}/failures?listing=gallery")
+            turn, laps = viewer.page.locator(".st-key-next-page button:visible").first, []
+            for _ in range(repeats):
+                laps.append(repaint_seconds(viewer.page, [".picker"], turn.click))
+                viewer.settle()
+            against("Failures page, against a bare app: a page of photographs", statistics.median(laps), click)
+            viewer.click("List")
+            against("Failures page, against a bare slider", _slider(viewer, "boxes.distance", "causes"), slider)
+        with started(browser, track_files(frames, seed)) as server:
+            against(
+                "Tracks page, against a bare slider",
+                _slider(Viewer(browser, server.url), "tracks.iou", "cards"),
+                slider,
+            )
+
+
+def _slider(viewer: Viewer, key: str, live_part: str) -> float:
+    viewer.slider(key).focus()
+    return key_seconds(viewer.page, [f'[data-live="{live_part}"]'], "ArrowLeft", 7)
 
 
 def _round_trip(viewer: Viewer, turn: int) -> dict[str, float]:

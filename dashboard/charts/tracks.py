@@ -65,7 +65,7 @@ def time_distance(
     task, traces, targets = points.result.task, [], list[Spec]()
     if selected:
         chosen = shown.of(selected[0]).loc[lambda table: table["track"] == selected[1]]
-        traces.append(lines([run for _, run in strokes(chosen, "x")], color=faded(HALO, 0.8), width=11))
+        traces.append(lines([run for _, run in strokes(chosen, "x")], color=faded(HALO, 0.5), width=11))
     for side in reversed(SIDES):
         table = shown.of(side)
         outcome = table["outcome"].to_numpy()

@@ -67,7 +67,9 @@ def from_the_side(boxes: Sequence[tuple[Side, Outcome, Floats]], lidar: BoxPoint
 
 def image(svg: str, description: str) -> str:
     """As an <img>, since Streamlit removes SVG from a page's HTML."""
-    source = quote(in_theme(svg, "dark").replace('"', "'"), safe=" /:;,=+'()")
+    source = in_theme(svg, "dark").replace('"', "'")
+    for character in "%#<>":  # many times quicker than `quote`, and no other occurs that an address cannot hold
+        source = source.replace(character, quote(character))
     return f'<img src="data:image/svg+xml,{source}" alt="{escape(description)}">'
 
 

@@ -22,7 +22,7 @@ def show(view: View, points: TrackPoints, go_to: Callable[[Side, int], None]) ->
     result, task = points.result, points.result.task
     tables = {"missed": unmatched_tracks(points, "label"), "false": unmatched_tracks(points, "prediction")}
     tables |= {"switches": result.switches.rename(columns={"label": "row"})} if result.by_frame else {}
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="track-bar"):
         titles = {name: name.capitalize() for name in tables}
         kind = widgets.segments(
             view.state, "track_failures", "Failures", titles, on_change=lambda _: view.state.set(_PAGE, None)

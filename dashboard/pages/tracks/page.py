@@ -15,7 +15,7 @@ from bevlens.dashboard.components.chart import Click
 from bevlens.dashboard.components.live_parts import at_rest
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.pages.tracks import failures, traffic_map
-from bevlens.dashboard.pages.tracks.controls import HEIGHT, scene_frames, window
+from bevlens.dashboard.pages.tracks.controls import scene_frames, window
 from bevlens.dashboard.presenters.tracks import TrackPresenter
 from bevlens.dashboard.view import View
 from bevlens.metrics import Outcome, Side
@@ -25,7 +25,7 @@ from bevlens.metrics.scoring.tracks.motion import IMPOSSIBLE_MPS2
 from bevlens.metrics.scoring.tracks.points import TrackPoints
 
 WINDOW_FRAMES = 600
-_AROUND_PX = 450  # with the first rows of the list, so that a click there is seen in the diagram
+_HEIGHT = "max(310px, 100vh - 450px)"  # leaves room for the list, so that a click there is seen in the diagram
 
 
 def show(view: View) -> None:
@@ -116,7 +116,7 @@ def _diagram(view: View, points: TrackPoints, shown: Sides[pd.DataFrame], span: 
             view,
             "tracks",
             at_rest(view, tracks.time_distance(points, shown, span, selected)),
-            HEIGHT.format(_AROUND_PX),
+            _HEIGHT,
             on_click=select,
             view=place,
         )
@@ -149,7 +149,7 @@ def _one_track(view: View, points: TrackPoints, side: Side, track: int) -> None:
         view,
         "track",
         at_rest(view, tracks.track_history(points, side, history, partner)),
-        HEIGHT.format(_AROUND_PX + 85),
+        f"calc({_HEIGHT} - 70px)",
     )
     impossible = {f"impossible: > {IMPOSSIBLE_MPS2:.2f} m/s²": tracks.IMPOSSIBLE_COLOUR} if points.is_on_ground else {}
     st.html(markup.legend({"label": MUTED, "prediction": ACCENT} | impossible))
