@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -60,8 +61,8 @@ def visit(view: View, task: str, unit: Unit, position: int) -> None:
 def step(view: View, by: int) -> None:
     if stop := _stop(view):
         # An entry that was just marked may have left the list; the next one is then in its place.
-        has_left = stop.visited not in _ranked(view, stop.task, stop.unit)[stop.position : stop.position + 1]
-        visit(view, stop.task, stop.unit, stop.position + min(by, 0 if has_left else 1))
+        (found,) = np.nonzero(_ranked(view, stop.task, stop.unit) == stop.visited)
+        visit(view, stop.task, stop.unit, int(found[0]) + by if len(found) else stop.position + min(by, 0))
 
 
 def is_at(view: View, task: str, side: Side, row: int) -> bool:

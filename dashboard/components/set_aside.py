@@ -25,7 +25,7 @@ def apply(view: View, page: str) -> None:
     marks = _marks(view) if view.study.runs and page not in ("Compare", "Data") else {}
     chosen = view.state.get(_KEY, None, dict[str, dict[str, Any]])
     notice = st.container(key="set-aside")
-    if marks:
+    if marks and not (page == "Scene" and view.state.get("present", False)):  # Present has no sidebar
         view.finally_shown.append(lambda: _switch(view, chosen is not None))
     if not marks or chosen is None:
         return

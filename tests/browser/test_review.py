@@ -90,6 +90,8 @@ def test_two_reviewers_at_once_keep_their_marks_and_their_disagreement_is_listed
     ana.page.reload()
     expect(ana.page.locator(".st-key-set-aside")).to_contain_text("ignore 1 label and 0 predictions")
     expect(ana.metric("boxes.recall")).to_contain_text("25")
+    report = downloaded(ana, "Report").decode()
+    assert "label errors are set aside" in report and ">Comparison<" not in report
 
     shutil.copy(__file__, project[1])
     ben.open(f"{url}/failures?only.kind=marked")

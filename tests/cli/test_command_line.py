@@ -2,12 +2,14 @@ import json
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 from driving import BEVLENS, free_port
 from scenes import car, labelled, predicted
 
 from bevlens.dashboard.cli.main import main
-from bevlens.metrics import evaluate
+from bevlens.metrics import evaluate, load
+from bevlens.metrics.analysis.failures.marks import Mark, MarkStore
 
 
 @pytest.fixture
@@ -94,3 +96,14 @@ def test_commands_import_only_what_they_need(files, arguments, unwanted):
         [sys.executable, "-c", script, *arguments, *files], capture_output=True, text=True, check=True
     )
     assert "typer" in finished.stdout.split() and unwanted not in finished.stdout.split()
+
+
+def test_the_table_of_objects_has_the_projects_marks(bevlens, files, tmp_path):
+    project = tmp_path / "bevlens.toml"
+    project.write_text('format = 1\nmarks = "m.sqlite"\n[labels]\nboxes = "labels.csv"\n[runs.a]\nboxes = "model.csv"')
+    MarkStore(tmp_path / "m.sqlite").set(
+        load(project).run().tasks["boxes"], "label", 2, Mark("label error", "x"), "ana"
+    )
+    bevlens("eval", project, "--objects", tmp_path / "objects.csv")
+    marked = pd.read_csv(tmp_path / "objects.csv").dropna(subset="verdict")
+    assert marked[["x", "verdict", "note", "reviewer"]].values.tolist() == [[40, "label error", "x", "ana"]]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from threading import Thread
 
 import numpy as np
 import streamlit as st
@@ -125,6 +126,12 @@ def _entries(listed: FailureList, as_gallery: bool) -> None:
         items = current.items(first_row(now.state, PAGE, len(current.ranked)), PAGE_SIZE)
         return current.presenter.gallery(items) if as_gallery else failures.rows(items)
 
+    def prepare_next_page() -> None:
+        listed.presenter.gallery(listed.items(first + PAGE_SIZE, PAGE_SIZE))
+
+    first = first_row(view.state, PAGE, len(listed.ranked))
+    if as_gallery and first + PAGE_SIZE < len(listed.ranked):
+        view.finally_shown.append(Thread(target=prepare_next_page, daemon=True).start)
     live_picker(view, "failures", page, partial(visit, view, task, "failure"))
     ranked_by = _RANKED_BY.get(listed.order, listed.presenter.risk_formula)
     st.html(markup.remark(f"{ranked_by} Review marks are kept in {view.store.path}."))
