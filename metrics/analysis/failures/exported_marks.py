@@ -1,7 +1,10 @@
 """Reading marks that bevlens has exported, also after a trip through a spreadsheet."""
 
+import re
 from datetime import UTC, datetime
 from pathlib import Path
+
+import numpy as np
 
 from bevlens.metrics.analysis.failures.identity import Identity
 from bevlens.metrics.analysis.failures.marks import time_text
@@ -13,6 +16,7 @@ from bevlens.metrics.runtime import limits
 from bevlens.metrics.scoring.task import SIDES
 
 ROWS = limits.Limit(1_000_000, "marks in one file")
+_GEOMETRY = re.compile(r"(\w+=(-?\d+\.\d{4}|nan)( |$))+")
 _NEEDED = ("task", "frame", "side", "class", "geometry", "verdict", "marked_at")
 _ALL = (*_NEEDED, "scene", "note", "file", "row", "reviewer")
 _COLUMNS = Vocabulary(dict.fromkeys(_ALL, ()), text=_ALL)
@@ -24,10 +28,11 @@ def read_marks(path: Path) -> list[Change]:
     ROWS.check(len(sheet), path)
     columns = [sheet.text(name).to_pylist() if name in sheet.columns else [""] * len(sheet) for name in _ALL]
     rows = (dict(zip(_ALL, map(as_typed, cells), strict=True)) for cells in zip(*columns, strict=True))
-    return [_change(sheet, index, cells) for index, cells in enumerate(rows)]
+    numbers = np.nan_to_num(sheet.numbers("row")).clip(0, 2**31) if "row" in sheet.columns else np.zeros(len(sheet))
+    return [_change(sheet, index, cells, int(numbers[index])) for index, cells in enumerate(rows)]
 
 
-def _change(sheet: Sheet, index: int, cells: dict[str, str]) -> Change:
+def _change(sheet: Sheet, index: int, cells: dict[str, str], row: int) -> Change:
     for name in ("task", "frame", "class", "geometry"):
         if not cells[name]:
             raise sheet.error(index, name, "the cell is empty.")
@@ -44,11 +49,13 @@ def _change(sheet: Sheet, index: int, cells: dict[str, str]) -> Change:
         problem = f"found {cells['marked_at']!r}; it must be a time such as 2027-01-31T09:30:00+00:00."
         raise sheet.error(index, "marked_at", problem) from None
     task, geometry = cells["task"].casefold(), " ".join(cells["geometry"].casefold().split())
+    if not _GEOMETRY.fullmatch(geometry):
+        raise sheet.error(index, "geometry", f"found {geometry[:60]!r}; it must stay as it was exported.")
     return Change(
         Identity(task, cells["scene"], cells["frame"], side, cells["class"], geometry),
         Mark(verdict, cells["note"]),
         cells["file"],
-        int(cells["row"]) if cells["row"].isdecimal() and len(cells["row"]) < 12 else 0,
+        row,
         marked_at,
         cells["reviewer"] or UNNAMED,
     )

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 import msgspec
 import pandas as pd
@@ -119,7 +119,7 @@ class MarkStore:
         reviewer = "?" if file_format == 1 else "coalesce(reviewer, ?)"
         query = f"SELECT {', '.join(COLUMNS[:-1])}, {reviewer} FROM marks ORDER BY marked_at, rowid"
         rows = msgspec.convert(database.execute(query, [earlier]).fetchall(), list[_Cells])
-        msgspec.convert([cells[10] for cells in rows], list[datetime])
+        msgspec.convert([cells[10] for cells in rows], list[Annotated[datetime, msgspec.Meta(tz=True)]])
         return [Change(Identity(*cells[:6]), Mark(*cells[6:8]), *cells[8:]) for cells in rows]
 
     @contextmanager
