@@ -26,7 +26,7 @@ from bevlens.metrics.data.arrays import Floats, Ints, ratio
 
 MOST_CLASSES = 30
 MOST_BARS = 400
-FEWEST_SLOTS = 10  # on the timeline, so that one frame is not a bar across the page
+WIDEST_BAR = 1 / 30  # of the timeline
 
 
 def confusion_matrix(matrix: pd.DataFrame) -> Chart:
@@ -88,7 +88,10 @@ def timeline(counts: Ints, names: Sequence[str], first: int, current: int) -> Ch
     # Where frames outnumber pixels, a bar shows the worst frame of its stretch.
     worst = starts + np.array([counts[start : start + stride, 1:].sum(axis=1).argmax() for start in starts])
     false, missed = counts[worst, 1], counts[worst, 2]
-    left, right = starts - 0.5 + 0.1 * stride, starts - 0.5 + 0.9 * stride
+    # A frame's bar stands over its place on the slider, however few the frames are.
+    last = max(len(counts) - 1, 1)
+    middle, half = starts + (stride - 1) / 2, min(stride, last * WIDEST_BAR) / 2
+    left, right = middle - 0.8 * half, middle + 0.8 * half
     # Heights are shares of the tallest bar, so that the axes never change and a redraw touches only the shapes.
     tallest = max(int((false + missed).max()), 1) * 1.05
 
@@ -96,7 +99,7 @@ def timeline(counts: Ints, names: Sequence[str], first: int, current: int) -> Ch
         corners = np.stack([[left, low], [left, high], [right, high], [right, low]]).transpose(2, 0, 1) / [1, tallest]
         return {"type": "path", "path": path(list(corners)), "fillcolor": faded(colour, 0.8), "line": {"width": 0}}
 
-    cursor = {"type": "rect", "x0": current - first - 0.5, "x1": current - first + 0.5, "y0": 0, "y1": 1}
+    cursor = {"type": "rect", "x0": current - first - half, "x1": current - first + half, "y0": 0, "y1": 1}
     shapes = [
         cursor | {"fillcolor": faded(INK, 0.1), "line": {"color": INK, "width": 1}},
         bars(0 * false, false, OUTCOME_COLOURS[Outcome.FP]),
@@ -110,7 +113,7 @@ def timeline(counts: Ints, names: Sequence[str], first: int, current: int) -> Ch
     return make_chart(
         [],
         shapes=shapes,
-        xaxis=hidden | {"range": [-0.5, max(len(counts), FEWEST_SLOTS) - 0.5]},
+        xaxis=hidden | {"range": [-half, last + half]},
         yaxis=hidden | {"range": [0, 1]},
         margin=dict.fromkeys("lrtb", 1),
         meta={"targets": targets},

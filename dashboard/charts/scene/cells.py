@@ -151,7 +151,7 @@ class PaintedCells(ABC):
             "path": path([on_screen(ends)]),
             "line": {"color": ACCENT, "width": 1.5, "dash": "9px,4px"},
         }
-        x, y = on_screen(0.12 * ends[0] + 0.88 * ends[1])
+        x, y = on_screen(0.95 * ends[0] + 0.05 * ends[1])
         return Drawing([line, notes.label(x, y, f"cut at {self._cut_text(along, index)}", ACCENT)])
 
     @cached_property

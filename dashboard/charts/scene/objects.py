@@ -83,7 +83,7 @@ class FrameObjects:
     def notes(self, window: Sequence[float]) -> Drawing:
         """Scores, and the rings, captions and links that point out mistakes. `window` is what the chart shows."""
         marks = [
-            notes.Mark(batch.side, row, batch.table, stroke, colour, pen in _MISTAKES)
+            notes.Mark(batch.side, row, batch.table, stroke, INK if self.look.by_class else colour, pen in _MISTAKES)
             for (batch, colour, pen), strokes in zip(self.groups, self._strokes, strict=True)
             if not self.painter.is_line
             for row, stroke in zip(batch.rows.tolist(), strokes, strict=True)

@@ -23,7 +23,7 @@ def show_top(scene: SceneModel) -> None:
         scene.playlist.show_scene_choice()
         if not scene.is_presenting:
             scene.playlist.show_frame_search()
-            export.show(scene)
+            _display(scene)
         widgets.toggle(scene.state, "present", "Present")
 
 
@@ -32,13 +32,18 @@ def show_tools(scene: SceneModel) -> None:
         widgets.segments(scene.state, "projection", "View", scene.projections)
         _layers(scene)
         st.space("stretch")
-        options = st.popover("Display", key="display", on_change="rerun")
-        if options.open:
-            with options:
-                _object_options(scene)
-                _cell_options(scene)
-                _speed(scene)
-                widgets.toggle(scene.state, "dark", "Dark view in the light theme too", True)
+        export.show(scene)
+
+
+def _display(scene: SceneModel) -> None:
+    """It opens over the side of the page, so that the view shows what each option does."""
+    options = st.popover("Display", key="display", on_change="rerun")
+    if options.open:
+        with options, st.container(width=340, gap="xsmall"):
+            _object_options(scene)
+            _cell_options(scene)
+            _speed(scene)
+            widgets.toggle(scene.state, "dark", "Dark view in the light theme too", True)
 
 
 def _speed(scene: SceneModel, **more: object) -> None:

@@ -151,7 +151,10 @@ class SceneModel:
         return scene.frame_chart(*drawn, layers)
 
     def side_cut(self) -> Chart | None:
-        return self.cells.side_cut(*self._cut) if self.cells and self._cut else None
+        """It has no boxes, so it shows every cell."""
+        if not self.cells or not self._cut:
+            return None
+        return replace(self.cells, boxed=(), is_backdrop=False).side_cut(*self._cut)
 
     @cached_property
     def _cut(self) -> tuple[int, int] | None:

@@ -50,7 +50,7 @@ class Playlist:
             names[self.scene],
             on_change=choose,
             label_visibility="collapsed",
-            width=150,
+            width=140,
         )
 
     def show_frame_search(self) -> None:
@@ -68,7 +68,7 @@ class Playlist:
             on_change=search,
             placeholder="Go to frame id",
             label_visibility="collapsed",
-            width=130,
+            width=120,
         )
 
     def find(self, wanted: str) -> int | None:
