@@ -8,9 +8,16 @@ export default function ({ data, parentElement, setStateValue }) {
   const root = parentElement.querySelector(".sliders");
   root.panel ??= new Panel(root);
   const { panel } = root;
+  root.ontransitionend = followTheme;
+  followTheme();
   root.patch = (spec) => panel.show(spec, !panel.asking);
   panel.report = setStateValue;
   panel.receive(JSON.parse(new TextDecoder().decode(data)));
+}
+
+// Streamlit draws popovers outside the element that has the theme's colour scheme. Every page has sliders.
+function followTheme() {
+  document.body.style.colorScheme = getComputedStyle(document.querySelector(".stApp")).colorScheme;
 }
 
 class Panel {

@@ -137,7 +137,7 @@ class ObjectPresenter(FramePresenter):
         if key not in ("AP", "mAP"):
             return terms.title(key)
         measure, matches = self.task.measures[self.result.options["measure"]], self.result.matches
-        thresholds = set(np.compress(matches.label_counts, matches.settings.thresholds).tolist())
+        thresholds = {matches.settings.thresholds[cls] for cls in np.flatnonzero(matches.label_counts)}
         if len(thresholds) > 1:
             return f"{key} at class thresholds"
         threshold = next(iter(thresholds), self.result.options[measure.kind])

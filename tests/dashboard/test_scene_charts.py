@@ -177,7 +177,7 @@ def test_right_pixels_show_over_a_picture():
     opacity = pixels(scene.chart()["layout"]["images"][1])[..., 3]
     labels, predictions, _ = (each[..., 0] for each in scene.cells.result.cell_view(scene.cells.frame))
     right = (labels == predictions) & (labels != scene.cells.result.task.layout.free)
-    assert right.any() and (opacity[right] > 60).all()
+    assert right.any() and (opacity[right] > 35).all() and 0 < (opacity[right] > 200).mean() < 0.2
 
 
 @pytest.mark.parametrize("half_m", [50, 2])
@@ -194,10 +194,11 @@ def test_without_a_map_the_road_is_the_labelled_cells_and_lines(demo):
     scene = scene_of(demo, off=["occupancy", "polylines"])
     area, lines = scene.scenery.road_layers(scene.frame, frozenset(["boxes"]))
     grids, labelled = demo.labels["occupancy"], demo.labels["polylines"]
-    columns = grids.layout.columns_xy[(grids.read(0).values == grids.layout.drivable[0]).any(axis=2)]
+    grid, frame = (list(table.frames.ids).index("intersection-000") for table in (grids, labelled))
+    columns = grids.layout.columns_xy[(grids.read(grid).values == grids.layout.drivable[0]).any(axis=2)]
     covered = shapely.union_all(shapely.polygons(area.paths))
     assert covered.area == pytest.approx(len(columns) * 0.4**2) and shapely.contains_xy(covered, *columns.T).all()
-    assert len(lines.paths) == len(labelled.by_frame[0])
+    assert len(lines.paths) == len(labelled.by_frame[frame])
     assert [shape.get("layer") for shape in scene.chart()["layout"]["shapes"]].count("below") == 2
 
 

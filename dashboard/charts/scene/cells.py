@@ -199,13 +199,23 @@ class ColouredCells(PaintedCells):
             ids = zip(task.class_ids, task.classes, strict=True)
             return {int(id_) + 1: Paint(name, colours[name], opacity) for id_, name in ids if id_ != task.layout.free}
         tones, share = list(TONES.values()), BACKDROP_SHARE if self.is_backdrop else 1
-        if task.pairs.is_image:
-            tones = [Paint("right", OUTCOME_COLOURS[Outcome.TP], 0.28)] * len(tones)
         unscored = [Paint("not scored", each.colour, each.opacity * _UNSCORED_SHARE) for each in tones]
         if task.pairs.is_image:
+            tones = [Paint("right", OUTCOME_COLOURS[Outcome.TP], 0.15)] * len(tones)
             unscored = [Paint("not scored", OUTCOME_COLOURS[Outcome.IGNORED], 0.45)] * len(tones)
         wrong = [each._replace(opacity=each.opacity * share) for each in MISTAKES.values()]
         return dict(enumerate([*unscored, *tones, *wrong], _UNSCORED))
+
+    @cached_property
+    def over_picture(self) -> Drawing:
+        """Nearly every pixel is right, so those are only tinted, with a bright rim where the labelled class ends."""
+        codes, palette, rim = self.codes[..., 0].copy(), self.palette(), _WRONG + len(MISTAKES)
+        if self.mode == "difference":
+            labels = np.pad(self.result.cell_view(self.frame)[0][..., 0], 1, "edge")
+            is_rim = (labels[2:, 1:-1] != labels[:-2, 1:-1]) | (labels[1:-1, 2:] != labels[1:-1, :-2])
+            codes[is_rim & (codes >= _RIGHT) & (codes < _WRONG)] = rim
+            palette[rim] = (*rgb(OUTCOME_COLOURS[Outcome.TP]), 220)
+        return placed(paletted(codes, palette), 0, 0, *codes.shape[::-1])
 
     def _in_legend(self) -> list[int]:
         if self.mode != "difference":

@@ -27,7 +27,7 @@ COLOURS = {
 
 def of_cells(ids: Ids, layout: GridLayout) -> RoadLayer:
     """The columns that hold a drivable cell, as rectangles."""
-    quads, _ = visible_faces(np.isin(ids, layout.drivable).any(axis=2, keepdims=True).astype(np.uint8))
+    quads, _ = visible_faces(np.asarray(np.isin(ids, layout.drivable).any(axis=2, keepdims=True), np.uint8))
     tops = quads[(quads[..., 2] == 1).all(axis=1)]
     return RoadLayer("road", True, list(tops[:, [0, 1, 2, 3, 0]] * layout.voxel_size + layout.origin))
 

@@ -100,9 +100,9 @@ def _thinned(points: Floats) -> Ints:
     """The rows of one point in each small cube, which thins the dense rings near the sensor and keeps far objects."""
     if len(points) <= MOST_POINTS:
         return np.arange(len(points))
-    cubes = np.floor(np.nan_to_num(points).clip(-500, 500) / 0.25).astype(np.int64) @ [2**26, 2**13, 1]
-    rows: Ints = np.unique(cubes, return_index=True)[1]
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_POINTS)).astype(int)]
+    cubes = np.floor(np.nan_to_num(points).clip(-500, 500) / 0.25).astype(np.int64) @ np.array([2**26, 2**13, 1])
+    rows = np.unique(cubes, return_index=True)[1]
+    return rows.take(np.linspace(0, len(rows) - 1, min(len(rows), MOST_POINTS)).astype(int))
 
 
 def _picked(keys: Sequence[object], counts: Sequence[int]) -> Spec:
