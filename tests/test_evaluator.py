@@ -218,6 +218,13 @@ def test_one_side_loads_alone_for_viewing(folder, side):
     assert study.run().warnings == []
 
 
+@pytest.mark.parametrize(
+    ("folder", "alone"), [("nuscenes_sensors", None), ("bev_layers", None), ("bev_layers/labels", "label")]
+)
+def test_one_folder_opens_with_all_the_sides_that_it_holds(shared, folder, alone):
+    assert load(project_to_view(shared / folder)).alone == alone
+
+
 def test_a_submission_without_poses_is_centred_on_its_boxes(shared):
     study = load(project_to_view(shared / "nuscenes_mini" / "results_fastbev.json"))
     assert np.median(study.run().tasks["boxes"].range_m.predictions) < 50

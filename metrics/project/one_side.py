@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,8 @@ def project_to_view(first: Input, others: Sequence[Input] = ()) -> Project:
 def _project_of_one(given: Input) -> Project:
     """A file with scores holds predictions. Any other is taken for labels if it can be."""
     both = Project.of(given, [given])
+    if _holds_both_sides(both):
+        return both
     as_labels, as_predictions = replace(both, runs={}), replace(both, labels=Inputs({}))
     try:
         tables = read_side(both.labels, both, {}).values()
@@ -41,6 +44,16 @@ def _project_of_one(given: Input) -> Project:
             read_side(both.labels, both, None)
             return as_labels
     return as_predictions
+
+
+def _holds_both_sides(project: Project) -> bool:
+    """Whether its one folder has labels, and other files that predict them."""
+    with suppress(InputError):
+        if any(isinstance(path, Path) and path.is_dir() for path in project.labels.sources.values()):
+            labels = read_side(project.labels, project, None)
+            found = read_side(project.labels, project, labels).items()
+            return any(task in labels and table.origin.path != labels[task].origin.path for task, table in found)
+    return False
 
 
 def with_other_side(project: Project) -> Project:

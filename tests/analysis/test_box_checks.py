@@ -87,7 +87,10 @@ def test_a_poor_model_has_no_wrong_convention(seed):
 def test_swapped_sides_are_reported_and_not_repaired():
     predictions = [box | {"length": 2, "width": 4} for box in ROW]
     evaluation = scored(ROW, predictions)
-    assert evaluation.warnings == ["Length and width look swapped: correcting that takes BEV mAP from 0.00 to 1.00."]
+    assert evaluation.warnings == [
+        "Length and width look swapped: correcting that takes BEV mAP from 0.00 to 1.00. "
+        'To declare it, add this to the run\'s table in bevlens.toml:\n  conventions.boxes.size_order = "wlh"'
+    ]
     assert counts(evaluation["boxes"]) == (0, 20, 20)
     assert counts(scored(ROW, predictions, distance=2)["boxes"]) == (20, 0, 0)
 

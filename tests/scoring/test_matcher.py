@@ -140,6 +140,7 @@ def test_figures_equal_a_naive_implementation(seed, claim):
         ]
     )
 
+    false.sort(key=lambda box: (-box["score"], box["class"]))  # in a confusion, ties go by class
     confused = naive_match(false, missed, options, Claim.BEST_FREE, same_class=False)
     cells = Counter({(name, name): count for name, count in tp.items()})
     cells.update((g["class"] if g else "background", box["class"]) for box, g in zip(false, confused, strict=True))
