@@ -28,8 +28,8 @@ def show(view: View, points: TrackPoints, go_to: Callable[[Side, int], None]) ->
             view.state, "track_failures", "Failures", titles, on_change=lambda _: view.state.set(_PAGE, None)
         )
         table = tables[kind]
-        rule = "match no whole trajectory" if result.whole else f"match in under {MOSTLY_LOST:.0%} of their frames"
-        note = "identity switches" if kind == "switches" else f"that {rule}"
+        rule = "unmatched" if result.whole else f"matched in under {MOSTLY_LOST:.0%} of their frames"
+        note = "identity switches" if kind == "switches" else rule
         st.html(markup.heading(f"{len(table):,}", note), width="stretch")
         if table.empty:
             return
