@@ -43,8 +43,11 @@ class SidePlan:
         return frames
 
     def objects(self, rows: pa.Table, task: str, frames: Frames, positions: Ints) -> tuple[Objects, int]:
-        """On the frames that have these rising positions in the whole task. Also the number of their holes."""
-        source, rows = replace(self.rows.source, task=task), rows.sort_by(ROW)
+        """On the frames that have these rising positions in the whole task. Also the number of their holes.
+
+        The rows are in the order of their files, which breaks ties.
+        """
+        source = replace(self.rows.source, task=task)
         table = self.rows.table(rows, source, beside=self.telling)
         holes = table.context.get(HOLES, 0)
         if holes:

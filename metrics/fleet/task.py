@@ -54,7 +54,8 @@ class FleetTask(ObjectTask):
 
     def sample(self) -> ObjectTask:
         """Some whole frames, spread over the data set."""
-        return self._plan.task_of(self._totals.sample, self._plan.is_sampled)[0]
+        rows = Sides(*(table.sort_by(ROW) for table in self._totals.sample))
+        return self._plan.task_of(rows, self._plan.is_sampled)[0]
 
     def merged(self, options: Options, subset: Subset) -> tuple[Totals, list[ClassMetrics]]:
         """One pass over all rows."""
