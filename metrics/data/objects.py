@@ -111,13 +111,11 @@ class Objects:
             raise self.error(first, name, f"found {found}; it must be {wanted}.")
 
     def error(self, index: int, name: str, problem: str) -> InputError:
-        frame = self.frame[index]
+        frame, row, origin = self.frame[index], int(self.row[index]), self.origin
+        file = origin.file_of(self.frames.ids[frame], self.frames.scene[frame])
+        file, row = origin.place_of(row) if origin.shards else (file, row)
         return InputError(
-            problem,
-            self.origin.file_of(self.frames.ids[frame], self.frames.scene[frame]),
-            frame=self.frames.names[frame],
-            row=self.row[index],
-            field=self.origin.field_names.get(name, name),
+            problem, file, frame=self.frames.names[frame], row=row, field=origin.field_names.get(name, name)
         )
 
 

@@ -1,5 +1,6 @@
 """Where a table came from, and what its format implies."""
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +23,12 @@ class Origin:
     z_is_floor: bool = False  # the format gives each box's floor, and the reader lifted it by half its height
     cache_key: CacheKey = NO_CACHE  # for results derived from the table as it was read
     only_scenes: tuple[str, ...] = ()  # if the rows of the others were not read
+    shards: tuple[tuple[int, Path], ...] = ()  # how many rows lie before each file of a folder, and that file
+
+    def place_of(self, row: int) -> tuple[Path, int]:
+        """For a row of a folder of shards, which are numbered through: its file, and its row there."""
+        before, file = self.shards[bisect_left(self.shards, row, key=lambda shard: shard[0]) - 1]
+        return file, row - before
 
     def file_of(self, frame: str, scene: str) -> Path:
         return self.path / self.file_pattern.format(frame=frame, scene=scene)

@@ -1,6 +1,7 @@
 """Which frames are scored, given the frames that labels and predictions each hold."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,8 @@ def pair_frames(
     frames = labelled[scored]
     if not labels.lists_frames:
         of_predictions[unknown] = len(frames) + np.arange(unknown.sum())
-        frames = frames.extended(predicted[unknown])
+        # The added frames bring their scenes, so the labelled ones must have theirs first.
+        frames = replace(frames, scene=frames.described_by(predicted).scene).extended(predicted[unknown])
 
     warnings = []
     needed = (

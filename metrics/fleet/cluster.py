@@ -1,5 +1,7 @@
 """The one module that speaks to Dask."""
 
+import asyncio
+import logging
 import operator
 import os
 import warnings
@@ -40,13 +42,32 @@ def connected(address: str) -> Iterator["Client"]:
     if not address.strip():  # Dask would start a cluster of its own
         raise InputError("give the address of a Dask scheduler, such as tcp://HOST:8786.")
     progress.report(f"Connecting to {address}")
+    logging.disable(logging.ERROR)  # Dask logs a traceback for each failure that becomes a message here
     try:
-        client = Client(address, timeout=CONNECT_S, set_as_default=False)
-    except (OSError, ValueError, TypeError, OverflowError) as error:
-        problem = f"found no Dask scheduler at {address} ({str(error).rstrip('.')})."
-        raise InputError(f"{problem} An address looks like tcp://HOST:8786.") from None
-    with client:
-        yield client
+        _require_scheduler(address)
+        with Client(address, timeout=CONNECT_S, set_as_default=False) as client:
+            yield client
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _require_scheduler(address: str) -> None:
+    """A client would wait for ever on a port where something else listens, such as Dask's own dashboard."""
+    from distributed import Security, rpc
+
+    async def kind() -> str:
+        async with rpc(address, connection_args=Security().get_connection_args("client")) as server:
+            return str((await server.identity())["type"])
+
+    try:
+        if (found := asyncio.run(asyncio.wait_for(kind(), CONNECT_S))) == "Scheduler":
+            return
+        reason = f"it is a {found}"
+    except ValueError as error:
+        reason = str(error)
+    except Exception:  # whatever another kind of server's answer is taken for
+        reason = f"none answered within {CONNECT_S} s"
+    raise InputError(f"found no Dask scheduler at {address}: {reason}. An address looks like tcp://HOST:8786.")
 
 
 @dataclass(frozen=True)

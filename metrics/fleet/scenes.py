@@ -80,6 +80,8 @@ class _SceneReader:
             raise _NeedsAllRows
         known = [frames for frames in (self.listed, *(table.frames for table in source.labels.values())) if frames]
         ids = Frames.of(dict.fromkeys(name for frames in known for name in frames.ids[self._wanted(frames.scene)]))
+        if len(rows) and "scene" not in rows.headers and not any(frames.has_scenes for frames in known):
+            raise _NeedsAllRows
         tables, classes, others, size = [rows.read(range(0))], Counter[str](), 0, 0
         for piece in progress.track(rows.pieces, len(rows.pieces), f"Reading {source.path.name}"):
             names = rows.read(piece, ("scene", "frame", "class"))

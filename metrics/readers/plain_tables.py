@@ -75,8 +75,8 @@ def table_of(
         return _table(sheet, source)
     with files.naming_files():
         table = _table(sheet, source)
-        table.check()
-    return replace(table, origin=replace(table.origin, left_out=left_out))
+    starts = tuple(zip(files.starts.tolist(), files.files, strict=False))
+    return replace(table, origin=replace(table.origin, left_out=left_out, shards=starts))
 
 
 def sheet_at(source: Source, vocabulary: Vocabulary) -> tuple[Sheet, dict[str, int]]:

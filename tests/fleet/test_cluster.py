@@ -155,6 +155,15 @@ def test_bad_input_names_its_file_row_and_field(client, files, column, value):
     assert message.startswith(str(shard)) and f"row 151, field {column}" in message
 
 
+def test_a_bad_flag_is_found_in_its_shard_too(client, files, tmp_path):
+    folder = sharded(drive()[0].assign(ignore="no"), tmp_path / "labels")
+    table = pd.read_parquet(shard := folder / "part-2.parquet")
+    table.loc[60, "ignore"] = "maybe"
+    saved(table, shard)
+    message = same_error(client, folder, files[1])
+    assert message.startswith(str(shard)) and "row 61, field ignore" in message
+
+
 def test_a_damaged_shard_and_a_wrong_setting_are_named(client, files):
     assert "no class 'lorry'" in same_error(client, *files, thresholds={"boxes": {"classes": {"lorry": {"iou": 0.1}}}})
     shard = files[1] / "part-2.parquet"
@@ -217,10 +226,13 @@ def test_label_maps_and_layers(client, tmp_path):
     assert evaluation["masks"].summary["mean_BF"] > 0 and evaluation["layers"].official.summary["mIoU"] > 0
 
 
-def test_a_scheduler_that_is_not_there_is_a_message(monkeypatch):
+@pytest.mark.parametrize("listens", [False, True])
+def test_a_scheduler_that_is_not_there_is_a_message(monkeypatch, listens):
     monkeypatch.setattr(cluster, "CONNECT_S", 0.2)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
+        if listens:
+            unused.listen()
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
         with pytest.raises(InputError, match=f"no Dask scheduler at {address}"), cluster.connected(address):
             pass

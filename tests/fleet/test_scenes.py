@@ -76,6 +76,13 @@ def test_beside_another_format_everything_is_read(tmp_path):
     )
 
 
+def test_scenes_that_only_the_predictions_name_hold_their_labels_too(tmp_path):
+    labels, predictions = (own.assign(frame=own["scene"] + own["frame"].astype(str)) for own in drive())
+    inputs = saved(labels.drop(columns="scene"), tmp_path / "l.parquet"), saved(predictions, tmp_path / "p.parquet")
+    rows = evaluate(same_as_the_subset(*inputs), subset=Subset(SCENES))["boxes"].rows
+    assert rows.labels.scored == labels["scene"].isin(SCENES).sum()
+
+
 @pytest.mark.parametrize("group", [7, 100, 150, 10_000])
 def test_pieces_hold_every_row_once_whatever_the_row_groups(tmp_path, group):
     table = drive()[1].astype({"class": "category"})
