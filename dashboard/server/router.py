@@ -95,13 +95,18 @@ def _loaded(state: State) -> workspace.Loaded:
 
 
 def _navigation(view: View) -> st.Page:
-    pages = {
-        name: st.Page(partial(_show_page, name, view), title=name, url_path=name.lower(), default=not position)
-        for position, name in enumerate(view.pages)
-    }
-    current = st.navigation(list(pages.values()), position="top")
-    wanted = pages.get(st.session_state.pop("next_page", ""), current)
-    if wanted.title != current.title:
+    def page(name: str, url_path: str, is_first: bool = False, is_hidden: bool = False) -> st.Page:
+        show = partial(_show_page, name, view)
+        return st.Page(
+            show, title=name, url_path=url_path, default=is_first, visibility="hidden" if is_hidden else "visible"
+        )
+
+    first, *others = view.pages
+    pages = {first: page(first, "first", is_first=True)} | {name: page(name, name.lower()) for name in others}
+    # Streamlit serves the first page only at the root, so its name leads there.
+    current = st.navigation([*pages.values(), page(first, first.lower(), is_hidden=True)], position="top")
+    wanted = pages.get(st.session_state.pop("next_page", ""), pages[current.title])
+    if wanted.url_path != current.url_path:
         st.switch_page(wanted, query_params=st.query_params.to_dict())
     note_page(current.title)
     return current

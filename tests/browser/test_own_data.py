@@ -57,8 +57,9 @@ def test_layers_are_tuned_one_by_one_and_exported(visit, demo_url, tmp_path):
     }.items():
         (tmp_path / side).mkdir()
         np.savez(tmp_path / side / "1.npz", **arrays)
-    viewer = visit(address(demo_url, tmp_path / "labels", tmp_path / "model"))
+    viewer = visit(address(demo_url, tmp_path / "labels", tmp_path / "model", page="scene"))
     expect(viewer.metric("layers.mIoU")).to_have_text("0.500")
+    expect(viewer.page.get_by_text("Page not found")).to_have_count(0)
     with viewer.dragging("layers.score", 0.95):
         expect(viewer.metric("layers.mIoU")).to_have_text("0.000")
     viewer.go("Tune")
