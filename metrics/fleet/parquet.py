@@ -58,7 +58,7 @@ class ParquetRows:
                 parquet = ParquetFile(file)
                 own = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]
                 empty = parquet.schema_arrow.empty_table()
-            empties.append(with_partitions(empty, source.path if is_folder else file.parent, file))
+            empties.append(with_partitions(empty, source.path, file) if is_folder else empty)
             counts.append(sum(group.num_rows for group in own))
             groups += [group.num_rows for group in own]
             size += sum(group.total_byte_size for group in own)
@@ -97,11 +97,8 @@ class ParquetRows:
         """Its rows that are not blank, under the format's own column names. `only` names some of those."""
         names = dict(zip(self.empty.column_names, self.vocabulary.names(self.empty.column_names), strict=True))
         headers = [header for header, name in names.items() if only is None or name in only]
-        files = np.unique(self.shards.of_rows(np.array([piece.start + 1, piece.stop]))) if piece else None
-        own = (
-            [self._read_file(at, piece, headers) for at in range(files[0], files[-1] + 1)] if files is not None else []
-        )
-        table = joined([self.empty.select(headers), *filter(len, own)], self.source.path).select(headers)
+        tables = [self._read_file(at, piece, headers) for at in _overlapping(self.shards.starts, piece)]
+        table = joined([self.empty.select(headers), *tables], self.source.path).select(headers)
         sheet = Sheet.of(table, self.source.path, self.vocabulary, np.arange(piece.start, piece.stop) + 1)
         return pa.table({**{name: _plain(column) for name, column in sheet.columns.items()}, ROW: sheet.rows})
 
@@ -123,13 +120,8 @@ class ParquetRows:
         sheet, shards = self.sheet(rows), self.shards if self.is_folder else None
         sheet, left_out = (sheet, {}) if keeps_repeats else self.shards.without_repeats(sheet)
         if beside is not None:
-            both = pa.concat_tables(
-                [
-                    beside.set_column(len(self.headers), ROW, pa.array(np.zeros(len(beside), np.int32))),
-                    pa.table({**sheet.columns, ROW: sheet.rows}),
-                ]
-            )
-            sheet = self.sheet(both)
+            first = beside.drop_columns(ROW).append_column(ROW, pa.array(np.zeros(len(beside), np.int32)))
+            sheet = self.sheet(pa.concat_tables([first, pa.table({**sheet.columns, ROW: sheet.rows})]))
         return plain_tables.table_of(sheet, source, shards, left_out)
 
     def _read_file(self, at: int, piece: range, headers: list[str]) -> pa.Table:
@@ -138,11 +130,7 @@ class ParquetRows:
             parquet = ParquetFile(file)
             sizes = [parquet.metadata.row_group(number).num_rows for number in range(parquet.num_row_groups)]
             starts = before + np.cumsum([0, *sizes])
-            groups = np.flatnonzero(
-                (starts[:-1] < piece.stop) & (starts[1:] > np.maximum(starts[:-1], piece.start))
-            ).tolist()
-            if not groups:
-                return pa.table({})
+            groups = _overlapping(starts, piece)
             check_parquet(file, groups)
             columns = [header for header in headers if header in parquet.schema_arrow.names]
             batches, start = [], int(starts[groups[0]])
@@ -151,14 +139,19 @@ class ParquetRows:
                     batches.append(batch[max(0, piece.start - start) : piece.stop - start])
                 if (start := start + len(batch)) >= piece.stop:
                     break
-        return with_partitions(
-            pa.Table.from_batches(batches), self.source.path if self.is_folder else file.parent, file
-        )
+        table = pa.Table.from_batches(batches)
+        return with_partitions(table, self.source.path, file) if self.is_folder else table
 
 
 def with_class_list(table: Objects, counts: Mapping[str, int]) -> Objects:
     """With the classes of the whole, from its `class_counts`."""
     return table.with_classes(plain_tables.class_list(list(counts), list(counts.values()))[1])
+
+
+def _overlapping(starts: Ints, piece: range) -> list[int]:
+    """The files or row groups that hold any of its rows."""
+    shares_rows = np.maximum(starts[:-1], piece.start) < np.minimum(starts[1:], piece.stop)
+    return [int(at) for at in np.flatnonzero(shares_rows)]
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
