@@ -10,13 +10,14 @@ from msgspec import Meta, Struct, structs
 from bevlens.metrics.analysis.bootstrap.resampling import ROUNDING
 from bevlens.metrics.comparison import Comparison
 from bevlens.metrics.evaluation import JSON_FORMAT, Evaluation, plain
+from bevlens.metrics.fleet.loading import FleetRun
 from bevlens.metrics.project.keys import NOTES, require_known
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.scoreboard import JSON_METRIC, Scoreboard
 from bevlens.metrics.scorecard import LIVE, Metric, RunScorecard, Scorecard
-from bevlens.metrics.scoring.task import checked
+from bevlens.metrics.scoring.task import Result, checked
 from bevlens.metrics.study import Study
-from bevlens.metrics.tasks import derivations
+from bevlens.metrics.tasks import TASKS, derivations
 
 EVERY = "*"
 Rule = Literal["max_drop", "max_rise", "min", "max"]
@@ -120,6 +121,8 @@ def check_bounds(study: Study, evaluation: Evaluation) -> list[Check]:
             continue
         card = RunScorecard(run, evaluation[task].result)
         _by_name(rules.classes, list(run.tasks[task].classes), f"{task} class")
+        if not isinstance(run, FleetRun):  # whose labels stay on the workers
+            _require_slices(rules, evaluation[task].result)
         metrics = {name: _metric(card, name, task) for name in rules.metrics}
         if bounds:
             _require_labels(card, task)
@@ -202,6 +205,14 @@ def _checks(board: Scoreboard, run: str, rules: TaskRules) -> Iterator[Check]:
         differences = board.differences(run)
         for name in _by_name({given: 0}, list(differences.dimensions), f"{task} slice"):
             yield from within(name, differences.slice_metric(name), by_bin, differences.slices(name))
+
+
+def _require_slices(rules: TaskRules, result: Result) -> None:
+    task = result.task.name
+    dimensions = TASKS[task].family.dimensions(result) if rules.slices else {}
+    for given, by_bin in rules.slices.items():
+        for name in _by_name({given: 0}, list(dimensions), f"{task} slice"):
+            _by_name(by_bin, list(dimensions[name].bins), f"{task} {name}")
 
 
 def _metric(card: Scorecard, name: str, task: str) -> Metric:

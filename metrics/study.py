@@ -13,11 +13,11 @@ from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.data.table import Table
 from bevlens.metrics.project.file import Input, Inputs, Project, Tables
-from bevlens.metrics.project.inputs import frames_of_both, read_side, require_effect, with_known_frames
+from bevlens.metrics.project.inputs import absent_sensors, frames_of_both, read_side, require_effect, with_known_frames
 from bevlens.metrics.project.one_side import with_other_side
 from bevlens.metrics.project.rules import own_rules
 from bevlens.metrics.protocols.protocol import NO_PROTOCOL, Official, Protocol, protocol_named
-from bevlens.metrics.readers.sensors.declared import declared_cameras
+from bevlens.metrics.readers.grids import layer_polygons
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.disk_cache import NO_CACHE, CacheKey
 from bevlens.metrics.runtime.errors import InputError, some_of
@@ -153,9 +153,13 @@ def load(
     chosen = [protocol_named(name.lower()) for name in project.protocols if name.lower() != NO_PROTOCOL]
     tables = with_known_frames(read_side(project.labels, project, None), project)
     require_effect(project, tables)
-    declared_cameras(project.cameras, project.file)
+    project = replace(project, warnings=(*project.warnings, *absent_sensors(project)))
     protocols = _protocols(tables, chosen, implied=NO_PROTOCOL not in map(str.lower, project.protocols))
     runs = {name: _run(name, side, project, tables, protocols, chosen) for name, side in project.runs.items()}
+    origins = [each.origin for each in tables.values()] + [
+        each for run in runs.values() for each in run.origins.values()
+    ]
+    layer_polygons.require_rasters(project.layouts, origins, project.file)
     # Runs are compared under the same rules, so a protocol that one of them is meant for holds for all.
     used = [protocol for run in runs.values() for protocol in run.protocols.values()]
     for name, run in runs.items():
@@ -194,7 +198,10 @@ def _run(
         path = next(iter(predictions.values())).origin.path
         raise InputError(f"holds {', '.join(predictions)}, but the labels hold {', '.join(labels)}.", path)
     notes = [*project.warnings]
-    notes += [f"[{task}] describes no file here." for task in TASKS if project.layouts.get(task) and task not in labels]
+    described = {*labels, *project.companions}
+    notes += [
+        f"[{key}] describes no file here." for key, own in project.layouts.items() if own and key not in described
+    ]
     notes += [text for task in shared for table in (labels[task], predictions[task]) for text in table.origin.warnings]
     notes += [f"There are no labels for the predicted {task}." for task in predictions if task not in labels]
     settings = (

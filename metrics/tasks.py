@@ -13,6 +13,7 @@ from bevlens.metrics.analysis.checks import boxes, grids, images, layers, polyli
 from bevlens.metrics.analysis.checks.findings import Checked
 from bevlens.metrics.analysis.class_coverage import class_warnings
 from bevlens.metrics.analysis.object_table import object_table
+from bevlens.metrics.analysis.slices.dimensions import Dimension, frame_dimensions, slice_dimensions
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.table import Table
@@ -53,6 +54,7 @@ class Family:
     has_own_frames: bool = False
     has_layout: bool = False  # a table of bevlens.toml, named after the task, says what its files mean
     class_warnings: Callable[[Any], Iterable[str]] = lambda task: ()
+    dimensions: Callable[[Any], Mapping[str, Dimension]] = lambda result: {}  # to compare runs along
 
 
 @dataclass(frozen=True)
@@ -90,8 +92,15 @@ def _box_sensors(labels: Boxes) -> Iterable[str]:
     return ("lidar", "cameras", *(["pictures"] if is_kitti(labels) else []))
 
 
-OBJECTS = Family("objects", ObjectSamples, changes_between, object_table, class_warnings=class_warnings)
-GRIDS = Family("grids", GridSamples, has_layout=True)
+OBJECTS = Family(
+    "objects",
+    ObjectSamples,
+    changes_between,
+    object_table,
+    class_warnings=class_warnings,
+    dimensions=lambda result: slice_dimensions(result.task),
+)
+GRIDS = Family("grids", GridSamples, has_layout=True, dimensions=lambda result: frame_dimensions(result.task.frames))
 TRACKS = Family("tracks", TrackSamples, has_own_frames=True)
 
 TASKS = {

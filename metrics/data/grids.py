@@ -80,6 +80,14 @@ class Grids:
         turned = self if given.axes is None else self._with_axes(given.axes)
         return replace(turned, renamed=renamed)
 
+    def decided(self) -> Self:
+        """With 1 in place of each probability of a half or more, and 0 in place of the others."""
+        if not self.has_probabilities:
+            return self
+        return replace(
+            self, has_probabilities=False, load=lambda path: Grid((self.load(path).values >= 0.5).astype(np.uint8))
+        )
+
     def stored(self, frame: int) -> Grid:
         """A frame's arrays as they came."""
         return loaded(self.load, self.files[frame]) if self.is_stored else self.load(self.files[frame])

@@ -1,6 +1,7 @@
 """Reading the inputs that a project names, and joining what they say of the frames."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
@@ -12,9 +13,11 @@ from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.data.table import Table
 from bevlens.metrics.project.file import Inputs, Project
+from bevlens.metrics.protocols.protocol import NO_PROTOCOL, protocol_named
 from bevlens.metrics.readers import plain_tables, recognition
 from bevlens.metrics.readers.files.remote import Url
 from bevlens.metrics.readers.frame_arrays import InMemory
+from bevlens.metrics.readers.sensors.declared import declared_cameras
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.readers.static_maps import cut_to_frames
 from bevlens.metrics.runtime.errors import InputError, some_of
@@ -22,22 +25,34 @@ from bevlens.metrics.tasks import TASKS, derivations
 
 
 def read_side(side: Inputs, project: Project, labels: Mapping[str, Table] | None) -> dict[str, Table]:
-    tables = []
+    tables: dict[str, list[Table]] = {}
+    expected = [protocol_named(name.lower()).task for name in project.protocols if name.lower() != NO_PROTOCOL]
     for key, given in side.sources.items():
         path = given if isinstance(given, Path) else Path("labels" if labels is None else "predictions")
         task = None if key == "path" else key
         source = Source(
-            path, labels is None, task, False, project.layouts, side.conventions, labels or {}, project.read_instead
+            path,
+            labels is None,
+            task,
+            False,
+            project.layouts,
+            side.conventions,
+            labels or {},
+            project.read_instead,
+            expected,
         )
         if isinstance(given, Path):
-            tables += recognition.read(source)
+            tables[key] = recognition.read(source)
         elif isinstance(given, InMemory):
-            tables.append(recognition.finished(given.read(source), source))
+            tables[key] = [recognition.finished(given.read(source), source)]
         elif isinstance(given, Url):
-            tables += recognition.read_url(given, source)
+            tables[key] = recognition.read_url(given, source)
         else:
-            tables.append(recognition.read_dataframe(given, source))
-    by_task = {table.origin.task: table for table in tables}
+            tables[key] = [recognition.read_dataframe(given, source)]
+    by_task = {table.origin.task: table for found in tables.values() for table in found}
+    if (held := [table.origin.task for table in tables.get("path", ())]) and set(held) <= tables.keys():
+        problem = f"holds only {', '.join(held)}, for which another file is named too. Keep one of the two."
+        raise InputError(problem, project.file, field="labels.path" if labels is None else "path")
     # A plain `columns` is declared for boxes and polylines alike, and need only reach one of them.
     shared = {"columns"} if any(side.conventions.get(task, {}).get("columns") for task in by_task) else set()
     if idle := [
@@ -63,6 +78,17 @@ def require_effect(project: Project, labels: Mapping[str, Table]) -> None:
     if idle:
         formats = ", ".join(f"{task} ({table.origin.format})" for task, table in labels.items())
         raise InputError(f"this would have no effect: the labels hold {formats}.", project.file, field=idle[0])
+
+
+def absent_sensors(project: Project) -> Iterator[str]:
+    """Warnings, not errors: a machine that only scores need not hold the sensor files."""
+    paths = {f"labels.{key}": path for key, path in project.companions.items() if key != "frames"}
+    paths |= {f"cameras.{each.name}.pictures": each.folder for each in declared_cameras(project.cameras, project.file)}
+    for key, path in paths.items():
+        is_file = key == "labels.stmap" and os.path.isfile(path)  # noqa: PTH113 (never raises)
+        if not (is_file or os.path.isdir(path)):  # noqa: PTH112
+            kind = "file or folder" if key == "labels.stmap" else "folder"
+            yield f"{key} shows nothing: there is no {kind} {path.name}."
 
 
 def with_known_frames(tables: dict[str, Table], project: Project) -> dict[str, Table]:

@@ -73,11 +73,15 @@ def _inputs(tables: dict[str, Table]) -> Inputs:
 
 
 def _emptied(tables: dict[str, Table]) -> dict[str, Table]:
-    def emptied(table: Objects) -> Objects:
-        origin = replace(table.origin, lists_frames=False, holds_splits=False, warnings=(), left_out={})
-        return replace(table[:0], origin=replace(origin, cache_key=origin.cache_key.under("emptied")))
+    """Grids cannot be empty, so they stand for their own other side."""
 
-    return {task: emptied(table) if isinstance(table, Objects) else table for task, table in tables.items()}
+    def emptied(table: Table) -> Table:
+        origin = replace(table.origin, warnings=(), cache_key=table.origin.cache_key.under("emptied"))
+        if isinstance(table, Objects):
+            return replace(table[:0], origin=replace(origin, lists_frames=False, holds_splits=False, left_out={}))
+        return replace(table.decided(), origin=origin)
+
+    return {task: emptied(table) for task, table in tables.items()}
 
 
 def _placed(tables: dict[str, Table]) -> dict[str, Table]:

@@ -31,6 +31,7 @@ class Source:
     conventions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by task
     labels: Mapping[str, Table] = field(default_factory=dict)  # by task, when predictions are read
     read_instead: ReadInstead | None = None
+    expected: Sequence[str] = ()  # the tasks of the protocols that the user named
 
     def labels_of(self, task: str, kind: type[Kind]) -> Kind | None:
         labels = self.labels.get(task)

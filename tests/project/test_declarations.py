@@ -5,6 +5,7 @@ from scenes import car, labelled, predicted, scored
 
 from bevlens.demo_data import SETS
 from bevlens.metrics import InputError, Subset, evaluate, load
+from bevlens.metrics.gate import check_bounds
 
 SIDES = '[labels]\nboxes = "labels.csv"\n{labels}\n[runs.model]\nboxes = "model.csv"\n{run}\n'
 
@@ -95,3 +96,35 @@ def test_suppression_across_classes_breaks_ties_in_file_order():
         options = {"boxes": {"nms": 0.5, "nms_across_classes": True}}
         table = scored([car(cls="bus"), car()], [car(cls=first), car(cls=second)], thresholds=options)["boxes"].classes
         assert (table.loc[first, "tp"], table.loc[second, "tp"]) == (1, 0)
+
+
+def test_a_path_that_another_file_replaces_whole_is_refused(project):
+    with pytest.raises(InputError, match="field path: holds only boxes"):
+        load(project(run='path = "model.csv"'))
+
+
+def test_absent_sensors_and_an_idle_map_are_named(project):
+    camera = (
+        'pictures = "front/{frame}.jpg"\nintrinsics = [9, 0, 5, 0, 9, 5, 0, 0, 1]\n'
+        "camera_to_ego = [0, 0, 1, 0, -1, 0, 0, 0, 0, -1, 0, 0]"
+    )
+    folder = project(labels='lidar = "sweeps"', tables=f"[stmap]\nfps = 10\n[cameras.front]\n{camera}")
+    assert evaluate(folder).warnings == [
+        "labels.lidar shows nothing: there is no folder sweeps.",
+        "cameras.front.pictures shows nothing: there is no folder front.",
+        "[stmap] describes no file here.",
+    ]
+    for name in ("sweeps", "front"):
+        (folder / name).mkdir()
+    assert len(evaluate(folder).warnings) == 1
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"), [('rnage = { "*" = 0.1 }', "slice 'rnage'"), ("sector = { ahead = 0.1 }", "sector 'ahead'")]
+)
+def test_eval_checks_the_slices_that_the_gate_names(project, rule, message):
+    study = load(project(tables="[gate.boxes.slices]\nsector = { front = 0.1 }"))
+    assert check_bounds(study, evaluate(study)) == []
+    study = load(project(tables=f"[gate.boxes.slices]\n{rule}"))
+    with pytest.raises(InputError, match=message):
+        check_bounds(study, evaluate(study))

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from bevlens.metrics import InputError, evaluate, load
+from bevlens.metrics.project.one_side import project_to_view
 
 FRAMES = [("scene-0003", "bb"), ("scene-0003", "aa"), ("scene-0001", "cc")]  # in order of time
 
@@ -156,3 +157,14 @@ def test_names_that_end_differently_are_paired_and_that_is_said(tmp_path):
     evaluation = evaluate(tmp_path / "gt", tmp_path / "run")
     assert evaluation["masks"].summary["mIoU"] == 1
     assert any("1_pred with 1_L" in text for text in evaluation.warnings)
+
+
+@pytest.mark.parametrize("has_probabilities", [False, True])
+def test_predicted_grids_are_viewed_without_labels(tmp_path, has_probabilities):
+    (folder := tmp_path / "results/scene-0003/aa").mkdir(parents=True)
+    found = np.where(grid(0) == 17, 0.2, 0.7) if has_probabilities else grid(0)
+    np.savez_compressed(folder / "pred.npz", pred=found, gt=grid(1))
+    study = load(project_to_view(tmp_path / "results"))
+    task = study.run().tasks["occupancy"]
+    assert (study.alone, task.layout.shape, task.score().summary()["mIoU"]) == ("prediction", (200, 200, 16), 1)
+    assert np.count_nonzero(task.cells(0).labels != task.layout.free) == 8

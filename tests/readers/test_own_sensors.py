@@ -139,3 +139,10 @@ def test_a_damaged_photograph_is_a_message(tmp_path):
     path.write_bytes(path.read_bytes()[:900])
     with pytest.raises(InputError, match=r"a\.jpg"):
         shrunk(path, 100)
+
+
+@pytest.mark.parametrize("line", [b"proprety float intensity", b"property floatintensity", b"float intensity"])
+def test_a_garbled_property_does_not_shift_the_columns(tmp_path, line):
+    (tmp_path / "a.ply").write_bytes(SWEEPS["ascii.ply"].replace(b"property float intensity", line))
+    with pytest.raises(InputError, match=line.decode()):
+        read_points(tmp_path / "a.ply")

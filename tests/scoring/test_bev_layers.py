@@ -7,6 +7,7 @@ import pytest
 import shapely
 
 from bevlens.metrics import InputError, Subset, evaluate, load
+from bevlens.metrics.project.one_side import project_to_view
 
 NAMES = ["road", "crossing", "divider"]
 
@@ -183,3 +184,26 @@ def test_a_row_that_is_no_area_is_named(tmp_path, geometry):
             [(1, "free", shapely.box(0, 0, 1, 1)), (1, "free", geometry)],
             [(1, "free", shapely.box(0, 0, 1, 1))],
         )
+
+
+def test_the_protocol_says_that_rasters_are_layers(tmp_path):
+    labels, predictions = rasters()
+    result = load(*saved(tmp_path, labels, predictions, names=()), protocol="bevfusion").run().tasks["layers"].score()
+    assert counts(result).tolist() == by_numpy(labels, predictions >= 0.5).tolist()
+
+
+def test_predictions_alone_are_asked_about_too(tmp_path):
+    _, model = saved(tmp_path, *rasters(), names=())
+    with pytest.raises(InputError, match=r"may be \[layers, H, W\]"):
+        project_to_view(model)
+    (tmp_path / "layers.txt").write_text("\n".join(NAMES))
+    study = load(project_to_view(model))
+    assert (study.alone, study.labels["layers"].classes) == ("prediction", tuple(NAMES))
+    result = study.run().tasks["layers"].score()
+    assert (result.summary()["mIoU"], len(study.run().warnings)) == (1, 1)  # the assumed size of its cells
+
+
+def test_cells_are_refused_for_polygons(tmp_path):
+    rows = [(1, "free", shapely.box(0, 0, 2, 2).wkt)]
+    with pytest.raises(InputError, match=r"layers\.voxel_size: this would have no effect"):
+        polygons(tmp_path, rows, rows, "[layers]\nvoxel_size = 1")

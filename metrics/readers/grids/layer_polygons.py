@@ -1,13 +1,16 @@
 """Free space and other layers as areas: a plain table of frame, class, geometry and perhaps score."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from bevlens.metrics.data.grids import Grid
 from bevlens.metrics.data.layers import LayerMaps, Polygons
+from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers import plain_tables
 from bevlens.metrics.readers.files.geometries import Geometries, geometries, single_parts
 from bevlens.metrics.readers.files.sheet_files import sheet_of
@@ -40,6 +43,14 @@ def read(source: Source) -> LayerMaps:
 
 def from_dataframe(df: pd.DataFrame, source: Source) -> LayerMaps:
     return _maps(sheet_of(df, source.path, _vocabulary(source)), source)
+
+
+def require_rasters(layouts: Mapping[str, Mapping[str, object]], origins: Iterable[Origin], file: Path | None) -> None:
+    """Refuse the place and size of cells where every side is polygons."""
+    declared = [key for key in ("voxel_size", "origin") if key in layouts.get(TASK, {})]
+    if declared and {origin.format for origin in origins if origin.task == TASK} == {NAME}:
+        problem = "this would have no effect: polygons are scored by their exact areas, not in cells."
+        raise InputError(problem, file, field=f"{TASK}.{declared[0]}")
 
 
 def _vocabulary(source: Source) -> Vocabulary:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bevlens.metrics.data.grid_layout import GridLayout
 from bevlens.metrics.data.grids import Grid, size_text
-from bevlens.metrics.data.layers import LayerMaps
+from bevlens.metrics.data.layers import LayerMaps, checked_raster
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.files.array_files import NamedArrays, array_file
 from bevlens.metrics.readers.grids import plain_grids
@@ -39,7 +39,8 @@ def recognises(source: Source) -> bool:
     file = array_file(tree_files(source, SUFFIXES)[0])
     if {LABELS_KEY, PREDICTIONS_KEY} & {*file.names}:
         return True
-    is_expected = (source.layouts.get(TASK) or _names_file(source)) if source.is_labels else TASK in source.labels
+    is_declared = source.layouts.get(TASK) or TASK in source.expected or _names_file(source)
+    is_expected = TASK in source.labels if source.labels else is_declared
     if not is_expected or not file.names:
         return False
     has_voxels = "occupancy" in source.labels or (source.is_labels and source.is_guess) or "occ" in source.path.name
@@ -52,6 +53,7 @@ def read(source: Source) -> LayerMaps:
     frames, first = frames_of(files, source.path), load(files[0]).values
     shape, is_bevfusion = first.shape, LABELS_KEY in array_file(files[0]).names
     declared, has_scores = declared_for(TASK, source), not source.is_labels and first.dtype.kind == "f"
+    checked_raster(first, has_scores, files[0])
     known = labels.classes if labels else _BEVFUSION if is_bevfusion else ()
     names, warnings = _names(source, declared, shape[0], known)
     if labels is not None:
@@ -109,7 +111,7 @@ def _names(
         return numbered(count), ()
     if declared.classes and not (path and path.parent == source.path and not source.is_labels):
         names, path = tuple(declared.classes), Path(SETTINGS_FILE)
-    elif path and (source.is_labels or path.parent == source.path):
+    elif path and (not source.labels or path.parent == source.path):
         names = tuple(filter(None, map(str.strip, read_bytes(path).decode("utf-8-sig").splitlines())))
     elif not source.is_labels and source.labels_of(TASK, LayerMaps):
         names, path = tuple(known), source.labels[TASK].origin.path

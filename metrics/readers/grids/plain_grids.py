@@ -62,17 +62,10 @@ def labels(source: Source, files: Sequence[Path], frames: Frames) -> Grids:
     shape = first.values.shape
     if declared.shape not in (None, shape):
         raise InputError(f"the labels' grids are {size_text(shape)}.", SETTINGS_FILE, field=f"{TASK}.shape")
-    is_unsure = may_be_layers(shape) and "axes" not in source.conventions.get(TASK, {})
-    if is_unsure and len(np.unique(first.values[first.values != 255])) <= 2:
-        raise InputError(
-            f"its array is {size_text(shape)}, which may be [layers, H, W] of a BEV segmentation or voxels as "
-            "[z, y, x]. For layers, name them in a layers.txt beside the folder, one to a line, or list the folder "
-            f"under layers in bevlens.toml. For voxels, {_AXES_ADVICE}",
-            files[0],
-        )
+    _require_voxels(first.values, source, files[0])
     layout, warnings = label_classes(declared, TASK, files, _label_values)
     layout = placed_layout(with_meanings(layout, declared, first.values), declared, shape)
-    if is_unsure:
+    if _is_unsure(shape, source):
         warnings += (f"Grids of {size_text(shape)} are read as [x, y, z]. If they are [z, y, x], {_AXES_ADVICE}",)
     origin = Origin(source.path, NAME, TASK, lists_frames=True, warnings=_assumptions(layout, declared) + warnings)
     return Grids(origin=origin, frames=frames, layout=layout, files=files, load=label_grid, masks=tuple(first.masks))
@@ -81,6 +74,21 @@ def labels(source: Source, files: Sequence[Path], frames: Frames) -> Grids:
 def may_be_layers(shape: tuple[int, ...]) -> bool:
     """A grid of voxels is low, so its short axis comes last. One that comes first may count a raster's layers."""
     return len(shape) == 3 and shape[0] <= _MOST_LAYERS and min(shape[1:]) >= max(2 * shape[0], 8)
+
+
+def _is_unsure(shape: tuple[int, ...], source: Source) -> bool:
+    return may_be_layers(shape) and "axes" not in source.conventions.get(TASK, {})
+
+
+def _require_voxels(values: NDArray[Any], source: Source, path: Path) -> None:
+    """Ask about masks or probabilities that could as well be layers."""
+    if _is_unsure(values.shape, source) and (len(found := np.unique(values[values != 255])) <= 2 or found.max() <= 1):
+        raise InputError(
+            f"its array is {size_text(values.shape)}, which may be [layers, H, W] of a BEV segmentation or voxels as "
+            "[z, y, x]. For layers, name them in a layers.txt beside the folder, one to a line, or list the folder "
+            f"under layers in bevlens.toml. For voxels, {_AXES_ADVICE}",
+            path,
+        )
 
 
 def labelled_array(file: NamedArrays) -> NDArray[Any]:
@@ -111,6 +119,8 @@ def predictions(
 
     frames, warnings = (frames, ()) if labelled is None else named_like(frames, labelled.frames)
     has_probabilities = _are_probabilities(files, load)
+    if not source.labels:
+        layout, warnings = _own_layout(source, files, load, has_probabilities)
     return Grids(
         origin=Origin(source.path, name, TASK, lists_frames=True, warnings=warnings),
         frames=frames,
@@ -119,6 +129,19 @@ def predictions(
         load=load,
         has_probabilities=has_probabilities,
     )
+
+
+def _own_layout(
+    source: Source, files: Sequence[Path], load: Callable[[Path], Grid], has_probabilities: bool
+) -> tuple[GridLayout, tuple[str, ...]]:
+    """For predictions that are viewed without labels, and any warning."""
+    declared, first = declared_for(TASK, source), load(files[0]).values
+    _require_voxels(first, source, files[0])
+    if has_probabilities:
+        layout = GridLayout(classes=("free", "occupied"), values=(0, 1), free=0)
+    else:
+        layout = with_meanings(label_classes(declared, TASK, files, load)[0], declared, first)
+    return placed_layout(layout, declared, first.shape), _assumptions(layout, declared)
 
 
 def _sparse_labels(source: Source, files: Sequence[Path], frames: Frames) -> Grids:

@@ -5,6 +5,7 @@ import re
 import struct
 import warnings
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,9 @@ SUFFIXES = (".bin", ".pcd.bin", ".npy", ".npz", ".pcd", ".ply", ".feather")
 SWEEP_BYTES = limits.Limit(2**28, "bytes in one lidar sweep")
 SWEEP_POINTS = limits.Limit(2**24, "points in one lidar sweep")
 _POINT_COUNT = re.compile(rb"^(?:POINTS|element vertex)[ \t]+(\d{1,30})", re.MULTILINE)
+_PLY_HEADER_LINE = re.compile(
+    rb"|ply|(format|comment|obj_info)\b.*|element\s+\S+\s+\d+|property(\s+list\s+\w+)?\s+\w+\s+\S+", re.IGNORECASE
+)
 _XYZ = ("x", "y", "z")
 
 _Points = NDArray[np.floating]
@@ -91,4 +95,9 @@ def _pcd(file: io.BufferedReader) -> _Points:
 def _ply(file: io.BufferedReader) -> _Points:
     from trimesh.exchange.ply import load_ply
 
+    # The library skips a line that it does not know, which would shift the columns after it.
+    for line in takewhile(lambda line: line.strip() != b"end_header", file):
+        if not _PLY_HEADER_LINE.fullmatch(line.strip()):
+            raise ValueError(f"its header has the line {line.strip()[:40].decode(errors='replace')!r}")
+    file.seek(0)
     return np.asarray(load_ply(file, fix_texture=False, skip_materials=True)["vertices"], float)
