@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Self
@@ -106,7 +107,7 @@ class Evaluator:
         self._records, self._disputed = {}, {}
 
     def compute(self) -> Evaluation:
-        return evaluate(self.study(), subset=self._subset)
+        return evaluate(self.study())
 
     def study(self) -> Study:
         """The frames so far, measured once, to be scored at any thresholds or shown in the dashboard."""
@@ -125,6 +126,7 @@ class Evaluator:
             protocols=(self._protocol,) if self._protocol else (),
             companions={"pictures": self._pictures} if self._pictures else {},
             thresholds={self.task: dict(self._collector.thresholds)},
+            subset=asdict(self._subset) if self._subset else {},
             rules={task: self._tables["rules"]},
             warnings=(
                 f"Frames came again with other predictions ({repeated}), and only their first count. "

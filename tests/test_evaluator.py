@@ -1,5 +1,6 @@
 import pickle
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from scenes import car, counts, labelled, predicted
 
 from bevlens.demo_data import SETS
 from bevlens.metrics import Evaluator, InputError, Subset, evaluate, load
+from bevlens.metrics.evaluation import saved_subset
 from bevlens.metrics.project.one_side import project_to_view
 
 GEOMETRY = ["x", "y", "z", "length", "width", "height", "yaw"]
@@ -228,3 +230,18 @@ def test_one_folder_opens_with_all_the_sides_that_it_holds(shared, folder, alone
 def test_a_submission_without_poses_is_centred_on_its_boxes(shared):
     study = load(project_to_view(shared / "nuscenes_mini" / "results_fastbev.json"))
     assert np.median(study.run().tasks["boxes"].range_m.predictions) < 50
+
+
+def test_the_subset_goes_with_the_study_to_the_dashboard():
+    evaluator = fed(range(12), random_table(1), random_table(2, scored=True), subset=Subset(classes="car"))
+    assert saved_subset(evaluator.study()) == Subset(classes="car")
+
+
+def test_torchvisions_keypoints_are_passed_over_and_its_other_box_formats_refused():
+    labels = {"boxes": OnDevice([[0, 0, 10, 10]]), "labels": [1]}
+    found = labels | {"scores": [0.9], "keypoints": np.ones((1, 17, 3)), "keypoints_scores": np.ones((1, 17))}
+    labels["boxes"].format = SimpleNamespace(name="XYXY")
+    assert counts(one(labels, found, "images")["images"]) == (1, 0, 0)
+    labels["boxes"].format.name = "XYWH"
+    with pytest.raises(InputError, match="boxes: are in the format XYWH"):
+        one(labels, found, "images")

@@ -29,7 +29,8 @@ _OUR_NAMES = {
     "scores_3d": "scores",
     **dict.fromkeys(("tracks", "track_id", "track_ids", "ids"), "track"),
 }
-_UNUSED = ("image_id", "masks", "keypoints", "size", "orig_size")  # parts of torchvision's and transformers' targets
+# Parts of torchvision's and transformers' outputs and targets.
+_UNUSED = ("image_id", "masks", "keypoints", "keypoints_scores", "size", "orig_size")
 _PIPELINE_CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
@@ -260,6 +261,8 @@ def _entry(given: object) -> dict[str, object]:
 
 
 def _numbers(given: Any, geometry: Geometry) -> tuple[NDArray[Any], Ints | None]:
+    if (form := getattr(getattr(given, "format", None), "name", "XYXY")) != "XYXY":  # torchvision's BoundingBoxes
+        raise InputError(f'are in the format {form}. Apply ConvertBoundingBoxFormat("XYXY") first.', field=geometry.key)
     try:
         if geometry == LINE_ARRAYS:
             lines = [as_array(line) for line in (given if isinstance(given, Sequence) else as_array(given))]
