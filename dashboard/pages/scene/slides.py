@@ -39,9 +39,9 @@ def scene_positions(playlist: Playlist) -> range:
 
 def slide(scene: SceneModel) -> Slide:
     panes = [Pane(scene.chart(), scene.zoom(scene.projection))]
-    if scene.has_side_view and scene.projection == CAMERAS:
+    if scene.projection == CAMERAS and len(scene.cameras) > 1:  # a single picture fills the slide
         panes.append(Pane(scene.chart(ABOVE), scene.zoom(ABOVE)))
-    elif scene.has_side_view:
+    elif scene.has_side_view and scene.projection != CAMERAS:
         panes.append(Pane(scene.chart(CAMERAS)))
     caption = _title(scene) + "".join(_counts(scene, task) for task in scene.shown)
     return Slide(caption, panes, legend(scene), "dark" if scene.state.get("dark", True) else "light")
