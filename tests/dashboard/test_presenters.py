@@ -21,7 +21,9 @@ def view_of(shared, **query):
 
 def test_every_task_has_a_style_and_the_presenter_of_its_family():
     assert STYLES.keys() == TASKS.keys()
-    assert all(family_of(name).__module__.endswith(task.family.name) for name, task in TASKS.items())
+    bases = {"objects": "ObjectPresenter", "grids": "CellPresenter", "tracks": "TrackPresenter"}
+    for name, task in TASKS.items():
+        assert bases[task.family.name] in [base.__name__ for base in family_of(name).__mro__]
 
 
 @pytest.mark.parametrize(
@@ -44,7 +46,8 @@ def test_a_slider_replaces_only_the_presenter_of_its_task():
 
 
 @pytest.mark.parametrize("name", ["classes", "summary"])
-def test_a_run_may_have_any_name(tmp_path, name):
+def test_a_run_may_have_any_name(tmp_path, name, monkeypatch):
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # AppTest leaves its script there
     labelled(car(x=10.0), car(x=20.0)).to_csv(tmp_path / "labels.csv", index=False)
     predicted(car(x=10.0)).to_csv(tmp_path / f"{name}.csv", index=False)
     view = view_of(SharedStudy(load(tmp_path / "labels.csv", tmp_path / f"{name}.csv")))

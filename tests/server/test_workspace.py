@@ -12,6 +12,7 @@ from small_sets import OWN_SETS, saved
 
 from bevlens.dashboard import uploads, workspace
 from bevlens.metrics import InputError, study
+from bevlens.metrics.fleet import scenes
 from bevlens.metrics.project.export import save_toml
 from bevlens.metrics.runtime import outputs, progress, reads
 
@@ -32,7 +33,7 @@ def files(tmp_path):
 def slow(files, monkeypatch):
     """A tab whose load stands still halfway, until `finish` is set."""
     held = SimpleNamespace(paths=files("slow"), started=Event(), finish=Event(), loads=0)
-    real_load = study.load
+    real_load = scenes.load
 
     def load(project, **options):
         if "slow" in project.runs:
@@ -42,7 +43,7 @@ def slow(files, monkeypatch):
             held.finish.wait()
         return real_load(project, **options)
 
-    monkeypatch.setattr(study, "load", load)
+    monkeypatch.setattr(scenes, "load", load)
     with ThreadPoolExecutor() as held.tabs:
         try:
             held.first = held.tabs.submit(workspace.opened, held.paths)
