@@ -32,7 +32,7 @@ TOO_FEW = "Too few scenes to tell"
 BEST = "★"
 MOST_SPOTS = 3  # on a card
 _NAMED = ("MOTA", "IDF1")  # in a verdict, besides the official metrics and the live errors
-_FACT_TITLES = {
+FACT_TITLES = {
     "step": "Step",
     "fps": "FPS",
     "latency_ms": "Latency, ms",
@@ -52,9 +52,9 @@ class WeakSpot(NamedTuple):
 def leaderboard(board: Scoreboard) -> pd.DataFrame:
     """With the run facts titled and written out, ready for `markup.table`."""
     table = board.leaderboard()
-    for key in table.columns.intersection(list(_FACT_TITLES)):
+    for key in table.columns.intersection(list(FACT_TITLES)):
         table[key] = table[key].map("{:.15g}".format, na_action="ignore")
-    return table.rename(columns=_FACT_TITLES)
+    return table.rename(columns=FACT_TITLES)
 
 
 def standing(board: Scoreboard, candidate: str) -> str:

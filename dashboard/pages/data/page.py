@@ -10,6 +10,7 @@ from bevlens.dashboard.components.chart import chart
 from bevlens.dashboard.components.sliders import sliders
 from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
+from bevlens.dashboard.html.comparison import FACT_TITLES
 from bevlens.dashboard.pages.data import checks, opening, rules
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.label_statistics import label_sizes, size_distributions
@@ -21,6 +22,8 @@ def show(view: View) -> None:
     note = f"{len(study.frames):,} frames{scenes}" if len(study.frames) else ""
     if study.runs:
         st.html(markup.heading(study.project.title, note) + markup.table(view.shared.sources(view.run), kind="words"))
+        if facts := [f"{FACT_TITLES[key]}: {value:,.6g}" for key, value in view.run.facts.items()]:
+            st.html(markup.heading(view.run.name, " · ".join(facts)))
         checks.show(view)
     if study.runs and not study.alone:
         st.html(checks.rows_table(view))
