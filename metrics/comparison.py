@@ -31,15 +31,24 @@ from bevlens.metrics.tasks import TASKS, derivations
 JSON_P_VALUE = "chance"  # the key of format 1
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Scoreboard):
     """One task of several runs, with intervals, slices and the objects that changed."""
 
-    runs: Mapping[str, Run]
+    study: Study
     results: Mapping[str, Result]
     coverage: str  # how the runs' frames differ; empty if they do not
     draws: int = DRAWS
     seed: int = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Like its study, it is pickled as its inputs."""
+        options = {name: result.options for name, result in self.results.items()}
+        return compare_task, (self.study, self.task, options, self.subset, self.draws, self.seed)
+
+    @property
+    def runs(self) -> Mapping[str, Run]:
+        return {name: self.study.runs[name] for name in self.results}
 
     @cached_property
     def resampling(self) -> Resampling:
@@ -155,7 +164,7 @@ def compare_task(
         labelled = labels.frames[kept & (np.bincount(labels.frame, minlength=len(kept)) > 0)]
     cards = {name: RunScorecard(run, results[name]) for name, run in runs.items()}
     settings = next(iter(results.values())).options
-    return Comparison(task, cards, settings, subset, runs, results, _coverage(task, runs, labelled), draws, seed)
+    return Comparison(task, cards, settings, subset, study, results, _coverage(task, runs, labelled), draws, seed)
 
 
 def _as_stored(table: pd.DataFrame) -> pd.DataFrame:

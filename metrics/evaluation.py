@@ -7,10 +7,8 @@ from copy import deepcopy
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from html import escape
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 import numpy as np
 import pandas as pd
 
@@ -24,7 +22,7 @@ from bevlens.metrics.protocols.protocol import Official, Protocol
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.scoring.measures import CLOSENESS, overlaid
-from bevlens.metrics.scoring.task import Options, Result, RowCount, Sides, Task, checked
+from bevlens.metrics.scoring.task import Options, Result, RowCount, Sides, Task, checked, plain_table
 from bevlens.metrics.study import Run, Study, load
 from bevlens.metrics.tasks import TASKS
 
@@ -150,6 +148,7 @@ class Evaluation(Mapping[str, TaskEvaluation]):
         official = [part.official for part in self.values() if part.official]
         doubts = [each.warning for each in self.run.further_findings(part.result for part in self.values())]
         doubts += [text for each in official for text in each.warnings]
+        doubts += [] if self.subset else dict.fromkeys(text for part in self.values() for text in _idle_rules(part))
         return [*self.run.warnings, *doubts, *subset_warning(self.subset, has_benchmark=bool(official))]
 
     def to_dict(self) -> dict[str, Any]:
@@ -168,8 +167,8 @@ class Evaluation(Mapping[str, TaskEvaluation]):
                 for side, rows in (("labels", part.rows.labels), ("predictions", part.rows.predictions))
             }
             document[name]["labels_digest"] = label_digest(part.result)
-            if rules := msgspec.to_builtins(part.result.task.own_rules.declared):
-                document[name]["rules"] = rules | ({"zones": Path(rules["zones"]).name} if "zones" in rules else {})
+            if rules := part.result.task.own_rules.to_dict():
+                document[name]["rules"] = rules
             if part.worst_scenes is not None:
                 document[name]["worst_scenes"] = part.worst_scenes
             if part.protocol and part.official:
@@ -229,6 +228,7 @@ def _evaluated(
 ) -> Evaluation:
     chosen = study.run(run)
     subset = subset_to_score(study, chosen, subset)
+    on_request = (on_request,) if isinstance(on_request, str) else on_request
     offered = {name for each in chosen.protocols.values() for name in (*each.on_request, each.headline.lower())}
     if unknown := [name for name in on_request if name not in offered]:
         raise InputError(f"no benchmark of these files has the metric {unknown[0]!r}.")
@@ -248,6 +248,7 @@ def options_by_task(study: Study, run: Run, thresholds: Tables, shared: Options)
     if unknown := [name for name in thresholds if name not in study.tasks]:
         known = ", ".join(study.tasks)
         raise InputError(f"thresholds are given by task, and {unknown[0]!r} is none. Choose from {known}.")
+    thresholds = {name: plain_table(table, name) for name, table in thresholds.items()}
     shared = {name: value for name, value in shared.items() if value is not None}
     own = {name: _meant_for(task, shared) for name, task in run.tasks.items()}
     for key, value in shared.items():
@@ -294,6 +295,8 @@ def saved_subset(study: Study) -> Subset:
 
 def subset_to_score(study: Study, run: Run, given: Subset | None) -> Subset:
     """The given one, or else that of bevlens.toml."""
+    if not isinstance(given, Subset | None):
+        raise InputError(f"found {given!r:.40} where a Subset belongs, such as Subset(range_m=(0, 30)).")
     subset = saved_subset(study) if given is None else given
     check_subset(study, run, subset)
     return subset
@@ -304,6 +307,11 @@ def subset_warning(subset: Subset, has_benchmark: bool) -> list[str]:
         return []
     warning = f"Only a subset is scored: {subset}."
     return [f"{warning} No metric is the benchmark's." if has_benchmark else warning]
+
+
+def _idle_rules(part: TaskEvaluation) -> Iterator[str]:
+    rules = part.result.task.own_rules
+    return rules.idle_conditions(part.rows.labels.left_out) if rules.declared.ignore else iter(())
 
 
 def _shown(key: str, value: float) -> str:

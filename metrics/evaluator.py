@@ -1,5 +1,6 @@
 """Scoring from memory, frame by frame, as in a training loop."""
 
+import os
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
@@ -14,9 +15,11 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.evaluation import Evaluation, evaluate
 from bevlens.metrics.project.file import Inputs, Project, checked_facts
+from bevlens.metrics.protocols.protocol import NO_PROTOCOL, protocol_named
 from bevlens.metrics.readers.frame_arrays import FrameRecord, Setup, as_array
 from bevlens.metrics.runtime.errors import InputError, some_of
-from bevlens.metrics.scoring.task import Options
+from bevlens.metrics.scoring.own_rules import Declared
+from bevlens.metrics.scoring.task import Options, checked, plain_table
 from bevlens.metrics.study import Study, load
 from bevlens.metrics.tasks import TASKS
 
@@ -26,7 +29,7 @@ _Key = tuple[str, str] | uuid.UUID  # a scene and a frame id; a frame without an
 class Evaluator:
     """Collects one task's labels and predictions, and scores them as `evaluate` scores files.
 
-    `classes` names the class numbers. Further keywords are thresholds, such as `iou=0.7`, and for grids the keys of
+    `classes` names or counts the classes. Further keywords are thresholds, such as `iou=0.7`, and for grids the keys of
     their layout. `rules`, `thresholds` and `conventions` are that task's tables in bevlens.toml; the conventions
     are those of the predictions.
     """
@@ -34,7 +37,7 @@ class Evaluator:
     def __init__(
         self,
         task: str,
-        classes: Sequence[str] | Mapping[int, str] = (),
+        classes: Sequence[str] | Mapping[int, str] | int = (),
         *,
         protocol: str | None = None,
         rules: Options | None = None,
@@ -52,14 +55,16 @@ class Evaluator:
         if isinstance(classes, str):
             raise InputError(f"classes is a list of names, such as [{classes!r}].")
         self.task, self.name, self.facts = task, name, dict(facts or {})
+        named = range(classes) if isinstance(classes, int) else classes
         names = {
-            int(key): str(each)
-            for key, each in (classes.items() if isinstance(classes, Mapping) else enumerate(classes))
+            int(key): str(each) for key, each in (named.items() if isinstance(named, Mapping) else enumerate(named))
         }
         tables = {"rules": rules, "conventions": conventions, "label_conventions": label_conventions}
         self._tables = {key: _own_table(table, task) for key, table in tables.items()}
         declared = self._tables["conventions"], self._tables["label_conventions"]
-        setup = Setup(task, names, settings | _own_table(thresholds, task), declared, protocol and protocol.lower())
+        settings = plain_table(settings, task) | _own_table(thresholds, task)
+        setup = Setup(task, names, settings, declared, protocol and protocol.lower())
+        _check_early(setup, self._tables["rules"])
         self._collector = TASKS[task].collector(setup)
         self._protocol, self._subset, self._pictures = protocol, subset, pictures and Path(pictures)
         self._records: dict[_Key, FrameRecord] = {}
@@ -91,9 +96,9 @@ class Evaluator:
             added.append(((record.scene, frame) if frames is not None else uuid.uuid4(), record))
         self._add(added)
 
-    def merge(self, *others: "Evaluator") -> Self:
+    def merge(self, *others: "Evaluator | Iterable[Evaluator]") -> Self:
         """Take in the frames of evaluators from other ranks or workers. They must have the same settings."""
-        for other in others:
+        for other in [one for each in others for one in (each if isinstance(each, Iterable) else [each])]:
             if other._settings != self._settings:
                 raise InputError(
                     "these evaluators have different tasks, classes or settings, so they cannot be merged."
@@ -169,8 +174,17 @@ class Evaluator:
 
 def _own_table(table: Options | None, task: str) -> dict[str, Any]:
     """A task's table, also if it is given under the task's name."""
-    own = dict(table or {})
-    return dict(own[task]) if list(own) == [task] else own
+    own = plain_table(table or {}, task)
+    return plain_table(own[task], task) if list(own) == [task] else own
+
+
+def _check_early(setup: Setup, rules: Options) -> None:
+    """So that a slip shows before an epoch has been fed. What depends on the data is checked by `compute`."""
+    checked(rules, Declared, f"the rules of {setup.task}")
+    if options := TASKS[setup.task].family.options:
+        checked(setup.settings, options, setup.task)
+    if setup.protocol not in (None, NO_PROTOCOL):
+        protocol_named(str(setup.protocol))
 
 
 def _per_frame(values: Iterable[object], name: str) -> list[object]:
@@ -185,4 +199,8 @@ def _column(values: list[object]) -> np.ndarray:
 
 
 def _name(value: object) -> str:
-    return value if isinstance(value, str) else str(as_array(value).item())
+    if isinstance(value, str | bytes):
+        return os.fsdecode(value)
+    if (array := as_array(value)).size != 1:
+        raise InputError(f"found {value!r:.40}; an id is one text or number. Give the scenes apart.", field="frames")
+    return str(array.item())

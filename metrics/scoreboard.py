@@ -37,7 +37,7 @@ class Change(NamedTuple):
         return is_lost or self.difference * self.metric.better <= -_VISIBLE
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Scoreboard:
     """One task of several runs, the baseline first. Every mapping is by run."""
 
@@ -45,6 +45,12 @@ class Scoreboard:
     cards: Mapping[str, Scorecard]
     settings: Mapping[str, Any]  # the baseline's thresholds
     subset: Subset  # the one asked for, less any frames that not every run scores
+
+    def __repr__(self) -> str:
+        return f"{self.task}, against {self.baseline}:\n{self.leaderboard().to_string(float_format='{:.3f}'.format)}"
+
+    def _repr_html_(self) -> str:
+        return self.leaderboard().to_html(float_format="{:.3f}".format, na_rep="–")
 
     @property
     def baseline(self) -> str:
@@ -111,7 +117,9 @@ class Scoreboard:
 
     @cached_property
     def in_order(self) -> list[str]:
-        return checkpoint_order({name: card.facts for name, card in self.cards.items()})
+        """A stored result is the oldest, whatever its name."""
+        scored = {name: card.facts for name, card in self.cards.items() if not card.is_stored}
+        return [*(name for name in self.cards if name not in scored), *checkpoint_order(scored)]
 
     @property
     def class_metric(self) -> str:

@@ -42,6 +42,7 @@ class Metric(NamedTuple):
 class Scorecard(ABC):
     protocol: Protocol | None
     live_headline: str
+    is_stored = False
 
     @property
     def facts(self) -> Mapping[str, float]:

@@ -20,7 +20,7 @@ from bevlens.metrics.scoreboard import Scoreboard
 from bevlens.metrics.scorecard import RunScorecard, Scorecard
 from bevlens.metrics.scoring.task import checked
 from bevlens.metrics.study import Study
-from bevlens.metrics.tasks import TASKS
+from bevlens.metrics.tasks import GRIDS, TASKS
 
 _LARGEST_BYTES = 20_000_000  # of a result; predictions are not decoded only to learn that they are none
 _Numbers = dict[str, int | float | None]
@@ -54,6 +54,7 @@ class _StoredScorecard(Scorecard):
     stored: _Task
     protocol: Protocol | None
     live_headline: str
+    is_stored = True
 
     def live(self, in_full: bool = False) -> Mapping[str, float]:
         return _summary(self.stored)
@@ -122,6 +123,8 @@ def _require_same_settings(stored: _Task, scored: _Task, task: str, path: Path) 
         {"protocol": each.official.protocol if each.official else NO_PROTOCOL, "rules": each.rules, **each.settings}
         for each in (stored, scored)
     )
+    if TASKS[task].family is GRIDS and None in (before.get("score"), now.get("score")):
+        before["score"] = now["score"] = None  # one run has probabilities, and the other has decided already
     for key in (key for key in before | now if before.get(key) != now.get(key)):
         was, here = ("not set" if each.get(key) in (None, {}) else json.dumps(each[key]) for each in (before, now))
         raise _refusal(path, f"was made with other settings: for {task}, {key} was {was} and is {here} here")

@@ -37,8 +37,10 @@ from bevlens.metrics.scoring.grids.task import GridTask
 from bevlens.metrics.scoring.objects.boxes import BOXES
 from bevlens.metrics.scoring.objects.image_boxes import IMAGES
 from bevlens.metrics.scoring.objects.polylines import POLYLINES
+from bevlens.metrics.scoring.objects.settings import ObjectOptions
 from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.task import Options, Task
+from bevlens.metrics.scoring.tracks.measured import TrackOptions
 from bevlens.metrics.scoring.tracks.task import TrackTask, track_task, tracks_of
 
 
@@ -54,6 +56,7 @@ class Family:
     has_own_frames: bool = False
     has_layout: bool = False  # a table of bevlens.toml, named after the task, says what its files mean
     class_warnings: Callable[[Any], Iterable[str]] = lambda task: ()
+    options: type | None = None  # what its thresholds must fit. Those of grids are checked as a frame is counted
     dimensions: Callable[[Any], Mapping[str, Dimension]] = lambda result: {}  # to compare runs along
 
 
@@ -98,10 +101,11 @@ OBJECTS = Family(
     changes_between,
     object_table,
     class_warnings=class_warnings,
+    options=ObjectOptions,
     dimensions=lambda result: slice_dimensions(result.task),
 )
 GRIDS = Family("grids", GridSamples, has_layout=True, dimensions=lambda result: frame_dimensions(result.task.frames))
-TRACKS = Family("tracks", TrackSamples, has_own_frames=True)
+TRACKS = Family("tracks", TrackSamples, has_own_frames=True, options=TrackOptions)
 
 TASKS = {
     "boxes": TaskKind(

@@ -245,3 +245,29 @@ def test_torchvisions_keypoints_are_passed_over_and_its_other_box_formats_refuse
     labels["boxes"].format.name = "XYWH"
     with pytest.raises(InputError, match="boxes: are in the format XYWH"):
         one(labels, found, "images")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"iou": 5}, "at `iou`"),
+        ({"ioU": 0.5}, "unknown field `ioU`"),
+        ({"rules": {"range": 5}}, "unknown field `range`"),
+        ({"rules": 30}, "where a dict belongs"),
+        ({"protocol": "nuscene"}, "no protocol 'nuscene'"),
+    ],
+)
+def test_a_slip_shows_before_any_frame_is_fed(settings, message):
+    with pytest.raises(InputError, match=message):
+        Evaluator("boxes", **settings)
+
+
+def test_rules_take_arrays_paths_and_the_usual_names_of_columns(tmp_path):
+    zone = tmp_path / "zone.geojson"
+    zone.write_text('{"type": "Polygon", "coordinates": [[[15, -5], [25, -5], [25, 5], [15, 5], [15, -5]]]}')
+    rules = {"zones": zone, "region": {"x": np.array([0, 35])}, "ignore": [{"lidar_points": {"below": np.int64(5)}}]}
+    first, second = (Evaluator("boxes", 1, rules=rules) for _ in range(2))
+    labels = {"boxes": [[x, *BOX[1:]] for x in (10, 20, 30, 40)], "labels": [0] * 4, "num_lidar_pts": [9, 9, 1, 9]}
+    second.update([labels], [{"boxes": []}], [b"a"])
+    part = first.merge([first, second]).compute()["boxes"]
+    assert (part.summary["fn"], list(part.rows.labels.left_out.values())) == (1, [1, 1, 1])

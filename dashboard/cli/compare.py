@@ -45,7 +45,7 @@ def command(
     from bevlens.metrics import compare, load
     from bevlens.metrics.evaluation import saved_subset
     from bevlens.metrics.gate import check_gate, gate_rules, verdict
-    from bevlens.metrics.project.file import Project
+    from bevlens.metrics.project.file import Project, names_a_project
     from bevlens.metrics.runtime.outputs import check_outputs
     from bevlens.metrics.stored import compare_with_stored, is_stored_result
 
@@ -53,6 +53,8 @@ def command(
     stored = given.pop(0) if given and is_stored_result(given[0]) else None
     for path in filter(is_stored_result, given):
         raise InputError("is a stored result, which can only be the baseline. Put it before the predictions.", path)
+    if stored and not given and not names_a_project(labels):
+        raise InputError("is a stored result, and so the baseline. Give a candidate's predictions after it.", stored)
     project = Project.of(labels, given)
     outputs = [path for path in (json_path, markdown_path) if path]
     check_outputs(outputs, [*project.paths, project.marks, stored])

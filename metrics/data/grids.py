@@ -155,8 +155,9 @@ class Grids:
         if self.ignores_other_values:
             return np.where(ids == _UNKNOWN, np.uint8(NO_CLASS), ids)
         known = some_of(self.layout.values, 3)
-        wanted = f"the value of a class ({known}). Set classes, values or ignore under [{self.origin.task}]"
-        require_cells(ids != _UNKNOWN, values, f"{wanted} in bevlens.toml", path)
+        place = f"under [{self.origin.task}] in bevlens.toml" if self.is_stored else "as keywords of the Evaluator"
+        wanted = f"the value of a class ({known}). Set classes, values or ignore {place}"
+        require_cells(ids != _UNKNOWN, values, wanted, path)
         return ids
 
     @cached_property

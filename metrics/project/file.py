@@ -20,7 +20,7 @@ from bevlens.metrics.readers.frame_arrays import InMemory
 from bevlens.metrics.readers.source import SETTINGS_FILE, ReadInstead
 from bevlens.metrics.runtime.errors import InputError, reading, some_of
 from bevlens.metrics.runtime.files import expanded, read_bytes
-from bevlens.metrics.scoring.task import Side
+from bevlens.metrics.scoring.task import Side, plain_table
 from bevlens.metrics.tasks import TASKS
 
 FILE_NAME = SETTINGS_FILE
@@ -113,8 +113,7 @@ class Project:
 
     def declaring(self, rules: Tables, conventions: Tables) -> Self:
         """With these rules, and these conventions for every run, in place of the file's own for their tasks."""
-        for name, by_task in {"rules": rules, "conventions": conventions}.items():
-            keys.require_known(by_task, TASKS, "a task", f"{name}.", None)
+        rules, conventions = _by_task(rules, "rules"), _by_task(conventions, "conventions")
         runs = {
             name: replace(side, conventions={**side.conventions, **conventions}) for name, side in self.runs.items()
         }
@@ -241,6 +240,13 @@ def names_a_project(given: Input) -> bool:
     if not isinstance(path, Path):
         return False
     return path.suffix.lower() in (".toml", *MAP_FORMATS) or os.path.isfile(path / FILE_NAME)  # noqa: PTH113
+
+
+def _by_task(by_task: Tables, name: str) -> Tables:
+    """Settings by task that come from Python, as bevlens.toml would give them."""
+    tables = plain_table(by_task, name)
+    keys.require_known(tables, TASKS, "a task", f"{name}.", None)
+    return {task: plain_table(table, f"{name}.{task}") for task, table in tables.items()}
 
 
 def checked_facts(facts: Mapping[str, object]) -> dict[str, float]:

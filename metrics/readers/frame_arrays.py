@@ -20,10 +20,12 @@ from bevlens.metrics.data.table import Table
 from bevlens.metrics.data.tracks import Tracks
 from bevlens.metrics.readers.images.columns import Columns, Reading, table_of
 from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.table_columns import COLUMNS
 from bevlens.metrics.runtime.errors import InputError
 
 NAME = "arrays"
 _OUR_NAMES = {
+    **{other: name for name in ("track", "lidar_points") for other in COLUMNS.synonyms[name]},  # as in plain tables
     **dict.fromkeys(("bboxes", "bboxes_3d", "boxes_3d"), "boxes"),
     **dict.fromkeys(("labels_3d", "class_labels", "classes"), "labels"),
     "scores_3d": "scores",

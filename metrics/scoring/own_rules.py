@@ -3,14 +3,15 @@
 They give objects a lesser role, as a benchmark's rules do, and so act on every live metric.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+import hashlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import shapely
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, to_builtins
 
 from bevlens.metrics.data.arrays import Bools, Column, Floats
 from bevlens.metrics.data.class_names import is_named, likely_meant, looked_up, no_such_class
@@ -85,6 +86,16 @@ class OwnRules:
     def needs_positions(self) -> bool:
         return bool(self.declared.range_m or self.declared.region or self.declared.zones)
 
+    def to_dict(self) -> dict[str, Any]:
+        """For a stored result. Zones count by their outlines, wherever their file lies."""
+        rules: dict[str, Any] = to_builtins(self.declared)
+        if self.declared.zones:
+            outlines = sorted(
+                shapely.to_wkb(shapely.normalize(zone.area)) + bytes([zone.is_in_world]) for zone in self.zones
+            )
+            rules["zones"] = hashlib.sha256(b"".join(outlines)).hexdigest()[:16]
+        return rules
+
     def of_labels(self, roles: Roles, labels: Objects, ego_xy: Floats | None, columns: Mapping[str, Floats]) -> Roles:
         """`columns` are the labels' place and shape, which a condition may name too."""
         for name in self.flags:
@@ -92,7 +103,7 @@ class OwnRules:
         ranges = {} if ego_xy is None else {"range_m": np.hypot(*ego_xy.T)}
         for condition in self.declared.ignore:
             each = [_holds(labels, name, wanted, {**ranges, **columns}) for name, wanted in condition.items()]
-            roles = roles.demoted(np.all(each, axis=0), Role.IGNORED, f"the rule {condition_text(condition)}")
+            roles = roles.demoted(np.all(each, axis=0), Role.IGNORED, _reason(condition))
         return self._without_label_errors(self.by_place(roles, labels, ego_xy), "label")
 
     def of_predictions(self, roles: Roles, predictions: Objects, ego_xy: Floats | None) -> Roles:
@@ -117,6 +128,13 @@ class OwnRules:
                     if likely_meant(name, classes):
                         raise InputError(no_such_class(name, classes), field="ignore")
                     yield f"The rules ignore the class {name}, which no label has."
+
+    def idle_conditions(self, left_out: Collection[str]) -> Iterator[str]:
+        """Warnings about entries that name a column's text, which may be misspelt, and were no label's reason."""
+        for condition in self.declared.ignore:
+            values = (each for name, wanted in condition.items() if name != "class" for each in _listed(wanted))
+            if any(isinstance(each, str) for each in values) and _reason(condition) not in left_out:
+                yield f"No label is left out by {_reason(condition)}."
 
     def _without_label_errors(self, roles: Roles, side: str) -> Roles:
         which = self.set_aside.get(side)
@@ -158,6 +176,10 @@ def condition_text(condition: Condition) -> str:
         return " ".join([name, *(f"{side} {limit:g}" for side, limit in limits.items() if limit is not None)])
 
     return " and ".join(clause(name, wanted) for name, wanted in condition.items())
+
+
+def _reason(condition: Condition) -> str:
+    return f"the rule {condition_text(condition)}"
 
 
 def _rows_in(objects: Objects, frames: Bools) -> np.ndarray:

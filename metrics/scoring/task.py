@@ -1,8 +1,9 @@
 """What every task and result offers, whatever its family."""
 
+import os
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Generic, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 import msgspec
@@ -146,8 +147,27 @@ def other_side(side: Side) -> Side:
 
 def checked(options: Options, kind: type[Checked], task: str) -> Checked:
     """The options as a msgspec Struct, or an InputError naming the one at fault. None means "not given"."""
-    given = {name: value for name, value in options.items() if value is not None}
+    given = {name: value for name, value in plain_table(options, task).items() if value is not None}
     try:
-        return msgspec.convert(msgspec.to_builtins(given, enc_hook=float), kind)
+        return msgspec.convert(given, kind)
     except msgspec.ValidationError as error:
         raise InputError(f"settings for {task}: {error}.".replace("$.", "")) from None
+
+
+def plain_table(options: object, task: str) -> dict[str, Any]:
+    """A copy as TOML would give it, also of arrays, tensors, paths and the containers of configuration libraries."""
+    if not isinstance(options, Mapping):
+        raise InputError(f"settings for {task}: found {options!r:.40} where a dict belongs.")
+    try:
+        table: dict[str, Any] = msgspec.to_builtins(dict(options), enc_hook=_plain)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"settings for {task}: {error}.") from None
+    return table
+
+
+def _plain(value: Any) -> object:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return dict(value) if isinstance(value, Mapping) else list(value) if isinstance(value, Iterable) else float(value)

@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from bevlens.metrics import InputError, Subset, evaluate, load
 from bevlens.metrics.analysis.changes import CELL_CAUSES, Condition, frame_changes
 from bevlens.metrics.comparison import compare
 from bevlens.metrics.gate import check_gate, gate_rules
+from bevlens.metrics.stored import compare_with_stored
 
 CANDIDATE = "predictions 2"
 
@@ -223,3 +225,31 @@ def test_splits_of_different_size_are_compared_on_the_frames_of_both(shared, tmp
     assert "fewer lacks 3 of" in comparison.coverage
     assert not any(comparison.changes("fewer").counts().values())
     pd.testing.assert_series_equal(*(row for _, row in comparison.leaderboard().iterrows()), check_names=False)
+
+
+def test_a_comparison_is_pickled_and_shows_its_leaderboard():
+    boxes = small([car(), car(x=30)], [car(), car(x=30)], [car()], iou=0.7)["boxes"]
+    again = pickle.loads(pickle.dumps(boxes))
+    assert again.to_dict() == boxes.to_dict()
+    assert repr(again).splitlines()[-1].split()[-4:] == ["0.500", "0.667", "1.000", "0.500"]
+
+
+def test_a_stored_result_comes_first_and_holds_for_its_own_zones(tmp_path):
+    def study(reach):
+        outline = [[40, -5], [reach, -5], [reach, 5], [40, 5], [40, -5]]
+        (tmp_path / "zone.json").write_text(json.dumps({"type": "Polygon", "coordinates": [outline]}))
+        runs = dict.fromkeys(("b", "a"), predicted(car(), car(x=60)))
+        return load(labelled(car()), runs, rules={"boxes": {"zones": tmp_path / "zone.json"}})
+
+    (stored := tmp_path / "release.json").write_text(json.dumps(evaluate(study(50)).to_dict()))
+    assert compare_with_stored(study(50), stored)["boxes"].in_order == ["release", "a", "b"]
+    with pytest.raises(InputError, match="other settings: for boxes, rules"):
+        compare_with_stored(study(70), stored)
+
+
+def test_classes_of_tracks_are_not_said_to_lack_scenes():
+    labels = labelled(*(car(frame=frame) for frame in range(60)))
+    labels = labels.assign(scene=np.arange(60) // 10, track=1)
+    runs = {"old": labels.assign(score=1.0), "new": labels.assign(score=1.0, track=np.arange(60) // 3)}
+    differences = compare(load(labels, runs), draws=20)["tracks"].differences("new")
+    assert differences.can_tell and differences.classes["difference"].max() < -0.1 and differences.unjudged.empty

@@ -128,3 +128,20 @@ def test_eval_checks_the_slices_that_the_gate_names(project, rule, message):
     study = load(project(tables=f"[gate.boxes.slices]\n{rule}"))
     with pytest.raises(InputError, match=message):
         check_bounds(study, evaluate(study))
+
+
+def test_a_misspelt_value_of_a_rule_is_named():
+    labels, rules = (
+        labelled(car(), car(x=30)).assign(state=["parked", "moving"]),
+        [{"state": "parked"}, {"state": "mvoing"}],
+    )
+    evaluation = evaluate(labels, predicted(car()), rules={"boxes": {"ignore": rules}})
+    assert evaluation.warnings == ["No label is left out by the rule state is mvoing."]
+
+
+@pytest.mark.parametrize(
+    "given", [{"rules": {"boxes": 30}}, {"thresholds": {"boxes": 0.5}}, {"subset": {"scenes": []}}]
+)
+def test_settings_of_the_wrong_type_are_refused(given):
+    with pytest.raises(InputError, match="belongs"):
+        evaluate(labelled(car()), predicted(car()), **given)

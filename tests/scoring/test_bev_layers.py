@@ -8,6 +8,7 @@ import shapely
 
 from bevlens.metrics import InputError, Subset, evaluate, load
 from bevlens.metrics.project.one_side import project_to_view
+from bevlens.metrics.stored import compare_with_stored
 
 NAMES = ["road", "crossing", "divider"]
 
@@ -207,3 +208,13 @@ def test_cells_are_refused_for_polygons(tmp_path):
     rows = [(1, "free", shapely.box(0, 0, 2, 2).wkt)]
     with pytest.raises(InputError, match=r"layers\.voxel_size: this would have no effect"):
         polygons(tmp_path, rows, rows, "[layers]\nvoxel_size = 1")
+
+
+def test_stored_masks_are_a_baseline_for_probabilities(tmp_path):
+    labels, predictions = rasters()
+    (tmp_path / "old").mkdir()
+    (stored := tmp_path / "old.json").write_text(
+        json.dumps(evaluate(*saved(tmp_path / "old", labels, predictions >= 0.5)).to_dict())
+    )
+    board = compare_with_stored(load(*saved(tmp_path, labels, predictions)), stored)["layers"]
+    assert [change.difference for change in board.ranking_changes("model")] == [0]

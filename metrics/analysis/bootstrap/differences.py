@@ -90,7 +90,10 @@ class Differences:
 
     @cached_property
     def _conditions(self) -> pd.DataFrame:
-        tables = [_named(self.classes, CLASS, "Class", self.baseline.class_metric)]
+        # Where classes are never redrawn, as those of tracks, it is not for want of scenes that they have no verdict.
+        is_drawn = any(len(each.values) > 1 for each in self.baseline.by_class().values())
+        classes = self.classes if is_drawn or not self.can_tell else self.classes[:0]
+        tables = [_named(classes, CLASS, "Class", self.baseline.class_metric)]
         for done, (name, title) in enumerate(self.dimensions.items()):
             progress.report(f"Comparing by {title.lower()}", done / len(self.dimensions))
             # One scene earns no verdict, and among many some always fall.
