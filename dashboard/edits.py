@@ -51,13 +51,19 @@ class Edits(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(self, rules=self.rules | {task: rules})
 
     def applied_to(self, project: "Project") -> "Project":
+        from bevlens.metrics.tasks import TASKS
+
+        def known(tables: ByTask) -> ByTask:
+            """They come from an address, which anyone can edit."""
+            return {task: table for task, table in tables.items() if task in TASKS}
+
         runs = {
-            name: replace(side, conventions={**side.conventions, **self.conventions.get(name, {})})
+            name: replace(side, conventions={**side.conventions, **known(self.conventions.get(name, {}))})
             for name, side in project.runs.items()
         }
-        labels = replace(project.labels, conventions={**project.labels.conventions, **self.label_conventions})
+        labels = replace(project.labels, conventions={**project.labels.conventions, **known(self.label_conventions)})
         rules = {
             task: own | ({"zones": project.rules.get(task, {}).get("zones")} if own.get("zones") == "" else {})
-            for task, own in self.rules.items()
+            for task, own in known(self.rules).items()
         }
         return replace(project, labels=labels, runs=runs, rules={**project.rules, **rules})
