@@ -193,7 +193,7 @@ class GridSamples:
         return {}
 
     def by_class(self) -> Samples:
-        tp, _, fn = self._tally(self._scored)
+        tp, _, fn = self._by_unit
         return _samples(self.result.task.classes, _iou(self._totals), tp + fn)
 
     def by_cause(self) -> Samples:
@@ -203,9 +203,13 @@ class GridSamples:
         return "mIoU"
 
     def by_slice(self, dimension: str) -> Samples:
-        by_bin, mean_iou, labels = GridSlices(self.result).frames_by_bin(dimension), [], []
+        slices, mean_iou, labels = GridSlices(self.result), [], []
+        by_bin = slices.frames_by_bin(dimension)
+        by_frame = self.result.pooled_class_counts(
+            slices.bin_of_frames(dimension) * np.int64(self.drawn.units + 1) + self._unit
+        )
         for frames in by_bin.values():
-            tally = self._tally(frames[self._unit[frames] >= 0])
+            tally = self._tally(by_frame, frames[self._unit[frames] >= 0])
             held = np.flatnonzero(tally.any(axis=(0, 1)))
             mean_iou.append(class_mean(_iou(tally[..., held] @ self.drawn.weights[held].astype(float))))
             tp, _, fn = tally
@@ -217,25 +221,21 @@ class GridSamples:
         return self.drawn.units_of(self.result.task.frames)
 
     @cached_property
-    def _scored(self) -> Ints:
-        return np.flatnonzero(self._unit >= 0)
-
-    @cached_property
-    def _by_frame(self) -> Ints:
-        return self.result.class_counts_by_frame()
+    def _by_unit(self) -> Floats:
+        return self._tally(self.result.pooled_class_counts(self._unit), np.flatnonzero(self._unit >= 0))
 
     @cached_property
     def _totals(self) -> Floats:
-        return self.drawn.totals(self._tally(self._scored))
+        return self.drawn.totals(self._by_unit)
 
-    def _tally(self, frames: Ints) -> Floats:
+    def _tally(self, by_frame: Ints, frames: Ints) -> Floats:
         """(3, classes, units): TP, FP and FN cells in these frames."""
-        tally = np.zeros((self.drawn.units, *self._by_frame.shape[1:]))
-        np.add.at(tally, self._unit[frames], self._by_frame[frames].astype(float))
+        tally = np.zeros((self.drawn.units, *by_frame.shape[1:]))
+        np.add.at(tally, self._unit[frames], by_frame[frames].astype(float))
         return tally.T
 
     def _whole(self, metrics: Mapping[str, Floats]) -> Samples:
-        tp, _, fn = self._tally(self._scored).sum(axis=1)
+        tp, _, fn = self._by_unit.sum(axis=1)
         return {name: Sample.of(values, tp + fn) for name, values in metrics.items()}
 
 

@@ -1,13 +1,14 @@
 """Where occupancy grids and masks go wrong: by frame, by range and by any column of the frames."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from bevlens.metrics.analysis.slices.dimensions import RANGE_EDGES_M, Dimension, bin_table, frame_dimensions
-from bevlens.metrics.data.arrays import Ints
+from bevlens.metrics.data.arrays import Groups, Ints
 from bevlens.metrics.runtime.limits import LARGEST_COORDINATE
 from bevlens.metrics.scoring.grids.confusion import mean_iou
 from bevlens.metrics.scoring.grids.result import CellResult
@@ -17,7 +18,7 @@ from bevlens.metrics.scoring.grids.result import CellResult
 class GridSlices:
     result: CellResult
 
-    @property
+    @cached_property
     def dimensions(self) -> dict[str, Dimension]:
         """The conditions of whole frames. Range is not among them, since it cuts through each frame."""
         return frame_dimensions(self.result.task.frames)
@@ -35,13 +36,17 @@ class GridSlices:
         return table.assign(mIoU=mean_iou(counts)).query("tp + fp + fn > 0")
 
     def frames_by_bin(self, dimension: str) -> dict[str, Ints]:
-        bins, _, codes = self.dimensions[dimension].codes
-        kept = self.result.kept_frames
+        kept, bins = self.result.kept_frames, self.dimensions[dimension].bins
+        groups = Groups(self.bin_of_frames(dimension)[kept], len(bins))
+        return {name: kept[groups[code]] for code, name in enumerate(bins)}
+
+    def bin_of_frames(self, dimension: str) -> Ints:
+        codes = self.dimensions[dimension].codes.labels
         assert codes is not None
-        return {name: kept[codes[kept] == code] for code, name in enumerate(bins)}
+        return codes
 
     def _by_condition(self, dimension: str) -> dict[str, Ints]:
-        by_frame = self.result.class_counts_by_frame()
+        by_frame = self.result.pooled_class_counts(self.bin_of_frames(dimension))
         return {name: by_frame[frames].sum(axis=0) for name, frames in self.frames_by_bin(dimension).items()}
 
     def _by_range(self) -> dict[str, Ints]:

@@ -18,10 +18,9 @@ from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.limits import Limit
 from bevlens.metrics.runtime.parallel import in_parts, kernel, thread_map
+from bevlens.metrics.scoring.grids.bands import BandCounts, joined, range_bands
 from bevlens.metrics.scoring.grids.pairs import Cells, GridPairs
 
-BAND_M = 5.0
-MOST_BANDS = 40  # the last holds all that is further away
 LEVELS = np.arange(101) / 100
 DEFAULT_SCORE = 0.5
 COUNTERS = Limit(2**27, "counters needed (range bands × layers × mask combinations × classes²)")
@@ -44,6 +43,7 @@ class Tally(NamedTuple):
     drivable: Ints  # (masks, bands, 2, 2): columns seen from above, by label and prediction
     by_frame: Ints  # (frames, masks, 3, columns): cells that agree, by column; all by column; all by row
     wrongly_free: Ints  # (frames, masks, bands): columns
+    by_band: BandCounts | None = None  # as `by_frame`, with bands before the masks
 
 
 def level_of(score: float) -> int:
@@ -51,40 +51,28 @@ def level_of(score: float) -> int:
     return int(np.searchsorted(LEVELS, score))
 
 
-def range_bands(layout: GridLayout) -> Ints:
-    """(x, y): each column's band."""
-    squared = (layout.columns_xy**2).sum(axis=-1)
-    return np.asarray(np.searchsorted((BAND_M * np.arange(1, MOST_BANDS)) ** 2, squared, "right"), np.int8)
-
-
-def bands_within(range_m: tuple[float, float] | None, furthest_m: float) -> slice | None:
-    """The bands that make up a range, or None if it cuts through one."""
-    near, far = (metres / BAND_M for metres in range_m or (0, np.inf))
-    edges = range(MOST_BANDS)
-    if near in edges and far * BAND_M > furthest_m:
-        return slice(int(near), None)
-    return slice(int(near), int(far)) if near in edges and far in edges else None
-
-
 def tally(pairs: GridPairs, region: Region, frames: Ints) -> Tally:
     """Count these frames. The totals by frame are in their order."""
     cells = drivable = np.zeros((), np.int64)
-    by_frame, wrongly_free = [], []
+    by_frame, wrongly_free, by_band = [], [], []
     for part in in_parts(partial(_tally, pairs, region), frames, "Counting cells"):
         cells, drivable = cells + part.cells, drivable + part.drivable
         by_frame.append(part.by_frame)
         wrongly_free.append(part.wrongly_free)
-    return Tally(cells, drivable, np.concatenate(by_frame), np.concatenate(wrongly_free))
+        by_band.append(part.by_band)
+    return Tally(cells, drivable, np.concatenate(by_frame), np.concatenate(wrongly_free), joined(by_band))
 
 
 def _tally(pairs: GridPairs, region: Region, frames: Ints) -> Tally:
     counter = _Counter(pairs, region)
     by_frame = np.zeros((len(frames), len(counter.in_mask), 3, counter.columns), np.int32)
     wrongly_free = np.zeros((*by_frame.shape[:2], counter.shape[0]), np.int32)
+    by_band = BandCounts.zeros(pairs.frames, frames, (counter.shape[0], *by_frame.shape[1:]))
     counted = thread_map(lambda frame: counter.add(pairs.read(frame)), frames)
-    for index, totals in enumerate(progress.track(counted, len(frames), "Counting cells")):
-        by_frame[index], wrongly_free[index] = totals
-    return Tally(*counter.totals(), by_frame, wrongly_free)
+    for index, (totals, columns) in enumerate(progress.track(counted, len(frames), "Counting cells")):
+        by_frame[index], wrongly_free[index] = totals.sum(axis=0), columns
+        by_band.add(index, totals)
+    return Tally(*counter.totals(), by_frame, wrongly_free, by_band)
 
 
 class _Counter:
@@ -109,7 +97,7 @@ class _Counter:
         self._sums: dict[int, tuple[Ints, Ints]] = {}
 
     def add(self, cells: Cells) -> tuple[Ints, Ints]:
-        """Add a frame to the sums, and return its own totals."""
+        """Add a frame to the sums, and return its own totals by band and its wrongly free columns."""
         if threading.get_ident() not in self._sums:
             self._sums[threading.get_ident()] = self._zeros()
         combination = np.zeros(cells.labels.size, np.uint8)
@@ -127,11 +115,7 @@ class _Counter:
         matrix, wrongly_free = _count(
             flat(cells.labels), predictions, combination, band, layers, self.free, self.marks, *sums
         )
-        matrix = np.einsum("mc,crp->mrp", self.in_mask, matrix)
-        totals = np.zeros((len(matrix), 3, self.columns), np.int32)
-        agree = matrix[:, 1] if self.pairs.has_probabilities else matrix.diagonal(axis1=1, axis2=2)
-        totals[:, 0, : agree.shape[1]], totals[:, 1], totals[:, 2, : self.rows] = agree, matrix.sum(1), matrix.sum(2)
-        return totals, wrongly_free
+        return _margins(matrix, self.in_mask, self.pairs.has_probabilities), wrongly_free
 
     def totals(self) -> tuple[Ints, Ints]:
         (cells, drivable), *others = list(self._sums.values()) or [self._zeros()]
@@ -185,12 +169,12 @@ def _count(
     cells: Ints,
     drivable: Ints,
 ) -> tuple[Ints, Ints]:
-    """Add to `cells` and `drivable`. Returns the frame's matrix by combination, and its wrongly free columns."""
+    """Add to `cells` and `drivable`. Returns the frame's matrices by band, and its wrongly free columns."""
     bands, depth, combinations, rows, columns = cells.shape
     # Most cells are free in both. They go to a table that fits the fastest cache.
     empty = np.zeros((bands, depth, combinations), np.int64)
     empty_marks = marks[:, free, free].copy()
-    matrix = np.zeros((combinations, rows, columns), np.int64)
+    matrix = np.zeros((bands, combinations, rows, columns), np.int32)
     wrongly_free = np.zeros((len(drivable), bands), np.int64)
     for column in range(len(band)):
         if band[column] < 0:
@@ -206,7 +190,7 @@ def _count(
             elif label != NO_CLASS:
                 prediction = min(prediction, np.uint8(columns - 1))
                 cells[ring, layer, masks, label, prediction] += 1
-                matrix[masks, label, prediction] += 1
+                matrix[ring, masks, label, prediction] += 1
                 above |= marks[masks, label, prediction]
         for mask in range(len(drivable)):
             bits = np.uint64(above >> 4 * mask)
@@ -214,5 +198,23 @@ def _count(
             wrongly_free[mask, ring] += np.int64(bits >> 3 & 1)
     for b, z, m in np.ndindex(empty.shape):
         cells[b, z, m, free, free] += empty[b, z, m]
-        matrix[m, free, free] += empty[b, z, m]
+        matrix[b, m, free, free] += empty[b, z, m]
     return matrix, wrongly_free
+
+
+@kernel
+def _margins(matrix: Ints, in_mask: Ints, has_levels: bool) -> Ints:
+    """(bands, masks, 3, columns), as in a tally's `by_frame`. At any level, the occupied cells are those that agree."""
+    bands, combinations, rows, columns = matrix.shape
+    totals = np.zeros((bands, len(in_mask), 3, columns), np.int32)
+    for band, combination, row in np.ndindex(bands, combinations, rows):
+        for column in range(columns):
+            cells = matrix[band, combination, row, column]
+            if cells:
+                agrees = row == (1 if has_levels else column)
+                for mask in range(len(in_mask)):
+                    inside = cells * in_mask[mask, combination]
+                    totals[band, mask, 0, column] += inside * agrees
+                    totals[band, mask, 1, column] += inside
+                    totals[band, mask, 2, row] += inside
+    return totals

@@ -21,8 +21,9 @@ from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.runtime.parallel import in_parts, thread_map
 from bevlens.metrics.scoring.counts import rates
 from bevlens.metrics.scoring.curves import Curve, envelope_area
+from bevlens.metrics.scoring.grids.bands import BandCounts, bands_within, joined, range_bands
 from bevlens.metrics.scoring.grids.confusion import class_iou, mean_iou
-from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, LEVELS, bands_within, level_of, range_bands
+from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, LEVELS, level_of
 from bevlens.metrics.scoring.grids.layer_counts import (
     SLOTS,
     Counts,
@@ -50,7 +51,7 @@ class LayerOptions(_OwnOptions):
 
 class LayerTally(NamedTuple):
     by_frame: Counts  # (frames, layers, 2, slots); zeros for a frame that was not counted
-    by_band: Counts | None  # (bands, layers, 2, slots), for rasters
+    by_band: BandCounts | None  # (parts, bands, layers, 2, slots), for rasters
 
 
 def layer_thresholds(options: Options, layers: Sequence[str], task: str) -> tuple[tuple[float, ...], dict[str, Any]]:
@@ -97,6 +98,10 @@ class MeasuredLayers(MeasuredCells):
         """Any range, sector or odd threshold means counting again, once."""
         return self._recounted(where, odd) if where.range_m or where.sector_deg or odd else self.whole
 
+    def by_band(self, where: Subset, odd: tuple[float | None, ...]) -> BandCounts | None:
+        """At every range. None where areas are exact, and so have no bands."""
+        return self.whole.by_band and self.tally(replace(where, range_m=None), odd).by_band
+
     @memoized(6)
     def _recounted(self, where: Subset, odd: tuple[float | None, ...]) -> LayerTally:
         return self.count(where, odd)
@@ -104,14 +109,15 @@ class MeasuredLayers(MeasuredCells):
     def count(self, where: Subset, odd: tuple[float | None, ...]) -> LayerTally:
         frames, done = np.flatnonzero(where.keeps_frames(self.frames)), 0
         by_frame = np.zeros((len(self.frames), len(self.classes), 2, SLOTS), float if self.is_by_area else np.int32)
-        by_band = np.zeros((), np.int64)
+        by_band = []
         for own, bands in in_parts(partial(self._count, where, odd), frames, "Counting layers"):
             by_frame[frames[done : done + len(own)]] = own
-            by_band, done = by_band + bands, done + len(own)
-        return LayerTally(by_frame, None if self.is_by_area else by_band)
+            by_band.append(bands)
+            done += len(own)
+        return LayerTally(by_frame, joined(by_band))
 
-    def _count(self, where: Subset, odd: tuple[float | None, ...], frames: Ints) -> tuple[Counts, Ints]:
-        """The counts of each of these frames, and their sum by range band."""
+    def _count(self, where: Subset, odd: tuple[float | None, ...], frames: Ints) -> LayerTally:
+        """Of these frames alone."""
         edges, window = level_edges(len(self.classes), odd), window_of(where) if self.is_by_area else None
         band = np.where(where.keeps_positions(self.layout.columns_xy), range_bands(self.layout), np.int8(-1))
 
@@ -123,19 +129,19 @@ class MeasuredLayers(MeasuredCells):
             return raster_counts(labels, predictions, band, edges)
 
         by_frame = np.zeros((len(frames), len(self.classes), 2, SLOTS), float if self.is_by_area else np.int32)
-        by_band = np.zeros((max(band.max(), 0) + 1, *by_frame.shape[1:]), np.int64)
-        for row, counts in enumerate(
-            progress.track(thread_map(count, frames.tolist()), len(frames), "Counting layers")
-        ):
-            by_frame[row] = counts.sum(axis=0)
-            if not self.is_by_area:
-                by_band += counts
-        return by_frame, by_band
+        shape = (max(band.max(), 0) + 1, *by_frame.shape[1:])
+        by_band = None if self.is_by_area else BandCounts.zeros(self.frames, frames, shape)
+        counted = progress.track(thread_map(count, frames.tolist()), len(frames), "Counting layers")
+        for place, counts in enumerate(counted):
+            by_frame[place] = counts.sum(axis=0)
+            if by_band:
+                by_band.add(place, counts)
+        return LayerTally(by_frame, by_band)
 
     def _counted_whole(self) -> LayerTally:
         meaning = [(side.origin.format, side.layout, side.axes, side.has_probabilities) for side in self.maps]
         return disk_cache.cached_by_files(
-            (meaning, self.pairs.label_of.tolist(), self.pairs.prediction_of.tolist()),
+            (meaning, self.pairs.key),
             stored_files(self.labels, self.predictions),
             lambda: self.count(EVERYTHING, ()),
             packing=GRID_PACKING,
@@ -236,9 +242,8 @@ class LayerResult(CellResult):
         return np.where(np.isin(which, self.kept_frames)[:, None], counts.round(), 0).astype(np.int64)
 
     def class_counts_by_frame(self) -> Counts:
-        counts = self._at_thresholds(self.task.tally(replace(self.subset, classes=()), self._odd).by_frame)
-        kept: Counts = counts * (self.subset.keeps_frames(self.task.frames)[:, None] & self.chosen)[..., None]
-        return kept
+        counts = self.task.tally(replace(self.subset, classes=()), self._odd).by_frame
+        return self._on_frames(self.kept_frames, counts[self.kept_frames])
 
     def class_counts_within(self, range_m: tuple[float, float]) -> Counts:
         return LayerResult(self.task, self.options, replace(self.subset, range_m=range_m)).counts[self.chosen]
@@ -251,6 +256,15 @@ class LayerResult(CellResult):
     @cached_property
     def _ap(self) -> Floats:
         return np.array([envelope_area(self.curve([layer])) for layer in range(len(self.task.classes))])
+
+    def _by_band(self) -> BandCounts | None:
+        return self.task.by_band(replace(self.subset, classes=()), self._odd)
+
+    def _on_frames(self, frames: Ints, counts: Counts) -> Counts:
+        own = self._at_thresholds(counts) * self.chosen[:, None]
+        spread = np.zeros((len(self.task.frames), *own.shape[1:]), own.dtype)
+        spread[frames] = own
+        return spread
 
     def _totals(self, odd: tuple[float | None, ...]) -> Counts:
         return _totals(self.task, replace(self.subset, classes=()), odd)
@@ -269,11 +283,12 @@ class LayerResult(CellResult):
 def _totals(task: MeasuredLayers, where: Subset, odd: tuple[float | None, ...]) -> Counts:
     """(layers, 2, slots). A range in steps of 5 m is a sum of bands."""
     bands = bands_within(where.range_m, task.furthest_m) if where.range_m else None
-    is_plain_range = bands and not replace(where, range_m=None) and task.whole.by_band is not None
-    if is_plain_range and (by_band := task.tally(EVERYTHING, odd).by_band) is not None:
-        counts = by_band[bands]
+    kept, by_band = where.keeps_frames(task.frames), bands and task.by_band(where, odd)
+    if bands and by_band and (pooled := by_band.within(bands, kept.astype(int))):
+        frames, counts = pooled
+        counts = counts[kept[frames]]
     else:
-        counts = task.tally(where, odd).by_frame[where.keeps_frames(task.frames)]
+        counts = task.tally(where, odd).by_frame[kept]
     totals: Counts = counts.sum(axis=0)
     return totals
 

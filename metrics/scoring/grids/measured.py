@@ -75,7 +75,7 @@ class MeasuredGrids(MeasuredCells):
             for side in (labels, predictions)
         ]
         self.whole, self.counts_key = disk_cache.cached_by_files(
-            (meaning, pairs.label_of.tolist(), pairs.prediction_of.tolist()),
+            (meaning, pairs.key),
             stored_files(labels, predictions),
             lambda: self.count(Region()),
             packing=GRID_PACKING,

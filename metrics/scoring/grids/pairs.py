@@ -44,6 +44,11 @@ class GridPairs:
         self.is_image = labels.layout.shape is None
         self.layout = _shared_layout(labels.layout, predictions)
 
+    @property
+    def key(self) -> tuple[list[int], ...]:
+        """What counts depend on besides the files: which are paired, and in which scenes."""
+        return self.label_of.tolist(), self.prediction_of.tolist(), self.frames.scene_index.tolist()
+
     def read(self, frame: int) -> Cells:
         labels, masks = self.labels.read(self.label_of[frame])
         if self.has_probabilities:

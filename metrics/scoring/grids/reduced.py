@@ -108,7 +108,7 @@ class ReducedGrids(GridTask):
             raise InputError(f"{_GONE}, so give this score threshold to the Evaluator itself.")
         cells, drivable, by_frame, wrongly_free = (
             np.reshape([self.counts[frame].tallies[key][part] for frame in kept], (len(kept), *shape.shape))
-            for part, shape in enumerate(first.tallies[key])
+            for part, shape in enumerate(first.tallies[key][:4])
         )
         # The counts of the height band go in its first layer, and the others in any layer outside it.
         layers, band = self.layout.layers(None), self.layout.layers(first.settings.height)

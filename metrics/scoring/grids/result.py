@@ -13,6 +13,7 @@ from bevlens.metrics.data.grids import NO_CLASS, Ids
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.scoring.counts import mean_along, rates
 from bevlens.metrics.scoring.curves import Curve, envelope_area
+from bevlens.metrics.scoring.grids.bands import BandCounts, bands_within
 from bevlens.metrics.scoring.grids.boundaries import boundary_f1
 from bevlens.metrics.scoring.grids.confusion import (
     accuracy,
@@ -22,7 +23,7 @@ from bevlens.metrics.scoring.grids.confusion import (
     two_class_metrics,
     two_classes,
 )
-from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, LEVELS, Region, Tally, bands_within, level_of
+from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, LEVELS, Region, Tally, level_of
 from bevlens.metrics.scoring.grids.measured import GridSettings, MeasuredCells, MeasuredGrids
 from bevlens.metrics.scoring.grids.pairs import NO_MASK
 from bevlens.metrics.scoring.roles import Outcome
@@ -64,6 +65,23 @@ class CellResult(Result):
     @abstractmethod
     def class_counts_by_frame(self) -> Ints:
         """(frames, task.classes, 3). They follow every control, which may mean reading the files again, once."""
+
+    def pooled_class_counts(self, group: Ints) -> Ints:
+        """As by frame, but frames of the same `group` may be summed into one of them. A range then reads no file."""
+        bands = self.subset.range_m and bands_within(self.subset.range_m, self.task.furthest_m)
+        by_band, kept = bands and self._by_band(), self.subset.keeps_frames(self.task.frames)
+        if not (bands and by_band and (pooled := by_band.within(bands, np.where(kept, group, -1)))):
+            return self.class_counts_by_frame()
+        frames, counts = pooled
+        return self._on_frames(frames[kept[frames]], counts[kept[frames]])
+
+    @abstractmethod
+    def _by_band(self) -> BandCounts | None:
+        """Under every control but the range."""
+
+    @abstractmethod
+    def _on_frames(self, frames: Ints, counts: Ints) -> Ints:
+        """(task.frames, task.classes, 3), from what a tally holds for some frames."""
 
     @abstractmethod
     def class_counts_within(self, range_m: tuple[float, float]) -> Ints:
@@ -147,10 +165,8 @@ class GridResult(CellResult):
         return np.where(np.isin(which, self.kept_frames)[:, None], counts, 0)
 
     def class_counts_by_frame(self) -> Ints:
-        counts = np.zeros((len(self.task.frames), len(self.chosen), 3), np.int64)
         counted, rows = self._by_frame(replace(self.subset, classes=()), self._exact_score)
-        counts[self.kept_frames] = self._class_counts(counted.by_frame[rows, self._mask])
-        return (counts * self.chosen[:, None])[:, self.task.class_ids]
+        return self._on_frames(self.kept_frames, counted.by_frame[rows])
 
     def class_counts_within(self, range_m: tuple[float, float]) -> Ints:
         band = GridResult(self.task, self.settings, replace(self.subset, range_m=range_m))
@@ -171,6 +187,14 @@ class GridResult(CellResult):
         area = np.zeros(len(self.task.frames))
         area[self.kept_frames] = counted.wrongly_free[rows, self._mask, bands].sum(axis=1)
         return area * float(np.prod(self.task.layout.voxel_size[:2]))
+
+    def _by_band(self) -> BandCounts | None:
+        return self._by_frame(self._in_bands[0], self._exact_score)[0].by_band
+
+    def _on_frames(self, frames: Ints, counts: Ints) -> Ints:
+        spread = np.zeros((len(self.task.frames), len(self.chosen), 3), np.int64)
+        spread[frames] = self._class_counts(counts[:, self._mask])
+        return (spread * self.chosen[:, None])[:, self.task.class_ids]
 
     def _metrics(self, counted: Tally, bands: slice) -> dict[str, float]:
         matrix = self._folded(self._matrix(counted, bands))
