@@ -1,5 +1,6 @@
 """What boxes, polylines and image boxes have in common: a row per object, as columns that slice together."""
 
+import struct
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -126,7 +127,8 @@ class Codes:
         self._codes: defaultdict[object, int] = defaultdict(count().__next__)
 
     def of(self, names: Iterable[object]) -> Ints:
-        return np.fromiter(map(self._codes.__getitem__, names), np.int32)
+        codes = list(map(self._codes.__getitem__, names))
+        return np.frombuffer(bytearray(struct.pack(f"{len(codes)}i", *codes)), np.int32)  # quicker than numpy
 
     @property
     def names(self) -> tuple[str, ...]:

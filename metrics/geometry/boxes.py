@@ -43,6 +43,17 @@ def footprints(center: Floats, size: Floats, yaw: Floats) -> Floats:
 
 
 @kernel
+def squares_around(center: Floats, size: Floats, least_side: float) -> Floats:
+    """(n, 4): the least and greatest x and y of squares that hold the footprints at any heading."""
+    squares = np.empty((len(center), 4))
+    for i in range(len(center)):
+        half = max(np.sqrt(size[i, 0] * size[i, 0] + size[i, 1] * size[i, 1]), least_side) / 2
+        squares[i, 0], squares[i, 1] = center[i, 0] - half, center[i, 1] - half
+        squares[i, 2], squares[i, 3] = center[i, 0] + half, center[i, 1] + half
+    return squares
+
+
+@kernel
 def _distance(first: Floats, second: Floats, i: Ints, j: Ints, axes: int) -> Floats:
     distance = np.empty(len(i))
     for pair in range(len(i)):

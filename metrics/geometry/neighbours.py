@@ -4,7 +4,9 @@ import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Groups, Ints
 from bevlens.metrics.runtime import limits
-from bevlens.metrics.runtime.parallel import in_chunks, kernel
+from bevlens.metrics.runtime.parallel import in_chunks, kernel, thread_map
+
+_USUAL_NEIGHBOURS = 4  # for each object. With more, the search is made twice
 
 
 def touching(extents: Floats, group: Ints, other_extents: Floats, others: Groups) -> tuple[Ints, Ints]:
@@ -13,27 +15,37 @@ def touching(extents: Floats, group: Ints, other_extents: Floats, others: Groups
     An extent is a row of least x, least y, greatest x, greatest y.
     """
     grouped = other_extents.take(others.order, axis=0)
-    counts = np.zeros(len(extents), np.int64)
-    nowhere = np.empty(0, np.int32)
-    in_chunks(lambda part: _scan(extents[part], group[part], grouped, others.starts, counts[part], nowhere), len(group))
-    limits.PAIRS.check(int(counts.sum()))
 
-    found = np.empty(counts.sum(), np.int32)
-    cursors = np.cumsum(counts) - counts
-    in_chunks(lambda part: _scan(extents[part], group[part], grouped, others.starts, cursors[part], found), len(group))
-    return np.repeat(np.arange(len(extents), dtype=np.int32), counts), others.order[found]
+    def scan(part: slice, room: int) -> tuple[Ints, Ints]:
+        return _scan(extents[part], group[part], grouped, others.starts, others.order, room)
+
+    def tried(part: slice) -> tuple[slice, Ints, Ints]:
+        return part, *scan(part, _USUAL_NEIGHBOURS * (part.stop - part.start))
+
+    parts, counts, found = zip(*in_chunks(tried, len(group)), strict=True)
+    totals = [int(each.sum()) for each in counts]
+    limits.PAIRS.check(sum(totals))
+
+    def complete(k: int) -> Ints:
+        return found[k] if len(found[k]) == totals[k] else scan(parts[k], totals[k])[1]
+
+    other = np.concatenate(list((thread_map if len(parts) > 1 else map)(complete, range(len(parts)))))
+    return np.repeat(np.arange(len(extents), dtype=np.int32), np.concatenate(counts)), other
 
 
 @kernel
-def _scan(extents: Floats, group: Ints, grouped: Floats, starts: Ints, cursors: Ints, found: Ints) -> None:
-    """Advance each object's cursor by its neighbours, and write them there unless `found` is empty."""
+def _scan(extents: Floats, group: Ints, grouped: Floats, starts: Ints, order: Ints, room: int) -> tuple[Ints, Ints]:
+    """How many neighbours each object has, and as many of them as there is room for."""
+    counts, found, total = np.empty(len(extents), np.int32), np.empty(room + 1, np.int32), 0
     for i in range(len(extents)):
-        left, bottom, right, top = extents[i, 0], extents[i, 1], extents[i, 2], extents[i, 3]
-        for j in range(starts[group[i]], starts[group[i] + 1]):
-            if (grouped[j, 0] <= right) & (grouped[j, 2] >= left) & (grouped[j, 1] <= top) & (grouped[j, 3] >= bottom):
-                if len(found):
-                    found[cursors[i]] = j
-                cursors[i] += 1
+        left, bottom, right, top, before = extents[i, 0], extents[i, 1], extents[i, 2], extents[i, 3], total
+        # Without a branch, so that the processor fetches the next objects' groups meanwhile.
+        for j in range(np.uint64(starts[group[i]]), np.uint64(starts[group[i] + 1])):
+            found[np.uint64(min(total, room))] = j
+            other = grouped[j]
+            total += (other[0] <= right) & (other[2] >= left) & (other[1] <= top) & (other[3] >= bottom)
+        counts[i] = total - before
+    return counts, order[found[: min(total, room)]]
 
 
 def nearest(points: Floats, group: Ints, other_points: Floats, others: Groups) -> Ints:

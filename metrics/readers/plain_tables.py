@@ -64,7 +64,10 @@ def settings_of(source: Source) -> object:
 def read(source: Source) -> Boxes | Polylines:
     sheet, files = _sheet_and_shards(source, vocabulary_of(source))
     sheet, left_out = files.without_repeats(sheet) if files else (sheet, {})
-    return table_of(sheet, source, files, left_out)
+    table = table_of(sheet, source, files, left_out)
+    del sheet
+    pa.default_memory_pool().release_unused()  # Arrow would keep the file's room for itself
+    return table
 
 
 def table_of(
@@ -223,15 +226,17 @@ def _boxes(sheet: Sheet, source: Source) -> Boxes:
         sheet, source, "boxes", required, optional, {"yaw": ", ".join(QUATERNION)} if has_quaternion else {}
     )
 
-    x, y, length, width = map(sheet.numbers, FOOTPRINT)
-    height = sheet.numbers("height") if sheet.has("height") else np.full(len(sheet), np.nan)
-    z = sheet.numbers("z") if sheet.has("z") else np.nan_to_num(height / 2, posinf=0, neginf=0)
+    center, size = np.empty((len(sheet), 3)), np.empty((len(sheet), 3))
+    for column, name in zip((*center.T[:2], *size.T[:2]), FOOTPRINT, strict=True):
+        column[:] = sheet.numbers(name)
+    size[:, 2] = sheet.numbers("height") if sheet.has("height") else np.nan
+    center[:, 2] = sheet.numbers("z") if sheet.has("z") else np.nan_to_num(size[:, 2] / 2, posinf=0, neginf=0)
     quaternion = _stacked(sheet, QUATERNION) if has_quaternion else None
     shared["origin"] = replace(shared["origin"], z_is_floor=not sheet.has("z"))
     return Boxes(
         **shared,
-        center=np.column_stack([x, y, z]),
-        size=np.column_stack([length, width, height]),
+        center=center,
+        size=size,
         yaw=sheet.numbers("yaw") if quaternion is None else yaw_of(quaternion),
         quaternion=quaternion,
         velocity=_stacked(sheet, ("vx", "vy")) if has_velocity else None,
@@ -297,4 +302,7 @@ def _scene_codes(sheet: Sheet) -> tuple[Ints, tuple[str, ...]]:
 
 
 def _stacked(sheet: Sheet, names: tuple[str, ...]) -> Floats:
-    return np.column_stack([sheet.numbers(name) for name in names])
+    stacked = np.empty((len(sheet), len(names)))
+    for column, name in zip(stacked.T, names, strict=True):
+        column[:] = sheet.numbers(name)
+    return stacked

@@ -20,13 +20,11 @@ from bevlens.metrics.data.objects import Codes, rows_of
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import yaw_of
 from bevlens.metrics.readers.boxes.nuscenes_tables import FIELD_NAMES
-from bevlens.metrics.readers.files.json_files import Key, Number, decode, decode_document, read_json, vectors
+from bevlens.metrics.readers.files.json_files import Key, Number, blocks, decode, decode_document, read_json, vectors
 from bevlens.metrics.readers.files.pickles import is_pickle, unpickled
 from bevlens.metrics.readers.polylines.line_lists import converted, entry, frames_in
 from bevlens.metrics.readers.source import Source
-from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.runtime.files import check_size
 
 NAME = "nuScenes submission"
 IS_CACHED = True
@@ -36,7 +34,6 @@ _SAMPLES_HOLD_LISTS = re.compile(rb'"results"\s*:\s*\{\s*(\}|"[^"]*"\s*:\s*\[)')
 _BETWEEN_SAMPLES = re.compile(
     rb'\}\s*\]\s*,(?=\s*"[^"]*"\s*:\s*\[\s*\{\s*"(sample_token|translation|size|rotation|attribute_name|detection_|tracking_))'
 )
-_BLOCK_BYTES = 2**17  # its boxes then fit the processor's cache
 _VECTORS = {"translation": 3, "size": 3, "rotation": 4, "velocity": 2}
 
 Listed = TypeVar("Listed")
@@ -166,19 +163,7 @@ def _parts(source: Source, box: Any) -> Iterator[dict[Key, list[Box]]]:
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
-    """The file as many small submissions. Decoded whole, it would take several times its own size in memory."""
-    check_size(path)
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        pending = [file.read(_BLOCK_BYTES)]
-        further = iter(lambda: file.read(_BLOCK_BYTES), b"")
-        for text in progress.track(further, size // _BLOCK_BYTES + 1, f"Reading {path.name}"):
-            if cut := _BETWEEN_SAMPLES.search(text):
-                yield b"".join([*pending, text[: cut.start()], b"}]}}"])
-                pending = [b'{"results": {', text[cut.end() :]]
-            else:
-                pending.append(text)
-    yield b"".join(pending)
+    return blocks(path, _BETWEEN_SAMPLES, b"}]}}", b'{"results": {')
 
 
 def _samples(block: bytes, box: Any, path: Path) -> dict[Key, list[Box]]:

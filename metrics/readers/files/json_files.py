@@ -5,6 +5,7 @@ import re
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, reduce
+from itertools import chain
 from operator import attrgetter, iadd
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -22,7 +23,8 @@ Number: TypeAlias = float | None  # None stands for NaN
 
 # Python writes a bare NaN, which is not JSON.
 _BARE_NAN = re.compile(rb"NaN(?=\s*[,\]}])")
-_BATCH = 1000
+BLOCK_BYTES = 2**17  # what is decoded from one then fits the processor's cache
+_BETWEEN_ENTRIES = re.compile(rb"\}\s*,(?=\s*\{)")
 _PLACE = re.compile(r"(?P<problem>.*) - at `\$(?:\[(?P<row>\d+)\])?\.?(?P<field>.*)`", re.DOTALL)
 
 
@@ -70,28 +72,63 @@ def decode(
 
 
 def records(path: Path, kind: type[Decoded]) -> Iterator[Decoded]:
-    """The entries of a file that is one long list, decoded a batch at a time so that few need be kept."""
+    """The entries of a file that is one long list, of which few need be kept at a time."""
     progress.report(f"Reading {path.name}")
-    entries = read_json(path, list[msgspec.Raw])
-    starts = range(0, len(entries), _BATCH)
-    for start in progress.track(starts, len(starts), f"Reading {path.name}"):
-        batch = b"[%b]" % b",".join(entries[start : start + _BATCH])
-        yield from decode(batch, list[kind], path, row=start + 1)  # type: ignore[valid-type]
+    return chain.from_iterable(batches(path, kind))
+
+
+def batches(path: Path, kind: type[Decoded]) -> Iterator[list[Decoded]]:
+    """The same, a few hundred at a time."""
+    done = 0
+    try:
+        for block in blocks(path, _BETWEEN_ENTRIES, b"}]", b"["):
+            yield (batch := decode_document(block, list[kind], path))  # type: ignore[valid-type]
+            done += len(batch)
+    except InputError:  # a cut within an entry; or a fault, which is then named by its place in the whole file
+        yield read_json(path, list[kind])[done:]  # type: ignore[valid-type]
+
+
+def blocks(path: Path, between: re.Pattern[bytes], closing: bytes, opening: bytes) -> Iterator[bytes]:
+    """A document as many small ones. Decoded whole, it would take several times its own size in memory.
+
+    Some matches of `between` are replaced by `closing` and `opening`.
+    """
+    check_size(path)
+    with path.open("rb") as file:
+        pending: list[bytes | memoryview] = [file.read(BLOCK_BYTES)]
+        further = iter(lambda: file.read(BLOCK_BYTES), b"")
+        for text in progress.track(further, path.stat().st_size // BLOCK_BYTES + 1, f"Reading {path.name}"):
+            if cut := between.search(text):
+                yield b"".join([*pending, memoryview(text)[: cut.start()], closing])
+                pending = [opening, memoryview(text)[cut.end() :]]
+            else:
+                pending.append(text)
+    yield b"".join(pending)
 
 
 def vectors(entries: Sequence[msgspec.Struct], name: str, width: int) -> Floats:
     """One attribute of each entry, a tuple of numbers, as an (n, width) array."""
-    return as_array(map(attrgetter(name), entries), width)
+    points = list(map(attrgetter(name), entries))
+    # Packing is twice as fast as any conversion by numpy. Short tuples of floats then all have the same layout.
+    layout = np.dtype([("length", "u1"), ("numbers", [("kind", "u1"), ("value", ">f8")], (width,))])
+    packed = msgspec.msgpack.encode(points)
+    header = len(packed) - len(points) * layout.itemsize
+    if header != len(msgspec.msgpack.encode([None] * len(points))) - len(points):  # a None takes less room
+        return as_array(points, width)
+    return np.frombuffer(packed, layout, offset=header)["numbers"]["value"].astype(np.float64)
 
 
 def as_array(points: Iterable[Sequence[Number]], width: int) -> Floats:
     """Points of `width` numbers each, as an (n, width) array."""
-    numbers: list[Number] = reduce(iadd, points, [])
+    return as_floats(reduce(iadd, points, [])).reshape(-1, width)
+
+
+def as_floats(numbers: list[Number]) -> Floats:
     try:
         # struct converts floats several times as fast as numpy does.
-        return np.frombuffer(bytearray(struct.pack(f"{len(numbers)}d", *numbers))).reshape(-1, width)
+        return np.frombuffer(bytearray(struct.pack(f"{len(numbers)}d", *numbers)))
     except struct.error:  # a None, which numpy turns into NaN
-        return np.array(numbers, np.float64).reshape(-1, width)
+        return np.array(numbers, np.float64)
 
 
 @cache

@@ -61,7 +61,7 @@ def read_sheet(path: Path, vocabulary: Vocabulary) -> Sheet:
             return Sheet.of(pa.table({}), path, vocabulary)
         if is_parquet(head):
             arrow_sizes.check_parquet(path)
-            return Sheet.of(ParquetFile(path).read(), path, vocabulary)
+            return Sheet.of(ParquetFile(path, pre_buffer=False).read(), path, vocabulary)
         if _is_json(head) and geojson.is_geojson(head):
             return Sheet.of(_arrow_table(geojson.features(path)), path, vocabulary)
         if _JSON_LIST.match(head.removeprefix(codecs.BOM_UTF8)):

@@ -134,7 +134,7 @@ class Sheet:
 
     def codes(self, name: str, may_be_blank: bool = False) -> tuple[Ints, tuple[str, ...]]:
         """Each cell's code, and the distinct texts in order of first appearance."""
-        codes, names = _encoded(self.text(name))
+        codes, names = self._encoded(name)
         if "" in names and not may_be_blank:
             raise self.error(int(np.argmax(codes == names.index(""))), name, "the cell is empty.")
         return codes, names
@@ -155,6 +155,25 @@ class Sheet:
         names = [name for name in self.columns if name not in used and self.has(name)]
         return {name: self._values(name) for name in names if _holds_single_values(self.columns[name].type)}
 
+    def _encoded(self, name: str) -> tuple[Ints, tuple[str, ...]]:
+        """Only the distinct values of a coded column, or of whole numbers, are made into text."""
+        column, position = self.columns[name], dict[str, int]()
+        if not pa.types.is_dictionary(column.type):
+            plain = column if pa.types.is_integer(column.type) else self.text(name)
+            column = pa.chunked_array([plain.combine_chunks().dictionary_encode()])
+
+        def coded(chunk: pa.DictionaryArray) -> Ints:
+            codes, used = pd.factorize(chunk.indices.cast(pa.int32()).fill_null(-1).to_numpy())
+            distinct = replace(self, columns={name: chunk.dictionary.take(pa.array(used, mask=used < 0))})
+            # macOS writes an accented letter as two characters, and a pasted space may be a no-break one.
+            merged = [
+                position.setdefault(unicodedata.normalize("NFC", text).replace("\xa0", " "), len(position))
+                for text in distinct.text(name).to_pylist()
+            ]
+            return np.array(merged, np.int32)[codes]
+
+        return np.concatenate([np.empty(0, np.int32), *map(coded, column.chunks)]), tuple(position)
+
     def _values(self, name: str) -> Column:
         column = self.columns[name]
         if pa.types.is_integer(column.type):
@@ -167,7 +186,7 @@ class Sheet:
                 return numbers
         except InputError:
             pass
-        codes, names = _encoded(self.text(name))
+        codes, names = self._encoded(name)
         values = pd.Categorical.from_codes(codes, pd.Index(names))
         return values.remove_categories("") if "" in names else values
 
@@ -212,15 +231,7 @@ def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):
+        chunks = [pc.equal(_as_text(chunk.dictionary), "").take(chunk.indices) for chunk in column.chunks]
+        return pa.chunked_array(chunks, pa.bool_()).fill_null(True)
     return pc.equal(_as_text(column), "") if _is_text(column) else column.is_null(nan_is_null=True)
-
-
-def _encoded(text: pa.ChunkedArray) -> tuple[Ints, tuple[str, ...]]:
-    encoded = text.combine_chunks().dictionary_encode()
-    # macOS writes an accented letter as two characters, and a pasted space may be a no-break one.
-    position: dict[str, int] = {}
-    merged = [
-        position.setdefault(unicodedata.normalize("NFC", name).replace("\xa0", " "), len(position))
-        for name in encoded.dictionary.to_pylist()
-    ]
-    return np.array(merged, np.int32)[encoded.indices.to_numpy()], tuple(position)

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import EDGES, ImageBoxes
-from bevlens.metrics.data.objects import encode
+from bevlens.metrics.data.objects import Codes, encode
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.files.json_files import Number, read_json, vectors
+from bevlens.metrics.readers.files.json_files import Number, as_floats, batches, read_json, vectors
 from bevlens.metrics.readers.images.class_lists import result_names
 from bevlens.metrics.readers.images.columns import Columns, Reading, image_settings, named_like, table_of
 from bevlens.metrics.readers.source import Source
@@ -74,6 +74,9 @@ class Category(Struct):
         self.name = self.name.strip()
 
 
+Batches = Iterable[Sequence[Detection]]
+
+
 class DataSet(Struct):
     annotations: list[Annotation]
     images: list[Image] = []
@@ -107,10 +110,10 @@ def read(source: Source) -> ImageBoxes:
     if is_list:
         if b'"file_name"' in source.head or b'"category_name"' in source.head:
             return _named_results(read_json(source.path, list[NamedDetection]), source)
-        return _results(read_json(source.path, list[Detection]), {}, {}, source)
+        return _results(batches(source.path, Detection), {}, {}, source)
     document = read_json(source.path, DataSet)
     files = {_key(image.id): image.file_name for image in document.images}
-    return _results(document.annotations, _class_names(document.categories), files, source)
+    return _results([document.annotations], _class_names(document.categories), files, source)
 
 
 def _labels(document: DataSet, source: Source) -> ImageBoxes:
@@ -121,7 +124,7 @@ def _labels(document: DataSet, source: Source) -> ImageBoxes:
     sizes = {side: _numbers(images, side) for side in ("width", "height")}
     frames = Frames.of((_key(image.id) for image in images), extra=sizes)
     names = _class_names(_without_empty_parents(document))
-    columns = _columns(document.annotations, names, source)
+    columns = replace(_columns([document.annotations], names, source), score=None)
 
     frame = _positions(columns.frames.ids, frames.ids)[columns.frame]
     cls = _positions(columns.class_keys, names)[columns.cls]
@@ -167,18 +170,19 @@ def _named_results(boxes: list[NamedDetection], source: Source) -> ImageBoxes:
     for box in boxes:  # an id made of a file's name need not be unique
         box.image_id = box.file_name or box.image_id
     files = {name: name for name in {box.file_name for box in boxes} if name}
-    return _results(boxes, names, files, source)
+    return _results([boxes], names, files, source)
 
 
-def _results(boxes: Sequence[Detection], names: dict[str, str], files: dict[str, str], source: Source) -> ImageBoxes:
+def _results(boxes: Batches, names: dict[str, str], files: dict[str, str], source: Source) -> ImageBoxes:
     """`names` and `files` are what the file itself says of its category ids and image ids."""
-    score = _numbers(boxes, "score")
-    has_scores = b'"score"' in source.head or not np.isnan(score).all()
-    columns = replace(_columns(boxes, names, source), score=score if has_scores else None)
+    columns = _columns(boxes, names, source)
+    if b'"score"' not in source.head and columns.score is not None and np.isnan(columns.score).all():
+        columns = replace(columns, score=None)
     if (labels := source.labels_of("images", ImageBoxes)) is None:
         return table_of(columns, source)
     written = columns.frames
-    by_file = Frames.of(PurePosixPath(files.get(key, "").replace("\\", "/")).name or key for key in written.ids)
+    named = {key: PurePosixPath(file.replace("\\", "/")).name for key, file in files.items()}
+    by_file = Frames.of(named.get(key) or key for key in written.ids)
     if len(set(by_file.ids)) == len(by_file):
         found = named_like(by_file, labels, are_files=bool(files))
         if (labels.frames.locate(found) >= 0).any() or not files:
@@ -190,21 +194,24 @@ def _results(boxes: Sequence[Detection], names: dict[str, str], files: dict[str,
     return table_of(columns, source)
 
 
-def _columns(boxes: Sequence[Detection], names: dict[str, str], source: Source) -> Columns:
-    coded = []
-    for name in ("image_id", "category_id"):
-        codes, written = encode(map(attrgetter(name), boxes))
-        merged, keys = encode(map(_key, written))
-        coded.append((merged[codes], keys))
-    (frame, frame_ids), (cls, class_keys) = coded
+def _columns(boxes: Batches, names: dict[str, str], source: Source) -> Columns:
+    images, categories = Codes(), Codes()
+
+    def arrays(batch: Sequence[Detection]) -> tuple[Ints, Ints, Floats, Floats]:
+        frame, cls = images.of([box.image_id for box in batch]), categories.of([box.category_id for box in batch])
+        return frame, cls, vectors(batch, "bbox", 4), as_floats([box.score for box in batch])
+
+    frame, cls, numbers, score = map(np.concatenate, zip(*map(arrays, boxes), strict=True))
+    (frame_of_id, frame_ids), (cls_of_id, class_keys) = (encode(map(_key, each.names)) for each in (images, categories))
     return Columns(
         origin=Origin(source.path, NAME, "images", field_names=_FIELD_NAMES),
         frames=Frames.of(frame_ids),
-        frame=frame,
-        row=np.arange(1, len(boxes) + 1, dtype=np.int32),
-        cls=cls,
+        frame=frame_of_id[frame],
+        row=np.arange(1, len(frame) + 1, dtype=np.int32),
+        cls=cls_of_id[cls],
         class_keys=class_keys,
-        numbers=vectors(boxes, "bbox", 4),
+        numbers=numbers,
+        score=score,
         reading=Reading("xywh", classes=names),
     )
 
@@ -224,4 +231,4 @@ def _key(written: Id) -> str:
 
 
 def _numbers(entries: Sequence[Struct], name: str) -> Floats:
-    return np.fromiter(map(attrgetter(name), entries), np.float64, len(entries))
+    return as_floats(list(map(attrgetter(name), entries)))

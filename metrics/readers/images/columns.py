@@ -160,9 +160,13 @@ def corners_and_area(box: Floats, box_format: BoxFormat) -> tuple[Floats, Floats
     with np.errstate(invalid="ignore", over="ignore"):  # the table's own check names the row
         if box_format == "xyxy":
             return np.ascontiguousarray(box), (third - x) * (fourth - y)
+        corners = box.copy()
         if box_format == "cxcywh":
-            x, y = x - third / 2, y - fourth / 2
-        return np.column_stack([x, y, x + third, y + fourth]), third * fourth
+            corners[:, 0] -= third / 2
+            corners[:, 1] -= fourth / 2
+        corners[:, 2] += corners[:, 0]
+        corners[:, 3] += corners[:, 1]
+        return corners, third * fourth
 
 
 def named_like(frames: Frames, labels: ImageBoxes, are_files: bool = False) -> Frames:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
-from bevlens.metrics.geometry.boxes import aligned_iou, angle_between, box_iou, center_distance
+from bevlens.metrics.geometry.boxes import aligned_iou, angle_between, box_iou, center_distance, squares_around
 from bevlens.metrics.scoring.measures import Measure
 from bevlens.metrics.scoring.objects.shape import IOU_SWEEP, Shape, SizeScale
 
@@ -50,13 +50,6 @@ def velocity_error(predictions: Boxes, labels: Boxes, i: Ints, j: Ints) -> Float
     return center_distance(predictions.velocity, labels.velocity, i, j)
 
 
-def _extents(boxes: Boxes, reach_m: float) -> Floats:
-    length, width = boxes.size[:, 0], boxes.size[:, 1]
-    half = np.maximum(np.sqrt(length * length + width * width), reach_m + 1e-6) / 2
-    x, y = boxes.center[:, 0], boxes.center[:, 1]
-    return np.column_stack([x - half, y - half, x + half, y + half])
-
-
 def _columns(boxes: Boxes) -> dict[str, Floats]:
     names = ("x", "y", "z", "length", "width", "height", "yaw")
     return dict(zip(names, (*boxes.center.T, *boxes.size.T, boxes.yaw), strict=True))
@@ -72,7 +65,7 @@ BOXES = Shape(
         "size": Measure("Size error, 1 − IoU", "", "error", size_error),
         "velocity": Measure("Velocity error", " m/s", "error", velocity_error),
     },
-    extents=_extents,
+    extents=lambda boxes, reach_m: squares_around(boxes.center, boxes.size, reach_m + 1e-6),
     positions=lambda boxes: boxes.ego_xy,
     sweep=IOU_SWEEP,
     errors={

@@ -28,13 +28,19 @@ def overlap(predictions: ImageBoxes, labels: ImageBoxes, i: Ints, j: Ints, crowd
 def _offset_px(predictions: ImageBoxes, labels: ImageBoxes, i: Ints, j: Ints) -> Floats:
     if labels.is_relative:
         return np.full(len(i), np.nan)
-    first, second = ((boxes.corners[:, :2] + boxes.corners[:, 2:]) / 2 for boxes in (predictions, labels))
-    return center_distance(first, second, i, j)
+    first, second = ((each[:, :2] + each[:, 2:]) / 2 for each in _corners(predictions, labels, i, j))
+    pairs = np.arange(len(i), dtype=np.int32)
+    return center_distance(first, second, pairs, pairs)
 
 
 def _size_error(predictions: ImageBoxes, labels: ImageBoxes, i: Ints, j: Ints) -> Floats:
-    shared = np.minimum(predictions.size.take(i, axis=0), labels.size.take(j, axis=0)).prod(axis=1)
-    return 1 - share_of(shared, predictions.area[i] + labels.area[j] - shared).round(12)
+    first, second = (each[:, 2:] - each[:, :2] for each in _corners(predictions, labels, i, j))
+    width, height = np.minimum(first, second).T
+    return 1 - share_of(width * height, predictions.area[i] + labels.area[j] - width * height).round(12)
+
+
+def _corners(predictions: ImageBoxes, labels: ImageBoxes, i: Ints, j: Ints) -> tuple[Floats, Floats]:
+    return predictions.corners.take(i, axis=0), labels.corners.take(j, axis=0)
 
 
 IMAGES = Shape(
