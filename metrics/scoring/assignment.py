@@ -1,8 +1,9 @@
 """The one optimal assignment, for benchmarks that do not match greedily."""
 
 import numpy as np
+import pandas as pd
 
-from bevlens.metrics.data.arrays import Floats, Groups, Ints
+from bevlens.metrics.data.arrays import Bools, Floats, Groups, Ints
 from bevlens.metrics.runtime.parallel import kernel
 
 
@@ -20,6 +21,43 @@ def best_assignment(row: Ints, column: Ints, weight: Floats) -> Ints:
     column = column[usable].astype(np.int64)
     chosen = _assign(by_row.starts, column, weight[usable].astype(np.float64), int(column.max()) + 1)
     return np.sort(usable[chosen[chosen >= 0]])
+
+
+def assign_in_steps(
+    step: Ints, row: Ints, column: Ints, weight: Floats, previous: Ints, bonus: float, pairs: Ints, is_chosen: Bools
+) -> None:
+    """Set `is_chosen` for the best assignment among these `pairs` in each step. No row or column is in two steps.
+
+    A pair weighs `bonus` more if its `previous` one was chosen. All weights are above 0.
+    """
+    pairs = pairs[np.argsort(step[pairs], kind="stable")]
+    rows, columns = (pd.factorize(side[pairs])[0] for side in (row, column))
+    by_row = Groups(rows, 0)
+    pairs, starts = pairs[by_row.order], by_row.starts
+    first_rows = np.append(np.flatnonzero(np.diff(step[pairs[starts[:-1]]], prepend=-1)), len(starts) - 1)
+    _assign_steps(first_rows, starts, columns[by_row.order], weight[pairs], previous[pairs], bonus, pairs, is_chosen)
+
+
+@kernel
+def _assign_steps(
+    first_rows: Ints,
+    starts: Ints,
+    column: Ints,
+    weight: Floats,
+    previous: Ints,
+    bonus: float,
+    pairs: Ints,
+    is_chosen: Bools,
+) -> None:
+    for step in range(len(first_rows) - 1):
+        own_starts = starts[first_rows[step] : first_rows[step + 1] + 1]
+        first, stop = own_starts[0], own_starts[-1]
+        own_column, own_weight = column[first:stop] - column[first:stop].min(), weight[first:stop].copy()
+        for pair in range(first, stop):
+            own_weight[pair - first] += bonus * is_chosen[previous[pair]]
+        for pair in _assign(own_starts - first, own_column, own_weight, own_column.max() + 1):
+            if pair >= 0:
+                is_chosen[pairs[first + pair]] = True
 
 
 @kernel

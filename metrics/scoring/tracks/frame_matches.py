@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints, ratio
-from bevlens.metrics.scoring.assignment import best_assignment
+from bevlens.metrics.scoring.assignment import assign_in_steps, best_assignment
 from bevlens.metrics.scoring.tracks.identities import Identities
 
 EPSILON = float(np.finfo(float).eps)
@@ -77,6 +76,12 @@ class FramePairs:
         return previous
 
     @cached_property
+    def by_label(self) -> Ints:
+        """The pairs, labelled track by track in order of time."""
+        labels = self.labels
+        return np.argsort((labels.track * len(labels.objects.frames) + labels.time)[self.label], kind="stable")
+
+    @cached_property
     def hota_counts(self) -> Counts:
         couple, predicted, labelled = self.couples
         similarity, lengths = self.similarity, self.prediction_lengths[predicted] + self.label_lengths[labelled]
@@ -112,22 +117,10 @@ class FrameMatches:
         is_alone = (np.bincount(label)[label] == 1) & (np.bincount(prediction)[prediction] == 1)
         is_matched = np.zeros(len(pairs.label) + 1, bool)  # the last stands for "no previous pair"
         is_matched[passing[is_alone]] = True
-        self._settle(passing[~is_alone], is_matched)
-        matched = np.flatnonzero(is_matched)
-        labels, label = pairs.labels, pairs.label[matched]
-        return matched[np.argsort(labels.track[label] * len(labels.objects.frames) + labels.time[label], kind="stable")]
-
-    def _settle(self, rivals: Ints, is_matched: Bools) -> None:
-        """Choose among rival pairs step by step, preferring those that were matched one step before."""
-        pairs = self.pairs
-        rivals = rivals[np.argsort(pairs.step[rivals], kind="stable")]
-        row, column = (pd.factorize(side[rivals])[0] for side in (pairs.label, pairs.prediction))
-        similarity, previous = pairs.similarity[rivals], pairs.previous[rivals]
-        for start, stop in pairwise([*np.flatnonzero(np.diff(pairs.step[rivals], prepend=-1)), len(rivals)]):
-            part = slice(start, stop)
-            weight = similarity[part] + _CONTINUITY_BONUS * is_matched[previous[part]]
-            chosen = best_assignment(row[part] - row[start], column[part] - column[start], weight)
-            is_matched[rivals[part][chosen]] = True
+        # Among rivals, a pair that was matched one step before is preferred.
+        contest = pairs.step, pairs.label, pairs.prediction, pairs.similarity, pairs.previous
+        assign_in_steps(*contest, _CONTINUITY_BONUS, passing[~is_alone], is_matched)
+        return pairs.by_label.compress(is_matched.take(pairs.by_label))
 
     @cached_property
     def tracks(self) -> tuple[Ints, Ints]:
