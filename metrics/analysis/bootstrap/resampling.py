@@ -126,12 +126,14 @@ def drawn_ap(matches: Matches, drawn: Resampling, along: Dimension | None = None
     """(bins, classes, 1 + draws): exact AP, within each bin of a dimension or in a single bin."""
     task, unit_of_frame = matches.task, drawn.units_of(matches.task.frames)
 
+    heaviest = int(drawn.weights.max(initial=1))
+
     def of_group(group: Sides[Ints]) -> Floats:
         labelled, ranked = unit_of_frame[task.labels.frame[group.labels]], group.predictions
         if not len(labelled):
             return np.full(drawn.weights.shape[1], np.nan)
         is_hit, unit = matches.outcome[ranked] == Outcome.TP.value, unit_of_frame[task.predictions.frame[ranked]]
-        area = _envelope_areas(is_hit, task.predictions.score[ranked], unit, drawn.weights)
+        area = _envelope_areas(is_hit, task.predictions.score[ranked], unit, drawn.weights, heaviest)
         return ratio(area, _total(labelled, drawn.weights))
 
     shape = len(along.bins) if along else 1, len(task.classes), drawn.weights.shape[1]
@@ -159,7 +161,7 @@ def _total(unit: Ints, weights: NDArray[np.uint8]) -> Ints:
 
 
 @kernel
-def _envelope_areas(is_hit: Bools, score: Floats, unit: Ints, weights: NDArray[np.uint8]) -> Floats:
+def _envelope_areas(is_hit: Bools, score: Floats, unit: Ints, weights: NDArray[np.uint8], heaviest: int) -> Floats:
     """Each draw's area under the precision envelope, times its labels.
 
     The walk goes from the worst score to the best, taking predictions away, so the envelope is a running maximum.
@@ -174,6 +176,8 @@ def _envelope_areas(is_hit: Bools, score: Floats, unit: Ints, weights: NDArray[n
     while stop < len(score) and score[stop] == score[hits[-1]]:
         stop += 1
     tp, kept = _total(unit[hits], weights), _total(unit[:stop], weights)
+    # What is taken away is summed in bytes, which is several times as fast, until a hit needs it or a byte is full.
+    taken, waiting, most_waiting = np.zeros(draws, np.uint8), 0, 255 // heaviest
     while stop > 0:
         start, has_hit = stop - 1, is_hit[stop - 1]
         while start > 0 and score[start - 1] == score[start]:
@@ -181,12 +185,20 @@ def _envelope_areas(is_hit: Bools, score: Floats, unit: Ints, weights: NDArray[n
             has_hit |= is_hit[start]
         if has_hit:
             for draw in range(draws):
-                precision = tp[draw] / max(kept[draw], 1)
+                kept[draw] -= taken[draw]
+                taken[draw] = 0
+                precision = tp[draw] / max(kept[draw], np.int32(1))
                 envelope[draw] = precision if precision > envelope[draw] else envelope[draw]
+            waiting = 0
         for i in range(start, stop):
-            row = weights[unit[i]]
+            if waiting == most_waiting:
+                for draw in range(draws):
+                    kept[draw] -= taken[draw]
+                    taken[draw] = 0
+                waiting = 0
+            row, waiting = weights[unit[i]], waiting + 1
             for draw in range(draws):
-                kept[draw] -= row[draw]
+                taken[draw] += row[draw]
             if is_hit[i]:
                 for draw in range(draws):
                     tp[draw] -= row[draw]
