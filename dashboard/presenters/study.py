@@ -31,6 +31,7 @@ from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.task import Options
 
+_FEW_RUNS = 4
 _FAMILIES: dict[str, type[Presenter]] = {
     **dict.fromkeys(OBJECT_STYLES, ObjectPresenter),
     **dict.fromkeys(GRID_STYLES, GridPresenter),
@@ -48,9 +49,10 @@ class SharedStudy:
 
     def __init__(self, study: Study) -> None:
         self.study, self.scenery = study, Scenery(study)
-        self._comparisons: Memo[Hashable, Comparison] = Memo(4)
+        kept = 4 if len(study.runs) <= _FEW_RUNS else 2  # each holds the matches of its thresholds
+        self._comparisons: Memo[Hashable, Comparison] = Memo(kept)
         self._presenters: dict[Task, Memo[Hashable, Presenter]] = {
-            task: Memo(4) for run in study.runs.values() for task in run.tasks.values()
+            task: Memo(kept) for run in study.runs.values() for task in run.tasks.values()
         }
 
     @property

@@ -17,6 +17,7 @@ from bevlens.dashboard.html import markup
 from bevlens.dashboard.pages.data.opening import show_failure
 from bevlens.dashboard.pages.scene import page as scene
 from bevlens.dashboard.presenters.study import SharedStudy
+from bevlens.dashboard.server.ahead import measure_ahead
 from bevlens.dashboard.state import Channel, State
 from bevlens.dashboard.view import View
 from bevlens.metrics import InputError
@@ -60,6 +61,7 @@ def show() -> None:
         for element in view.finally_shown:
             element()
         view.channel.answer = partial(_live_answer, view)
+        measure_ahead(view)
 
 
 def prepare(loaded: workspace.Loaded) -> None:

@@ -119,7 +119,7 @@ class Matches:
         return _running_counts(self.outcome, self.task.predictions.score, self.task.class_starts, rising_scores)
 
 
-@memoized(12)
+@memoized(3)
 def cached_matches(task: MeasuredObjects, settings: Settings, subset: Subset) -> Matches:
     return Matches(task, settings, subset, task.roles(settings, subset))
 

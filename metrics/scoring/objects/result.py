@@ -151,7 +151,8 @@ class ObjectResult(Result):
         )
         return table[self.subset.keeps_classes(self.task.classes)]
 
-    @cached_property
+    @property
+    @memoized()  # as in `Matches`: the lock of a `cached_property` would make other results wait
     def errors(self) -> dict[str, Floats]:
         """Each error of the kept true positives, in the order of `hits`."""
         method = self.settings.angle_method

@@ -1,0 +1,30 @@
+"""Measuring what the Metrics page needs while a viewer is still on another page."""
+
+from contextlib import suppress
+from threading import Thread
+from weakref import WeakSet
+
+from bevlens.dashboard.view import View
+from bevlens.metrics import InputError, ObjectResult
+from bevlens.metrics.scoring.objects.measured import MeasuredObjects
+
+MANY_PREDICTIONS = 50_000  # fewer are measured before a viewer would notice
+NAME = "bevlens ahead"
+_started: WeakSet[MeasuredObjects] = WeakSet()
+
+
+def measure_ahead(view: View) -> None:
+    """Once for each task. The measures hold at any thresholds, and a page that needs one sooner waits for it."""
+    if "Metrics" not in view.pages:
+        return
+    for name, task in view.run.tasks.items():
+        if isinstance(task, MeasuredObjects) and len(task.predictions) >= MANY_PREDICTIONS and task not in _started:
+            _started.add(task)
+            with suppress(InputError):  # the page shows it
+                Thread(target=_measure, args=(view.objects[name].result,), name=NAME, daemon=True).start()
+
+
+def _measure(result: ObjectResult) -> None:
+    with suppress(Exception):  # the page will meet it too, and can show it
+        result.confused_pairs()
+        result.summary()
