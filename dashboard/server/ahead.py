@@ -17,11 +17,11 @@ def measure_ahead(view: View) -> None:
     """Once for each task. The measures hold at any thresholds, and a page that needs one sooner waits for it."""
     if "Metrics" not in view.pages:
         return
-    for name, task in view.run.tasks.items():
-        if isinstance(task, MeasuredObjects) and len(task.predictions) >= MANY_PREDICTIONS and task not in _started:
-            _started.add(task)
-            with suppress(InputError):  # the page shows it
-                Thread(target=_measure, args=(view.objects[name].result,), name=NAME, daemon=True).start()
+    with suppress(InputError):  # the page shows it
+        for result in (presenter.result for presenter in view.objects.values()):
+            if len(result.task.predictions) >= MANY_PREDICTIONS and result.task not in _started:
+                _started.add(result.task)
+                Thread(target=_measure, args=(result,), name=NAME, daemon=True).start()
 
 
 def _measure(result: ObjectResult) -> None:

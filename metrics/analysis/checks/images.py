@@ -60,7 +60,7 @@ def check(task: ObjectTask[ImageBoxes]) -> Checked:
 
 
 def _look_like_shares(boxes: ImageBoxes) -> bool:
-    return not boxes.is_relative and bool(np.abs(boxes.corners).max() <= LARGEST_SHARE)
+    return not boxes.is_relative and bool(max(boxes.corners.max(), -boxes.corners.min()) <= LARGEST_SHARE)
 
 
 def _unscaled_shares(task: ObjectTask[ImageBoxes]) -> Finding | None:
