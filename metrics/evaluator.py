@@ -20,8 +20,9 @@ from bevlens.metrics.readers.frame_arrays import FrameRecord, Setup, as_array
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.scoring.own_rules import Declared
 from bevlens.metrics.scoring.task import Options, checked, plain_table
+from bevlens.metrics.scoring.tracks.identities import clock_of
 from bevlens.metrics.study import Study, load
-from bevlens.metrics.tasks import TASKS
+from bevlens.metrics.tasks import TASKS, TRACKS
 
 _Key = tuple[str, str] | uuid.UUID  # a scene and a frame id; a frame without an id is like no other
 
@@ -69,6 +70,7 @@ class Evaluator:
         self._protocol, self._subset, self._pictures = protocol, subset, pictures and Path(pictures)
         self._records: dict[_Key, FrameRecord] = {}
         self._disputed: dict[_Key, None] = {}
+        self._has_split_scenes = False  # whose frames came from several evaluators
 
     def __len__(self) -> int:
         return len(self._records)
@@ -103,13 +105,17 @@ class Evaluator:
                 raise InputError(
                     "these evaluators have different tasks, classes or settings, so they cannot be merged."
                 )
+            scenes = {record.scene for record in self._records.values()}
+            new = (record for key, record in other._records.items() if key not in self._records)
+            is_split = other._has_split_scenes or any(record.scene in scenes for record in new)
             self._add(list(other._records.items()))
+            self._has_split_scenes |= is_split
             self._disputed |= other._disputed
         return self
 
     def reset(self) -> None:
         """Forget all frames, as between epochs."""
-        self._records, self._disputed = {}, {}
+        self._records, self._disputed, self._has_split_scenes = {}, {}, False
 
     def compute(self) -> Evaluation:
         return evaluate(self.study())
@@ -139,11 +145,22 @@ class Evaluator:
             )
             * bool(repeated),
         )
-        return load(project)
+        study = load(project)
+        needs_order = any(TASKS[name].family is TRACKS for name in study.tasks)
+        if needs_order and self._has_split_scenes and not self._is_timed(frames):
+            raise InputError(
+                "the frames of a scene come from several evaluators, and tracks need their order. "
+                'Give frames that are numbered, or a "time" in the dict of each frame.'
+            )
+        return study
 
     @property
     def _settings(self) -> object:
         return self._collector, self._tables, self._subset
+
+    def _is_timed(self, frames: Frames) -> bool:
+        has_ids = all(isinstance(key, tuple) for key in self._records)
+        return "time" in frames.extra or (has_ids and clock_of(frames) is not None)
 
     def _add(self, records: Sequence[tuple[_Key, FrameRecord]]) -> None:
         """All or nothing."""

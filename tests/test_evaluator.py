@@ -271,3 +271,32 @@ def test_rules_take_arrays_paths_and_the_usual_names_of_columns(tmp_path):
     second.update([labels], [{"boxes": []}], [b"a"])
     part = first.merge([first, second]).compute()["boxes"]
     assert (part.summary["fn"], list(part.rows.labels.left_out.values())) == (1, [1, 1, 1])
+
+
+def tracked(steps, name):
+    """One car, whose predicted id changes once."""
+    evaluator = Evaluator("tracks")
+    for step in steps:
+        sides = ([{"boxes": [[0, 0, 9, 9]], "tracks": [track]}] for track in (1, step // 6))
+        evaluator.update(*sides, name and [name(step)])
+    return evaluator
+
+
+@pytest.mark.parametrize("name", [int, "frame_{}.jpg".format])
+def test_tracks_from_interleaved_ranks_are_put_in_order(name):
+    merged = tracked(range(0, 12, 2), name).merge(tracked(range(1, 12, 2), name))
+    assert merged.compute()["tracks"].summary["IDSW"] == 1
+
+
+@pytest.mark.parametrize("name", [None, "qwertyuiopas".__getitem__])
+def test_tracks_from_several_ranks_without_an_order_are_refused(name):
+    assert Evaluator("tracks").merge(tracked(range(12), name)).compute()["tracks"].summary["IDSW"] == 1
+    with pytest.raises(InputError, match="tracks need their order"):
+        tracked(range(0, 12, 2), name).merge(tracked(range(1, 12, 2), name)).compute()
+
+
+@pytest.mark.parametrize("columns", [{"frame": [f"f{step}" for step in range(12)]}, {"time": range(12)}])
+def test_tracks_in_a_table_do_not_depend_on_the_order_of_its_rows(columns):
+    labels = labelled(*(car(frame=name) for name in "qwertyuiopas")).assign(track=1, **columns)
+    predictions = labels.assign(score=1.0, track=np.arange(12) // 6)
+    assert evaluate(labels.sample(frac=1, random_state=0), predictions)["tracks"].summary["IDSW"] == 1

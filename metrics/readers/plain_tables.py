@@ -45,7 +45,7 @@ def recognises(source: Source) -> bool:
     suffix = source.path.suffix.lower()
     if source.path.is_dir():
         return bool(_shards(source)) and (not source.is_guess or _is_this_side(_known(source), source))
-    if not source.path.is_file():
+    if not source.path.is_file() or source.head.startswith(b"ARROW1"):
         return False
     if source.is_guess:
         return suffix in (*_SUFFIXES, ".txt") and _is_this_side(_known(source), source)

@@ -1,20 +1,39 @@
 """Which objects make up each track, and the order of frames in time."""
 
+import re
+from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Bools, Ints, Strings
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.objects import Objects
+from bevlens.metrics.readers.grids.folders import counting_order
 
 
-def time_ranks(frames: Frames) -> Ints:
-    """Each frame's place when sorted by scene and then time, or number, or else as they are viewed."""
-    clocks = (pd.to_numeric(pd.Series(each), errors="coerce") for each in (frames.extra.get("time"), frames.ids))
-    clock = next((each for each in clocks if len(each) and each.notna().all()), np.arange(len(frames)))
-    return np.argsort(np.lexsort((clock, frames.scene_index)))
+def time_ranks(frames: Frames, labels: Objects | None = None) -> Ints:
+    """Each frame's place when sorted by scene and then by `clock_of`, or else as they are viewed."""
+    clock = clock_of(frames, labels)
+    return np.argsort(np.lexsort((np.arange(len(frames)) if clock is None else clock, frames.scene_index)))
+
+
+def clock_of(frames: Frames, labels: Objects | None = None) -> NDArray[Any] | None:
+    """Numbers that rise with time: the frames' times or numbers, the labels' times, or names such as frame_2."""
+    return next((each.to_numpy() for each in _clocks(frames, labels) if len(each) and each.notna().all()), None)
+
+
+def _clocks(frames: Frames, labels: Objects | None) -> Iterator[pd.Series]:
+    yield from (pd.to_numeric(pd.Series(each), errors="coerce") for each in (frames.extra.get("time"), frames.ids))
+    if labels is not None and "time" in labels.extra:
+        times = pd.to_numeric(pd.Series(np.asarray(labels.extra["time"])), errors="coerce")
+        yield times.groupby(labels.frame).min().reindex(range(len(frames)))
+    patterns = {(scene, re.sub(r"\d+", "0", name)) for scene, name in zip(frames.scene, frames.ids, strict=True)}
+    if len(patterns) == len(frames.scenes):
+        yield pd.Series([counting_order(name) for name in frames.ids], dtype=object).rank()
 
 
 class Identities:

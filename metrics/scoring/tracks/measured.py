@@ -123,7 +123,7 @@ class MeasuredTracks(Measured):
 
     @cached_property
     def time_ranks(self) -> Ints:
-        return time_ranks(self.frames)
+        return time_ranks(self.frames, self.labels)
 
     @cached_property
     def identities(self) -> Sides[Identities]:
