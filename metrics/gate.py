@@ -243,6 +243,8 @@ def _by_name(limits: Mapping[str, float], names: list[str], kind: str) -> dict[s
     for name, limit in limits.items():
         if name != EVERY:
             if name.casefold() not in spelled:
-                raise InputError(f"the gate names the {kind} {name!r}. The scored labels have: {some_of(names, 12)}.")
+                raise InputError(
+                    f"the gate names the {kind} {name!r}. The scored labels have: {some_of(names, 12) or 'none'}."
+                )
             found[name if name in names else spelled[name.casefold()]] = limit
     return found

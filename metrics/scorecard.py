@@ -12,7 +12,7 @@ from bevlens.metrics.scoring.task import Result
 from bevlens.metrics.study import Run
 
 LIVE = "live."
-_CLASS_METRICS = ("AP", "IoU")  # else the task's headline
+_CLASS_METRICS = ("IoU", "AP")  # else the task's headline. Layers have both, and rank by IoU
 _TRACK_ERRORS = ("mae_m", "pooled_mae_m", "rmse_m")
 _LOWER_IS_BETTER = ("fp", "fn", "false_rate", "IDSW", "Frag", "ML")
 _NEITHER = ("classes_in_mAP", "PT", "bias_m")

@@ -11,7 +11,7 @@ from bevlens.metrics.tasks import TASKS
 ROOT = Path(__file__).resolve().parents[1]
 # Each may import itself and those before it.
 LAYERS = {
-    "metrics": "runtime data readers geometry scoring protocols analysis tasks project.keys project.file "
+    "metrics": "runtime data readers geometry scoring protocols analysis tasks stmap.layout project.keys project.file "
     "project.inputs project.one_side project.rules stmap study fleet evaluation evaluator "
     "scorecard scoreboard comparison stored gate project",
     "dashboard": "launch state edits uploads workspace terms controls charts html "

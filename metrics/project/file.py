@@ -13,7 +13,7 @@ import pandas as pd
 
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.project import keys
-from bevlens.metrics.project.keys import COMPANIONS, LAYOUTS, RUN_FACTS, STEP
+from bevlens.metrics.project.keys import COMPANIONS, LAYOUTS, MAP_FILES, RUN_FACTS, STEP
 from bevlens.metrics.readers import table_columns
 from bevlens.metrics.readers.files.remote import Url
 from bevlens.metrics.readers.frame_arrays import InMemory
@@ -25,7 +25,6 @@ from bevlens.metrics.tasks import TASKS
 
 FILE_NAME = SETTINGS_FILE
 FORMAT = 1
-MAP_FILES = ("mask", "model")  # the keys of [stmap] that are paths
 MAP_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", ".tif": "TIFF", ".tiff": "TIFF"}
 
 Input: TypeAlias = str | Path | pd.DataFrame
@@ -142,6 +141,7 @@ class Project:
             text for run in sides.values() for text in run.unknown_keys(keys.RUN)
         ]
         warnings += [text for task, place in keys.GRID_LAYOUTS.items() for text in top.table(task).unknown_keys(place)]
+        warnings += top.table("stmap").unknown_keys(keys.MAP)
         protocols, subset = top.get("protocol", str | list[str], []), top.table("subset")
         keys.require_known(
             subset.values, [each.name for each in fields(Subset)], "a key of a subset", subset.prefix, path

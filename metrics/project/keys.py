@@ -11,6 +11,7 @@ from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.grids.measured import GridOptions
 from bevlens.metrics.scoring.objects.settings import ObjectOptions
 from bevlens.metrics.scoring.tracks.measured import TrackOptions
+from bevlens.metrics.stmap.layout import Extraction, MapLayout
 from bevlens.metrics.tasks import TASKS
 
 NOTES = "notes"  # the user's own table, allowed anywhere
@@ -31,6 +32,9 @@ _TABLES = {
     RUN: (*_SIDE, *RUN_FACTS),
     **{place: layouts.KEYS[task] for task, place in GRID_LAYOUTS.items()},
 }
+MAP, MAP_FILES = "under [stmap]", ("mask", "model")  # the latter are its paths
+# Not among the tables above: elsewhere, a key such as model or method is the user's own.
+_MAP_KEYS = (*MapLayout.__struct_fields__, *Extraction.__struct_fields__, *MAP_FILES)
 _LEAVES = {
     "under [thresholds.TASK]": [
         name for kind in (ObjectOptions, GridOptions, TrackOptions) for name in kind.__struct_fields__
@@ -44,14 +48,15 @@ _LEAVES = {
 
 def unknown_keys(table: Mapping[str, object], place: str, prefix: str, path: Path) -> Iterator[str]:
     """A warning for each key that bevlens does not know. One that looks like a slip is an error."""
-    known = _TABLES[place]
+    tables = _TABLES | ({MAP: _MAP_KEYS} if place == MAP else {})
+    known = tables[place]
     for key in (key for key in table if key not in known and key != NOTES):
         spelled = _spelled(key)
         homes = [home for home, keys in (_TABLES | _LEAVES).items() if spelled in keys and home != place]
         if homes and spelled not in known:
             raise InputError(f"this key has no effect here. It belongs {' or '.join(homes)}.", path, field=prefix + key)
         for home in (place, TOP, LABELS, RUN):
-            if meant := near_miss(key, _TABLES[home]):
+            if meant := near_miss(key, tables[home]):
                 advice = f"Did you mean {meant}{'' if home == place else f', {home}'}? Your own keys go under [notes]."
                 raise InputError(f"there is no such key. {advice}", path, field=prefix + key)
         yield f"{path.name}: bevlens does not use the key {prefix}{key}. Put your own keys under [notes]."

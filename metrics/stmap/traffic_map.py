@@ -14,7 +14,8 @@ from msgspec.structs import replace
 
 from bevlens.metrics.data.arrays import Bools, Floats
 from bevlens.metrics.data.tracks import FOOT_M, NGSIM_FPS
-from bevlens.metrics.project.file import MAP_FILES, Project
+from bevlens.metrics.project.file import Project
+from bevlens.metrics.project.keys import MAP_FILES
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import Stamp, stamps
 from bevlens.metrics.runtime.memo import memoized

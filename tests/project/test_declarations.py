@@ -42,6 +42,7 @@ def project(tmp_path):
         ({"labels": 'stmap = "map.png"'}, "field labels.stmap: this would have no effect"),
         ({"run": 'conventions.polylines.axes = "y,x"'}, "field conventions.polylines"),
         ({"tables": "[thresholds.polylines]\nchamfer = 1"}, "field thresholds.polylines: this would have no effect"),
+        ({"tables": "[stmap]\nmeters_per_row = 1"}, "field stmap.meters_per_row: .*Did you mean metres_per_row"),
         ({"tables": "[subset]\nrange = [0, 20]"}, "field subset.range: .*range_m"),
         ({"tables": "[thresholds.boxes]\nclasses.cars = {iou = 0.7}"}, "no class 'cars'. Did you mean 'car'"),
         ({"tables": "[thresholds.boxes]\nchamfer = 1"}, "chamfer does not apply"),

@@ -218,3 +218,4 @@ def test_stored_masks_are_a_baseline_for_probabilities(tmp_path):
     )
     board = compare_with_stored(load(*saved(tmp_path, labels, predictions)), stored)["layers"]
     assert [change.difference for change in board.ranking_changes("model")] == [0]
+    assert (board.class_metric, board.class_changes("model")["difference"].tolist()) == ("IoU", [0, 0, 0])
