@@ -108,14 +108,7 @@ def blocks(path: Path, between: re.Pattern[bytes], closing: bytes, opening: byte
 
 def vectors(entries: Sequence[msgspec.Struct], name: str, width: int) -> Floats:
     """One attribute of each entry, a tuple of numbers, as an (n, width) array."""
-    points = list(map(attrgetter(name), entries))
-    # Packing is twice as fast as any conversion by numpy. Short tuples of floats then all have the same layout.
-    layout = np.dtype([("length", "u1"), ("numbers", [("kind", "u1"), ("value", ">f8")], (width,))])
-    packed = msgspec.msgpack.encode(points)
-    header = len(packed) - len(points) * layout.itemsize
-    if header != len(msgspec.msgpack.encode([None] * len(points))) - len(points):  # a None takes less room
-        return as_array(points, width)
-    return np.frombuffer(packed, layout, offset=header)["numbers"]["value"].astype(np.float64)
+    return as_array(map(attrgetter(name), entries), width)
 
 
 def as_array(points: Iterable[Sequence[Number]], width: int) -> Floats:
