@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Index, Ints
+from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.runtime.parallel import kernel
 from bevlens.metrics.scoring.objects.pairs import REACH_M, Pairs
 from bevlens.metrics.scoring.objects.result import ObjectResult
@@ -79,9 +80,14 @@ def gaps(pairs: Pairs, settings: Settings) -> Floats:
     if not pairs.measures[settings.measure].is_overlap:
         return np.where(cost <= np.array(settings.thresholds).take(pairs.label_class) + NEAR_M, cost, np.inf)
     if "distance" in pairs.measures:
-        gap: Floats = np.minimum(cost, np.where(pairs["distance"] <= NEAR_M, pairs["distance"], np.inf))
-        return gap
+        return _overlap_or_distance(pairs, settings.measure)
     return np.where(cost <= -min([NEAR_IOU, *settings.thresholds]), cost, np.inf)
+
+
+@memoized()
+def _overlap_or_distance(pairs: Pairs, measure: str) -> Floats:
+    gap: Floats = np.minimum(pairs.cost(measure), np.where(pairs["distance"] <= NEAR_M, pairs["distance"], np.inf))
+    return gap
 
 
 def links_of(result: ObjectResult, pairs: Pairs, which: Ints, gap: Floats) -> Links:
