@@ -52,7 +52,8 @@ function draw(node) {
     const [eye, center] = [0, 3].map((at) => ({ x: node.zoom[at], y: node.zoom[at + 1], z: node.zoom[at + 2] }));
     Object.assign(scene.camera, { eye, center });
   }
-  const scrollZoom = (node.zooms = content.layout.dragmode === "pan" || Boolean(scene));
+  const scrollZoom = content.layout.dragmode === "pan" || Boolean(scene);
+  node.zooms = scrollZoom;
   Plotly.react(node, content.data, content.layout, { ...CONFIG, scrollZoom, displayModeBar: !(parseFloat(options.height) < 80) && "hover" });
   if (isNew) listen(node);
 }
@@ -88,7 +89,8 @@ function listen(node) {
     if (!node.pressed) node.point = null;
   });
   const showTip = (event) => {
-    const at = located(node, (node.pointer = event));
+    const at = located(node, event);
+    node.pointer = event;
     tip.hidden = !at?.target;
     if (tip.hidden) return;
     tip.textContent = at.target.text;

@@ -15,7 +15,7 @@ window.show = async (text) => {
     const { clientWidth: width, clientHeight: height } = frames[place];
     Object.assign(content.layout, { width, height });
     const data = new TextEncoder().encode(JSON.stringify({ content, zoom, height: `${height}px`, view: `${zoom}` }));
-    mountChart({ data, parentElement: frames[place], setTriggerValue() {} });
+    window.mountChart({ data, parentElement: frames[place], setTriggerValue() {} });
   });
   await new Promise(requestAnimationFrame);
   await Promise.all([...document.querySelectorAll("image")].map((image) => image.decode()));

@@ -63,7 +63,8 @@ def _show_declared(view: View) -> None:
     edits = workspace.edits(view.state)
     sides = {"[labels]": edits.label_conventions} | {f"the run {name}": own for name, own in edits.conventions.items()}
     for place, by_task in sides.items():
-        if lines := [line for task, own in by_task.items() for line in toml_lines(Finding(task, "", own))]:
+        in_force = ((task, own) for task, own in by_task.items() if task in view.study.tasks)
+        if lines := [line for task, own in in_force for line in toml_lines(Finding(task, "", own))]:
             st.html(markup.remark(f"Declared in this view. To keep it, add this under {place} in bevlens.toml:"))
             st.code("\n".join(lines), language="toml")
     if edits:

@@ -68,7 +68,8 @@ def permuted_classes(confusion: NDArray[Any]) -> dict[int, int]:
 
 def toml_lines(finding: Finding) -> list[str]:
     """The lines that declare a finding's conventions, for the run's table in bevlens.toml."""
-    return [f"conventions.{finding.task}.{key} = {_toml(value)}" for key, value in finding.conventions.items()]
+    given = {key: value for key, value in finding.conventions.items() if value is not None}
+    return [f"conventions.{finding.task}.{key} = {_toml(value)}" for key, value in given.items()]
 
 
 def _toml(value: object) -> str:
