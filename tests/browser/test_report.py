@@ -32,8 +32,8 @@ def test_the_report_works_offline_keeps_names_as_text_and_reproduces_itself(brow
     page, requests = offline(browser, tmp_path / "bevlens-report-2.html")
     expect(page.get_by_text("finds 90 of every 100 pedestrians within 30 m")).to_be_visible()
     assert MARKUP in page.locator("td").all_inner_texts()
-    assert page.locator(".crop svg").count() == 4  # three misses and a ghost
-    assert requests == [] and page.locator("img").count() == 0
+    assert page.locator(".crop img").count() == 4  # three misses and a ghost
+    assert requests == [] and page.locator("img:not([src^='data:'])").count() == 0
 
     (tmp_path / "again.toml").write_text(page.locator("#settings").text_content())
     score = Project.read(tmp_path / "again.toml").thresholds["boxes"]["score"]

@@ -45,9 +45,9 @@ def test_a_notebook_shows_arrays_inline_while_a_script_shows_dataframes(visit):
         viewer = visit(f"{dashboard.url}?run=new")
         viewer.open(viewer.page.url)
         expect(viewer.metric("boxes.mAP")).to_have_text("1.000")
+        viewer.go("Tune")
         with viewer.page.expect_download():
             viewer.page.get_by_role("button", name="Report").click()
-        viewer.go("Tune")
         viewer.click("Export")
         expect(viewer.page.get_by_text("There is no bevlens.toml to export")).to_be_visible()
 
