@@ -99,15 +99,16 @@ def _count(
     labels: NDArray[np.bool_], predictions: Floats, band: Ints, edges: Floats, is_mask: bool, counts: Ints
 ) -> None:
     # Unsigned indices spare numba's test for negative ones.
-    cells = np.uint64(len(band))
-    for layer in range(np.uint64(len(edges))):
-        own = edges[layer]
-        for cell in range(cells):
+    cells, slots = len(band), np.uint64(SLOTS)
+    by_band, flat_counts = np.uint64(len(edges) * 2 * SLOTS), counts.reshape(-1)
+    for layer in range(len(edges)):
+        own, first = edges[layer], np.uint64(layer * 2 * SLOTS)
+        labelled, predicted = labels[layer * cells :], predictions[layer * cells :]
+        for cell in range(np.uint64(cells)):
             if band[cell] >= 0:
-                value = predictions[layer * cells + cell]
+                value = predicted[cell]
                 # The level lies at most two under this. Without a branch, noise costs nothing.
-                level = np.uint64(min(int(value * 100) + 1, 100))
-                level -= np.uint64(value < own[level])
-                level -= np.uint64(value < own[level])
+                level = np.uint64(min(int(value * np.float32(100)) + 1, 100))
+                level -= np.uint64(value < own[level]) + np.uint64(value < own[level - np.uint64(1)])
                 slot = level + np.uint64(value > 0 or not is_mask)
-                counts[np.uint64(band[cell]), layer, np.uint64(labels[layer * cells + cell]), np.uint64(slot)] += 1
+                flat_counts[np.uint64(band[cell]) * by_band + first + np.uint64(labelled[cell]) * slots + slot] += 1
