@@ -47,7 +47,9 @@ def run(frames: int = 6_000, seed: int = 0) -> None:
     faster(f"Evaluator, {frames:,} frames of six layers; BEVFusion's loop in numpy", *seconds)
 
     images = image_frames(frames, seed)
-    python = peer_python("torchmetrics", ["torch==2.13.0", "torchvision==0.28.0", "torchmetrics==1.9.0", "faster-coco-eval", "pycocotools"])
+    python = peer_python(
+        "torchmetrics", ["torch", "torchvision", "torchmetrics==1.9.0", "faster-coco-eval", "pycocotools"]
+    )
     peer = json.loads(measured(python, PEERS / "torchmetrics_map.py", frames, seed).output.splitlines()[-1])
     np.testing.assert_allclose(scored("images", *images, protocol="coco")["images/official/AP"], peer["AP"], atol=1e-6)
     seconds = timed(lambda: scored("images", *images, protocol="coco"), 3)
