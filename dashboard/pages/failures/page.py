@@ -134,7 +134,8 @@ def _entries(listed: FailureList, as_gallery: bool) -> None:
         view.finally_shown.append(Thread(target=prepare_next_page, daemon=True).start)
     live_picker(view, "failures", page, partial(visit, view, task, "failure"))
     ranked_by = _RANKED_BY.get(listed.order, listed.presenter.risk_formula)
-    st.html(markup.remark(f"{ranked_by} Review marks are kept in {view.store.path}."))
+    place = view.study.project.marks or "the data folder of the user who runs bevlens"
+    st.html(markup.remark(f"{ranked_by} Review marks are kept in {place}."))
 
 
 def _marks_elsewhere(listed: FailureList) -> None:

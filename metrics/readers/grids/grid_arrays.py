@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from bevlens.metrics.data.frames import Frames
@@ -32,7 +33,8 @@ class FrameArrays:
     @classmethod
     def of(cls, given: object, side: str) -> Self:
         entries = given.items() if isinstance(given, Mapping) else [("arr_0", given)]
-        each = {str(name): as_array(values) for name, values in entries}
+        # No cell is kept, so numpy's own arrays need no copy.
+        each = {str(name): values if type(values) is np.ndarray else as_array(values) for name, values in entries}
         arrays = {name: values for name, values in each.items() if values.ndim and values.dtype.kind in "biuf"}
         if not arrays:
             raise InputError(f"found {type(given).__name__}; each frame is an array of numbers.", side)
