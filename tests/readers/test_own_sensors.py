@@ -8,7 +8,7 @@ from sensor_sets import bare_labels, save_picture, sensors_of
 
 from bevlens.metrics.geometry.projection import projected_points
 from bevlens.metrics.readers.sensors.declared import declared_cameras
-from bevlens.metrics.readers.sensors.photographs import cropped, shrunk, shrunk_all
+from bevlens.metrics.readers.sensors.photographs import cropped, shrunk
 from bevlens.metrics.readers.sensors.sweeps import read_points
 from bevlens.metrics.runtime.errors import InputError
 
@@ -126,7 +126,7 @@ def test_photographs_are_shrunk_and_cropped_in_the_right_place(tmp_path, name):
     picture = Image.new("RGB", (1601, 899), "blue")
     picture.paste("red", (1000, 400, 1400, 700))
     picture.save(tmp_path / name)
-    assert [opened(each).size for each in shrunk_all([tmp_path / name] * 2, 400)] == [(400, 225)] * 2
+    assert [opened(shrunk(path, 400)).size for path in [tmp_path / name] * 2] == [(400, 225)] * 2
     assert opened(shrunk(tmp_path / name, 4000)).size == (1601, 899)
     crop = np.asarray(opened(cropped(tmp_path / name, (800, 400, 1200, 700), 100)))
     assert crop.shape == (75, 100, 3)

@@ -3,7 +3,6 @@
 import base64
 import io
 import math
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,6 @@ from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.errors import InputError, reading
 from bevlens.metrics.runtime.files import stamps
 from bevlens.metrics.runtime.memo import Memo
-from bevlens.metrics.runtime.parallel import thread_map
 
 PIXELS = limits.Limit(2**26, "pixels in one photograph")
 _QUALITY = 85
@@ -26,10 +24,6 @@ Window = tuple[int, int, int, int]
 def shrunk(path: Path, width_px: int) -> bytes:
     """The whole picture, at most that wide."""
     return _remembered(path, None, width_px)
-
-
-def shrunk_all(paths: Iterable[Path], width_px: int) -> list[bytes]:
-    return list(thread_map(lambda path: shrunk(path, width_px), paths))
 
 
 def cropped(path: Path, window: Window, width_px: int) -> bytes:
