@@ -18,9 +18,9 @@ from bevlens.dashboard.presenters.wording import own_values
 from bevlens.dashboard.state import Channel, State
 from bevlens.metrics import InputError, Run, Study, Subset
 from bevlens.metrics.analysis.failures.marks import MarkStore
-from bevlens.metrics.evaluation import saved_subset
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.measures import overlaid
+from bevlens.metrics.settings import saved_subset
 
 Part = Callable[["View"], object]  # HTML, a chart or a group of sliders; None dims it
 Move = Callable[["View", Mapping[str, float]], None]

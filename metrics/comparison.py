@@ -17,7 +17,6 @@ from bevlens.metrics.data.arrays import Bools
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.subset import Subset
-from bevlens.metrics.evaluation import check_subset, options_by_task, subset_to_score
 from bevlens.metrics.project.file import Tables
 from bevlens.metrics.project.inputs import frames_of_both
 from bevlens.metrics.runtime.errors import InputError, some_of
@@ -25,6 +24,7 @@ from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoreboard import JSON_METRIC, Scoreboard
 from bevlens.metrics.scorecard import RunScorecard
 from bevlens.metrics.scoring.task import Result, Task
+from bevlens.metrics.settings import check_subset, options_by_task, subset_to_score
 from bevlens.metrics.study import Run, Study
 from bevlens.metrics.tasks import TASKS, derivations
 

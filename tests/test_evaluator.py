@@ -9,8 +9,8 @@ from scenes import car, counts, labelled, predicted
 
 from bevlens.demo_data import SETS
 from bevlens.metrics import Evaluator, InputError, Subset, evaluate, load
-from bevlens.metrics.evaluation import saved_subset
 from bevlens.metrics.project.one_side import project_to_view
+from bevlens.metrics.settings import saved_subset
 
 GEOMETRY = ["x", "y", "z", "length", "width", "height", "yaw"]
 BOX = [10.0, 0, 1, 4, 2, 2, 0]

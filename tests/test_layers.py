@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # Each may import itself and those before it.
 LAYERS = {
     "metrics": "runtime data readers geometry scoring protocols analysis tasks stmap.layout project.keys project.file "
-    "project.inputs project.one_side project.rules stmap study fleet evaluation evaluator "
+    "project.inputs project.one_side project.rules stmap study fleet settings evaluation evaluator "
     "scorecard scoreboard comparison stored gate project",
     "dashboard": "launch state edits uploads workspace terms controls charts html "
     "presenters report view components render pages server cli",

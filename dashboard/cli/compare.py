@@ -43,10 +43,10 @@ def command(
     from bevlens.dashboard.cli import comparison_text
     from bevlens.dashboard.cli.gate_text import show_gate
     from bevlens.metrics import compare, load
-    from bevlens.metrics.evaluation import saved_subset
     from bevlens.metrics.gate import check_gate, gate_rules, verdict
     from bevlens.metrics.project.file import Project, names_a_project
     from bevlens.metrics.runtime.outputs import check_outputs
+    from bevlens.metrics.settings import saved_subset
     from bevlens.metrics.stored import compare_with_stored, is_stored_result
 
     given = predictions or []

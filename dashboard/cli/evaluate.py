@@ -46,9 +46,9 @@ def command(
     from bevlens.metrics import InputError, evaluate
     from bevlens.metrics.analysis import table_files
     from bevlens.metrics.analysis.failures.marks import MarkStore
-    from bevlens.metrics.evaluation import saved_subset
     from bevlens.metrics.gate import check_bounds, gate_dict
     from bevlens.metrics.project.file import Project
+    from bevlens.metrics.settings import saved_subset
 
     project = Project.of(labels, [predictions] if predictions else [])
     terminal.check_outputs(project, json_path, objects)

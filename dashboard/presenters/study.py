@@ -24,12 +24,12 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.evaluation import options_by_task
 from bevlens.metrics.project.file import Tables
 from bevlens.metrics.runtime.memo import Memo, memoized
 from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.task import Options
+from bevlens.metrics.settings import options_by_task
 
 _FEW_RUNS = 4
 _FAMILIES: dict[str, type[Presenter]] = {

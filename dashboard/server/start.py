@@ -103,8 +103,9 @@ def load_first(launch: Launch) -> list[str]:
     """Load what the command line names, try its flags, and return the warnings."""
     # Imported once the server runs: components register with it, and the browser can load meanwhile.
     from bevlens.dashboard.server import router
-    from bevlens.metrics.evaluation import evaluate, saved_subset
+    from bevlens.metrics.evaluation import evaluate
     from bevlens.metrics.readers.table_columns import MissingColumns
+    from bevlens.metrics.settings import saved_subset
 
     warnings: list[str] = []
     try:
