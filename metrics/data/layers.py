@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.class_names import is_named, looked_up, no_such_class
-from bevlens.metrics.data.grid_layout import GridLayout
-from bevlens.metrics.data.grids import Grids, oriented, size_text
+from bevlens.metrics.data.grids import GridLayout, Grids, oriented, size_text
 from bevlens.metrics.runtime.errors import InputError
 
 

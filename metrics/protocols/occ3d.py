@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bevlens.metrics.data.arrays import Floats, defined_mean
-from bevlens.metrics.data.grid_layout import GridLayout
-from bevlens.metrics.data.grids import NO_CLASS
+from bevlens.metrics.data.grids import NO_CLASS, GridLayout
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.geometry.rays import count_near
 from bevlens.metrics.protocols.protocol import Official, Protocol

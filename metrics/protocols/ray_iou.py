@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Floats, Ints, defined_mean, ratio
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.grid_layout import GridLayout
-from bevlens.metrics.data.grids import NO_CLASS
+from bevlens.metrics.data.grids import NO_CLASS, GridLayout
 from bevlens.metrics.data.poses import inverted
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.geometry.rays import first_hits

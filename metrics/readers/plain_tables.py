@@ -14,9 +14,8 @@ import pyarrow as pa
 
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
-from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.frames import Frames, check_unique
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.data.pairing import check_unique
 from bevlens.metrics.data.polylines import Polylines, Vertices, spans_of
 from bevlens.metrics.data.poses import pose_matrices, yaw_of
 from bevlens.metrics.readers import static_maps

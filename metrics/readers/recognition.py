@@ -17,7 +17,7 @@ from types import ModuleType
 
 import pandas as pd
 
-from bevlens.metrics.data.pairing import check_unique
+from bevlens.metrics.data.frames import check_unique
 from bevlens.metrics.data.table import Table
 from bevlens.metrics.data.tracks import Tracks
 from bevlens.metrics.readers import plain_tables

@@ -10,8 +10,7 @@ from bevlens.dashboard.charts.scene.drawing import Drawing, on_screen
 from bevlens.dashboard.charts.scene.voxels import visible_faces
 from bevlens.dashboard.charts.style import path, themed
 from bevlens.metrics.data.arrays import Floats
-from bevlens.metrics.data.grid_layout import GridLayout
-from bevlens.metrics.data.grids import Ids
+from bevlens.metrics.data.grids import GridLayout, Ids
 from bevlens.metrics.data.sensors import RoadLayer
 
 COLOURS = {

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bevlens.metrics.data.grid_layout import GridLayout
+from bevlens.metrics.data.grids import GridLayout
 
 LABEL_IDS = {
     **{"road": 7, "sidewalk": 8, "building": 11, "wall": 12, "fence": 13, "pole": 17, "traffic light": 19},

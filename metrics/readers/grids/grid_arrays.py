@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.grid_layout import GridLayout
-from bevlens.metrics.data.grids import Grid, Grids, size_text
+from bevlens.metrics.data.grids import Grid, GridLayout, Grids, size_text
 from bevlens.metrics.data.layers import LayerMaps
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.frame_arrays import NAME, as_array

@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.grid_layout import GridLayout
-from bevlens.metrics.data.grids import Grid, Grids
+from bevlens.metrics.data.grids import Grid, GridLayout, Grids
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.grids import cityscapes
 from bevlens.metrics.readers.grids.folders import frames_of, holds_frames, is_this_side, named_like, tree_files

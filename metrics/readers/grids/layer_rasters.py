@@ -8,8 +8,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from bevlens.metrics.data.grid_layout import GridLayout
-from bevlens.metrics.data.grids import Grid, size_text
+from bevlens.metrics.data.grids import Grid, GridLayout, size_text
 from bevlens.metrics.data.layers import LayerMaps, checked_raster
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.files.array_files import NamedArrays, array_file

@@ -11,11 +11,11 @@ import msgspec
 import numpy as np
 
 from bevlens.metrics.data.arrays import Bools, Ints
-from bevlens.metrics.data.grid_layout import GridLayout
 from bevlens.metrics.data.grids import (
     GRID_CLASSES,
     GRID_PACKING,
     Grid,
+    GridLayout,
     flat,
     loaded,
     require_cells,

@@ -7,8 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.grid_layout import GridLayout
-from bevlens.metrics.data.grids import Grids
+from bevlens.metrics.data.grids import GridLayout, Grids
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.files.array_files import ARRAY_BYTES, ArrayFile, array_file, intact
 from bevlens.metrics.readers.grids import plain_grids

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.grid_layout import GridLayout, centred
-from bevlens.metrics.data.grids import Grid, Grids, size_text
+from bevlens.metrics.data.grids import Grid, GridLayout, Grids, centred, size_text
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.files.array_files import NamedArrays, array_file
 from bevlens.metrics.readers.grids import sparse_grids

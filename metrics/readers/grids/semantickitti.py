@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.grid_layout import GridLayout
-from bevlens.metrics.data.grids import NO_CLASS, Grid, Grids, looked_up
+from bevlens.metrics.data.grids import NO_CLASS, Grid, GridLayout, Grids, looked_up
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.grids.folders import frame_files, some_children
 from bevlens.metrics.readers.grids.layouts import adjusted, declared_for, scores_alike

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bevlens.metrics.data.grid_layout import GridLayout
+from bevlens.metrics.data.grids import GridLayout
 from bevlens.metrics.runtime.errors import InputError
 
 SURROUNDOCC = GridLayout(

@@ -7,10 +7,9 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.frames import Frames, check_unique
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.data.pairing import check_unique
 from bevlens.metrics.readers.files.sheet_files import read_sheet
 from bevlens.metrics.readers.files.sheets import Vocabulary
 from bevlens.metrics.readers.files.text_files import read_yaml

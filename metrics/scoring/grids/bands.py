@@ -7,7 +7,7 @@ import numpy as np
 
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.grid_layout import GridLayout
+from bevlens.metrics.data.grids import GridLayout
 
 BAND_M = 5.0
 MOST_BANDS = 40  # the last holds all that is further away

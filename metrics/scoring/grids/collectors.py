@@ -11,8 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.grid_layout import GridLayout
-from bevlens.metrics.data.grids import Grids
+from bevlens.metrics.data.grids import GridLayout, Grids
 from bevlens.metrics.data.layers import LayerMaps
 from bevlens.metrics.readers.frame_arrays import InMemory, Ready, Setup
 from bevlens.metrics.readers.grids.grid_arrays import FrameArrays, FrameReader, origin_of

@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Ints
-from bevlens.metrics.data.grid_layout import GridLayout
-from bevlens.metrics.data.grids import NO_CLASS, Ids, flat
+from bevlens.metrics.data.grids import NO_CLASS, GridLayout, Ids, flat
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.limits import Limit

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Bools, Ints
-from bevlens.metrics.data.grid_layout import GridLayout
-from bevlens.metrics.data.grids import NO_CLASS, Grids, Ids, flat, looked_up
-from bevlens.metrics.data.pairing import FramePairing, pair_frames
+from bevlens.metrics.data.frames import FramePairing, pair_frames
+from bevlens.metrics.data.grids import NO_CLASS, GridLayout, Grids, Ids, flat, looked_up
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.parallel import in_parts, thread_map
 

@@ -10,8 +10,8 @@ from typing_extensions import TypeVar
 
 from bevlens.metrics.data.arrays import Floats, Groups, Ints, falling_order
 from bevlens.metrics.data.boxes import Boxes
+from bevlens.metrics.data.frames import pair_frames
 from bevlens.metrics.data.objects import Objects
-from bevlens.metrics.data.pairing import pair_frames
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.disk_cache import NO_CACHE

@@ -7,9 +7,9 @@ import pandas as pd
 
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.boxes import Boxes
+from bevlens.metrics.data.frames import pair_frames
 from bevlens.metrics.data.image_boxes import EDGES
 from bevlens.metrics.data.objects import Objects
-from bevlens.metrics.data.pairing import pair_frames
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.data.tracks import ANY_CLASS, Tracks, first_repeat
 from bevlens.metrics.runtime.errors import InputError
