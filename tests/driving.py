@@ -17,6 +17,7 @@ from bevlens.dashboard.server.access import Access
 
 BEVLENS = Path(sys.executable).with_name("bevlens")
 PATIENCE_MS = 90_000  # a first run compiles the kernels
+BROWSERS = ("chromium-headless-shell", "chromium", "google-chrome")  # the lightest first
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -58,7 +59,7 @@ def serving(*arguments, **popen):
 
 @contextmanager
 def chromium():
-    found = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
+    found = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, BROWSERS)), None)
     with sync_playwright() as playwright:
         if not found:
             subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
@@ -70,17 +71,31 @@ def chromium():
 class Viewer:
     """One person with one tab."""
 
-    def __init__(self, browser, url, size=(1440, 900), theme="light", has_token=True):
-        self.page = browser.new_context(viewport={"width": size[0], "height": size[1]}, color_scheme=theme).new_page()
+    def __init__(self, browser, url, **more):
+        self.page = browser.new_context().new_page()
+        self.page.set_default_timeout(PATIENCE_MS)
+        self.page.on("request", lambda request: self.requests.append(request.url))
+        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
+        self.arrive(url, **more)
+
+    def arrive(self, url, size=(1440, 900), theme="light", has_token=True):
+        self.requests, self.errors = [], []
+        self.page.set_viewport_size({"width": size[0], "height": size[1]})
+        self.page.emulate_media(color_scheme=theme)
         if has_token:
             self.page.context.add_cookies(
                 [{"name": Access().cookie, "value": Access().token, "url": urljoin(url, "/")}]
             )
-        self.page.set_default_timeout(PATIENCE_MS)
-        self.requests, self.errors = [], []
-        self.page.on("request", lambda request: self.requests.append(request.url))
-        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.open(url)
+
+    def leave(self):
+        """Make the tab as good as new, but for the scripts that it has compiled."""
+        self.page.unroute_all(behavior="ignoreErrors")
+        self.page.evaluate("() => origin === 'null' || (localStorage.clear(), sessionStorage.clear())")
+        self.page.goto("about:blank")
+        self.page.mouse.move(0, 0)
+        self.page.mouse.up()
+        self.page.context.clear_cookies()
 
     def open(self, url):
         self.page.goto(url)
@@ -99,7 +114,8 @@ class Viewer:
                   || (group.panel.resting && [...group.panel.rows.values()].some((row) => row.held)));
               window.idleSince = idle ? window.idleSince ?? performance.now() : null;
               return idle && performance.now() - window.idleSince > 250 && !(window.idleSince = null);
-            }"""
+            }""",
+            polling=50,
         )
         assert self.page.locator("[data-testid=stException], [class*=st-key-unexpected]").all_inner_texts() == []
         assert self.errors == []

@@ -36,5 +36,5 @@ def save(rising, path):
 
 if __name__ == "__main__":
     with serving() as url, chromium() as browser:
-        viewer = Viewer(browser, f"{url}/?frame=intersection-010", WINDOW, "dark")
+        viewer = Viewer(browser, f"{url}/?frame=intersection-010", size=WINDOW, theme="dark")
         save(list(pictures(viewer)), Path(__file__).with_name("demo.gif"))

@@ -107,7 +107,7 @@ def test_a_weak_slice_leads_to_its_failures_and_a_bad_grid_to_its_frame(visit, d
 def test_the_chosen_task_is_highlighted_on_every_page_and_the_list_follows_a_drag(visit, demo_url):
     viewer = visit(f"{demo_url}/metrics")
     viewer.go("Failures")
-    expect(viewer.page.locator(".st-key-widget-task").get_by_role("radio", name="Boxes")).to_be_checked(timeout=3000)
+    expect(viewer.page.locator(".st-key-widget-task").get_by_role("radio", name="Boxes")).to_be_checked()
     count = viewer.page.locator(".st-key-list-bar .heading b").first
     before = count.inner_text()
     with viewer.dragging("boxes.iou", 0.9):

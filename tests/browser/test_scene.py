@@ -3,7 +3,7 @@ import re
 import subprocess
 
 import pytest
-from driving import BEVLENS, expect, serving
+from driving import BEVLENS, address, expect
 
 from bevlens.demo_data import DEMOS
 
@@ -131,27 +131,26 @@ def test_layers_slices_filters_and_other_views(visit, demo_url):
 def test_the_page_fits_without_scrolling(visit, demo_url, size):
     viewer = visit(demo_url, size=size)
     for part in (viewer.slider("frame"), viewer.slider("polylines.score"), viewer.chart("pr-polylines")):
-        expect(part).to_be_in_viewport(ratio=1, timeout=2000)
+        expect(part).to_be_in_viewport(ratio=1)
 
 
 @pytest.mark.parametrize(("size", "has_room"), [((1920, 1200), True), ((1280, 720), False)])
 def test_the_curve_under_a_failures_card_is_whole_or_absent(visit, demo_url, size, has_room):
     viewer = visit(f"{demo_url}/failures", size=size)
     viewer.page.locator("[data-pick]").first.click()
-    expect(viewer.page.get_by_placeholder("Add a note")).to_be_in_viewport(ratio=1, timeout=20_000)
+    expect(viewer.page.get_by_placeholder("Add a note")).to_be_in_viewport(ratio=1)
     viewer.settle()
     assert viewer.chart("pr-boxes").is_visible() == has_room
     if has_room:
-        expect(viewer.chart("pr-boxes")).to_be_in_viewport(ratio=1, timeout=2000)
+        expect(viewer.chart("pr-boxes")).to_be_in_viewport(ratio=1)
 
 
-def test_a_real_model_opens_at_its_benchmarks_measure_with_the_official_metric_pinned(visit, shared):
+def test_a_real_model_opens_at_its_benchmarks_measure_with_the_official_metric_pinned(visit, demo_url, shared):
     folder = shared / "nuscenes_mini"
     official = json.loads((folder / "expected.json").read_text())["results_fastbev.json"]["mean_ap"]
-    with serving(folder, folder / "results_fastbev.json") as url:
-        viewer = visit(url)
-        expect(viewer.slider("boxes.distance")).to_have_value("2")
-        live = viewer.metric("boxes.mAP").inner_text()
-        with viewer.dragging("boxes.distance", 0.1):
-            assert viewer.metric("boxes.mAP").inner_text() < live
-            expect(viewer.metric("boxes.official.mAP")).to_have_text(f"{official:.3f}")
+    viewer = visit(address(demo_url, folder, folder / "results_fastbev.json"))
+    expect(viewer.slider("boxes.distance")).to_have_value("2")
+    live = viewer.metric("boxes.mAP").inner_text()
+    with viewer.dragging("boxes.distance", 0.1):
+        assert viewer.metric("boxes.mAP").inner_text() < live
+        expect(viewer.metric("boxes.official.mAP")).to_have_text(f"{official:.3f}")

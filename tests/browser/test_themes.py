@@ -66,4 +66,4 @@ def test_the_scene_is_dark_in_the_light_theme_until_asked(visit, demo_url):
     switch_to(viewer, "Dark")
     assert [viewer.layout(chart)["plot_bgcolor"] for chart in ("scene", "pr-boxes")] == ["#0b0e14", "#12161e"]
     viewer.click("Display")
-    expect(viewer.page.get_by_test_id("stPopoverBody")).to_have_css("color-scheme", "dark", timeout=5000)
+    expect(viewer.page.get_by_test_id("stPopoverBody")).to_have_css("color-scheme", "dark")

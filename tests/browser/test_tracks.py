@@ -1,6 +1,6 @@
 import pandas as pd
 import pytest
-from driving import serving
+from driving import address
 from playwright.sync_api import expect
 
 from bevlens.demo_data import SETS
@@ -9,10 +9,9 @@ from bevlens.metrics.evaluation import evaluate
 TRAFFIC = SETS / "traffic"
 
 
-@pytest.fixture(scope="module")
-def traffic_url(private_home):
-    with serving(TRAFFIC) as url:
-        yield url
+@pytest.fixture
+def traffic_url(demo_url):
+    return address(demo_url, TRAFFIC, page="tracks")
 
 
 def test_a_click_shows_a_vehicle_and_the_slider_scores_again(visit, traffic_url):
@@ -25,7 +24,7 @@ def test_a_click_shows_a_vehicle_and_the_slider_scores_again(visit, traffic_url)
 
 
 def test_the_map_is_extracted_again_as_its_controls_move_and_can_be_uploaded(visit, traffic_url):
-    viewer = visit(f"{traffic_url}/?plot=map")
+    viewer = visit(f"{traffic_url}&plot=map")
     expect(viewer.page.get_by_text("23 vehicles extracted")).to_be_visible()
     viewer.set("stmap.threshold", 0.5)
     expect(viewer.page.get_by_text("0 vehicles extracted", exact=True)).to_be_visible()

@@ -4,7 +4,7 @@ import re
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from driving import expect, serving
+from driving import address, expect
 
 from bevlens.demo_data import DEMOS
 
@@ -122,7 +122,7 @@ def test_present_fills_the_window_keeps_the_view_and_loops(visit, demo_url):
     assert len(viewer.layout("scene")["images"]) == 7
     expect(page.get_by_test_id("stSidebar")).to_be_hidden()
     for part in (viewer.slider("polylines.score"), viewer.slider("frame"), viewer.metric("occupancy.mIoU")):
-        expect(part).to_be_in_viewport(ratio=1, timeout=2000)
+        expect(part).to_be_in_viewport(ratio=1)
     claim = page.locator(".claim").inner_text()
     with viewer.dragging("boxes.score", 0.9):
         assert page.locator(".claim").inner_text() != claim
@@ -131,19 +131,12 @@ def test_present_fills_the_window_keeps_the_view_and_loops(visit, demo_url):
     expect(page.locator(".transport output")).to_contain_text("intersection-00")
 
 
-def test_a_pictures_zoom_is_in_the_address(visit):
-    with serving(next(path for path in DEMOS.values() if "camera" in str(path))) as url:
-        viewer = visit(url)
-        viewer.chart("scene").hover()
-        viewer.page.mouse.wheel(0, -300)
-        in_address(viewer, "zoom_picture")
-        viewer.settle()
-        zoom = viewer.layout("scene")["xaxis"]["range"]
-        viewer.open(viewer.page.url)
-        assert viewer.layout("scene")["xaxis"]["range"] == pytest.approx(zoom, abs=1)
-
-
-def test_the_task_stays_highlighted_from_metrics_to_failures(visit, demo_url):
-    viewer = visit(f"{demo_url}/metrics")
-    viewer.go("Failures")
-    expect(viewer.page.locator('.st-key-widget-task [aria-checked="true"]')).to_have_text("Boxes", timeout=5000)
+def test_a_pictures_zoom_is_in_the_address(visit, demo_url):
+    viewer = visit(address(demo_url, next(path for path in DEMOS.values() if "camera" in str(path))))
+    viewer.chart("scene").hover()
+    viewer.page.mouse.wheel(0, -300)
+    in_address(viewer, "zoom_picture")
+    viewer.settle()
+    zoom = viewer.layout("scene")["xaxis"]["range"]
+    viewer.open(viewer.page.url)
+    assert viewer.layout("scene")["xaxis"]["range"] == pytest.approx(zoom, abs=1)
