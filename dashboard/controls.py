@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,35 +31,30 @@ class Slider:
     help: str = ""
     stops: Sequence[float] = ()  # uneven steps, in place of low, high and step
     on_move: Callable[[float], None] | None = None
+    off_at: float | None = None  # this value stores False, which lifts a limit
     transport: bool = False  # with buttons and keys to step and play
     playback: Playback = field(default_factory=Playback)
     section: str = ""  # a heading, shown where it changes
 
-    def spec(self, group: str) -> dict[str, Any]:
-        scale = {"min": self.low, "max": self.high, "step": self.step, "position": self.value}
+    def spec(self, group: str) -> dict[str, object]:
+        """For sliders.js."""
+        scale = self.low, self.high, self.step, self.value
         if len(self.stops):
-            nearest = np.abs(np.asarray(self.stops) - self.value).argmin()
-            scale = {"min": 0, "max": len(self.stops) - 1, "step": 1, "position": nearest}
-        words = {
-            "label": self.label,
+            scale = 0, len(self.stops) - 1, 1, int(np.abs(np.asarray(self.stops) - self.value).argmin())
+        return {
+            **dict(zip(("min", "max", "step", "position"), map(float, scale), strict=True)),
+            **{name: getattr(self, name) for name in ("key", "label", "help", "section", "transport")},
             "text": self.text or f"{self.value:g}",
-            "help": self.help,
-            "section": self.section,
+            "name": f"{group or self.section} {self.label}".strip(),
+            "playback": self.playback._asdict(),
         }
-        named = {"key": self.key, "name": f"{group or self.section} {self.label}".strip(), "transport": self.transport}
-        return (
-            {name: float(value) for name, value in scale.items()}
-            | words
-            | named
-            | {"playback": self.playback._asdict()}
-        )
 
     def take(self, position: float, state: State) -> None:
         value = self.stops[int(np.clip(position, 0, len(self.stops) - 1))] if len(self.stops) else position
         if self.on_move:
             self.on_move(value)
         else:
-            state.set(self.key, value)
+            state.set(self.key, False if value == self.off_at else value)
 
 
 def closeness_scale(measure: Measure, threshold: float) -> tuple[float, float, float]:

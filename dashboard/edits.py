@@ -1,5 +1,6 @@
 """What a viewer has declared on the Data page, on top of bevlens.toml."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,7 +11,7 @@ from bevlens.dashboard.state import State
 if TYPE_CHECKING:
     from bevlens.metrics.project.file import Project
 
-ByTask = dict[str, dict[str, Any]]
+ByTask = dict[str, dict[str, Any]]  # as in bevlens.toml; the library checks the values
 
 
 class Edits(msgspec.Struct, frozen=True):
@@ -40,15 +41,15 @@ class Edits(msgspec.Struct, frozen=True):
         for name, value in msgspec.structs.asdict(self).items():
             state.set(name, value or None)
 
-    def with_conventions(self, run: str | None, task: str, declared: dict[str, Any]) -> Self:
+    def with_conventions(self, run: str | None, task: str, declared: Mapping[str, object]) -> Self:
         """Of a run, or for None of the labels."""
         if run is None:
-            return msgspec.structs.replace(self, label_conventions=self.label_conventions | {task: declared})
-        own = self.conventions.get(run, {}) | {task: declared}
+            return msgspec.structs.replace(self, label_conventions=self.label_conventions | {task: dict(declared)})
+        own = self.conventions.get(run, {}) | {task: dict(declared)}
         return msgspec.structs.replace(self, conventions=self.conventions | {run: own})
 
-    def with_rules(self, task: str, rules: dict[str, Any]) -> Self:
-        return msgspec.structs.replace(self, rules=self.rules | {task: rules})
+    def with_rules(self, task: str, rules: Mapping[str, object]) -> Self:
+        return msgspec.structs.replace(self, rules=self.rules | {task: dict(rules)})
 
     def applied_to(self, project: "Project") -> "Project":
         from bevlens.metrics.tasks import TASKS

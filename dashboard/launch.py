@@ -1,6 +1,6 @@
 """What a command line asks for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ from bevlens.demo_data import DEMOS
 from bevlens.metrics.runtime.files import expanded
 
 if TYPE_CHECKING:
-    from bevlens.metrics import Subset
+    from bevlens.metrics import Evaluation, Study, Subset
     from bevlens.metrics.project.file import Project
 
 
@@ -28,9 +28,17 @@ class Overrides:
     thresholds: Mapping[str, Any] = field(default_factory=dict)  # keyword arguments of `evaluate`
     subset: Mapping[str, tuple[str, ...] | tuple[float, float]] = field(default_factory=dict)  # by field of `Subset`
 
-    def narrowed(self, saved: "Subset") -> "Subset":
-        """The subset of bevlens.toml with these on top."""
-        return replace(saved, **self.subset)  # type: ignore[arg-type]
+    def subset_of(self, study: "Study") -> "Subset":
+        """That of bevlens.toml, with these on top."""
+        from bevlens.metrics.settings import saved_subset
+
+        return replace(saved_subset(study), **self.subset)  # type: ignore[arg-type]
+
+    def evaluate(self, study: "Study", run: str | None = None, on_request: Sequence[str] = ()) -> "Evaluation":
+        """Settings that do not fit the files are refused here."""
+        from bevlens.metrics import evaluate
+
+        return evaluate(study, run=run, subset=self.subset_of(study), on_request=on_request, **self.thresholds)
 
 
 @dataclass(frozen=True)

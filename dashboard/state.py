@@ -41,6 +41,9 @@ class State:
             else:
                 self._values[key] = msgspec.to_builtins(value, enc_hook=lambda number: number.item())
 
+    def copy(self) -> "State":
+        return State({key: _encoded(value) for key, value in self.under("").items()})
+
     def under(self, prefix: str) -> dict[str, object]:
         with self._lock:
             return {key.removeprefix(prefix): value for key, value in self._values.items() if key.startswith(prefix)}

@@ -1,5 +1,6 @@
 """What each metric is called, how it is written, and what it means."""
 
+import re
 from collections.abc import Hashable, Mapping
 from math import isnan
 from numbers import Integral, Real
@@ -53,7 +54,7 @@ _TERMS = {
     "pooled_mae_m": ("Pooled error", "The mean absolute error over all frames of the matched trajectories."),
     "rmse_m": ("RMS error", "The root of the mean squared error over all frames of the matched trajectories."),
     "bias_m": ("Bias", "How far matched predictions run ahead of their labels, on average."),
-    "IDSW": ("ID switches", "How often a labelled track's partner differs from its last one."),
+    "IDSW": ("ID switches", "How often a labelled track is matched to another predicted track than before."),
     "DetA": ("DetA", "Detection accuracy: TP / (TP + FP + FN), averaged over overlap thresholds."),
     "AssA": ("AssA", "Association accuracy: how much of the two tracks of a match coincide, on average."),
     "LocA": ("LocA", "Localisation accuracy: the mean overlap of the matches, over overlap thresholds."),
@@ -61,13 +62,14 @@ _TERMS = {
     "MT": ("Mostly tracked", "Labelled tracks that are matched in over 80% of their frames."),
     "PT": ("Partly tracked", "Labelled tracks that are matched in 20% to 80% of their frames."),
     "ML": ("Mostly lost", "Labelled tracks that are matched in under 20% of their frames."),
-    "MOTA": ("MOTA", "1 less misses, false boxes and identity switches per labelled box."),
+    "MOTA": ("MOTA", "Tracking accuracy: 1 − (FN + FP + ID switches) / labelled boxes."),
     "MOTP": ("MOTP", "The mean overlap of the matched boxes."),
-    "IDF1": ("IDF1", "The F1 of boxes that carry the right identity."),
+    "IDF1": ("IDF1", "The F1 of the boxes that have the right track id."),
     "HOTA": ("HOTA", "The geometric mean of detection and association accuracy, over overlap thresholds."),
 }
 _VIEWS = {"occupied_": "Free against occupied, whatever the class", "drivable_": "The drivable area, seen from above"}
-_UNITS = {"_px": "{:.1f} px", "_deg": "{:.1f}°", "_m": "{:.2f} m", "_mps": "{:.2f} m/s"}
+_UNITS = {"_px": " px", "_deg": "°", "_m": " m", "_mps": " m/s"}
+_DECIMALS = {" px": 1, "°": 1, " m": 2, " m/s": 2, "": 3}
 
 
 def title(key: str) -> str:
@@ -75,7 +77,12 @@ def title(key: str) -> str:
         if key.startswith(prefix):
             rest = title(key.removeprefix(prefix))
             return f"{prefix[:-1].capitalize()} {rest[0].lower() + rest[1:] if rest[1:3].islower() else rest}"
-    return _TERMS[key][0] if key in _TERMS else key.replace("_", " ")
+    return _TERMS[key][0] if key in _TERMS else official_title(key)
+
+
+def official_title(key: str) -> str:
+    """An underscore stays only before a subscript, as in DET_l."""
+    return re.sub(r"_(?![a-z]$)|(?<![A-Z])_", " ", key)
 
 
 def explanation(key: str) -> str:
@@ -93,7 +100,11 @@ def shown(key: str, value: object) -> str:
         return f"{value:,}"
     if not isinstance(value, Real):
         return str(value)
-    return next((form for unit, form in _UNITS.items() if key.endswith(unit)), "{:.3f}").format(value)
+    return f"{value:.{_DECIMALS[unit(key)]}f}{unit(key)}"
+
+
+def unit(key: str) -> str:
+    return next((written for ending, written in _UNITS.items() if key.endswith(ending)), "")
 
 
 def cause_title(cause: str) -> str:

@@ -20,7 +20,7 @@ from bevlens.metrics import InputError, Run, Study, Subset
 from bevlens.metrics.analysis.failures.marks import MarkStore
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.measures import overlaid
-from bevlens.metrics.settings import saved_subset
+from bevlens.metrics.scoring.task import Options
 
 Part = Callable[["View"], object]  # HTML, a chart or a group of sliders; None dims it
 Move = Callable[["View", Mapping[str, float]], None]
@@ -44,6 +44,11 @@ class View:
     live_parts: dict[str, Part] = field(default_factory=dict, init=False)  # by the CSS selector of each one's node
     live_moves: dict[str, Move] = field(default_factory=dict, init=False)  # by the key of a group of sliders
 
+    @classmethod
+    def of(cls, study: Study, overrides: Overrides) -> "View":
+        """As a new tab would open it, for a command."""
+        return cls(State({}), SharedStudy(study), overrides, Channel())
+
     def afresh(self) -> "View":
         """A view with nothing cached, for the state as it is now."""
         return replace(self)
@@ -62,7 +67,7 @@ class View:
 
     @cached_property
     def opening_subset(self) -> Subset:
-        return self.overrides.narrowed(saved_subset(self.study))
+        return self.overrides.subset_of(self.study)
 
     @cached_property
     def subset(self) -> Subset:
@@ -97,12 +102,12 @@ class View:
         """The run's tasks that a page offers."""
         return [name for name in self.run.tasks if page in family_of(name).pages]
 
-    def options(self, task: str, run: Run | None = None) -> dict[str, Any]:
+    def options(self, task: str, run: Run | None = None) -> Options:
         """The thresholds as chosen."""
         run = run or self.run
         opening = self.shared.opening_options(run, task, self.overrides.thresholds, self.opening_subset)
         if source := source_of(run.tasks[task]):  # tracks are made of the boxes that are shown
-            opening["score"] = self.options(source, run).get("score")
+            opening = {**opening, "score": self.options(source, run).get("score")}
         # False switches off a limit that bevlens.toml or a flag has set.
         chosen = overlaid(opening, self.state.under(f"{task}.") | {_SCORES: None}, run.tasks[task].measures)
         if (scores := self._scores_by_run(task).get(run.name)) is not None:
@@ -138,7 +143,7 @@ class View:
         """The tracks that are made of this task's objects, if any."""
         return next((each for each in self.presenters(TrackPresenter).values() if each.source == task), None)
 
-    def all_options(self, run: Run) -> dict[str, dict[str, Any]]:
+    def all_options(self, run: Run) -> dict[str, Options]:
         """The thresholds in force, by task."""
         return {task: self.presenter(task, run).result.options for task in run.tasks}
 
@@ -149,8 +154,7 @@ class View:
         """
         run = run or self.run
         if "classes" in options and len(self.study.runs) > 1:
-            own = {run.name: own_values(options, "score")}
-            options[_SCORES] = self._scores_by_run(task) | own
+            options[_SCORES] = self._scores_by_run(task) | {run.name: own_values(options, "score")}
             shared = own_values({"classes": self._shared_classes(task, run)}, "score")
             options["classes"] = _with_scores(options["classes"], shared)
         for name, value in options.items():

@@ -5,22 +5,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bevlens.dashboard.charts.style import PAGE, Chart, Spec, axis, class_palette, escaped, line_trace, make_chart, path
+from bevlens.dashboard.charts import style
+from bevlens.dashboard.charts.style import PAGE, Chart, Spec, axis, class_palette, escaped, line_trace, make_chart
 from bevlens.metrics import ObjectResult
 from bevlens.metrics.data.arrays import Floats
-from bevlens.metrics.scoring.counts import rates
+from bevlens.metrics.scoring.counts import Count, rates
 from bevlens.metrics.scoring.curves import Curve
 
 POINTS = 101
 MOST_CLASSES = 20
+SHARE_AXIS: Spec = {"range": [-0.01, 1.03], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
 
 
 class CurveAndPoint(NamedTuple):
-    """A PR curve, and where the score threshold puts the model on it."""
+    """A PR curve, and the counts at the score threshold, which put the model on it."""
 
     curve: Curve
-    recall: float
-    precision: float
+    tp: Count
+    fp: Count
+    fn: Count
+
+
+def of_class(result: ObjectResult, name: str) -> CurveAndPoint:
+    """Of all classes pooled, for a name that is none of them."""
+    if name not in result.task.classes:
+        return CurveAndPoint(result.matches.pooled_curve, *(count.sum() for count in result.counts))
+    cls = result.task.classes.index(name)
+    return CurveAndPoint(result.matches.curves[cls], *(count[cls] for count in result.counts))
 
 
 def thinned(curve: Curve) -> tuple[Floats, Floats, Floats]:
@@ -35,7 +46,7 @@ def thinned(curve: Curve) -> tuple[Floats, Floats, Floats]:
     return recall, precision, curve.score[kept]
 
 
-def curve_trace(curve: Curve, name: str, colour: str) -> Spec:
+def _trace(curve: Curve, name: str, colour: str) -> Spec:
     """Each point's customdata is its score, for a click to set."""
     recall, precision, score = thinned(curve)
     hover = f"{escaped(name)}<br>recall %{{x:.3f}}, precision %{{y:.3f}}<br>score ≥ %{{customdata:.3f}}<extra></extra>"
@@ -44,43 +55,32 @@ def curve_trace(curve: Curve, name: str, colour: str) -> Spec:
     return trace
 
 
-def pr_layout() -> Spec:
-    scale = {"range": [-0.01, 1.03], "tickvals": [0, 0.25, 0.5, 0.75, 1], "automargin": False}
-    return {
-        "xaxis": axis("Recall", **scale),
-        "yaxis": axis("Precision", **scale),
-        "margin": {"l": 48, "r": 8, "t": 4, "b": 36},
-    }
-
-
-def drawn_classes(result: ObjectResult) -> dict[str, int]:
-    """The classes that get a curve, by name: those with labels, or the commonest where they are many."""
-    labels = result.matches.label_counts
-    commonest = np.sort(np.argsort(-labels, kind="stable")[:MOST_CLASSES])
-    return {result.task.classes[cls]: int(cls) for cls in commonest if labels[cls]}
-
-
 def class_colours(result: ObjectResult) -> dict[str, str]:
-    return {name: class_palette(result.task.classes)[name] for name in drawn_classes(result)}
+    """Of the classes that get a curve: those with labels, or the commonest where they are many."""
+    labels, names = result.matches.label_counts, result.task.classes
+    commonest = np.sort(np.argsort(-labels, kind="stable")[:MOST_CLASSES])
+    return {names[cls]: class_palette(names)[names[cls]] for cls in commonest if labels[cls]}
 
 
 def pr_curves(result: ObjectResult, *, hover: bool = True) -> Chart:
-    """A curve per class, with a dot at the operating point. Without `hover` it is all shapes, and redraws sooner."""
-    now, colours, traces, shapes = rates(*result.counts), class_palette(result.task.classes), [], []
-    for name, cls in drawn_classes(result).items():
-        trace = curve_trace(result.matches.curves[cls], name, colours[name])
-        traces.append(trace)
-        if not hover:
-            shapes.append(_as_shape(trace))
-        shapes.append(operating_point(now["recall"][cls], now["precision"][cls], colours[name]))
-    return make_chart(traces if hover else [], shapes=shapes, **pr_layout())
+    """A curve per class."""
+    return overlaid([(name, of_class(result, name), colour) for name, colour in class_colours(result).items()], hover)
 
 
-def overlaid(curves: Sequence[tuple[str, CurveAndPoint, str]]) -> Chart:
-    """Each entry is a name, a curve and a colour."""
-    traces = [curve_trace(each.curve, name, colour) for name, each, colour in curves]
-    dots = [operating_point(each.recall, each.precision, colour) for _, each, colour in curves]
-    return make_chart(traces, shapes=dots, **pr_layout())
+def overlaid(curves: Sequence[tuple[str, CurveAndPoint, str]], hover: bool = True) -> Chart:
+    """Each entry is a name, a curve and a colour. Without `hover` the chart is all shapes, and redraws sooner."""
+    traces, dots = [_trace(each.curve, name, colour) for name, each, colour in curves], []
+    for _, (_, *counts), colour in curves:
+        now = rates(*counts)
+        dots.append(operating_point(float(now["recall"]), float(now["precision"]), colour))
+    scale = SHARE_AXIS | {"automargin": False}
+    return make_chart(
+        traces if hover else [],
+        shapes=dots if hover else [*map(_as_shape, traces), *dots],
+        xaxis=axis("Recall", **scale),
+        yaxis=axis("Precision", **scale),
+        margin={"l": 48, "r": 8, "t": 4, "b": 36},
+    )
 
 
 def operating_point(recall: float, precision: float, colour: str) -> Spec:
@@ -96,4 +96,4 @@ def _as_shape(trace: Spec) -> Spec:
     if trace["line"]["shape"] == "vh":
         x, y = x.repeat(2)[:-1], y.repeat(2)[1:]
     outline = np.column_stack([x, y]) if len(x) else np.full((1, 2), -1.0)
-    return {"type": "path", "path": path([outline]), "line": {"color": trace["line"]["color"], "width": 2}}
+    return style.path_shape([outline], trace["line"]["color"], 2)

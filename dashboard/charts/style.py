@@ -49,7 +49,7 @@ OUTCOME_DASHES = {
     Outcome.IGNORED: "7px,2px,1px,2px",
     Outcome.CUT: "1px,3px",
 }
-OUTCOME_NAMES = {Outcome.TP: "TP", Outcome.FP: "FP", Outcome.FN: "FN", Outcome.IGNORED: "ignored"}
+OUTCOME_NAMES = {outcome: outcome.name if outcome <= Outcome.FN else outcome.name.lower() for outcome in Outcome}
 CLASS_COLOURS = (
     *(themed("#2f6fd0", "#5b9bff"), themed("#e8a317", "#ffc145"), themed("#cc6677", "#f2808f")),
     *(themed("#33b5d9", "#52d3f5"), themed("#882255", "#d9559b"), themed("#999933", "#b8b84d")),
@@ -141,6 +141,10 @@ def make_chart(data: Sequence[Spec], **layout: object) -> Chart:
         "dragmode": False,
     }
     return {"data": list(data), "layout": shared | layout}
+
+
+def path_shape(outlines: Sequence[Floats], colour: str, width: float, **line: object) -> Spec:
+    return {"type": "path", "path": path(outlines), "line": {"color": colour, "width": width, **line}}
 
 
 def path(outlines: Sequence[Floats]) -> str:

@@ -8,19 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from bevlens.dashboard.charts.scene.rasters import placed
-from bevlens.dashboard.charts.style import (
-    ACCENT,
-    CLASS_COLOURS,
-    GRID,
-    MUTED,
-    Chart,
-    Spec,
-    axis,
-    dot_trace,
-    line_trace,
-    make_chart,
-)
+from bevlens.dashboard.charts import style
+from bevlens.dashboard.charts.scene import rasters
+from bevlens.dashboard.charts.style import ACCENT, MUTED, Chart, Spec, axis, dot_trace, line_trace, make_chart
 from bevlens.dashboard.charts.tracks import lines, strokes
 from bevlens.metrics.stmap.background import Modes
 from bevlens.metrics.stmap.layout import Extraction
@@ -55,7 +45,8 @@ def map_chart(traffic: TrafficMap, backdrop: Pixels, columns: slice, layers: Map
     shown, rows = backdrop[:, columns], len(backdrop)
     left = traffic.layout.first_frame + columns.start - 0.5
     right = left + shown.shape[1]
-    picture = placed(_picture(shown), left, 0, right - left, rows, is_sharp=shown.dtype == bool).images[0]
+    source = rasters.data_url(_picture(shown), "png" if shown.dtype == bool else "jpeg")
+    picture = rasters.image(source, left, 0, right - left, rows)
     traces, targets = [], []
     for name, points in layers.items():
         points = points[points["frame"].between(left, right) & points["row"].notna()]
@@ -65,7 +56,7 @@ def map_chart(traffic: TrafficMap, backdrop: Pixels, columns: slice, layers: Map
             {"id": 0, "text": points["name"].iloc[start], "points": run[:: 1 + len(run) // 16]} for start, run in runs
         ]
     distance = "Along the road (m)" if traffic.layout.is_calibrated else "Row of the map"
-    plain = {"showgrid": False, "fixedrange": False, "ticks": "outside", "tickcolor": GRID}
+    plain = {"showgrid": False, "fixedrange": False, "ticks": "outside", "tickcolor": style.GRID}
     return make_chart(
         traces,
         images=[picture | {"opacity": 0.55 if shown.dtype == bool else 1}],
@@ -78,24 +69,16 @@ def map_chart(traffic: TrafficMap, backdrop: Pixels, columns: slice, layers: Map
 
 def eigenvalue_plot(modes: Modes) -> Chart:
     """A mode on the unit circle neither grows nor fades, and one at 1 does not move either."""
-    circle = {
-        "type": "circle",
-        "x0": -1,
-        "x1": 1,
-        "y0": -1,
-        "y1": 1,
-        "line": {"color": MUTED, "width": 1, "dash": "dot"},
-    }
+    circle = {"type": "circle", "x0": -1, "x1": 1, "y0": -1, "y1": 1}
+    circle |= {"line": {"color": MUTED, "width": 1, "dash": "dot"}}
     groups = (("traffic", ~modes.is_background, MUTED, 6), ("road", modes.is_background, ACCENT, 11))
     traces = [
         dot_trace(modes.eigenvalues[which].real, modes.eigenvalues[which].imag, color=colour, size=size)
         | {"hovertemplate": f"{name}: %{{x:.5f}} %{{y:+.5f}}i<extra></extra>"}
         for name, which, colour, size in groups
     ]
-    xaxis = axis("Real part", range=[-1.1, 1.1])
-    return make_chart(
-        traces, shapes=[circle], xaxis=xaxis, yaxis=axis("Imaginary part", range=[-1.1, 1.1], scaleanchor="x")
-    )
+    across, upward = axis("Real part", range=[-1.1, 1.1]), axis("Imaginary part", range=[-1.1, 1.1], scaleanchor="x")
+    return make_chart(traces, shapes=[circle], xaxis=across, yaxis=upward)
 
 
 def mode_plot(modes: Modes) -> Chart:
@@ -106,7 +89,7 @@ def mode_plot(modes: Modes) -> Chart:
         named[f"λ = {modes.eigenvalues[j]:.3f}".replace("j", "i")] = 0.2 * shape / (np.abs(shape).max() or 1)
     traces = [
         line_trace(np.arange(len(shape)), shape.round(4), colour, 1.5, name=name)
-        for (name, shape), colour in zip(named.items(), CLASS_COLOURS, strict=False)
+        for (name, shape), colour in zip(named.items(), style.CLASS_COLOURS, strict=False)
     ]
     return make_chart(traces, showlegend=True, legend={}, xaxis=axis("Row of the map"), yaxis=axis("Grey"))
 

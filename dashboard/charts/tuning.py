@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.charts.curves import operating_point
+from bevlens.dashboard.charts.curves import SHARE_AXIS, operating_point
 from bevlens.dashboard.charts.style import (
     ACCENT,
     GRID,
@@ -30,7 +30,6 @@ from bevlens.metrics.scoring.measures import Measure
 
 RATE_COLOURS = {"precision": OUTCOME_COLOURS[Outcome.FP], "recall": OUTCOME_COLOURS[Outcome.FN], "f1": INK}
 SCORE = "Score threshold"
-_SHARE: Spec = {"range": [-0.01, 1.03], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
 _F1_SCALE = [[at, tinted(ACCENT, strength, PAGE)] for at, strength in ((0, 0.04), (0.5, 0.25), (0.8, 0.6), (1, 1))]
 
 
@@ -38,7 +37,7 @@ def rates_against_score(table: pd.DataFrame, score: float) -> Chart:
     """`table` comes from `against_score`."""
     traces = [_line(table.index, table[key], terms.title(key), colour) for key, colour in RATE_COLOURS.items()]
     return make_chart(
-        traces, xaxis=axis(SCORE, nticks=6), yaxis=axis(**_SHARE), shapes=_mark(score), hovermode="x unified"
+        traces, xaxis=axis(SCORE, nticks=6), yaxis=axis(**SHARE_AXIS), shapes=_mark(score), hovermode="x unified"
     )
 
 
@@ -73,7 +72,7 @@ def ap_against_threshold(
         _threshold_title(measure), range=[0, sweep.values[-1]], **({"dtick": 45} if measure.unit == "°" else {})
     )
     hovermode = "x unified" if len(traces) <= 12 else "closest"
-    return make_chart(traces, xaxis=across, yaxis=axis(**_SHARE), shapes=_mark(threshold), hovermode=hovermode)
+    return make_chart(traces, xaxis=across, yaxis=axis(**SHARE_AXIS), shapes=_mark(threshold), hovermode=hovermode)
 
 
 def iou_against_score(iou: pd.DataFrame, now: pd.DataFrame, colours: Mapping[str, str]) -> Chart:
@@ -81,7 +80,7 @@ def iou_against_score(iou: pd.DataFrame, now: pd.DataFrame, colours: Mapping[str
     traces = [_line(iou.index, iou[name], name, colour) for name, colour in colours.items()]
     dots = [operating_point(now["score"][name], now["IoU"][name], colour) for name, colour in colours.items()]
     across = axis("Probability threshold", range=[0, 1], nticks=6)
-    return make_chart(traces, xaxis=across, yaxis=axis("IoU", **_SHARE), shapes=dots, hovermode="x unified")
+    return make_chart(traces, xaxis=across, yaxis=axis("IoU", **SHARE_AXIS), shapes=dots, hovermode="x unified")
 
 
 def f1_heat_map(grid: pd.DataFrame, measure: Measure, score: float, threshold: float) -> Chart:
@@ -123,22 +122,19 @@ def reliability_diagram(found: Reliability, score: float) -> Chart:
     return make_chart(
         [shares, ideal | {"hoverinfo": "skip"}, observed],
         xaxis=axis("Score", range=[0, 1]),
-        yaxis=axis("Precision", **_SHARE),
+        yaxis=axis("Precision", **SHARE_AXIS),
         shapes=_mark(score),
     )
 
 
 def _line(x: ArrayLike, y: ArrayLike, name: str, colour: str, form: str = ".3f", width: float = 2) -> Spec:
-    return line_trace(
-        x, np.asarray(y, float).round(6), colour, width, name=escaped(name), hovertemplate=f"%{{y:{form}}}"
-    )
+    hover = f"%{{y:{form}}}"
+    return line_trace(x, np.asarray(y, float).round(6), colour, width, name=escaped(name), hovertemplate=hover)
 
 
 def _mark(x: float) -> list[Spec]:
-    line = {"color": faded(ACCENT, 0.55), "width": 2, "dash": "4px,3px"}
-    return (
-        [{"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "line": line}] if np.isfinite(x) else []
-    )
+    place = {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper"}
+    return [place | {"line": {"color": faded(ACCENT, 0.55), "width": 2, "dash": "4px,3px"}}] if np.isfinite(x) else []
 
 
 def _threshold_title(measure: Measure) -> str:

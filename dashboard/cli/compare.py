@@ -1,18 +1,13 @@
 """`bevlens compare`."""
 
-import json
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from bevlens.dashboard.cli import terminal
 from bevlens.dashboard.cli.flags import Flags, JsonPath, Labels, with_flags
 from bevlens.metrics import InputError
-
-if TYPE_CHECKING:
-    from bevlens.metrics.scoreboard import Scoreboard
 
 
 @with_flags
@@ -41,13 +36,11 @@ def command(
 ) -> None:
     """Say what changed between a baseline and its candidates, and fail if too much fell."""
     from bevlens.dashboard.cli import comparison_text
-    from bevlens.dashboard.cli.gate_text import show_gate
-    from bevlens.metrics import compare, load
+    from bevlens.metrics import compare, compare_with_stored, load
     from bevlens.metrics.gate import check_gate, gate_rules, verdict
     from bevlens.metrics.project.file import Project, names_a_project
     from bevlens.metrics.runtime.outputs import check_outputs
-    from bevlens.metrics.settings import saved_subset
-    from bevlens.metrics.stored import compare_with_stored, is_stored_result
+    from bevlens.metrics.stored import is_stored_result
 
     given = predictions or []
     stored = given.pop(0) if given and is_stored_result(given[0]) else None
@@ -55,14 +48,15 @@ def command(
         raise InputError("is a stored result, which can only be the baseline. Put it before the predictions.", path)
     if stored and not given and not names_a_project(labels):
         raise InputError("is a stored result, and so the baseline. Give a candidate's predictions after it.", stored)
+    if stored and (seed or allow_different_frames):
+        raise InputError("is a stored result, to which --seed and --allow-different-frames do not apply.", stored)
     project = Project.of(labels, given)
     outputs = [path for path in (json_path, markdown_path) if path]
     check_outputs(outputs, [*project.paths, project.marks, stored])
     with terminal.showing_progress():
         study = load(project, protocol=flags.protocol)
-        subset = flags.overrides.narrowed(saved_subset(study))
-        options = {"subset": subset, **flags.overrides.thresholds}
-        comparisons: Mapping[str, Scoreboard] = (
+        options = {"subset": flags.overrides.subset_of(study), **flags.overrides.thresholds}
+        comparisons = (
             compare_with_stored(study, stored, runs or (), **options)
             if stored
             else compare(study, runs or (), allow_different_frames=allow_different_frames, seed=seed, **options)
@@ -73,10 +67,6 @@ def command(
     if "-" not in map(str, outputs):
         comparison_text.show(blocks)
     terminal.warn(document["warnings"])
-    if json_path:
-        terminal.write_output(json_path, json.dumps(document, indent=1, allow_nan=False) + "\n")
     if markdown_path:
         terminal.write_output(markdown_path, comparison_text.markdown(blocks, checks, document["warnings"]))
-    show_gate(checks, terminal.err if "-" in map(str, outputs) else terminal.out)
-    if not all(check.passed for check in checks):
-        raise typer.Exit(1)
+    terminal.conclude(document, json_path, checks, terminal.err if "-" in map(str, outputs) else terminal.out)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from bevlens.dashboard import terms
 from bevlens.dashboard.cli import terminal
-from bevlens.dashboard.cli.gate_text import gate_line
 from bevlens.dashboard.cli.terminal import out, text
 from bevlens.dashboard.html import comparison as shown
 from bevlens.dashboard.presenters import wording
@@ -41,7 +40,7 @@ def show(parts: Sequence[Block]) -> None:
 
 
 def markdown(parts: Sequence[Block], checks: Sequence[Check], warnings: Sequence[str]) -> str:
-    gate = [f"**{gate_line(checks)}**"] if checks else []
+    gate = [f"**{terminal.gate_line(checks)}**"] if checks else []
     gate += [f"- {_literal(check)}" for check in checks if not check.passed]
     paragraphs = ["# Comparison", *gate, *(f"> Warning: {_literal(each)}" for each in warnings), *map(_markdown, parts)]
     return "\n\n".join(paragraphs) + "\n"

@@ -1,6 +1,5 @@
 """`bevlens eval`."""
 
-import json
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bevlens.dashboard.cli import terminal
-from bevlens.dashboard.cli.flags import Flags, JsonPath, Labels, with_flags
+from bevlens.dashboard.cli.flags import Flags, JsonPath, Labels, Predictions, RunName, with_flags
 from bevlens.dashboard.cli.terminal import out, text
 from bevlens.dashboard.presenters.tasks import STYLES
+from bevlens.metrics import InputError
 
 if TYPE_CHECKING:
     from bevlens.metrics import Evaluation, Study
@@ -27,8 +27,8 @@ _OFFICIAL_COLUMNS = 7
 def command(
     flags: Flags,
     labels: Labels,
-    predictions: Annotated[Path | None, typer.Argument(help="Predictions.", show_default=False)] = None,
-    run: Annotated[str | None, typer.Option(help="The run of a bevlens.toml; else its first.", metavar="NAME")] = None,
+    predictions: Predictions = None,
+    run: RunName = None,
     json_path: JsonPath = None,
     objects: Annotated[
         Path | None, typer.Option(help="Write a row per object, with outcome and cause, to a .csv or .parquet file.")
@@ -42,13 +42,10 @@ def command(
     everything: Annotated[bool, typer.Option("--all", help="Print every metric, not only the main ones.")] = False,
 ) -> None:
     """Score predictions against labels, and fail if a floor or ceiling of the gate is crossed."""
-    from bevlens.dashboard.cli.gate_text import show_gate
-    from bevlens.metrics import InputError, evaluate
     from bevlens.metrics.analysis import table_files
     from bevlens.metrics.analysis.failures.marks import MarkStore
     from bevlens.metrics.gate import check_bounds, gate_dict
     from bevlens.metrics.project.file import Project
-    from bevlens.metrics.settings import saved_subset
 
     project = Project.of(labels, [predictions] if predictions else [])
     terminal.check_outputs(project, json_path, objects)
@@ -57,8 +54,7 @@ def command(
     if objects and scheduler is not None:
         raise InputError("--objects cannot be split over a cluster. Leave out --scheduler, or --objects.")
     with terminal.showing_progress(), _loaded(project.with_only(run), flags.protocol, scheduler) as study:
-        subset = flags.overrides.narrowed(saved_subset(study))
-        evaluation = evaluate(study, subset=subset, on_request=on_request or (), **flags.overrides.thresholds)
+        evaluation = flags.overrides.evaluate(study, on_request=on_request or ())
         checks = check_bounds(study, evaluation)
         document = evaluation.to_dict() | ({"gate": gate_dict(checks)} if checks else {})
         if objects:
@@ -68,11 +64,7 @@ def command(
     if str(json_path) != "-":
         _print(evaluation, everything)
     terminal.warn(document["warnings"])
-    if json_path:
-        terminal.write_output(json_path, json.dumps(document, indent=1, allow_nan=False) + "\n")
-    show_gate(checks, terminal.err if str(json_path) == "-" else out)
-    if not all(check.passed for check in checks):
-        raise typer.Exit(1)
+    terminal.conclude(document, json_path, checks, terminal.err if str(json_path) == "-" else out)
 
 
 @contextmanager
@@ -89,17 +81,20 @@ def _loaded(project: "Project", protocol: list[str] | None, scheduler: str | Non
 
 
 def _print(evaluation: "Evaluation", everything: bool) -> None:
-    from bevlens.dashboard.presenters import accounting, wording
+    from bevlens.dashboard.presenters import wording
 
     subset = f" (subset: {evaluation.subset})" if evaluation.subset else ""
     for name, part in evaluation.items():
         task, main = part.result.task, (part.headline, *_MAIN, *STYLES[name].card_metrics)
-        heading = f"{STYLES[name].title}, {evaluation.subset.keeps_frames(task.frames).sum():,} frames{subset}: "
-        out.print(text(heading, "bold") + text(wording.settings_text(task, part.settings)))
+        frames = wording.counted(int(evaluation.subset.keeps_frames(task.frames).sum()), "frame")
+        out.print(
+            text(f"{STYLES[name].title}, {frames}{subset}: ", "bold") + text(wording.settings_text(task, part.settings))
+        )
         terminal.print_metrics(_chosen(part.summary, main, everything))
         columns = [key for key in part.classes if everything or key in _MAIN_BY_CLASS]
-        terminal.print_table(part.classes[columns])
-        out.print(text("".join(f"\n{line}" for line in accounting.row_lines(name, part.rows)) + "\n", "dim"))
+        occurs = part.classes[["tp", "fp", "fn"]].any(axis=1)
+        terminal.print_table(part.classes.loc[occurs | everything, columns])
+        out.print(text("".join(f"\n{line}" for line in wording.row_lines(name, part.rows)) + "\n", "dim"))
         if part.protocol and (official := part.official):
             out.print(text(f"{part.protocol.title} {wording.standing(official)}", "bold"))
             terminal.print_metrics(_chosen(official.summary, part.protocol.explanations, everything))

@@ -14,6 +14,10 @@ from bevlens.metrics import InputError
 
 Labels = Annotated[Path, typer.Argument(help="Labels, or a bevlens.toml or its folder.", show_default=False)]
 JsonPath = Annotated[Path | None, typer.Option("--json", help="Write JSON here; - is standard output.")]
+RunName = Annotated[
+    str | None, typer.Option(help="The run of a bevlens.toml; else its run key, or its first.", metavar="NAME")
+]
+Predictions = Annotated[Path | None, typer.Argument(help="Predictions.", show_default=False)]
 
 
 def option_in(panel: str, text: str, metavar: str | None = None, *names: str) -> object:
@@ -22,10 +26,7 @@ def option_in(panel: str, text: str, metavar: str | None = None, *names: str) ->
 
 
 _threshold = functools.partial(option_in, "Thresholds")
-
-
-def _part(name: str, text: str, metavar: str) -> object:
-    return option_in("Subset", text, metavar, name)
+_part = functools.partial(option_in, "Subset")
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,11 @@ class Flags:
     tolerance: Annotated[float | None, _threshold("For boundary F1: pixels for masks, metres for occupancy.")] = None
     mae: Annotated[float | None, _threshold("The largest mean error of a whole trajectory, in metres.")] = None
     overlap: Annotated[float | None, _threshold("The least time overlap of two trajectories.")] = None
-    scenes: Annotated[list[str] | None, _part("--scene", "Score this scene. May be repeated.", "NAME")] = None
-    frames: Annotated[list[str] | None, _part("--frame", "Score this frame. May be repeated.", "ID")] = None
-    classes: Annotated[list[str] | None, _part("--class", "Score this class. May be repeated.", "NAME")] = None
-    range_m: Annotated[str | None, _part("--range", "Score this range in metres: 30, or 30:50.", "[NEAR:]FAR")] = None
-    sector_deg: Annotated[str | None, _part("--sector", "Score this sector in degrees: -35:35.", "FROM:TO")] = None
+    scenes: Annotated[list[str] | None, _part("Score this scene. May be repeated.", "NAME", "--scene")] = None
+    frames: Annotated[list[str] | None, _part("Score this frame. May be repeated.", "ID", "--frame")] = None
+    classes: Annotated[list[str] | None, _part("Score this class. May be repeated.", "NAME", "--class")] = None
+    range_m: Annotated[str | None, _part("Score this range in metres: 30, or 30:50.", "[NEAR:]FAR", "--range")] = None
+    sector_deg: Annotated[str | None, _part("Score this sector in degrees: -35:35.", "FROM:TO", "--sector")] = None
 
     @property
     def overrides(self) -> Overrides:

@@ -5,6 +5,7 @@ import functools
 import gc
 import sys
 from collections.abc import Callable
+from importlib.metadata import version
 
 import typer
 
@@ -30,7 +31,7 @@ def _failing_plainly(command: Callable[..., None]) -> Callable[..., None]:
 
 app = typer.Typer(
     help="Judge driving perception: official metrics, live thresholds and the objects behind them. "
-    "On its own, bevlens opens the dashboard on a synthetic demo.",
+    "On its own, bevlens opens the dashboard on a synthetic demo. --version prints its version.",
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -50,6 +51,9 @@ for name, module in COMMANDS.items():
 
 def main() -> None:
     arguments = sys.argv[1:]
+    if arguments == ["--version"]:
+        print("bevlens", version("bevlens"))
+        return
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
         arguments.insert(0, "view")
     atexit.register(gc.freeze)  # Python would search every loaded module for garbage on its way out

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from bevlens.dashboard.cli import terminal
-from bevlens.dashboard.cli.flags import Flags, with_flags
+from bevlens.dashboard.cli.flags import Flags, Predictions, RunName, with_flags
+from bevlens.dashboard.launch import Launch
 from bevlens.metrics.runtime import outputs
 from bevlens.metrics.runtime.errors import InputError, some_of
 
@@ -25,27 +26,24 @@ def command(
         Path | None,
         typer.Argument(help="Labels; either side alone; or a bevlens.toml or its folder.", show_default=False),
     ] = None,
-    predictions: Annotated[Path | None, typer.Argument(help="Predictions.", show_default=False)] = None,
+    predictions: Predictions = None,
     scene: Annotated[str | None, typer.Option(help="The scene to draw; else the first.", metavar="NAME")] = None,
     frame: Annotated[str | None, typer.Option(help="The frame to draw, or a clip's first.", metavar="ID")] = None,
     projection: Annotated[
         Literal["above", "3d", "cameras", "picture"] | None,
         typer.Option("--view", help="Else above, or picture for image boxes and masks."),
     ] = None,
-    run: Annotated[str | None, typer.Option(help="The run of a bevlens.toml; else its first.", metavar="NAME")] = None,
+    run: RunName = None,
     count: Annotated[int | None, typer.Option(help="End a clip after this many frames.", min=1)] = None,
     fps: Annotated[int | None, typer.Option(help="A clip's frames per second; else 10.", min=1, max=50)] = None,
     light: Annotated[bool, typer.Option("--light", help="Draw on white.")] = False,
 ) -> None:
     """Draw a frame or a scene as the dashboard does, without a screen; of a synthetic demo if no files are given."""
-    from bevlens.dashboard.launch import Launch
     from bevlens.dashboard.pages.scene.slides import scenes_at, slide
-    from bevlens.dashboard.presenters.study import SharedStudy
     from bevlens.dashboard.render.browser import find_browser
     from bevlens.dashboard.render.encoding import format_of
-    from bevlens.dashboard.state import Channel, State
     from bevlens.dashboard.view import View
-    from bevlens.metrics import evaluate, load
+    from bevlens.metrics import load
     from bevlens.metrics.project.one_side import project_to_view
 
     kind = format_of(output)
@@ -58,10 +56,10 @@ def command(
     terminal.check_outputs(project, output)
     with terminal.showing_progress():
         study = load(project.with_only(run) if project.runs or run else project, protocol=flags.protocol)
-        view = View(State({}), SharedStudy(study), flags.overrides, Channel())
+        view = View.of(study, flags.overrides)
         if "Scene" not in view.pages:
             raise InputError("these files hold no boxes, lines or grids to draw on a frame.")
-        scored = evaluate(study, subset=view.subset, **flags.overrides.thresholds)
+        scored = flags.overrides.evaluate(study)
         warnings = dict.fromkeys(view.run.warnings if study.alone else scored.warnings)
         view.state.set("projection", projection)
         view.state.set("dark", not light)
@@ -81,7 +79,6 @@ def command(
 def _positions(view: "View", scene: str | None, frame: str | None, *, is_clip: bool) -> range:
     """In the viewer's playlist."""
     from bevlens.dashboard.pages.scene.playlist import Playlist
-    from bevlens.dashboard.pages.scene.slides import scene_positions
 
     playlist, frames = Playlist(view), view.study.frames
     within = " in the subset of bevlens.toml" * (len(playlist.order) < len(frames))
@@ -93,13 +90,13 @@ def _positions(view: "View", scene: str | None, frame: str | None, *, is_clip: b
         playlist.go_to(playlist.starts[names.index(scene)])
         playlist = Playlist(view)
     if frame is not None:
-        among = range(len(playlist.order)) if scene is None else scene_positions(playlist)
+        among = range(len(playlist.order)) if scene is None else playlist.in_scene
         if (found := playlist.find(frame)) is None or found not in among:
             known = some_of(frames.names[playlist.order[among]].tolist())
             raise InputError(f"there is no frame {frame!r}{f' in {scene}' if scene else within}. Choose from {known}.")
         playlist.go_to(found)
         playlist = Playlist(view)
-    whole = scene_positions(playlist)
+    whole = playlist.in_scene
     if is_clip and frame is None:
         return whole
     return range(playlist.position, whole.stop if is_clip else playlist.position + 1)

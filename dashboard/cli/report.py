@@ -1,5 +1,6 @@
 """`bevlens report`."""
 
+from itertools import count
 from pathlib import Path
 from typing import Annotated
 
@@ -19,17 +20,18 @@ def command(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Else bevlens-report.html here, if that name is free.")
     ] = None,
-    run: Annotated[str | None, typer.Option(help="The run to describe; else the last.", metavar="NAME")] = None,
+    run: Annotated[
+        str | None,
+        typer.Option(help="The run to describe; else the run key of bevlens.toml, or the last.", metavar="NAME"),
+    ] = None,
     baseline: Annotated[
         str | None, typer.Option(help="The run to compare with; else the first.", metavar="NAME")
     ] = None,
 ) -> None:
     """Write one HTML file for stakeholders, which works offline and prints. It opens where the dashboard does."""
     from bevlens.dashboard.components import run_pair
-    from bevlens.dashboard.presenters.study import SharedStudy
-    from bevlens.dashboard.state import Channel, State
     from bevlens.dashboard.view import View
-    from bevlens.metrics import evaluate, load
+    from bevlens.metrics import load
     from bevlens.metrics.project.file import Project
 
     project = Project.of(labels, predictions or [])
@@ -37,11 +39,11 @@ def command(
     terminal.check_outputs(project, output)
     with terminal.showing_progress():
         study = load(project, protocol=flags.protocol)
-        view = View(State({}), SharedStudy(study), flags.overrides, Channel())
+        view = View.of(study, flags.overrides)
         if baseline is not None:
             view.state.set("baseline", study.run(baseline).name)
         subject = study.run(run or project.run or run_pair.candidate_of(view).name)
-        warnings = evaluate(study, run=subject.name, subset=view.subset, **flags.overrides.thresholds).warnings
+        warnings = flags.overrides.evaluate(study, subject.name).warnings
         html = run_pair.report(view, subject)
     terminal.warn(warnings)
     terminal.write_output(output, html)
@@ -49,8 +51,5 @@ def command(
 
 
 def _free_name() -> Path:
-    path, number = Path("bevlens-report.html"), 1
-    while path.exists():
-        number += 1
-        path = Path(f"bevlens-report-{number}.html")
-    return path
+    names = (Path(f"bevlens-report{f'-{number}' if number > 1 else ''}.html") for number in count(1))
+    return next(name for name in names if not name.exists())

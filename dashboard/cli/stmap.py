@@ -11,6 +11,7 @@ from bevlens.dashboard.cli.flags import option_in
 from bevlens.dashboard.cli.terminal import err, out, text
 from bevlens.metrics import InputError
 from bevlens.metrics.runtime import outputs
+from bevlens.metrics.runtime.errors import writing
 
 if TYPE_CHECKING:
     from bevlens.metrics.stmap.layout import Extraction
@@ -63,10 +64,8 @@ def command(
         contents = _contents(traffic, settings) if files else {}
     _print(traffic, settings)
     for kind, file in files.items():
-        try:
+        with writing(file.parent):
             file.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot be made a folder: {error.strerror}.", file.parent) from None
         terminal.write_output(file, contents[kind])
         out.print(text(f"Wrote {file}"), soft_wrap=True)
     if not files:

@@ -1,13 +1,15 @@
 """Results go to standard output; progress, warnings and errors go to standard error."""
 
+import json
 import os
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+import typer
 from rich.console import Console
 from rich.text import Text
 
@@ -18,6 +20,7 @@ from bevlens.metrics.runtime.errors import InputError, ResourceError, explained
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bevlens.metrics.gate import Check
     from bevlens.metrics.project.file import Project
 
 _GAP = "   "
@@ -63,9 +66,26 @@ def showing_progress() -> Iterator[None]:
             yield
 
 
+def gate_line(checks: Sequence["Check"]) -> str:
+    failed = sum(not check.passed for check in checks)
+    return f"Gate {'failed' if failed else 'passed'}: {failed or len(checks)} of {len(checks)} checks."
+
+
+def conclude(document: object, json_path: Path | None, checks: Sequence["Check"], console: Console) -> None:
+    """Write the JSON, give the gate's outcome, and exit with 1 if it failed."""
+    if json_path:
+        write_output(json_path, json.dumps(document, indent=1, allow_nan=False) + "\n")
+    failures = "".join(f"\n  {check}" for check in checks if not check.passed)
+    if checks:
+        outcome = text(f"\n{gate_line(checks)}", "bold red" if failures else "bold green")
+        console.print(Text.assemble(outcome, text(failures)), soft_wrap=True)
+    if failures:
+        raise typer.Exit(1)
+
+
 def print_metrics(metrics: Mapping[str, float]) -> None:
     shown = [text(f"{terms.title(key)} {terms.shown(key, value)}") for key, value in metrics.items() if value == value]
-    for line in _fitting([[metric] for metric in shown], _width()):
+    for line in _fitting([[metric] for metric in shown], min(out.width, _WIDTH)):
         out.print(Text(_GAP).join(column[0] for column in line))
 
 
@@ -74,7 +94,7 @@ def print_table(rows: "pd.DataFrame") -> None:
     rows = rows.dropna(axis=1, how="all")
     names = _column(str(rows.index.name or ""), map(str, rows.index), "left")
     columns = [_column(terms.title(str(k)), (terms.shown(str(k), v) for v in rows[k]), "right") for k in rows]
-    for part in _fitting(columns, _width() - names[0].cell_len - len(_GAP)):
+    for part in _fitting(columns, min(out.width, _WIDTH) - names[0].cell_len - len(_GAP)):
         lines = [Text(_GAP).join(cells) for cells in zip(names, *part, strict=True)]
         out.print(Text("\n").join([Text(), *(line for line in lines if line.plain.strip())]), soft_wrap=True)
 
@@ -100,10 +120,6 @@ def _fitting(columns: list[list[Text]], width: int) -> list[list[list[Text]]]:
         parts[-1].append(column)
         room -= column[0].cell_len + len(_GAP)
     return parts
-
-
-def _width() -> int:
-    return min(out.width, _WIDTH)
 
 
 def check_outputs(project: "Project", *paths: Path | None) -> None:

@@ -70,11 +70,8 @@ def standing(board: Scoreboard, candidate: str) -> str:
     if row["high"] < 0:
         return "Worse overall"
     if row["low"] > 0:
-        return (
-            "Mixed"
-            if errors_grew or any(each.is_worse for each in board.ranking_changes(candidate))
-            else "Better overall"
-        )
+        is_mixed = errors_grew or any(each.is_worse for each in board.ranking_changes(candidate))
+        return "Mixed" if is_mixed else "Better overall"
     return "Larger errors" if errors_grew else "No clear difference"
 
 
@@ -109,6 +106,7 @@ def weak_spots(comparison: Comparison, candidate: str) -> list[WeakSpot]:
     """Those that are significantly worse, and then the largest falls that have no verdict."""
     differences = comparison.differences(candidate)
     table = pd.concat([differences.worse, differences.unjudged])
+    table = table.drop_duplicates(["bin", "baseline", "candidate"])  # a column may repeat another
     return [
         WeakSpot(
             Condition(row["dimension"], row["bin"]),
@@ -117,9 +115,7 @@ def weak_spots(comparison: Comparison, candidate: str) -> list[WeakSpot]:
             TOO_FEW.lower() if np.isnan(row["low"]) else interval(row),
             not np.isnan(row["low"]),
         )
-        for row in table.drop_duplicates(["bin", "baseline", "candidate"]).to_dict(
-            "records"
-        )  # a column may repeat another
+        for row in table.to_dict("records")
     ]
 
 
@@ -131,18 +127,17 @@ def weak_spot_card(comparison: Comparison, candidate: str, hint: str = "") -> st
         f"{escape(spot.change)} <small>({spot.doubt})</small></p>"
         for position, spot in enumerate(spots[:MOST_SPOTS])
     )
-    fallen = "".join(
-        f'<p class="statement">{escape(text)}</p>' for text in [fallen_sentence(comparison, MOST_SPOTS)] if text
-    )
+    fallen = escape(fallen_sentence(comparison, MOST_SPOTS))
+    fallen = fallen and f'<p class="statement">{fallen}</p>'
     if sure:
-        note = "; ".join(filter(None, [f"the surest {MOST_SPOTS} of {sure}" * (sure > MOST_SPOTS), hint]))
+        note = "; ".join(filter(None, [f"the clearest {MOST_SPOTS} of {sure}" * (sure > MOST_SPOTS), hint]))
         return f'<section class="card worse">{markup.heading("Significantly worse", note)}{lines}{fallen}</section>'
     if spots:
         return markup.card("Largest falls", "; ".join(filter(None, ["no verdict", hint])), lines + fallen)
     if comparison.differences(candidate).classes["p_value"].notna().any():
         words = f"No class or slice is worse than in {comparison.baseline} by more than chance explains."
         return markup.card("Past its best" if fallen else "No weak spot found", "", fallen + markup.remark(words))
-    return markup.card("Weak spots", "", fallen + markup.remark("There are no intervals to tell by."))
+    return markup.card("Weak spots", "", fallen + markup.remark("Without confidence intervals, none can be named."))
 
 
 def fallen_sentence(board: Scoreboard, most: int = 8) -> str:
@@ -218,12 +213,9 @@ def _headline_sentence(board: Scoreboard, candidate: str) -> str:
     name = "live " * bool(board.cards[candidate].protocol) + terms.title(key)
     moves = f"goes from {before:.3f} to {after:.3f}, {signed(after - before)}"
     change = f"{name} {f'stays at {after:.3f}' if after == before else moves}"
-    if not isinstance(board, Comparison):
-        return f"{standing(board, candidate)}: {change}."
-    row = board.differences(candidate).overall.iloc[0]
-    return f"{standing(board, candidate)}: {change}" + (
-        "." if np.isnan(row["low"]) else f" (95% interval {interval(row)})."
-    )
+    if isinstance(board, Comparison) and not np.isnan((row := board.differences(candidate).overall.iloc[0])["low"]):
+        change += f" (95% interval {interval(row)})"
+    return f"{standing(board, candidate)}: {change}."
 
 
 def _worse_sentences(board: Scoreboard, candidate: str) -> Iterator[str]:
@@ -235,11 +227,8 @@ def _worse_sentences(board: Scoreboard, candidate: str) -> Iterator[str]:
         unjudged = _changes(others[others["p_value"].isna()])
     else:
         unjudged = board.live_changes(candidate)
-    named = [
-        *board.official_changes(candidate),
-        *(each for each in unjudged if each.metric.key in _NAMED or each.metric.is_error),
-    ]
-    if worse := [each for each in named if each.is_worse]:
+    named = (each for each in unjudged if each.metric.key in _NAMED or each.metric.is_error)
+    if worse := [each for each in (*board.official_changes(candidate), *named) if each.is_worse]:
         yield f"Got worse, with no interval to judge by: {_listed(worse)}."
 
 

@@ -69,8 +69,7 @@ def track_strip(title: str, steps: Sequence[tuple[str, Outcome | None]], now: in
     """A cell for each frame, by name: what became of a track's object there, or None where it has none."""
     cells = []
     for position, (name, outcome) in enumerate(steps):
-        kind = "absent" if outcome is None else OUTCOME_NAMES.get(outcome, "cut")
-        colour = OUTCOME_COLOURS.get(outcome or Outcome.TP, OUTCOME_COLOURS[Outcome.IGNORED])
+        kind, colour = "absent" if outcome is None else OUTCOME_NAMES[outcome], OUTCOME_COLOURS[outcome or Outcome.TP]
         classes = f"{kind} now" if position == now else kind
         cells.append(f'<i class="{classes}" style="color:{colour}" title="{escape(name)}: {kind}"></i>')
     return f'<div class="track-strip"><div>{"".join(cells)}</div><span>{escape(title)}</span></div>'

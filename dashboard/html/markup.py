@@ -7,16 +7,8 @@ from typing import Literal, NamedTuple
 import pandas as pd
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.charts.style import (
-    MUTED,
-    OUTCOME_COLOURS,
-    OUTCOME_DASHES,
-    OUTCOME_NAMES,
-    Chart,
-    as_json,
-    faded,
-    in_theme,
-)
+from bevlens.dashboard.charts import style
+from bevlens.dashboard.charts.style import MUTED, OUTCOME_COLOURS, OUTCOME_DASHES, OUTCOME_NAMES, Chart, faded
 from bevlens.metrics import Outcome
 
 
@@ -78,8 +70,7 @@ def check(text: str, passes: bool | None) -> str:
 
 
 def badge(outcome: Outcome, text: str = "") -> str:
-    colour = OUTCOME_COLOURS.get(outcome, OUTCOME_COLOURS[Outcome.IGNORED])
-    words = escape(text or OUTCOME_NAMES.get(outcome, "cut"))
+    colour, words = OUTCOME_COLOURS[outcome], escape(text or OUTCOME_NAMES[outcome])
     return f'<span class="badge" style="color:{colour};background:{faded(colour, 0.12)}">{words}</span>'
 
 
@@ -100,7 +91,7 @@ def table(
     hovers = {key: (explanations or {}).get(key) or terms.explanation(key) for key in keys}
     head = "".join(f'<th title="{escape(hovers[key])}">{escape(terms.title(key))}</th>' for key in keys)
     body = "".join(
-        f"<tr><td>{_dot(colours[name]) if colours and name in colours else ''}{escape(str(name))}</td>"
+        f"<tr><td>{_swatch('dot', colours[name]) if colours and name in colours else ''}{escape(str(name))}</td>"
         + "".join(f"<td>{escape(terms.shown(key, value))}</td>" for key, value in zip(keys, values, strict=True))
         + "</tr>"
         for name, *values in rows.itertuples(name=None)
@@ -111,21 +102,21 @@ def table(
 
 
 def facts(rows: Iterable[tuple[str, str]]) -> str:
-    entries = (f'<dt>{escape(name)}</dt><dd title="{escape(text)}">{escape(text)}</dd>' for name, text in rows)
-    return f'<dl class="facts">{"".join(entries)}</dl>'
+    pairs = (f'<dt>{escape(name)}</dt><dd title="{escape(text)}">{escape(text)}</dd>' for name, text in rows)
+    return f'<dl class="facts">{"".join(pairs)}</dl>'
 
 
-def key(entries: Iterable[str]) -> str:
+def key(parts: Iterable[str]) -> str:
     """A legend, from entries that are HTML."""
-    return f'<div class="key">{"".join(entries)}</div>'
+    return f'<div class="key">{"".join(parts)}</div>'
 
 
 def legend(colours: Mapping[str, str]) -> str:
-    return key(dot_entry(name, colour) for name, colour in colours.items())
+    return key(entries("dot", colours))
 
 
 def outcome_legend(further: Mapping[str, str] | None = None) -> str:
-    return key([*outcome_entries(), *(dot_entry(name, colour) for name, colour in (further or {}).items())])
+    return key([*outcome_entries(), *entries("dot", further or {})])
 
 
 def outcome_entries(*, is_coloured: bool = True, with_sides: bool = True) -> list[str]:
@@ -139,23 +130,17 @@ def outcome_entries(*, is_coloured: bool = True, with_sides: bool = True) -> lis
     return [*(stroke_entry(outcome, words, is_coloured) for outcome, words in meanings.items()), sides * with_sides]
 
 
-def dot_entry(name: str, colour: str) -> str:
-    return f"<span>{_dot(colour)}{escape(name)}</span>"
+def entries(kind: str, backgrounds: Mapping[str, str]) -> list[str]:
+    """For a legend: each name after a swatch. `kind` is its CSS class."""
+    return [f"<span>{_swatch(kind, paint)}{escape(name)}</span>" for name, paint in backgrounds.items()]
 
 
-def stroke_entry(outcome: Outcome, words: str, is_coloured: bool = True) -> str:
-    colour = OUTCOME_COLOURS[outcome] if is_coloured else MUTED
-    return f"<span>{_stroke(colour, OUTCOME_DASHES[outcome])}{escape(words)}</span>"
-
-
-def fill_entries(title: str, colours: Mapping[str, str]) -> list[str]:
-    fills = (f'<span><i class="fill" style="background:{c}"></i>{escape(name)}</span>' for name, c in colours.items())
-    return [f'<span class="group">{escape(title)}</span>', *fills]
-
-
-def ramp_entry(words: str, colours: Iterable[str]) -> str:
-    ramp = f"linear-gradient(90deg,{','.join(colours)})"
-    return f'<span><i class="fill ramp" style="background:{ramp}"></i>{escape(words)}</span>'
+def stroke_entry(outcome: Outcome, words: str, is_coloured: bool) -> str:
+    colour, dash, stops, start = OUTCOME_COLOURS[outcome] if is_coloured else MUTED, OUTCOME_DASHES[outcome], [], 0
+    for place, length in enumerate([1] if dash == "solid" else [int(part[:-2]) for part in dash.split(",")]):
+        stops.append(f"{'transparent' if place % 2 else colour} {start}px {start + length}px")
+        start += length
+    return entries("stroke", {words: f"repeating-linear-gradient(90deg,{','.join(stops)})"})[0]
 
 
 def progress(step: str, done: float | None) -> str:
@@ -163,16 +148,8 @@ def progress(step: str, done: float | None) -> str:
     return f'<div class="progress">{escape(step)}{bar}</div>'
 
 
-def _dot(colour: str) -> str:
-    return f'<i class="dot" style="background:{colour}"></i>'
-
-
-def _stroke(colour: str, dash: str) -> str:
-    stops, start = [], 0
-    for place, length in enumerate([1] if dash == "solid" else [int(part[:-2]) for part in dash.split(",")]):
-        stops.append(f"{'transparent' if place % 2 else colour} {start}px {start + length}px")
-        start += length
-    return f'<i class="stroke" style="background:repeating-linear-gradient(90deg,{",".join(stops)})"></i>'
+def _swatch(kind: str, background: str) -> str:
+    return f'<i class="{kind}" style="background:{background}"></i>'
 
 
 def section(title: str, note: str, body: str) -> str:
@@ -187,5 +164,5 @@ def pair(*sections: str) -> str:
 def static_chart(chart: Chart, height: int) -> str:
     """A chart for the report's script to draw."""
     layout = {name: value for name, value in chart["layout"].items() if name != "meta"}
-    text = in_theme(as_json(chart | {"layout": layout}).decode(), "light")
+    text = style.in_theme(style.as_json(chart | {"layout": layout}).decode(), "light")
     return f'<div style="height:{height}px" data-chart="{escape(text)}"></div>'

@@ -12,9 +12,9 @@ from bevlens.dashboard import terms
 from bevlens.dashboard.charts.curves import CurveAndPoint
 from bevlens.dashboard.charts.scene import cameras
 from bevlens.dashboard.charts.scene.cells import PaintedCells
-from bevlens.dashboard.charts.scene.drawing import Drawing, Layers
+from bevlens.dashboard.charts.scene.drawing import CellLook, Drawing, Layers
 from bevlens.dashboard.charts.slices import slice_bars
-from bevlens.dashboard.controls import Choice, Slider
+from bevlens.dashboard.controls import Choice, Slider, closeness_scale
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.html.markup import Panel, Tile
 from bevlens.dashboard.presenters import wording
@@ -25,6 +25,7 @@ from bevlens.metrics import ObjectResult, Result, Run, Subset
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.protocols.protocol import Official
 from bevlens.metrics.scoring.grids.result import CellResult
+from bevlens.metrics.scoring.measures import Measure
 
 
 class SliceTable(NamedTuple):
@@ -137,7 +138,7 @@ class Presenter(ABC):
         standing = "No threshold moves it." if official.is_benchmarks else f"This is its {wording.standing(official)}."
         return [
             Tile(
-                (f"{protocol.title} {key}{suffix}" if most < 3 else key).replace("_", " "),
+                f"{protocol.title} {terms.official_title(key)}{suffix}" if most < 3 else terms.official_title(key),
                 terms.shown("", official.summary[key]),
                 f"{explanation} {standing}",
                 f"{self.name}.official.{key}",
@@ -146,6 +147,15 @@ class Presenter(ABC):
             for key, explanation in protocol.explanations.items()
             if key in official.summary
         ][:most]
+
+    def _match_slider(self, measure: Measure, explanation: str) -> Slider:
+        threshold, label = self.result.options[measure.kind], self._noting_classes(measure.title, measure.kind)
+        text, scale = f"{wording.sign_of(measure)} {threshold:.2f}{measure.unit}", closeness_scale(measure, threshold)
+        return Slider(f"{self.name}.{measure.kind}", label, threshold, *scale, text, explanation)
+
+    def _noting_classes(self, label: str, option: str) -> str:
+        own = len(wording.own_values(self.result.options, option))
+        return f"{label} ({own} by class)" if own else label
 
     def _card_values(self) -> dict[str, float]:
         return self.summary
@@ -156,6 +166,7 @@ class FramePresenter(Presenter):
 
     result: ObjectResult | CellResult
     counted_unit = ""  # such as "cells"; empty for objects
+    counted_in_frame = ""  # the same for `frame_counts`, with any limit that they do not follow
 
     @abstractmethod
     def drawing(self, frame: int, layers: Layers) -> Drawing:
@@ -172,9 +183,7 @@ class FramePresenter(Presenter):
     def through_cameras(self, frame: int, layers: Layers, tiles: Sequence[cameras.Tile]) -> Drawing:
         return Drawing()
 
-    def cells(
-        self, frame: int, mode: str, boxed: tuple[str, ...] = (), is_backdrop: bool = False
-    ) -> PaintedCells | None:
+    def cells(self, frame: int, look: CellLook) -> PaintedCells | None:
         return None
 
     def scene_sliders(self, state: State) -> list[Slider]:
@@ -216,9 +225,8 @@ class FramePresenter(Presenter):
     def _slice_sections(self, names: Iterable[str]) -> Iterator[str]:
         for name in list(dict.fromkeys(names))[:2]:
             if len(table := self.slices(name).table.dropna(axis=1, how="all")):
-                yield markup.section(
-                    f"By {self.dimensions()[name].lower()}", "", markup.static_chart(slice_bars(table), 190)
-                )
+                title = f"By {self.dimensions()[name].lower()}"
+                yield markup.section(title, "", markup.static_chart(slice_bars(table), 190))
 
 
 Family = TypeVar("Family", bound=Presenter)

@@ -14,10 +14,8 @@ from bevlens.dashboard.html import markup
 from bevlens.dashboard.html.comparison import leaderboard, verdict_card
 from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.base import Presenter, of_family
-from bevlens.dashboard.presenters.evidence import Subject
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.metrics import Comparison, Side
-from bevlens.metrics.analysis.failures.causes import describe
 
 MOST_CURVES = 12
 
@@ -37,10 +35,8 @@ class ComparisonPresenter(NamedTuple):
         if scores := self._scores():
             table.insert(0, "score", pd.Series(scores))
         key, title = self._live_headline
-        body = markup.table(
-            table.rename(columns={key: title}), run_colours(self.comparison), {title: terms.explanation(key)}
-        )
-        return body + self._official_remark()
+        table, explained = table.rename(columns={key: title}), {title: terms.explanation(key)}
+        return markup.table(table, run_colours(self.comparison), explained) + self._official_remark()
 
     def verdict_card(self, candidate: str) -> str:
         return verdict_card(self.comparison, candidate, self._live_headline[1])
@@ -61,11 +57,8 @@ class ComparisonPresenter(NamedTuple):
         rows = {baseline if kind == "vanished_fp" else candidate: row}
         if side == "label":
             rows = {baseline: int(changes.in_baseline(np.array([row]))[0]), **rows}
-        runs = of_family(ObjectPresenter, self.runs)
-        return {
-            name: runs[name].evidence.of(Subject(side, own, describe(runs[name].result, side, own).partner))
-            for name, own in rows.items()
-        }
+        evidence = {name: run.evidence for name, run in of_family(ObjectPresenter, self.runs).items()}
+        return {name: evidence[name].of(evidence[name].subject(side, own)) for name, own in rows.items()}
 
     @property
     def _live_headline(self) -> tuple[str, str]:

@@ -1,9 +1,9 @@
 """The presenter of occupancy grids and masks."""
 
-from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,8 @@ from bevlens.dashboard import terms
 from bevlens.dashboard.charts import counts, curves
 from bevlens.dashboard.charts.curves import CurveAndPoint
 from bevlens.dashboard.charts.scene.cells import ColouredCells, PaintedCells
-from bevlens.dashboard.charts.scene.drawing import Drawing, Layers
-from bevlens.dashboard.charts.style import ACCENT, Chart
+from bevlens.dashboard.charts.scene.drawing import CellLook, Drawing, Layers
+from bevlens.dashboard.charts.style import ACCENT
 from bevlens.dashboard.controls import Choice, Slider
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.html.markup import Panel
@@ -21,9 +21,10 @@ from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.base import Controls, FramePresenter, SliceTable
 from bevlens.dashboard.presenters.scenery import Scenery
 from bevlens.dashboard.state import State
-from bevlens.metrics import GridResult, Run
+from bevlens.metrics import GridResult, LayerResult, Run
 from bevlens.metrics.analysis.slices.grids import GridSlices
 from bevlens.metrics.runtime.memo import memoized
+from bevlens.metrics.scoring.grids.confusion import class_iou
 from bevlens.metrics.scoring.grids.result import CellResult
 
 _TWO_CLASS_VIEWS = {"occupied_": "Free against occupied", "drivable_": "Drivable area, from above"}
@@ -33,6 +34,14 @@ class CellPresenter(FramePresenter):
     """What the tasks of the grid family share."""
 
     result: CellResult
+    painted: ClassVar[type[PaintedCells]]
+
+    def __init__(self, scenery: Scenery, run: Run, result: CellResult) -> None:
+        super().__init__(scenery, run, result)
+        is_by_area = isinstance(result, LayerResult) and result.task.is_by_area
+        self.counted_unit = "m²" if is_by_area else f"{self.style.unit}s"
+        is_limited = result.subset.range_m or result.subset.sector_deg or result.options.get("height")
+        self.counted_in_frame = f"{self.counted_unit} of the whole grid" if is_limited else self.counted_unit
 
     def class_table(self) -> pd.DataFrame:
         return self.classes.dropna(subset="IoU")
@@ -41,31 +50,38 @@ class CellPresenter(FramePresenter):
         return GridSlices(self.result).titles
 
     def slices(self, dimension: str) -> SliceTable:
-        return SliceTable(
-            GridSlices(self.result).table(dimension), f"n counts labelled {self.counted_unit}; {self.threshold_text}"
-        )
+        note = f"n counts labelled {self.counted_unit}; {self.threshold_text}"
+        return SliceTable(GridSlices(self.result).table(dimension), note)
 
     def errors_by_frame(self) -> pd.DataFrame:
         return self.result.errors_by_frame()
 
     @memoized(4)
-    def cells(
-        self, frame: int, mode: str, boxed: tuple[str, ...] = (), is_backdrop: bool = False
-    ) -> PaintedCells | None:
+    def cells(self, frame: int, look: CellLook) -> PaintedCells | None:
         own = self.own_frame(frame)
-        return self._painted(own, mode, boxed, is_backdrop) if own >= 0 else None
+        return self.painted(self.result, own, look) if own >= 0 else None
 
     def drawing(self, frame: int, layers: Layers) -> Drawing:
-        if (cells := self.cells(frame, layers.cells, layers.boxed, layers.is_backdrop)) is None:
+        if (cells := self.cells(frame, layers.cells)) is None:
             return Drawing()
         return cells.over_picture if self.style.in_picture else cells.from_above(layers.level)
 
     def solids(self, frame: int, layers: Layers) -> Drawing:
-        cells = self.cells(frame, layers.cells, layers.boxed, layers.is_backdrop)
+        cells = self.cells(frame, layers.cells)
         return cells.solids(layers.level) if cells else Drawing()
 
-    @abstractmethod
-    def _painted(self, own_frame: int, mode: str, boxed: tuple[str, ...], is_backdrop: bool) -> PaintedCells: ...
+    def report_sections(self) -> Iterator[str]:
+        key = self.scene_curves.heading if self.scene_curves else ""
+        for heading, chart, height, _ in self.panels().values():
+            if chart:
+                yield f"<figure>{heading}{key}{markup.static_chart(chart, height)}</figure>"
+        yield from self._slice_sections(self.dimensions())
+
+    def _probability_sliders(self, explanation: str) -> list[Slider]:
+        if not self.result.task.has_probabilities:
+            return []
+        score, label = self.result.options["score"], self._noting_classes("Probability", "score")
+        return [Slider(f"{self.name}.score", label, score, text=f"≥ {score:.2f}", help=explanation)]
 
     def _best_and_worst(self) -> Iterator[str]:
         iou = self.classes["IoU"].dropna()
@@ -74,35 +90,28 @@ class CellPresenter(FramePresenter):
             yield f"It does best on {best} and worst on {worst}."
 
     def _errors_per_frame(self) -> Panel:
-        tp, fp, fn = self.result.frame_counts().T
-        wrong = ((fp + fn) / (tp + fp + fn).clip(1))[tp + fp + fn > 0]
-        heading = markup.heading("Error per frame", "1 − IoU of all classes together")
-        return Panel(heading, counts.histogram(wrong, "1 − IoU", "Frames"), 170)
+        iou = class_iou(self.result.frame_counts())
+        heading = markup.heading("Error per frame", f"1 − IoU of all classes together, in {self.counted_in_frame}")
+        return Panel(heading, counts.histogram(1 - iou, "1 − IoU", "Frames"), 170)
 
 
 class GridPresenter(CellPresenter):
     pages = ("Scene", "Metrics", "Failures", "Compare")
     curve_note = "occupied against free"
+    painted = ColouredCells
     result: GridResult
 
-    def __init__(self, scenery: Scenery, run: Run, result: GridResult) -> None:
-        super().__init__(scenery, run, result)
-        self.task, self.counted_unit = result.task, f"{self.style.unit}s"
-
     def sliders(self) -> list[Slider]:
-        options, group = self.result.options, []
-        if self.task.has_probabilities:
-            score, explanation = options["score"], "A cell with at least this probability is called occupied."
-            group.append(Slider(f"{self.name}.score", "Probability", score, text=f"≥ {score:.2f}", help=explanation))
+        group = self._probability_sliders("A cell with at least this probability is called occupied.")
         if self.style.in_picture and not self.study.alone:
-            tolerance = options.get("tolerance")
+            tolerance = self.result.options.get("tolerance")
             text = "0.75% of diagonal" if tolerance is None else f"< {tolerance:g} px"
             explanation = "For boundary F1: how near a boundary pixel must be to the other boundary."
             group.append(Slider(f"{self.name}.tolerance", "Tolerance", tolerance or 5, 0.5, 20, 0.5, text, explanation))
         return group
 
     def scene_sliders(self, state: State) -> list[Slider]:
-        heights, level = self.task.layout.centres(2), state.get("slice", -1)
+        heights, level = self.result.task.layout.centres(2), state.get("slice", -1)
         if len(heights) < 2:
             return []
         level, text = (level, f"z = {heights[level]:.1f} m") if 0 <= level < len(heights) else (-1, "top cells")
@@ -113,23 +122,17 @@ class GridPresenter(CellPresenter):
         if self.style.in_picture or self.study.alone:
             return Controls()
         options, choices, group = self.result.options, [], self._height_sliders(state)
-        if self.task.masks:
-            masks = {name: f"Seen by {name}" for name in self.task.masks} | {"none": "Every cell"}
+        if self.result.task.masks:
+            masks = {name: f"Seen by {name}" for name in self.result.task.masks} | {"none": "Every cell"}
             choices.append(Choice(f"{self.name}.mask", "Visibility mask", masks, options["mask"]))
-
-        def set_tolerance(metres: float) -> None:
-            state.set(f"{self.name}.tolerance", metres or False)
-
-        if self.task.layout.drivable:
+        if self.result.task.layout.drivable:
             metres, explanation = options.get("tolerance", 0), "Adds the boundary F1 of the drivable area."
-            text = f"< {metres:g} m" if metres else "off"
-            group.append(
-                Slider("edge", "Road edge tolerance", metres, 0, 3, 0.1, text, explanation, on_move=set_tolerance)
-            )
+            key, text = f"{self.name}.tolerance", f"< {metres:g} m" if metres else "off"
+            group.append(Slider(key, "Road edge tolerance", metres, 0, 3, 0.1, text, explanation, off_at=0))
         return Controls(choices, group)
 
     def _height_sliders(self, state: State) -> list[Slider]:
-        layout = self.task.layout
+        layout = self.result.task.layout
         edges = (layout.origin[2] + layout.voxel_size[2] * np.arange(len(layout.centres(2)) + 1)).round(6).tolist()
         low, high = self.result.options.get("height") or (edges[0], edges[-1])
 
@@ -164,7 +167,9 @@ class GridPresenter(CellPresenter):
     @memoized()
     def panels(self) -> dict[str, Panel]:
         heading = markup.heading("Confusion", f"{self.counted_unit}, shaded by share of the row")
-        panels = {"confusion": Panel(heading, self._confusion_matrix(), 420, "right")}
+        matrix = self.result.confusion()
+        chart = counts.confusion_matrix(matrix.reindex(matrix.columns, fill_value=0))
+        panels = {"confusion": Panel(heading, chart, 420, "right")}
         for prefix, title in _TWO_CLASS_VIEWS.items():
             if keys := [key for key in self.summary if key.startswith(prefix)]:
                 tiles = zip(keys, markup.live_tiles(self.name, self.summary, keys), strict=True)
@@ -177,27 +182,10 @@ class GridPresenter(CellPresenter):
         return panels | {"errors-frames": self._errors_per_frame()}
 
     def pr_curve(self, class_name: str = "") -> CurveAndPoint | None:
-        if self.result.curve is None:
-            return None
-        metrics = self.result.headline_metrics()
-        return CurveAndPoint(self.result.curve, metrics["recall"], metrics["precision"])
+        curve, metrics = self.result.curve, self.result.headline_metrics()
+        return CurveAndPoint(curve, *(int(metrics[count]) for count in ("tp", "fp", "fn"))) if curve else None
 
     @cached_property
     def scene_curves(self) -> Panel | None:
         curve = self.pr_curve()
         return Panel("", curves.overlaid([("occupied", curve, ACCENT)])) if curve else None
-
-    def report_sections(self) -> Iterator[str]:
-        yield markup.section(
-            "Confusion", "shaded by share of the row", markup.static_chart(self._confusion_matrix(), 380)
-        )
-        if self.scene_curves and (chart := self.scene_curves.chart):
-            yield markup.section("PR curve", self.curve_note, markup.static_chart(chart, 240))
-        yield from self._slice_sections(self.dimensions())
-
-    def _painted(self, own_frame: int, mode: str, boxed: tuple[str, ...], is_backdrop: bool) -> PaintedCells:
-        return ColouredCells(self.result, own_frame, mode, boxed, is_backdrop)
-
-    def _confusion_matrix(self) -> Chart:
-        matrix = self.result.confusion()
-        return counts.confusion_matrix(matrix.reindex(matrix.columns, fill_value=0))

@@ -9,37 +9,31 @@ import pandas as pd
 from bevlens.dashboard import terms
 from bevlens.dashboard.charts import curves, tuning
 from bevlens.dashboard.charts.curves import CurveAndPoint
-from bevlens.dashboard.charts.scene.cells import PaintedCells
-from bevlens.dashboard.charts.scene.layers import ColouredLayers
+from bevlens.dashboard.charts.scene.cells import ColouredLayers
 from bevlens.dashboard.charts.style import Chart, class_palette
 from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.html.markup import Panel
 from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.grids import CellPresenter
-from bevlens.dashboard.presenters.scenery import Scenery
-from bevlens.metrics import LayerResult, Run, Subset
+from bevlens.metrics import LayerResult, Subset
 from bevlens.metrics.runtime.memo import memoized
-from bevlens.metrics.scoring.counts import rates
+from bevlens.metrics.scoring.grids.layers import MeasuredLayers
 
 
 class LayerPresenter(CellPresenter):
     pages = ("Scene", "Metrics", "Failures", "Tune", "Compare")
+    painted = ColouredLayers
     result: LayerResult
 
-    def __init__(self, scenery: Scenery, run: Run, result: LayerResult) -> None:
-        super().__init__(scenery, run, result)
-        self.task, self.counted_unit = result.task, "m²" if result.task.is_by_area else "cells"
+    @property
+    def task(self) -> MeasuredLayers:
+        return self.result.task
 
     def sliders(self) -> list[Slider]:
-        if not self.task.has_probabilities:
-            return []
-        score, own = self.result.options["score"], wording.own_values(self.result.options, "score")
-        explanation = (
-            "A layer is predicted where it has at least this probability. One with its own threshold keeps it."
+        return self._probability_sliders(
+            "A layer is predicted from this probability up, unless it has its own threshold."
         )
-        label = f"Probability ({len(own)} own)" if own else "Probability"
-        return [Slider(f"{self.name}.score", label, score, text=f"≥ {score:.2f}", help=explanation)]
 
     @property
     def settings_text(self) -> str:
@@ -64,26 +58,17 @@ class LayerPresenter(CellPresenter):
     def panels(self) -> dict[str, Panel]:
         if not self.scene_curves:
             return {"errors-frames": self._errors_per_frame()}
+        note = "a dot marks the threshold"
         return {
-            "curves": Panel(
-                markup.heading("PR curves", "a dot marks the threshold", terms.explanation("AP")),
-                self.scene_curves.chart,
-                300,
-                "left",
-            ),
-            "thresholds": Panel(
-                markup.heading("IoU by threshold", "a dot marks the threshold"), self.iou_chart, 300, "right"
-            ),
+            "curves": Panel(markup.heading("PR curves", note, terms.explanation("AP")), self.scene_curves.chart, 300),
+            "thresholds": Panel(markup.heading("IoU by threshold", note), self.iou_chart, 300, "right"),
         }
 
     def pr_curve(self, class_name: str = "") -> CurveAndPoint | None:
         if not self.task.has_probabilities:
             return None
-        layers = np.flatnonzero(
-            [name == class_name for name in self.task.classes] if class_name else self.result.chosen
-        )
-        now = rates(*self.result.counts[layers].sum(axis=0))
-        return CurveAndPoint(self.result.curve(layers), float(now["recall"]), float(now["precision"]))
+        layers = [self.task.classes.index(class_name)] if class_name else np.flatnonzero(self.result.chosen)
+        return CurveAndPoint(self.result.curve(layers), *self.result.counts[layers].sum(axis=0))
 
     @cached_property
     def colours(self) -> dict[str, str]:
@@ -104,16 +89,3 @@ class LayerPresenter(CellPresenter):
     @property
     def thresholds(self) -> "pd.Series[float]":
         return pd.Series(self.result.scores, self.task.classes)
-
-    def report_sections(self) -> Iterator[str]:
-        if self.scene_curves and (chart := self.scene_curves.chart):
-            yield markup.pair(
-                markup.section("PR curves", "", self.scene_curves.heading + markup.static_chart(chart, 240)),
-                markup.section(
-                    "IoU by threshold", "", self.scene_curves.heading + markup.static_chart(self.iou_chart, 240)
-                ),
-            )
-        yield from self._slice_sections(self.dimensions())
-
-    def _painted(self, own_frame: int, mode: str, boxed: tuple[str, ...], is_backdrop: bool) -> PaintedCells:
-        return ColouredLayers(self.result, own_frame, mode, boxed, is_backdrop)

@@ -9,11 +9,11 @@ import pandas as pd
 from bevlens.dashboard import terms
 from bevlens.dashboard.charts import causes, counts, curves
 from bevlens.dashboard.charts.curves import CurveAndPoint
+from bevlens.dashboard.charts.scene import geometry
 from bevlens.dashboard.charts.scene.cameras import Tile
-from bevlens.dashboard.charts.scene.drawing import Drawing, Layers, Look, batches, window_around
+from bevlens.dashboard.charts.scene.drawing import Drawing, Layers, Look, window_around
 from bevlens.dashboard.charts.scene.objects import FrameObjects
-from bevlens.dashboard.charts.scene.painters import PAINTERS
-from bevlens.dashboard.controls import Choice, Slider, closeness_scale
+from bevlens.dashboard.controls import Choice, Slider
 from bevlens.dashboard.html import failures, markup
 from bevlens.dashboard.html.failures import Item, frame_title
 from bevlens.dashboard.html.markup import Panel
@@ -22,9 +22,8 @@ from bevlens.dashboard.presenters.base import Controls, FramePresenter, SliceTab
 from bevlens.dashboard.presenters.evidence import Evidence, Subject
 from bevlens.dashboard.presenters.scenery import Scenery
 from bevlens.dashboard.presenters.steps import score_steps
-from bevlens.dashboard.presenters.tasks import OBJECT_STYLES
 from bevlens.dashboard.state import State
-from bevlens.metrics import ObjectResult, Run, Side, Subset
+from bevlens.metrics import ObjectResult, Result, Run, Side, Subset
 from bevlens.metrics.analysis.failures.causes import diagnose
 from bevlens.metrics.analysis.failures.label_errors import LabelErrors, likely_label_errors
 from bevlens.metrics.analysis.failures.ranking import Entry, Filters, failures_of
@@ -33,7 +32,6 @@ from bevlens.metrics.analysis.slices.objects import ObjectSlices, class_recall_w
 from bevlens.metrics.data.arrays import Floats, ratio
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.runtime.memo import memoized
-from bevlens.metrics.scoring.counts import rates
 from bevlens.metrics.scoring.measures import CLOSENESS
 from bevlens.metrics.scoring.objects.settings import NO_ANGLE_LIMIT
 
@@ -41,7 +39,6 @@ NO_LENGTH_LIMIT_M = 30.0
 NEAR_M = 30.0
 MOST_CLASSES = 5  # in a sentence
 WORST_FAILURES = 8
-_UNITS = {"_px": " (px)", "_deg": " (°)", "_m": " (m)", "_mps": " (m/s)"}
 _CONFUSION = "A miss and a false positive of different classes are one confusion if they would otherwise match."
 _BINNING = "A match counts in the bin of its label, and a false positive in its own, so bins add up to the total."
 
@@ -52,21 +49,16 @@ class ObjectPresenter(FramePresenter):
 
     def __init__(self, scenery: Scenery, run: Run, result: ObjectResult) -> None:
         super().__init__(scenery, run, result)
-        self.task, self.painter = result.task, PAINTERS[OBJECT_STYLES[self.name].shape]
+        self.task = result.task
 
     def sliders(self) -> list[Slider]:
         if self.study.alone:
             return [self.score_slider()] if self.study.alone == "prediction" else []
         options, name = self.result.options, self.name
-        measure = self.task.measures[options["measure"]]
-        threshold, label = options[measure.kind], self._noting_classes(measure.title, measure.kind)
         explanation = "How close a prediction must be to a label to match it. A class with its own threshold keeps it."
-        text = f"{wording.sign_of(measure)} {threshold:.2f}{measure.unit}"
-        group = [
-            Slider(f"{name}.{measure.kind}", label, threshold, *closeness_scale(measure, threshold), text, explanation)
-        ]
+        group = [self._match_slider(self.task.measures[options["measure"]], explanation)]
         if (angle := options.get("angle")) is not None:
-            label, text = OBJECT_STYLES[name].angle_title, f"≤ {angle:g}°" if angle < NO_ANGLE_LIMIT else "any"
+            label, text = self.style.angle_title, f"≤ {angle:g}°" if angle < NO_ANGLE_LIMIT else "any"
             explanation = f"{self.task.measures[options['angle_method']].title}: a match may not exceed this."
             group.append(Slider(f"{name}.angle", label, angle, 0, NO_ANGLE_LIMIT, 1, text, explanation))
         return [*group, self.score_slider()]
@@ -77,9 +69,10 @@ class ObjectPresenter(FramePresenter):
         scale = (steps[0], steps[-1], round(steps[1] - steps[0], 9))
         text = f"≥ {score:.2f}" if round(score, 2) == score else f"≥ {score:.4g}"
         explanation = (
-            "Predictions under this score are not drawn or counted. It opens at the best F1, and does not change AP. "
-            "A class with its own score, from the Tune page, keeps it."
+            "Predictions under this score are not drawn or counted; AP does not change. Unless a flag or bevlens.toml "
+            "sets it, it opens at the best F1. A class with its own score keeps it."
         )
+        explanation = "Predictions under this score are not drawn." if self.study.alone else explanation
         return Slider(f"{self.name}.score", self._noting_classes("Score", "score"), score, *scale, text, explanation)
 
     def settings(self, state: State) -> Controls:
@@ -92,15 +85,10 @@ class ObjectPresenter(FramePresenter):
                 choices.append(Choice(f"{self.name}.{option}", f"{self.title}: {label}", titles, options[option]))
         if "length" not in self.task.measures:
             return Controls(choices)
-        key, length = f"{self.name}.length", options.get("length")
-
-        def set_length(metres: float) -> None:
-            state.set(key, metres if metres < NO_LENGTH_LIMIT_M else False)
-
-        text, value = ("any", NO_LENGTH_LIMIT_M) if length is None else (f"≤ {length:g} m", length)
-        return Controls(
-            choices, [Slider(key, "Length difference", value, 0, NO_LENGTH_LIMIT_M, 0.5, text, on_move=set_length)]
-        )
+        length, most = options.get("length"), NO_LENGTH_LIMIT_M
+        text, value = ("any", most) if length is None else (f"≤ {length:g} m", length)
+        slider = Slider(f"{self.name}.length", "Length difference", value, 0, most, 0.5, text, off_at=most)
+        return Controls(choices, [slider])
 
     def sentences(self) -> Iterator[str]:
         result, metrics = self.result, self.result.headline_metrics()
@@ -117,7 +105,7 @@ class ObjectPresenter(FramePresenter):
         yield f"{scope} it finds {wording.of_100(metrics['recall'])} labelled {self.style.unit}s."
         if metrics["tp"] + metrics["fp"]:
             right, per_frame = wording.of_100(metrics["precision"]), metrics["fp"] / result.matches.frames_scored
-            yield f"{right} that it reports are right, which leaves {per_frame:,.1f} false ones a frame."
+            yield f"{right} that it reports are right, which leaves {per_frame:,.1f} false positives per frame."
         costs = diagnose(result).costs().dropna()
         if len(costs) and costs.max() >= 0.005:
             cause = str(costs.idxmax())
@@ -169,19 +157,13 @@ class ObjectPresenter(FramePresenter):
             if not np.isnan(summary[key]) and "_cos" not in key:
                 note = f"mean {terms.shown(key, summary[key])}"
                 note += f", 1 − cos {summary['heading_error_cos']:.3f}" if key == "heading_error_deg" else ""
-                unit = next((unit for ending, unit in _UNITS.items() if key.endswith(ending)), " (1 − IoU)")
                 heading = markup.heading(terms.title(key), note, terms.explanation(key))
-                panels[f"errors-{key}"] = Panel(
-                    heading, counts.histogram(values, terms.title(key) + unit), 140, "below"
-                )
+                chart = counts.histogram(values, f"{terms.title(key)} ({terms.unit(key).strip() or '1 − IoU'})")
+                panels[f"errors-{key}"] = Panel(heading, chart, 140, "below")
         return panels
 
     def pr_curve(self, class_name: str = "") -> CurveAndPoint:
-        matches, classes = self.result.matches, self.task.classes
-        cls = classes.index(class_name) if class_name in classes else None
-        point = rates(*(count.sum() if cls is None else count[cls] for count in self.result.counts))
-        curve = matches.pooled_curve if cls is None else matches.curves[cls]
-        return CurveAndPoint(curve, float(point["recall"]), float(point["precision"]))
+        return curves.of_class(self.result, class_name)
 
     @cached_property
     def scene_curves(self) -> Panel:
@@ -189,9 +171,7 @@ class ObjectPresenter(FramePresenter):
 
     @property
     def labelled_classes(self) -> list[str]:
-        return [
-            name for name, labels in zip(self.task.classes, self.result.matches.label_counts, strict=True) if labels
-        ]
+        return [self.task.classes[cls] for cls in np.flatnonzero(self.result.matches.label_counts)]
 
     def dimensions(self) -> dict[str, str]:
         return ObjectSlices(self.result).titles
@@ -211,7 +191,7 @@ class ObjectPresenter(FramePresenter):
 
     @memoized(3)
     def in_frame(self, frame: int, look: Look) -> FrameObjects:
-        return FrameObjects(self.painter, self.result, self.own_frame(frame), look)
+        return FrameObjects(self.result, self.own_frame(frame), look)
 
     def drawing(self, frame: int, layers: Layers) -> Drawing:
         return self.in_frame(frame, layers.look).flat
@@ -227,7 +207,7 @@ class ObjectPresenter(FramePresenter):
 
     def count_in(self, frame: int) -> int:
         """The objects of both sides that pass the filter of classes and the score threshold."""
-        return sum(len(batch.rows) for batch in batches(self.result, self.own_frame(frame)))
+        return sum(len(group.rows) for group in self.in_frame(frame, Look(extras=("both",))).groups)
 
     @property
     def is_relative(self) -> bool:
@@ -235,7 +215,7 @@ class ObjectPresenter(FramePresenter):
         return isinstance(self.task.labels, ImageBoxes) and self.task.labels.is_relative
 
     def outline(self, side: Side, row: int) -> Floats:
-        return self.painter.outlines(self.task.tables.of(side), np.array([row]))[0]
+        return geometry.outlines(self.task.tables.of(side), np.array([row]))[0]
 
     def zoom(self, side: Side, row: int) -> list[float] | None:
         """A window close around an object on the ground. Pictures are shown whole."""
@@ -251,7 +231,16 @@ class ObjectPresenter(FramePresenter):
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence(self.scenery, self.run, self.result, self.painter)
+        return Evidence(self.scenery, self.run, self.result)
+
+    def rules_effect(self) -> pd.DataFrame:
+        """The main metrics as they are, and without the team's own rules."""
+        results: dict[str, Result] = {"In force": self.result}
+        if self.task.own_rules:
+            unruled = self.run.tasks[self.name].without_own_rules
+            results["Without the rules"] = unruled.score(self.result.options, self.result.subset)
+        table = pd.DataFrame([each.headline_metrics() for each in results.values()], list(results))
+        return table[["mAP", "precision", "recall", "tp", "fp", "fn"]]
 
     def gallery(self, items: Sequence[Item]) -> str:
         diagnosis, entries = diagnose(self.result), (item.entry for item in items)
@@ -286,7 +275,3 @@ class ObjectPresenter(FramePresenter):
 
     def _card_values(self) -> dict[str, float]:
         return self.result.headline_metrics()  # the whole summary is too slow to follow a slider
-
-    def _noting_classes(self, label: str, option: str) -> str:
-        own = len(wording.own_values(self.result.options, option))
-        return f"{label} ({own} by class)" if own else label

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bevlens.dashboard.presenters.study import SharedStudy
 from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.dashboard.presenters.tracks import source_of
+from bevlens.dashboard.presenters.wording import counted
 from bevlens.metrics import ObjectResult, Run, Study, Subset
 from bevlens.metrics.analysis.failures.identity import file_of
 from bevlens.metrics.analysis.failures.marks import MarkStore
@@ -32,7 +33,7 @@ class WithoutLabelErrors(SharedStudy):
         predictions, labels = (sum(int(each.set_aside[side].sum()) for each in rules.values()) for side in SIDES)
         self.note = (
             f"Marked label errors are set aside: the live metrics of {run.name} ignore "
-            f"{labels:,} label{'s' * (labels != 1)} and {predictions:,} prediction{'s' * (predictions != 1)}."
+            f"{counted(labels, 'label')} and {counted(predictions, 'prediction')}."
         )
         own = {name: rules.get(source_of(task) or name) for name, task in run.tasks.items()}
         tasks = Tasks({name: run.tasks[name].under(each) if each else run.tasks[name] for name, each in own.items()})
@@ -40,13 +41,9 @@ class WithoutLabelErrors(SharedStudy):
         super().__init__(replace(whole.study, runs=runs))
         self._whole, self.scenery = whole, whole.scenery
 
-    @property
-    def whole(self) -> SharedStudy:
-        return self._whole
-
-    def opening_options(self, run: Run, task: str, flags: Options, subset: Subset) -> dict[str, Any]:
+    def opening_options(self, run: Run, task: str, flags: Options, subset: Subset) -> Options:
         """The switch moves no threshold."""
-        return self.whole.opening_options(self.whole.study.runs[run.name], task, flags, subset)
+        return self._whole.opening_options(self._whole.study.runs[run.name], task, flags, subset)
 
 
 @memoized(2)
@@ -63,15 +60,15 @@ def marks_elsewhere(
 ) -> Iterator[str]:
     """How many marked objects lie outside one task of one run, and where."""
     own = markable_tasks(run)[task]
-    counted = {change for history in store.review(own).history.values() for change in history}
+    seen = {change for history in store.review(own).history.values() for change in history}
     for each in (run, *study.runs.values()):
         for name, other in markable_tasks(each).items():
             review = store.review(other)
-            unseen = [opinions for opinions in review.opinions.values() if counted.isdisjoint(opinions.changes)]
+            unseen = [opinions for opinions in review.opinions.values() if seen.isdisjoint(opinions.changes)]
             if count := sum(map(is_wanted, unseen)):
                 yield f"{count:,} on the {STYLES[name].title.lower()} of {each.name}"
-            counted.update(*review.history.values())
+            seen.update(*review.history.values())
     files = {file_of(own, side) for side in SIDES}
-    astray = [change for change in store.review(own).changes if change.file in files and change not in counted]
+    astray = [change for change in store.review(own).changes if change.file in files and change not in seen]
     if count := sum(map(is_wanted, opinions_by_identity(astray))):
         yield f"{count:,} on objects that have changed since, which the export of marks still holds"

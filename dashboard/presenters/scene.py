@@ -10,7 +10,8 @@ import numpy as np
 
 from bevlens.dashboard.charts.scene.bev import bev_chart, flat_chart, outline_of
 from bevlens.dashboard.charts.scene.cameras import Mosaic, mosaic_chart
-from bevlens.dashboard.charts.scene.drawing import Drawing, Layers
+from bevlens.dashboard.charts.scene.drawing import CellLook, Drawing, Layers
+from bevlens.dashboard.charts.scene.geometry import is_line
 from bevlens.dashboard.charts.scene.solid import solid_chart
 from bevlens.dashboard.charts.style import Chart
 from bevlens.dashboard.presenters.base import FramePresenter
@@ -39,7 +40,7 @@ def picture_chart(scenery: Scenery, presenters: Iterable[FramePresenter], frame:
     """Image boxes and masks over their photograph."""
     ordered = _from_the_bottom(presenters)
     drawn = sum((each.drawing(frame, layers) for each in ordered), layers.under)
-    photograph = scenery.photograph(scenery.picture_file(frame))
+    photograph = scenery.photograph(frame)
     images = [photograph, *drawn.images] if photograph else drawn.images
     width, height = image_sizes(scenery.study.frames[frame : frame + 1])[0]
     if any(isinstance(each, ObjectPresenter) and each.is_relative for each in ordered):
@@ -75,8 +76,8 @@ def cameras_chart(
 def together(presenters: Sequence[FramePresenter], layers: Layers) -> Layers:
     """On the ground, a grid gives way to the objects that are drawn with it."""
     objects = [each for each in presenters if isinstance(each, ObjectPresenter) and not each.style.in_picture]
-    boxed = tuple(name.lower() for each in objects if not each.painter.is_line for name in each.task.classes)
-    return replace(layers, boxed=boxed, is_backdrop=bool(objects))
+    boxed = tuple(name.lower() for each in objects if not is_line(each.task.labels) for name in each.task.classes)
+    return replace(layers, cells=CellLook(layers.cells.mode, boxed, is_backdrop=bool(objects)))
 
 
 def names_of(presenters: Iterable[FramePresenter]) -> frozenset[str]:

@@ -7,10 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from bevlens.dashboard.charts.scene import rasters, road, solid
+from bevlens.dashboard.charts.scene import geometry, rasters, road, solid
 from bevlens.dashboard.charts.scene.cameras import Mosaic, Tile
 from bevlens.dashboard.charts.scene.drawing import Drawing, on_screen
-from bevlens.dashboard.charts.scene.painters import PAINTERS
 from bevlens.dashboard.charts.style import Spec
 from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.metrics import InputError, Study
@@ -21,12 +20,14 @@ from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.polylines import Polylines
 from bevlens.metrics.data.sensors import Camera, RoadLayer
 from bevlens.metrics.readers.sensors.photographs import data_url, shrunk
+from bevlens.metrics.readers.sensors.pictures import picture_size
 from bevlens.metrics.readers.sensors.rig import Sensors
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.runtime.parallel import thread_map
 from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 
 Value = TypeVar("Value")
+_PICTURE_PX = 1400
 _SAMPLE = 5_000  # objects, from which the extent is judged
 
 
@@ -90,8 +91,7 @@ class Scenery:
             if isinstance(table, Grids) and table.layout.drivable and (own := self._own_frames(name)[frame]) >= 0:
                 layers.append(road.of_cells(table.read(own).values, table.layout))
             elif isinstance(table, Polylines) and (own := self._own_frames(name)[frame]) >= 0:
-                lines = PAINTERS["line"].in_space(table, table.by_frame[own])
-                layers.append(RoadLayer("lane_marking", False, list(lines)))
+                layers.append(RoadLayer("lane_marking", False, geometry.in_space(table, table.by_frame[own])))
         return [layer for layer in layers if layer.paths]
 
     @memoized(32)
@@ -128,9 +128,14 @@ class Scenery:
         files = (Sensors.of(labels, study.project).picture(study.frames.names[frame]) for labels in tables)
         return next(filter(None, files), None)
 
-    @memoized(48)
-    def photograph(self, file: Path | None, longest_side: int = 1400) -> Spec | None:
-        return None if file is None else rasters.photograph(file, longest_side)
+    def photograph(self, frame: int) -> Spec | None:
+        """That image for a chart, sized in its own pixels."""
+        try:
+            if (file := self.picture_file(frame)) and (jpeg := shrunk(file, _PICTURE_PX)):
+                return rasters.image(data_url(jpeg), 0, 0, *(picture_size(file) or (1, 1)))
+        except InputError as error:
+            self.faults[frame] = str(error)
+        return None
 
     @memoized(8)
     def _own_frames(self, task: str) -> Ints:

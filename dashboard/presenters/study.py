@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,16 +13,14 @@ from bevlens.dashboard.presenters.layers import LayerPresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.scenery import Scenery
 from bevlens.dashboard.presenters.steps import opening_score, unlabelled_score
-from bevlens.dashboard.presenters.tasks import GRID_STYLES, LAYER_STYLES, OBJECT_STYLES, STYLES, TRACK_STYLES
+from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.dashboard.presenters.tracks import TrackPresenter, source_of
 from bevlens.metrics import Comparison, Run, Study, Subset, Task
 from bevlens.metrics.analysis.label_statistics import Anchors, anchor_shapes, label_sizes
 from bevlens.metrics.comparison import compare_task
 from bevlens.metrics.data.boxes import Boxes
-from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.data.objects import Objects
-from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.project.file import Tables
 from bevlens.metrics.runtime.memo import Memo, memoized
 from bevlens.metrics.scoring.objects.measured import MeasuredObjects
@@ -33,15 +30,15 @@ from bevlens.metrics.settings import options_by_task
 
 _FEW_RUNS = 4
 _FAMILIES: dict[str, type[Presenter]] = {
-    **dict.fromkeys(OBJECT_STYLES, ObjectPresenter),
-    **dict.fromkeys(GRID_STYLES, GridPresenter),
-    **dict.fromkeys(LAYER_STYLES, LayerPresenter),
-    **dict.fromkeys(TRACK_STYLES, TrackPresenter),
+    "objects": ObjectPresenter,
+    "grids": GridPresenter,
+    "layers": LayerPresenter,
+    "tracks": TrackPresenter,
 }
 
 
 def family_of(task: str) -> type[Presenter]:
-    return _FAMILIES[task]
+    return _FAMILIES[STYLES[task].presenter]
 
 
 class SharedStudy:
@@ -54,11 +51,6 @@ class SharedStudy:
         self._presenters: dict[Task, Memo[Hashable, Presenter]] = {
             task: Memo(kept) for run in study.runs.values() for task in run.tasks.values()
         }
-
-    @property
-    def whole(self) -> "SharedStudy":
-        """With every label, where a subclass sets some aside."""
-        return self
 
     def presenter(self, run: Run, task: str, options: Options, subset: Subset) -> Presenter:
         """Cached, since a slider moves one task and leaves the others as they are."""
@@ -76,7 +68,7 @@ class SharedStudy:
             comparison, {name: self.presenter(run, task, options_by_run[name], comparison.subset) for name, run in runs}
         )
 
-    def opening_options(self, run: Run, task: str, flags: Options, subset: Subset) -> dict[str, Any]:
+    def opening_options(self, run: Run, task: str, flags: Options, subset: Subset) -> Options:
         """The thresholds of bevlens.toml and the command line. Without a score there, a run opens at its best F1."""
         options, scorer = options_by_task(self.study, run, {}, flags)[task], run.tasks[task]
         if isinstance(scorer, ObjectTask):
@@ -113,18 +105,16 @@ class SharedStudy:
 
     def sources(self, run: Run) -> pd.DataFrame:
         """A row for each file that was read, with the benchmarks that `run` is scored by."""
-
-        def row(side: str, origin: Origin, frames: Frames, table: object) -> tuple[object, ...]:
-            protocol, path = run.protocols.get(origin.task), "/".join(origin.path.parts[-2:])
-            objects, title = f"{len(table):,}" if isinstance(table, Objects) else None, STYLES[origin.task].title
-            return side, title, origin.format, path, f"{len(frames):,}", objects, protocol and protocol.title
-
-        rows = [row("labels", table.origin, table.frames, table) for table in self.study.labels.values()]
-        rows += [
-            row(each.name, each.origins[name], each.predicted_frames[name], getattr(task, "predictions", None))
+        files = [("labels", table.origin, table.frames, table) for table in self.study.labels.values()] + [
+            (each.name, each.origins[name], each.predicted_frames[name], getattr(task, "predictions", None))
             for each in self.study.runs.values()
             for name, task in each.tasks.items()
             if not source_of(task)
         ]
+        rows = []
+        for side, origin, frames, table in files:
+            protocol, path = run.protocols.get(origin.task), "/".join(origin.path.parts[-2:])
+            counts = f"{len(frames):,}", f"{len(table):,}" if isinstance(table, Objects) else None
+            rows.append((side, STYLES[origin.task].title, origin.format, path, *counts, protocol and protocol.title))
         columns = ["Side", "Task", "Recognised as", "File", "Frames", "Objects", "Benchmark"]
         return pd.DataFrame(rows, columns=columns).set_index("Side").dropna(axis=1, how="all")

@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bevlens.dashboard import terms
-from bevlens.dashboard.controls import Slider, closeness_scale
+from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
+from bevlens.dashboard.html.failures import pick_table
 from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.base import Presenter
-from bevlens.metrics import TrackResult
+from bevlens.metrics import Outcome, Side, TrackResult
+from bevlens.metrics.analysis.failures.tracks import MOSTLY_LOST, unmatched_tracks
 from bevlens.metrics.data.tracks import FOOT_M
-from bevlens.metrics.scoring.task import Measured
+from bevlens.metrics.scoring.task import Measured, other_side
 from bevlens.metrics.scoring.tracks.points import TrackPoints
 from bevlens.metrics.scoring.tracks.task import TrackTask
 
@@ -44,24 +45,18 @@ class TrackPresenter(Presenter):
             text = f"≥ {overlap:.0%}" if overlap else "any"
             group.append(Slider(f"{self.name}.overlap", "Time overlap", overlap, text=text, help=explanation))
         if task.closeness:
-            measure = task.closeness[options["measure"]].measure
-            threshold = options[measure.kind]
-            scale = closeness_scale(measure, threshold)
-            text = f"{'≥' if measure.is_overlap else '≤'} {threshold:.2f}{measure.unit}"
             explanation = "How close two boxes must be in a frame, for MOTA, IDF1 and the identity switches."
-            per_frame = Slider(
-                f"{self.name}.{measure.kind}", measure.title, threshold, *scale, text=text, help=explanation
-            )
+            per_frame = self._match_slider(task.closeness[options["measure"]].measure, explanation)
             group.insert(len(group) if task.is_road else 0, per_frame)
         return group
 
     def sentences(self) -> Iterator[str]:
         metrics = self.summary
-        if metrics.get("detection_rate", -1) >= 0 and metrics["false_rate"] >= 0:
-            found, false = wording.of_100(metrics["detection_rate"]), wording.of_100(metrics["false_rate"])
-            yield f"It follows {found} true trajectories; {false} of its own match none."
+        if metrics.get("detection_rate", -1) >= 0:
+            false = f"; {wording.of_100(rate)} of its own match none" if (rate := metrics["false_rate"]) >= 0 else ""
+            yield f"It follows {wording.of_100(metrics['detection_rate'])} true trajectories{false}."
         if "IDSW" in metrics:
-            yield f"It switches identity {terms.shown('IDSW', metrics['IDSW'])} times."
+            yield f"It switches identity {wording.counted(int(metrics['IDSW']), 'time')}."
 
     @property
     def source(self) -> str | None:
@@ -74,6 +69,46 @@ class TrackPresenter(Presenter):
     def switch_sentence(self, label: int) -> str:
         switch = self.result.switches.loc[lambda table: table["label"] == label].iloc[0]
         return f"Track {switch['track']} was followed as {switch['old']}, and from here on as {switch['new']}."
+
+    def track_sentence(self, side: Side, history: pd.DataFrame) -> str:
+        """`history` holds one track's points."""
+        task, matched = self.result.task, history[history["partner"] >= 0]
+        story = "Missed." if side == "label" else "False."
+        if len(matched):
+            ids = task.identities.opposite(side).ids[matched["partner"].unique()]
+            partners = f"{other_side(side)} {' then '.join(ids)}" if len(ids) < 4 else f"{len(ids)} tracks"
+            verdict = "Matches" if (history["outcome"] == Outcome.TP).any() else f"{story} The closest is"
+            error = f"{matched['error'].abs().mean():.2f} {'m' if task.has_trajectories else 'px'}"
+            story = f"{verdict} {partners}: {error} off on average, in {len(matched):,} of {len(history):,} frames."
+        if task.is_from_boxes and not self.points.is_on_ground:
+            story += " Motion is as seen from the ego vehicle."
+        return story
+
+    @property
+    def failure_kinds(self) -> dict[str, str]:
+        """What each list holds."""
+        rule = "unmatched" if self.result.whole else f"matched in under {MOSTLY_LOST:.0%} of their frames"
+        return {"missed": rule, "false": rule} | ({"switches": "identity switches"} if self.result.by_frame else {})
+
+    def failures(self, kind: str) -> tuple[Side, pd.DataFrame]:
+        """A table with the `row` of an object of each failure, and that object's side."""
+        if kind == "switches":
+            return "label", self.result.switches.rename(columns={"label": "row"})
+        side: Side = "prediction" if kind == "false" else "label"
+        return side, unmatched_tracks(self.points, side)
+
+    def failure_table(self, side: Side, failures: pd.DataFrame) -> str:
+        """A click reports the object's row."""
+        task, clock, are_switches = self.result.task, self.points.clock, "old" in failures
+        tracks, objects, rows = task.identities.of(side), task.tables.of(side), {}
+        for each in failures.to_dict("records"):
+            row, frame = each["row"], objects.frame[each["row"]]
+            time = f"{clock.times[frame]:,.1f} s" if clock.unit == "s" else f"frame {task.frames.ids[frame]}"
+            detail = f"{each['old']} to {each['new']}" if are_switches else f"{each['frames']:,}"
+            place = f"{task.frames.scene[frame]} {time}".strip()
+            rows[row] = [place, objects.classes[objects.cls[row]], tracks.ids[tracks.track[row]], detail]
+        head = ("Where", "Lane" if task.is_road else "Class", "Track", "Followed as" if are_switches else "Frames")
+        return pick_table(head, rows)
 
     def cards(self) -> list[str]:
         """One for each way of matching, the task's own way first."""

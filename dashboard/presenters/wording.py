@@ -1,12 +1,13 @@
-"""Settings, subsets and shares in words. The commands use this too, so it imports no charts."""
+"""Settings, subsets, shares and the fate of rows in words. The commands use this too, so it imports no charts."""
 
 import re
+from collections.abc import Iterator
 
 from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.metrics import Subset
 from bevlens.metrics.protocols.protocol import Official
 from bevlens.metrics.scoring.measures import Measure
-from bevlens.metrics.scoring.task import Measured, Options
+from bevlens.metrics.scoring.task import Measured, Options, RowCount, Sides
 
 _IRREGULAR = {"person": "people", "sheep": "sheep"}
 
@@ -27,7 +28,7 @@ def standing(official: Official | None) -> str:
     """The words after a benchmark's name."""
     if official is None:
         return ""
-    frames = f"{official.frames:,} frame{'s' * (official.frames != 1)}"
+    frames = counted(official.frames, "frame")
     if official.is_benchmarks:
         return f"official metrics, {frames}"
     on = f"a subset of {frames}" if official.is_subset else frames
@@ -82,6 +83,26 @@ def _with_classes(task: Measured, options: Options, option: str, shared: str) ->
     return f"{shared} ({listed if len(own) < 3 else f'{len(own)} classes have their own'})"
 
 
+def left_out_text(rows: RowCount) -> str:
+    """Such as "under the score threshold (12); a crowd (3)", the commonest reason first."""
+    return "; ".join(f"{reason} ({count:,})" for reason, count in _commonest_first(rows))
+
+
+def row_unit(task: str) -> str:
+    return "frames" if STYLES[task].presenter in ("grids", "layers") else "rows"
+
+
+def row_lines(task: str, rows: Sides[RowCount]) -> Iterator[str]:
+    for side, own in (("Labels", rows.labels), ("Predictions", rows.predictions)):
+        more = ", and left out:" if own.left_out else ""
+        yield f"{side}: {own.read:,} {row_unit(task)} read, {own.scored:,} scored{more}"
+        yield from (f"{count:>10,}  {reason}" for reason, count in _commonest_first(own))
+
+
+def _commonest_first(rows: RowCount) -> list[tuple[str, int]]:
+    return sorted(rows.left_out.items(), key=lambda each: -each[1])
+
+
 def of_100(share: float) -> str:
     """Rounding never gives 100 or 0, which would read as "all" or "none"."""
     if share != share:
@@ -99,6 +120,10 @@ def plural(name: str) -> str:
     if re.search(r"[^aeiou]y$", words):
         return words[:-1] + "ies"
     return words + ("es" if re.search(r"(bus|ss|x|sh|ch)$", words) else "" if words.endswith("s") else "s")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def listed(parts: list[str]) -> str:

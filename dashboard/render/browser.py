@@ -37,7 +37,7 @@ class Slide(NamedTuple):
 def find_browser() -> str:
     """The program to run. An `InputError` says what to install."""
     if not (find_spec("playwright") and find_spec("av")):
-        raise InputError("rendering needs an extra: pip install '.[render]' in the folder of bevlens.")
+        raise InputError("rendering needs an extra: pip install 'bevlens[render]'")
     if named := os.environ.get("BEVLENS_BROWSER"):
         if found := shutil.which(named):
             return found

@@ -43,14 +43,13 @@ def report_html(shared: SharedStudy, run: Run, options: Mapping[str, Tables], su
     tasks = {name: shared.presenter(run, name, options[run.name][name], subset) for name in run.tasks}
     in_force = {name: each.result.options for name, each in tasks.items()}
     by_task = {task: {name: own[task] for name, own in options.items() if task in own} for task in run.tasks}
-    comparisons = {task: shared.whole.comparison(task, runs, subset) for task, runs in by_task.items() if len(runs) > 1}
+    comparisons = {task: shared.comparison(task, runs, subset) for task, runs in by_task.items() if len(runs) > 1}
     frames = max(int(subset.keeps_frames(task.frames).sum()) for task in run.tasks.values())
+    extent = wording.counted(frames, "frame") + wording.subset_note(subset)
     warnings = evaluate(study, run=run.name, subset=subset, thresholds=in_force).warnings
     body = [
         f"<h1>{escape(run.name)}</h1>",
-        markup.remark(
-            f"{study.project.title} · {frames:,} frames{wording.subset_note(subset)} · {date.today():%Y-%m-%d}"
-        ),
+        markup.remark(f"{study.project.title} · {extent} · {date.today():%Y-%m-%d}"),
         *(f'<p class="warning">{escape(inputs.without_folders(warning))}</p>' for warning in warnings),
         *(_summary(each, comparisons.get(name), candidate, subset) for name, each in tasks.items()),
         _example_frame(shared, tasks, subset) if len(study.frames) else "",
@@ -59,13 +58,8 @@ def report_html(shared: SharedStudy, run: Run, options: Mapping[str, Tables], su
         progress.report(f"Reporting on {name}")
         body += [f'<h2 class="new-page">{presenter.title}</h2>', *_task(presenter, subset)]
     if comparisons:
-        body += [
-            '<h2 class="new-page">Comparison</h2>',
-            ""
-            if shared.whole is shared
-            else markup.remark("Comparisons keep every label, so that no run is favoured."),
-            *(part for each in comparisons.values() for part in _compared(each, run.name, candidate)),
-        ]
+        body.append('<h2 class="new-page">Comparison</h2>')
+        body += [part for each in comparisons.values() for part in _compared(each, run.name, candidate)]
     body += _reproduction(study, run, inputs.settings(run, in_force, subset))
     style = "".join(path.read_text("utf-8") for path in _STYLES)
     return (
@@ -77,11 +71,8 @@ def report_html(shared: SharedStudy, run: Run, options: Mapping[str, Tables], su
 
 
 def _summary(presenter: Presenter, compared: ComparisonPresenter | None, candidate: str, subset: Subset) -> str:
-    said = [
-        *presenter.sentences(),
-        *(_verdicts(compared.comparison, presenter.run.name, candidate) if compared else ()),
-    ]
-    said += filter(None, [presenter.official_note(subset)])
+    verdicts = _verdicts(compared.comparison, presenter.run.name, candidate) if compared else ()
+    said = filter(None, [*presenter.sentences(), *verdicts, presenter.official_note(subset)])
     listed = "".join(f"<li>{escape(sentence)}</li>" for sentence in said)
     return presenter.card(subset, 6 if presenter.name in presenter.run.protocols else 7, f"<ul>{listed}</ul>")
 
@@ -113,14 +104,12 @@ def _example_frame(shared: SharedStudy, tasks: Mapping[str, Presenter], subset: 
 
 
 def _task(presenter: Presenter, subset: Subset) -> Iterator[str]:
-    table, run = presenter.classes.dropna(axis=1, how="all"), presenter.run
-    table = table[table[["tp", "fp", "fn"]].sum(axis=1) > 0] if "tp" in table else table
+    table, run = presenter.class_table().dropna(axis=1, how="all"), presenter.run
     yield markup.section("By class", presenter.settings_text, markup.table(table.iloc[:, :MOST_COLUMNS]))
     if official := run.official(presenter.name, subset):
         body = markup.tiles(presenter.official_tiles(subset, 8))
-        body += markup.table(official_classes(official).iloc[:, :MOST_COLUMNS]) + "".join(
-            map(markup.remark, official.notes)
-        )
+        body += markup.table(official_classes(official).iloc[:, :MOST_COLUMNS])
+        body += "".join(map(markup.remark, official.notes))
         yield markup.section(run.protocols[presenter.name].title, wording.standing(official), body)
     if len(table):
         yield from presenter.report_sections()
@@ -162,8 +151,8 @@ def _reproduction(study: Study, run: Run, settings: str) -> Iterator[str]:
     yield "<h2>Settings and inputs</h2>" + markup.facts(formats)
     if not settings:
         return
+    is_reviewed = any(task.own_rules.set_aside for task in run.tasks.values())
+    metrics = f"{run.name}'s metrics " + ("with no label error set aside" if is_reviewed else "again")
     command = f"“bevlens eval bevlens.toml” in bevlens {version('bevlens')}"
-    yield markup.remark(
-        f"Saved as bevlens.toml beside the inputs, this gives {run.name}'s metrics again with {command}."
-    )
+    yield markup.remark(f"Save this as bevlens.toml beside the inputs. {command} then gives {metrics}.")
     yield f'<pre id="settings">{escape(settings)}</pre>'

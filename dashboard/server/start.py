@@ -103,18 +103,15 @@ def load_first(launch: Launch) -> list[str]:
     """Load what the command line names, try its flags, and return the warnings."""
     # Imported once the server runs: components register with it, and the browser can load meanwhile.
     from bevlens.dashboard.server import router
-    from bevlens.metrics.evaluation import evaluate
     from bevlens.metrics.readers.table_columns import MissingColumns
-    from bevlens.metrics.settings import saved_subset
 
     warnings: list[str] = []
     try:
         loaded = workspace.opened(launch.first_paths)
         router.prepare(loaded)
         if loaded.study.runs and not loaded.study.alone and (launch.paths or launch.overrides != Overrides()):
-            subset = launch.overrides.narrowed(saved_subset(loaded.study))
-            for name in loaded.study.runs:
-                warnings += evaluate(loaded.study, run=name, subset=subset, **launch.overrides.thresholds).warnings
+            for run in loaded.study.runs:
+                warnings += launch.overrides.evaluate(loaded.study, run).warnings
     except MissingColumns as error:
         warnings.append(f"{error} You can also point at the columns on the page.")
     finally:

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pandas as pd
 import pytest
@@ -73,6 +74,17 @@ def test_json_equals_python_and_tables_keep_names_as_text(bevlens, files, tmp_pa
 def test_bad_flags_exit_with_a_message(bevlens, files, flags, message):
     code, out, err = bevlens("eval", *files, *flags)
     assert (code, out) == (2, "") and message in err
+
+
+def test_a_class_that_the_subset_lacks_has_a_row_only_with_all(bevlens, files):
+    out, everything = (bevlens("eval", *files, "--range", "30", *more)[1] for more in ([], ["--all"]))
+    assert "Boxes, 1 frame (" in out and "[red]bus" not in out and "[red]bus" in everything
+
+
+def test_the_version_is_printed(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["bevlens", "--version"])
+    main()
+    assert capsys.readouterr().out == f"bevlens {version('bevlens')}\n"
 
 
 def test_an_input_is_never_overwritten(bevlens, files):

@@ -94,6 +94,7 @@ def test_a_stored_result_gives_the_checks_of_its_predictions(run):
         ("moved.csv results.json poor.csv", "places or sizes differ"),
         ("labels.csv poor.csv results.json", "can only be the baseline"),
         ("labels.csv results.json poor.csv --json results.json", "input"),
+        ("labels.csv results.json poor.csv --seed 3", "--seed and --allow-different-frames do not apply"),
     ],
 )
 def test_a_stored_result_of_other_labels_or_settings_is_refused(run, line, said):

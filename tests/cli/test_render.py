@@ -1,8 +1,13 @@
 """`bevlens render`. The files are real, and are decoded again."""
 
+import base64
+import io
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext
+from functools import partial
 
 import av
 import numpy as np
@@ -20,7 +25,7 @@ from bevlens.metrics import InputError, Outcome
 TP, FP, FN = Outcome.TP, Outcome.FP, Outcome.FN
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(scope="module", autouse=True)
 def _browser():
     try:
         browser.find_browser()
@@ -58,6 +63,25 @@ def slides(monkeypatch):
     return seen
 
 
+@pytest.fixture(scope="module")
+def one_browser():
+    """Starting one takes seconds. It has its own thread, since the browser tests' Playwright holds this one."""
+    with ThreadPoolExecutor(1) as thread:
+        png = thread.submit((stack := ExitStack()).enter_context, browser.drawing(1.5)).result()
+        yield lambda slide: thread.submit(png, slide).result()
+        thread.submit(stack.close).result()
+
+
+@pytest.fixture
+def really_drawn(one_browser, monkeypatch):
+    def at_scale(scale, slide):
+        size = round(scale * browser.WIDTH_PX), round(scale * browser.HEIGHT_PX)
+        Image.open(io.BytesIO(one_browser(slide))).resize(size).save(png := io.BytesIO(), "PNG", compress_level=0)
+        return png.getvalue()
+
+    monkeypatch.setattr(browser, "drawing", lambda scale: nullcontext(partial(at_scale, scale)))
+
+
 def decoded(path):
     if path.suffix == ".mp4":
         with av.open(path) as video:
@@ -74,9 +98,8 @@ def outcomes_in(pixels, theme="dark"):
 
 
 @pytest.mark.parametrize(("name", "shape"), [("clip.mp4", (1080, 1920, 3)), ("clip.GIF", (720, 1280, 3))])
-def test_a_clip_shows_each_frames_own_mistakes(files, tmp_path, name, shape):
-    done = subprocess.run([BEVLENS, "render", *files, "-o", tmp_path / name, "--fps", "5"], capture_output=True)
-    assert done.returncode == 0, done.stderr
+def test_a_clip_shows_each_frames_own_mistakes(render, really_drawn, files, tmp_path, name, shape):
+    assert render(*files, "-o", tmp_path / name, "--fps", "5")[0] == 0
     frames = decoded(tmp_path / name)
     assert [frame.shape for frame in frames] == [shape] * 3
     assert [outcomes_in(frame) for frame in frames] == [{TP}, {FN}, {TP, FP}]
@@ -84,9 +107,9 @@ def test_a_clip_shows_each_frames_own_mistakes(files, tmp_path, name, shape):
         assert video.duration / av.time_base == pytest.approx(3 / 5)
 
 
-def test_a_frame_in_3d_on_white(files, tmp_path):
+def test_a_frame_in_3d_on_white(render, really_drawn, files, tmp_path):
     flags = ["--frame", "3", "--view", "3d", "--light", "-o", tmp_path / "frame.png"]
-    subprocess.run([BEVLENS, "render", *files, *flags], check=True)
+    assert render(*files, *flags)[0] == 0
     (pixels,) = decoded(tmp_path / "frame.png")
     assert pixels.shape == (1080, 1920, 3) and np.median(pixels) > 240
     assert FP in outcomes_in(pixels, "light") and FN not in outcomes_in(pixels, "light")
@@ -126,6 +149,20 @@ def test_image_data_is_drawn_on_its_picture_which_is_never_replaced(render, slid
     assert "there are only images" in render(folder, "-o", tmp_path / "out.png", "--view", "3d")[1]
     before = (mask := folder / "masks/labels/1.png").read_bytes()
     assert render(folder, "-o", mask)[0] == 2 and mask.read_bytes() == before
+
+
+def test_a_deep_picture_keeps_its_contrast_and_a_damaged_one_is_named(render, slides, tmp_path):
+    folder = shutil.copytree(SETS / "camera", tmp_path / "camera")
+    for picture in (folder / "images").iterdir():
+        Image.fromarray(np.tile(np.arange(7000, 7640, dtype=np.uint16), (360, 1))).save(picture, "PNG")
+    assert render(folder, "-o", tmp_path / "out.png") == (0, f"Wrote {tmp_path / 'out.png'}\n")
+    source = slides[0].panes[0].content["layout"]["images"][0]["source"]
+    grey = np.asarray(Image.open(io.BytesIO(base64.b64decode(source.partition(",")[2]))))
+    assert grey[:, 0].max() < 5 and grey[:, -1].min() > 250
+    for picture in (folder / "images").iterdir():
+        picture.write_bytes(picture.read_bytes()[:100])
+    code, said = render(folder, "-o", tmp_path / "out.png")
+    assert code == 0 and f"Warning: {folder / 'images'}" in said
 
 
 @pytest.mark.parametrize("frame", ["1", "2"])

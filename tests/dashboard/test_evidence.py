@@ -8,10 +8,8 @@ import numpy as np
 from PIL import Image
 from scenes import car, labelled, predicted
 
-from bevlens.dashboard.pages.scene.object_card import Selection, card
 from bevlens.dashboard.presenters.study import SharedStudy
 from bevlens.metrics import Subset, load
-from bevlens.metrics.analysis.failures.causes import describe
 
 PROJECT = """format = 1
 [labels]
@@ -30,7 +28,7 @@ camera_to_ego = [[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]]
 
 def card_of(study, task, row):
     presenter = SharedStudy(study).presenter(study.run(), task, {}, Subset())
-    return unquote(card(Selection(presenter, "label", row, describe(presenter.result, "label", row))))
+    return unquote(presenter.evidence.card("label", row))
 
 
 def red_square(path, left, top):

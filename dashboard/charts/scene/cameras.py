@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bevlens.dashboard.charts.scene import notes
+from bevlens.dashboard.charts.scene import notes, rasters
 from bevlens.dashboard.charts.scene.bev import flat_chart, outline_of
 from bevlens.dashboard.charts.scene.drawing import Drawing
 from bevlens.dashboard.charts.style import ACCENT, INK, Chart
@@ -65,8 +65,7 @@ def mosaic_chart(layout: Mosaic, photographs: Sequence[str | None], drawing: Dra
         camera, left, top, width, height, is_large = tile
         frame = outline_of(left, left + width, top + height, top)
         if photograph:
-            place = {"x": left, "y": top, "sizex": width, "sizey": height, "xref": "x", "yref": "y"}
-            under.images.append(place | {"source": photograph, "sizing": "stretch", "opacity": 0.85})
+            under.images.append(rasters.image(photograph, left, top, width, height) | {"opacity": 0.85})
         else:
             under.shapes.append(frame)
         if is_large:

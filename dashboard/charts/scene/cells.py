@@ -11,25 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bevlens.dashboard.charts import style
 from bevlens.dashboard.charts.scene import notes, solid
-from bevlens.dashboard.charts.scene.drawing import Drawing, on_screen
-from bevlens.dashboard.charts.scene.rasters import Palette, paletted, placed
+from bevlens.dashboard.charts.scene.drawing import CellLook, Drawing, on_screen
+from bevlens.dashboard.charts.scene.rasters import Palette, paletted
 from bevlens.dashboard.charts.scene.voxels import visible_faces
-from bevlens.dashboard.charts.style import (
-    ACCENT,
-    OUTCOME_COLOURS,
-    PAPER,
-    Chart,
-    axis,
-    class_palette,
-    faded,
-    in_theme,
-    make_chart,
-    path,
-    rgb,
-    tinted,
-)
-from bevlens.metrics import GridResult, Outcome
+from bevlens.dashboard.charts.style import ACCENT, OUTCOME_COLOURS, PAPER, Chart, axis, faded, in_theme, rgb, tinted
+from bevlens.metrics import GridResult, LayerResult, Outcome
 from bevlens.metrics.data.grids import NO_CLASS, Ids
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.grids.result import CellOutcome, CellResult
@@ -59,16 +47,16 @@ MISTAKES = {
 }
 # The codes of a difference: empty, each tone unscored, each tone right, and each mistake.
 EMPTY, _UNSCORED, _RIGHT, _WRONG = 0, 1, 1 + len(TONES), 1 + 2 * len(TONES)
-_UNSCORED_SHARE, BACKDROP_SHARE = 0.65, 0.42  # of a tone's opacity; of a mistake's, under other tasks' objects
+_UNSCORED_SHARE, _BACKDROP_SHARE = 0.65, 0.42  # of a tone's opacity; of a mistake's, under other tasks' objects
+_FALSE_LAYER, _MISSED_LAYER = 254, 255
+_MARKING = Paint("other layers", "#aab4cc", 0.42)  # no kind of ground: a crossing, say, or a divider
 
 
 @dataclass(frozen=True, eq=False)
 class PaintedCells(ABC):
     result: CellResult
     frame: int
-    mode: str
-    boxed: tuple[str, ...] = ()  # classes that are drawn as boxes, which their cells would hide
-    is_backdrop: bool = False
+    look: CellLook
 
     @cached_property
     @abstractmethod
@@ -96,11 +84,14 @@ class PaintedCells(ABC):
         if 0 <= level < self.codes.shape[2]:
             plane = self.codes[..., level]
         else:
-            plane, scored_from = np.zeros(self.codes.shape[:2], np.uint8), _RIGHT if self.mode == "difference" else 1
+            plane, scored_from = (
+                np.zeros(self.codes.shape[:2], np.uint8),
+                _RIGHT if self.look.mode == "difference" else 1,
+            )
             for codes in self.codes.transpose(2, 0, 1):
                 plane = np.where((codes >= scored_from) | ((codes != EMPTY) & (plane < scored_from)), codes, plane)
         (back, front), (right, left) = self.bounds[:2]
-        return placed(paletted(plane[::-1, ::-1], self.palette()), -left, front, left - right, front - back)
+        return paletted(plane[::-1, ::-1], self.palette(), -left, front, left - right, front - back)
 
     @memoized(4)
     def solids(self, level: int) -> Drawing:
@@ -118,7 +109,7 @@ class PaintedCells(ABC):
 
     @cached_property
     def over_picture(self) -> Drawing:
-        return placed(paletted(self.codes[..., 0], self.palette()), 0, 0, *self.codes.shape[1::-1])
+        return paletted(self.codes[..., 0], self.palette(), 0, 0, *self.codes.shape[1::-1])
 
     def side_cut(self, along: int, index: int) -> Chart:
         """Height against x (`along` 0) or y (1), at one index of the other axis."""
@@ -126,16 +117,12 @@ class PaintedCells(ABC):
         (low, high), (bottom, top) = self.bounds[along], self.bounds[2]
         # Left is positive y, so a cut along y is drawn as seen from behind.
         left, right, plane = (low, high, plane) if along == 0 else (high, low, plane[:, ::-1])
-        picture = placed(paletted(plane, self.palette(1.8)), left, top, high - low, top - bottom)
-        return make_chart(
+        picture = paletted(plane, self.palette(1.8), left, top, high - low, top - bottom)
+        title = f"{'xy'[along]} (m), at {self._cut_text(along, index)}"
+        return style.make_chart(
             [],
             images=picture.images,
-            xaxis=axis(
-                f"{'xy'[along]} (m), at {self._cut_text(along, index)}",
-                range=[left, right],
-                showgrid=False,
-                fixedrange=False,
-            ),
+            xaxis=axis(title, range=[left, right], showgrid=False, fixedrange=False),
             yaxis=axis("z (m)", range=[bottom, top], showgrid=False, nticks=4),
             plot_bgcolor=PAPER,
             paper_bgcolor=PAPER,
@@ -146,11 +133,7 @@ class PaintedCells(ABC):
         """Where `side_cut` lies, from above."""
         ends = np.full((2, 2), self.result.task.layout.centres(1 - along)[index])
         ends[:, along] = self.bounds[along]
-        line = {
-            "type": "path",
-            "path": path([on_screen(ends)]),
-            "line": {"color": ACCENT, "width": 1.5, "dash": "9px,4px"},
-        }
+        line = style.path_shape([on_screen(ends)], ACCENT, 1.5, dash="9px,4px")
         x, y = on_screen(0.95 * ends[0] + 0.05 * ends[1])
         return Drawing([line, notes.label(x, y, f"cut at {self._cut_text(along, index)}", ACCENT)])
 
@@ -159,6 +142,13 @@ class PaintedCells(ABC):
         layout = self.result.task.layout
         sides = zip(layout.origin, layout.voxel_size, self.codes.shape, strict=True)
         return [(low, low + size * count) for low, size, count in sides]
+
+    def _class_paint(self, name: str) -> Paint:
+        return Paint(name, style.class_palette(self.result.task.classes)[name], 0.35 if self.look.is_backdrop else 0.65)
+
+    def _mistake_paint(self, outcome: CellOutcome) -> Paint:
+        name, colour, opacity = MISTAKES[outcome]
+        return Paint(name, colour, opacity * (_BACKDROP_SHARE if self.look.is_backdrop else 1))
 
     def _in_legend(self) -> list[int]:
         """The same in every frame, unless the classes are too many."""
@@ -178,11 +168,11 @@ class ColouredCells(PaintedCells):
         labels, predictions, outcome = self.result.cell_view(self.frame)
         task = self.result.task
         is_drawn = np.zeros(256, bool)
-        is_drawn[list(task.class_ids)] = [name.lower() not in self.boxed for name in task.classes]
+        is_drawn[list(task.class_ids)] = [name.lower() not in self.look.boxed for name in task.classes]
         is_drawn[[NO_CLASS, NO_CLASS if task.layout.free is None else task.layout.free]] = False
-        if self.mode != "difference":
+        if self.look.mode != "difference":
             by_id = ((np.arange(256) + 1) * is_drawn).astype(np.uint8)
-            return by_id.take(labels if self.mode == "labels" else predictions)
+            return by_id.take(labels if self.look.mode == "labels" else predictions)
         by_outcome = np.zeros((max(CellOutcome) + 1, 256), np.uint8)
         by_outcome[CellOutcome.IGNORED], by_outcome[CellOutcome.TP] = _UNSCORED + self._tones, _RIGHT + self._tones
         by_outcome[list(MISTAKES)] = _WRONG + np.arange(len(MISTAKES))[:, None]
@@ -194,31 +184,29 @@ class ColouredCells(PaintedCells):
     @cached_property
     def paints(self) -> dict[int, Paint]:
         task = self.result.task
-        if self.mode != "difference":
-            colours, opacity = class_palette(task.classes), 0.35 if self.is_backdrop else 0.65
+        if self.look.mode != "difference":
             ids = zip(task.class_ids, task.classes, strict=True)
-            return {int(id_) + 1: Paint(name, colours[name], opacity) for id_, name in ids if id_ != task.layout.free}
-        tones, share = list(TONES.values()), BACKDROP_SHARE if self.is_backdrop else 1
+            return {int(id_) + 1: self._class_paint(name) for id_, name in ids if id_ != task.layout.free}
+        tones = list(TONES.values())
         unscored = [Paint("not scored", each.colour, each.opacity * _UNSCORED_SHARE) for each in tones]
         if task.pairs.is_image:
             tones = [Paint("right", OUTCOME_COLOURS[Outcome.TP], 0.15)] * len(tones)
             unscored = [Paint("not scored", OUTCOME_COLOURS[Outcome.IGNORED], 0.45)] * len(tones)
-        wrong = [each._replace(opacity=each.opacity * share) for each in MISTAKES.values()]
-        return dict(enumerate([*unscored, *tones, *wrong], _UNSCORED))
+        return dict(enumerate([*unscored, *tones, *map(self._mistake_paint, MISTAKES)], _UNSCORED))
 
     @cached_property
     def over_picture(self) -> Drawing:
         """Nearly every pixel is right, so those are only tinted, with a bright rim where the labelled class ends."""
         codes, palette, rim = self.codes[..., 0].copy(), self.palette(), _WRONG + len(MISTAKES)
-        if self.mode == "difference":
+        if self.look.mode == "difference":
             labels = np.pad(self.result.cell_view(self.frame)[0][..., 0], 1, "edge")
             is_rim = (labels[2:, 1:-1] != labels[:-2, 1:-1]) | (labels[1:-1, 2:] != labels[1:-1, :-2])
             codes[is_rim & (codes >= _RIGHT) & (codes < _WRONG)] = rim
             palette[rim] = (*rgb(OUTCOME_COLOURS[Outcome.TP]), 220)
-        return placed(paletted(codes, palette), 0, 0, *codes.shape[::-1])
+        return paletted(codes, palette, 0, 0, *codes.shape[::-1])
 
     def _in_legend(self) -> list[int]:
-        if self.mode != "difference":
+        if self.look.mode != "difference":
             return super()._in_legend()
         tones = np.unique(self._tones[list(self.result.task.class_ids)]).tolist()
         return [*list(self.paints)[_WRONG - _UNSCORED :], *(_RIGHT + tone for tone in tones), _UNSCORED]
@@ -228,11 +216,38 @@ class ColouredCells(PaintedCells):
         """A position in `TONES` for each class id."""
         task, tones = self.result.task, np.full(256, len(TONES) - 1, np.uint8)
         for id_, name in zip(task.class_ids, task.classes, strict=True):
-            tones[id_] = tone_of(name)
+            tones[id_] = _tone_of(name)
         tones[list(task.layout.drivable)] = 0
         return tones
 
 
-def tone_of(class_name: str) -> int:
+@dataclass(frozen=True, eq=False)
+class ColouredLayers(PaintedCells):
+    """BEV layers overlap, so small ones lie over large ones, and mistakes over all."""
+
+    result: LayerResult
+
+    @cached_property
+    def codes(self) -> Ids:
+        predictions, labels = self.result.masks(self.frame)
+        shown = {"labels": labels, "predictions": predictions}.get(self.look.mode, labels & predictions)
+        codes = np.zeros(shown.shape[1:], np.uint8)
+        for layer in np.argsort(-shown.sum(axis=(1, 2)), kind="stable"):
+            codes[shown[layer]] = layer + 1
+        if self.look.mode == "difference":
+            codes[(predictions & ~labels).any(axis=0)] = _FALSE_LAYER
+            codes[(labels & ~predictions).any(axis=0)] = _MISSED_LAYER
+        return codes[..., None]
+
+    @cached_property
+    def paints(self) -> dict[int, Paint]:
+        layers, tones = enumerate(self.result.task.classes, 1), [*list(TONES.values())[:-1], _MARKING]
+        if self.look.mode != "difference":
+            return {code: self._class_paint(name) for code, name in layers}
+        wrong = {_FALSE_LAYER: self._mistake_paint(CellOutcome.FP), _MISSED_LAYER: self._mistake_paint(CellOutcome.FN)}
+        return wrong | {code: tones[_tone_of(name)] for code, name in layers}
+
+
+def _tone_of(class_name: str) -> int:
     """A position in `TONES`."""
     return next(place for place, words in enumerate(TONES) if re.search(words, class_name.lower()))

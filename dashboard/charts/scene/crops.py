@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from bevlens.dashboard.charts.scene.drawing import on_screen
+from bevlens.dashboard.charts.scene.drawing import bounding, on_screen
 from bevlens.dashboard.charts.style import INK, MUTED, OUTCOME_COLOURS, OUTCOME_DASHES, PAPER, faded, in_theme, path
 from bevlens.metrics import Outcome, Side
 from bevlens.metrics.data.arrays import Floats
@@ -57,11 +57,7 @@ def from_the_side(boxes: Sequence[tuple[Side, Outcome, Floats]], lidar: BoxPoint
     def seen(points: Floats) -> Floats:
         return np.column_stack([(points - first[0])[:, :2] @ forward, points[:, 2]])
 
-    def around(corners: Floats) -> Floats:
-        (left, bottom), (right, top) = corners.min(axis=0), corners.max(axis=0)
-        return np.array([[left, bottom], [right, bottom], [right, top], [left, top], [left, bottom]])
-
-    outlines = [Outline(side, outcome, [around(seen(corners))]) for side, outcome, corners in boxes]
+    outlines = [Outline(side, outcome, [bounding(seen(corners))]) for side, outcome, corners in boxes]
     return _upright("", _points(*map(seen, lidar)), outlines, MARGIN_M / 2)
 
 
@@ -89,8 +85,7 @@ def _svg(content: str, centre: Floats, half: Floats) -> str:
 
 def _outline(outline: Outline, width: float, is_filled: bool = False) -> str:
     """A label is filled or else unbroken, and a prediction is neither."""
-    outcome = outline.outcome if outline.outcome in OUTCOME_COLOURS else Outcome.IGNORED
-    colour, dashes = OUTCOME_COLOURS[outcome], OUTCOME_DASHES[outcome].replace("solid", "none")
+    colour, dashes = OUTCOME_COLOURS[outline.outcome], OUTCOME_DASHES[outline.outcome].replace("solid", "none")
     dashes = dashes if is_filled or outline.side == "prediction" else "none"  # dots are lost on a photograph
     is_area = all(len(stroke) > 4 and (stroke[:2] == stroke[-1]).all(axis=1).any() for stroke in outline.strokes)
     fill = faded(colour, 0.2) if is_filled and is_area and outline.side == "label" else "none"

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,22 +20,23 @@ HEIGHT_STEPS_M = (0.35, 1.0, 1.8, 3.0)
 _LIDAR_PIXELS = 1100
 
 
-def placed(
-    picture: Image.Image, left: float, top: float, width: float, height: float, *, is_sharp: bool = True
-) -> Drawing:
-    """Cells and masks stay sharp, as PNG; a photograph is compressed as JPEG."""
-    kind = "png" if is_sharp else "jpeg"
-    encoded = io.BytesIO()
-    (picture if kind == "png" else picture.convert("RGB")).save(encoded, kind, compress_level=3, quality=85)
-    source = f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}"
+def image(source: str, left: float, top: float, width: float, height: float) -> Spec:
+    """`source` is a data URL."""
     place: Spec = {"x": left, "y": top, "sizex": width, "sizey": height, "xref": "x", "yref": "y"}
-    return Drawing(images=[place | {"source": source, "sizing": "stretch", "layer": "below"}])
+    return place | {"source": source, "sizing": "stretch", "layer": "below"}
 
 
-def paletted(codes: NDArray[np.uint8], palette: Palette) -> Image.Image:
+def data_url(picture: Image.Image, kind: Literal["png", "jpeg"]) -> str:
+    picture.save(encoded := io.BytesIO(), kind, compress_level=3, quality=85)
+    return f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}"
+
+
+def paletted(
+    codes: NDArray[np.uint8], palette: Palette, left: float, top: float, width: float, height: float
+) -> Drawing:
     picture = Image.fromarray(np.ascontiguousarray(codes))
     picture.putpalette(palette[: int(codes.max()) + 1].tobytes(), "RGBA")
-    return picture
+    return Drawing(images=[image(data_url(picture, "png"), left, top, width, height)])
 
 
 def height_bands(points: Floats) -> Ints:
@@ -58,15 +59,4 @@ def lidar(points: Floats, window: Sequence[float]) -> Drawing:
         rows, columns, side = row[bands == band], column[bands == band], 1 + (band > 0) + (reach < 25)
         for down, across in np.ndindex(side, side):
             codes[rows + down, columns + across] = band + 1
-    return placed(paletted(codes, palette), centre[0] - reach, centre[1] + reach, 2 * reach, 2 * reach)
-
-
-def photograph(path: Path, longest_side: int) -> Spec | None:
-    """A layout image, sized in the picture's own pixels; None if the file cannot be opened."""
-    try:
-        with Image.open(path) as picture:
-            size = picture.size
-            picture.thumbnail((longest_side, longest_side))
-            return placed(picture, 0, 0, *size, is_sharp=False).images[0]
-    except (OSError, ValueError, Image.DecompressionBombError):
-        return None
+    return paletted(codes, palette, centre[0] - reach, centre[1] + reach, 2 * reach, 2 * reach)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bevlens.dashboard.charts.scene.drawing import Drawing
 from bevlens.dashboard.charts.scene.rasters import HEIGHT_COLOURS, height_bands
-from bevlens.dashboard.charts.style import INK, MUTED, PAPER, Chart, Spec, make_chart, themed, tinted
+from bevlens.dashboard.charts.style import MUTED, PAPER, Chart, Spec, make_chart, themed, tinted
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.geometry.projection import box_corners
 
@@ -53,18 +53,15 @@ def faces(polygons: Floats, colour: str, *, is_lit: bool = True) -> Spec:
     """`polygons` are (n, 3 or 4, 3), anticlockwise from outside."""
     count, corners, _ = polygons.shape
     triangles = (corners * np.arange(count)[:, None, None] + [[0, 1, 2], [0, 2, 3]][: corners - 2]).reshape(-1, 3)
-    return (
-        _columns("xyz", polygons.reshape(-1, 3), "f4")
-        | _columns("ijk", triangles, "i4")
-        | {
-            "type": "mesh3d",
-            "color": colour,
-            "flatshading": True,
-            "lighting": _LIGHT if is_lit else _LIGHT | {"ambient": 1, "diffuse": 0},
-            "lightposition": {"x": -30_000, "y": 20_000, "z": 100_000},
-            "hoverinfo": "skip",
-        }
-    )
+    surface = {
+        "type": "mesh3d",
+        "color": colour,
+        "flatshading": True,
+        "lighting": _LIGHT if is_lit else _LIGHT | {"ambient": 1, "diffuse": 0},
+        "lightposition": {"x": -30_000, "y": 20_000, "z": 100_000},
+        "hoverinfo": "skip",
+    }
+    return _columns("xyz", polygons.reshape(-1, 3), "f4") | _columns("ijk", triangles, "i4") | surface
 
 
 def boxes(corners: Floats, colour: str, keys: Sequence[object] = ()) -> Spec:
@@ -74,7 +71,7 @@ def boxes(corners: Floats, colour: str, keys: Sequence[object] = ()) -> Spec:
     return faces(corners[:, _BOX_FACES].reshape(-1, 4, 3), colour) | _picked(keys, [_BOX_FACES.size] * len(keys))
 
 
-def lines(strokes: Sequence[Floats], colour: str = INK, width: float = 2, keys: Sequence[object] = ()) -> Spec:
+def lines(strokes: Sequence[Floats], colour: str, width: float = 2, keys: Sequence[object] = ()) -> Spec:
     gap = np.full((1, 3), np.nan)
     points = np.concatenate([gap, *(part for stroke in strokes for part in (stroke, gap))])[1:]
     trace = {"type": "scatter3d", "mode": "lines", "line": {"color": colour, "width": width}, "hoverinfo": "skip"}

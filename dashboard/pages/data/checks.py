@@ -9,7 +9,7 @@ from bevlens.dashboard import workspace
 from bevlens.dashboard.components.widgets import literal
 from bevlens.dashboard.edits import Edits
 from bevlens.dashboard.html import markup
-from bevlens.dashboard.presenters import accounting, wording
+from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.view import View
 from bevlens.metrics import Run
 from bevlens.metrics.analysis.checks.findings import Finding, toml_lines
@@ -28,8 +28,8 @@ def rows_table(view: View) -> str:
     for task in view.run.tasks:
         presenter = view.presenter(task)
         for side, rows in zip(("Labels", "Predictions"), reversed(presenter.result.rows()), strict=True):
-            counts = f"{rows.read:,} {accounting.counted_unit(task)}", f"{rows.scored:,}"
-            lines.append((presenter.title, side, *counts, accounting.left_out_text(rows) or "none"))
+            counts = f"{rows.read:,} {wording.row_unit(task)}", f"{rows.scored:,}"
+            lines.append((presenter.title, side, *counts, wording.left_out_text(rows) or "none"))
     table = pd.DataFrame(lines, columns=["Task", "Side", "Read", "Scored", "Left out"]).set_index("Task")
     heading = markup.heading("Rows", f"{view.run.name}, at the thresholds in force{wording.subset_note(view.subset)}")
     return heading + markup.table(table, kind="words")

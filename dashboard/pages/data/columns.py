@@ -32,17 +32,13 @@ def side_of(paths: workspace.Paths, error: Exception) -> tuple[str | None, Input
 def show(state: State, error: MissingColumns, run: str | None, side: Inputs) -> None:
     edits = workspace.edits(state)
     whose = "labels" if run is None else f"run {run}"
-    st.html(
-        markup.heading(f"Which column is which in {error.path.name}?", f"{whose}; lengths in metres, yaw in radians")
-    )
+    question = f"Which column is which in {error.path.name}?"
+    st.html(markup.heading(question, f"{whose}; lengths in metres, yaw in radians"))
     tasks = [error.task] if error.task in side.sources else [task for task in error.wanted if task in side.sources]
     titles = {task: STYLES[task].title for task in tasks or list(error.wanted)[:2]}
-    task = (
-        st.segmented_control("It holds", titles, default=error.task, format_func=titles.__getitem__)
-        if len(titles) > 1
-        else None
-    )
-    task = task or error.task
+    task = error.task
+    if len(titles) > 1:
+        task = st.segmented_control("It holds", titles, default=task, format_func=titles.__getitem__) or task
     # A run's table is most likely headed as those before it.
     earlier = [own.get(task, {}).get("columns", {}) for own in (edits.label_conventions, *edits.conventions.values())]
     likely = {name: header for columns in earlier for name, header in columns.items()} | error.recognised

@@ -12,14 +12,15 @@ from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.html.comparison import FACT_TITLES
 from bevlens.dashboard.pages.data import checks, opening, rules
+from bevlens.dashboard.presenters.wording import counted
 from bevlens.dashboard.view import View
 from bevlens.metrics.analysis.label_statistics import label_sizes, size_distributions
 
 
 def show(view: View) -> None:
     study = view.study
-    scenes = f" in {len(study.frames.scenes):,} scenes" if study.frames.has_scenes else ""
-    note = f"{len(study.frames):,} frames{scenes}" if len(study.frames) else ""
+    scenes = f" in {counted(len(study.frames.scenes), 'scene')}" if study.frames.has_scenes else ""
+    note = counted(len(study.frames), "frame") + scenes if len(study.frames) else ""
     if study.runs:
         st.html(markup.heading(study.project.title, note) + markup.table(view.shared.sources(view.run), kind="words"))
         if facts := [f"{FACT_TITLES[key]}: {value:,.6g}" for key, value in view.run.facts.items()]:
@@ -33,7 +34,7 @@ def show(view: View) -> None:
         st.html(markup.heading("Open other files", "the format is recognised from the content"))
         opening.show(view.state)
     if not workspace.is_owner():
-        st.html(markup.remark("Other paths open only on a server that is not shared, by the link that it printed."))
+        st.html(markup.remark("To open other paths, start bevlens without sharing, and use the link that it prints."))
     if sized := list(view.shared.sized_labels):
         statistics = st.expander("Label sizes and anchor shapes", key="label-sizes", on_change="rerun")
         if statistics.open:

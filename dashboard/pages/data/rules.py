@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-import pandas as pd
 import streamlit as st
 
 from bevlens.dashboard import workspace
@@ -21,7 +20,6 @@ from bevlens.metrics.readers.conventions import class_names
 from bevlens.metrics.scoring.own_rules import condition_text
 
 _EVERY, _BOTH, _LABELS = "every class", "every file that has it", "labels"
-_SHOWN = ("mAP", "precision", "recall", "tp", "fp", "fn")
 
 
 class _Entry(NamedTuple):
@@ -68,10 +66,8 @@ class _Editor:
     def entries(self) -> Iterator[_Entry]:
         for name, metres in self.ranges.items():
             others = {each: limit for each, limit in self.ranges.items() if each != name}
-            whose = "any other class" if others else _EVERY
-            yield _Entry(
-                f"Range limit of {metres:g} m for {whose if name == '*' else name}", self.ruled(range_m=others)
-            )
+            whose = name if name != "*" else "any other class" if others else _EVERY
+            yield _Entry(f"Range limit of {metres:g} m for {whose}", self.ruled(range_m=others))
         if region := self.rules.get("region"):
             spans = ", ".join(f"{axis} from {low:g} to {high:g} m" for axis, (low, high) in region.items())
             yield _Entry(f"Region: {spans}", self.ruled(region=None))
@@ -86,8 +82,10 @@ class _Editor:
             where = "" if len(sides) == len(by_side) else f", in {' and '.join(side or 'the labels' for side in sides)}"
             yield _Entry(f"{written} counts as {meant}{where}", self.renamed(sides, written, None))
 
-    def apply(self, edits: Edits) -> None:
+    def apply(self, edits: Edits | None) -> None:
         try:
+            if edits is None:
+                raise InputError("Fill in every field.")
             workspace.try_edits(self.view.state, edits)
         except InputError as error:
             st.error(literal(error))
@@ -109,22 +107,11 @@ def show(view: View, presenter: ObjectPresenter) -> None:
             with tab, st.form(f"rule-{title}", border=False):
                 with st.container(horizontal=True, vertical_alignment="bottom"):
                     edits, is_submitted = form(editor), st.form_submit_button("Add", type="primary")
-                if is_submitted and edits is None:
-                    st.error("Fill in every field.")
-                elif is_submitted and edits is not None:
+                if is_submitted:
                     editor.apply(edits)
-    right.html(_effect(presenter))
-
-
-def _effect(presenter: ObjectPresenter) -> str:
-    result = presenter.result
-    metrics = {"In force": result.headline_metrics()}
-    if result.task.own_rules:
-        unruled = presenter.run.tasks[presenter.name].without_own_rules.score(result.options, result.subset)
-        metrics["Without the rules"] = unruled.headline_metrics()
-    table = pd.DataFrame([{key: each[key] for key in _SHOWN} for each in metrics.values()], list(metrics))
     kept = "An ignored label is neither found nor missed. The export on the Tune page keeps these settings."
-    return markup.heading("Effect", presenter.settings_text) + markup.table(table) + markup.remark(kept)
+    effect = markup.table(presenter.rules_effect())
+    right.html(markup.heading("Effect", presenter.settings_text) + effect + markup.remark(kept))
 
 
 def _range_limit(editor: _Editor) -> Edits | None:
@@ -155,9 +142,8 @@ def _ignored_labels(editor: _Editor) -> Edits | None:
     labels = editor.task.labels
     columns = ["class", *labels.extra, *labels.frames.extra, *editor.task.shape.columns(labels[:0])]
     column, relation = st.selectbox("Column", dict.fromkeys(columns)), st.selectbox("Holds", ["is", "below", "above"])
-    typed = [
-        each.strip() for each in st.text_input("Value", help="For “is”, several may be separated by commas.").split(",")
-    ]
+    value = st.text_input("Value", help="For “is”, several may be separated by commas.")
+    typed = [each.strip() for each in value.split(",")]
     if not all(typed):
         return None
     values = typed if column == "class" else [_number_or_text(each) for each in typed]

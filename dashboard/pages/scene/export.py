@@ -7,7 +7,7 @@ import streamlit as st
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.pages.scene.model import SceneModel
 from bevlens.dashboard.pages.scene.playlist import Playlist
-from bevlens.dashboard.pages.scene.slides import scene_positions, scenes_at, slide
+from bevlens.dashboard.pages.scene.slides import scenes_at, slide
 from bevlens.dashboard.render.browser import find_browser
 from bevlens.dashboard.render.encoding import FORMATS, FileFormat
 from bevlens.dashboard.view import View
@@ -30,7 +30,7 @@ def _buttons(scene: SceneModel) -> None:
         st.html(markup.remark("The camera button in the view's corner saves it as PNG."))
         st.html(markup.remark(f"For a caption or a clip, {error}"))
         return
-    count = len(scene_positions(scene.playlist))
+    count = len(scene.playlist.in_scene)
     clip = "This scene" if count <= MOST_FRAMES else f"Up to {MOST_FRAMES} frames from here"
     for suffix, kind in FORMATS.items():
         if count > 1 or not kind.is_clip:
@@ -43,7 +43,7 @@ def _buttons(scene: SceneModel) -> None:
 
 def _rendered(view: View, kind: FileFormat) -> bytes:
     playlist = Playlist(view := view.afresh())
-    positions = scene_positions(playlist)
+    positions = playlist.in_scene
     if not kind.is_clip or len(positions) > MOST_FRAMES:
         positions = range(playlist.position, positions.stop)[: min(kind.most_frames, MOST_FRAMES)]
     return kind.render(map(slide, scenes_at(view, positions)), int(playlist.speed))

@@ -27,7 +27,10 @@ def large_cards(scene: SceneModel) -> str:
 
 
 def _this_frame(scene: SceneModel, task: FramePresenter) -> str:
-    unit, counts = task.counted_unit and f", {task.counted_unit}", task.count_badges(scene.frame) or "not scored"
+    unit, counts = (
+        task.counted_in_frame and f", {task.counted_in_frame}",
+        task.count_badges(scene.frame) or "not scored",
+    )
     return f'<div class="this-frame">This frame{unit}: {counts}</div>'
 
 

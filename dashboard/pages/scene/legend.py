@@ -16,17 +16,18 @@ def legend(scene: SceneModel) -> str:
     if scene.objects and "cut" in look.extras:
         entries.append(markup.stroke_entry(Outcome.CUT, "under the score threshold", not look.by_class))
     for each in scene.objects if look.by_class else ():
-        colours = class_palette(each.result.task.classes)
-        drawn = {group.colour for group in scene.view.objects[each.name].in_frame(scene.frame, look).groups}
-        entries += [
-            markup.dot_entry(name, colour)
-            for name, colour in colours.items()
-            if len(colours) <= MOST_CLASSES or colour in drawn
-        ]
-    if scene.projection != CAMERAS:
-        if scene.cells:
-            entries += markup.fill_entries("Pixels" if scene.projection == PICTURE else "Cells", scene.cells.legend)
-        if scene.layers.lidar:
-            colours_by_height = [colour for colour, _ in HEIGHT_COLOURS]
-            entries.append(markup.ramp_entry(f"lidar, 0 to {HEIGHT_STEPS_M[-1]:g} m high", colours_by_height))
+        colours, drawn = (
+            class_palette(each.task.classes),
+            {own.colour for own in each.in_frame(scene.frame, look).groups},
+        )
+        is_few = len(colours) <= MOST_CLASSES
+        entries += markup.entries(
+            "dot", {name: colour for name, colour in colours.items() if is_few or colour in drawn}
+        )
+    if scene.projection != CAMERAS and scene.cells:
+        entries.append(f'<span class="group">{"Pixels" if scene.projection == PICTURE else "Cells"}</span>')
+        entries += markup.entries("fill", scene.cells.legend)
+    if scene.projection != CAMERAS and scene.layers.lidar:
+        ramp = f"linear-gradient(90deg,{','.join(colour for colour, _ in HEIGHT_COLOURS)})"
+        entries += markup.entries("fill ramp", {f"lidar, 0 to {HEIGHT_STEPS_M[-1]:g} m high": ramp})
     return markup.key(entries)

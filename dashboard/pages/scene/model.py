@@ -2,24 +2,24 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
 
 from bevlens.dashboard.charts.scene.cameras import Mosaic, mosaic
 from bevlens.dashboard.charts.scene.cells import MODES, PaintedCells
-from bevlens.dashboard.charts.scene.drawing import Drawing, Layers, Look
+from bevlens.dashboard.charts.scene.drawing import CellLook, Drawing, Layers, Look
 from bevlens.dashboard.charts.style import Chart
 from bevlens.dashboard.charts.tracks import trails
-from bevlens.dashboard.pages.scene import object_card
 from bevlens.dashboard.pages.scene.playlist import Playlist
 from bevlens.dashboard.presenters import scene
+from bevlens.dashboard.presenters.evidence import Subject
+from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.tracks import TrackPresenter
 from bevlens.dashboard.view import View
 from bevlens.metrics import Side
 from bevlens.metrics.data.sensors import Camera
-from bevlens.metrics.geometry.closeups import best_crop
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.task import other_side
 
@@ -38,6 +38,11 @@ _LARGE_PX, _SIDE_PX = 1600, 800  # of photographs, in the main view and beside i
 _Edge = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 
 
+class Selection(NamedTuple):
+    presenter: ObjectPresenter
+    subject: Subject
+
+
 class SceneModel:
     """It calls no widget, so it can be built for a live slider request."""
 
@@ -46,7 +51,6 @@ class SceneModel:
         self.playlist = Playlist(view)
         self.frame, self.alone = self.playlist.frame, view.study.alone
         self.is_presenting = self.state.get("present", False)
-        self.selected = object_card.selection(view, self.frame)
         on_ground = [name for name, each in self.tasks.items() if not each.style.in_picture]
         self.cameras = self.scenery.cameras(self.frame) if on_ground else {}
         self.projections = {ABOVE: "Above", SOLID: "3D"} if on_ground else {}
@@ -58,9 +62,20 @@ class SceneModel:
         # Stored as what is switched off, so that a layer which only some frames have comes back with them.
         self.off: list[str] = self.state.get("off", [], list[str])
         self.shown = [each for each in self.in_view if each.name not in self.off]
-        self.objects = [each for each in self.shown if each.name in view.objects]
+        self.objects = [view.objects[each.name] for each in self.shown if each.name in view.objects]
         has_photographs = any(camera.image for camera in self.cameras.values())
         self.has_side_view = self.projection == CAMERAS or (has_photographs and self.projection != PICTURE)
+
+    @cached_property
+    def selected(self) -> Selection | None:
+        """The object that the viewer clicked, if it is on this frame."""
+        clicked: tuple[str, Side, int] = ("", "label", 0)
+        task, side, row = self.state.get("object", clicked, tuple[str, Side, int])
+        if (presenter := self.view.objects.get(task)) is None:
+            return None
+        table = presenter.task.tables.of(side)
+        is_here = 0 <= row < len(table) and table.frame[row] == presenter.own_frame(self.frame)
+        return Selection(presenter, presenter.evidence.subject(side, row)) if is_here else None
 
     @cached_property
     def layer_titles(self) -> dict[str, str]:
@@ -72,8 +87,9 @@ class SceneModel:
 
     @property
     def sensor_fault(self) -> str | None:
-        """Why a sensor of this frame is not drawn. Listing the layers reads them."""
-        return self.scenery.faults.get(self.frame) if self.layer_titles else None
+        """Why a sensor file of this frame is not drawn. That is known only once the files are read."""
+        _ = self.scenery.photograph(self.frame) if self.projection == PICTURE else self.layer_titles
+        return self.scenery.faults.get(self.frame)
 
     @cached_property
     def tracks(self) -> tuple[TrackPresenter, int] | None:
@@ -83,14 +99,12 @@ class SceneModel:
 
     @cached_property
     def look(self) -> Look:
-        kinds, extras = (
-            self.state.get("kinds", list(KINDS), list[str]),
-            self.state.get("extras", ["captions"], list[str]),
-        )
+        kinds = self.state.get("kinds", list(KINDS), list[str])
+        extras = self.state.get("extras", ["captions"], list[str])
         selected: list[tuple[str, Side, int]] = []
-        if chosen := self.selected:
-            pair = ((chosen.side, chosen.row), (other_side(chosen.side), chosen.description.partner))
-            selected = [(chosen.presenter.name, side, row) for side, row in pair if row >= 0]
+        if self.selected:
+            presenter, (side, row, partner) = self.selected
+            selected = [(presenter.name, *each) for each in ((side, row), (other_side(side), partner)) if each[1] >= 0]
         return Look(
             hidden=tuple(kind for kind in KINDS if kind not in kinds and not self.alone),
             extras=tuple(extra for extra in EXTRAS if extra in extras),
@@ -107,7 +121,7 @@ class SceneModel:
             lidar=LIDAR in self.layer_titles and LIDAR not in self.off,
             road=ROAD not in self.off,
             look=self.look,
-            cells=mode if mode in MODES else "difference",
+            cells=CellLook(mode if mode in MODES else "difference"),
             level=self.state.get("slice", -1),
             under=trails(self.tracks[0].points, self.tracks[1]) if has_trails and self.tracks else Drawing(),
         )
@@ -115,9 +129,7 @@ class SceneModel:
 
     @cached_property
     def cells(self) -> PaintedCells | None:
-        layers = self.layers
-        found = (each.cells(self.frame, layers.cells, layers.boxed, layers.is_backdrop) for each in self.shown)
-        return next(filter(None, found), None)
+        return next(filter(None, (each.cells(self.frame, self.layers.cells) for each in self.shown)), None)
 
     @cached_property
     def mosaic(self) -> Mosaic:
@@ -154,7 +166,7 @@ class SceneModel:
         """It has no boxes, so it shows every cell."""
         if not self.cells or not self._cut:
             return None
-        return replace(self.cells, boxed=(), is_backdrop=False).side_cut(*self._cut)
+        return replace(self.cells, look=CellLook(self.cells.look.mode)).side_cut(*self._cut)
 
     @cached_property
     def _cut(self) -> tuple[int, int] | None:
@@ -169,11 +181,8 @@ class SceneModel:
         """The camera that the viewer chose; else the one that sees the selected object best; else the front one."""
         if camera := self.cameras.get(self.state.get("camera", "")):
             return camera
-        if chosen := self.selected:
-            table = chosen.presenter.task.tables.of(chosen.side)
-            (points,) = chosen.presenter.painter.in_space(table, np.array([chosen.row])) or [np.zeros((1, 3))]
-            if crop := best_crop(points, self.cameras.values()):
-                return crop.camera
+        if (chosen := self.selected) and (best := chosen.presenter.evidence.best_camera(chosen.subject, self.frame)):
+            return best
         return min(self.cameras.values(), key=lambda each: abs(each.yaw_rad))
 
 

@@ -14,10 +14,10 @@ from bevlens.dashboard.components.sliders import sliders
 from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.html.markup import Panel
-from bevlens.dashboard.pages.scene import controls, object_card
+from bevlens.dashboard.pages.scene import controls
 from bevlens.dashboard.pages.scene.headline import headline, large_cards
 from bevlens.dashboard.pages.scene.legend import legend
-from bevlens.dashboard.pages.scene.model import ABOVE, CAMERAS, SceneModel, scene_model
+from bevlens.dashboard.pages.scene.model import ABOVE, CAMERAS, SceneModel, Selection, scene_model
 from bevlens.dashboard.presenters.base import FramePresenter
 from bevlens.dashboard.view import View
 
@@ -139,11 +139,15 @@ def _jump(scene: SceneModel, click: Click) -> None:
         scene.playlist.go_to(click.target)
 
 
-def _card(view: View, selected: object_card.Selection) -> None:
+def _card(view: View, selected: Selection) -> None:
+    def card(now: View) -> str:
+        chosen = scene_model(now).selected
+        return chosen.presenter.evidence.card(chosen.subject.side, chosen.subject.row) if chosen else ""
+
     with st.container(key="object-card", gap="xsmall"):
-        live_parts.html(view, "card", lambda now: object_card.card(scene_model(now).selected))
+        live_parts.html(view, "card", card)
         if not view.study.alone:
-            review.show_mark(view, selected.presenter.name, selected.side, selected.row, selected.description.partner)
+            review.show_mark(view, selected.presenter.name, *selected.subject)
 
 
 def _curves(view: View, tasks: Sequence[FramePresenter]) -> None:

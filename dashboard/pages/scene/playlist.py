@@ -1,6 +1,7 @@
 """Moving through scenes and frames: by list, by key, by playback or on the timeline."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import streamlit as st
@@ -28,6 +29,7 @@ class Playlist:
         self.scenes, starts = np.unique(self.frames.scene_index[self.order], return_index=True)
         self.starts = [*starts.tolist(), len(self.order)]
         self.scene = int(np.searchsorted(starts, self.position, side="right")) - 1
+        self.in_scene = range(*self.starts[self.scene : self.scene + 2])  # the positions of its frames
 
     def go_to(self, position: float) -> None:
         self.view.state.set("frame", self.frames.names[self.order[int(position) % len(self.order)]])
@@ -42,16 +44,8 @@ class Playlist:
             state.set("chosen_scene", None)  # the frame says it already
             self.go_to(self.starts[names.index(name)])
 
-        widgets.select(
-            state,
-            "chosen_scene",
-            "Scene",
-            names,
-            names[self.scene],
-            on_change=choose,
-            label_visibility="collapsed",
-            width=140,
-        )
+        compact = {"label_visibility": "collapsed", "width": 140}
+        widgets.select(state, "chosen_scene", "Scene", names, names[self.scene], on_change=choose, **compact)
 
     def show_frame_search(self) -> None:
         def search() -> None:
@@ -73,7 +67,7 @@ class Playlist:
 
     def find(self, wanted: str) -> int | None:
         """The position of a frame by its name, its id or its number. Of several, the first from this scene on."""
-        ids, start = self.frames.ids[self.order], self.starts[self.scene]
+        ids, start = self.frames.ids[self.order], self.in_scene.start
         found = np.flatnonzero((self.frames.names[self.order] == wanted) | (ids == wanted))
         if not len(found) and wanted.isdigit():
             found = np.flatnonzero([each.lstrip("0") == wanted.lstrip("0") for each in ids])
@@ -87,28 +81,14 @@ class Playlist:
 
     def timeline(self, tasks: Sequence[FramePresenter]) -> Chart:
         """Errors per frame, added up over these tasks."""
-        first, stop = self.starts[self.scene : self.scene + 2]
-        frames = self.order[first:stop]
-        counts = sum((each.frame_counts(frames) for each in tasks), np.zeros((stop - first, 3), np.int64))
-        return timeline(counts, list(self.frames.names[frames]), first, self.position)
+        frames = self.order[self.in_scene]
+        counts = sum((each.frame_counts(frames) for each in tasks), np.zeros((len(frames), 3), np.int64))
+        return timeline(counts, list(self.frames.names[frames]), self.in_scene.start, self.position)
 
     def transport(self, layout: str, *, loops: bool) -> Slider:
         """`layout` stands for whatever else on the page a live answer cannot change."""
-        first, stop = self.starts[self.scene : self.scene + 2]
-        name = self.frames.ids[self.frame]
-        text = f"{self.position - first + 1:,} / {stop - first:,} · {'frame ' * name.isdigit()}{name}"
+        first, last, name = self.in_scene[0], self.in_scene[-1], self.frames.ids[self.frame]
+        text = f"{self.position - first + 1:,} / {len(self.in_scene):,} · {'frame ' * name.isdigit()}{name}"
         keys = "← and → step through frames; with Shift, to this scene's start or the next scene. Space plays."
-        playback = Playback(int(self.speed), loops, f"{first} {layout}")
-        return Slider(
-            "frame",
-            "Frame",
-            self.position,
-            first,
-            stop - 1,
-            1,
-            text,
-            keys,
-            on_move=self.go_to,
-            transport=True,
-            playback=playback,
-        )
+        slider = Slider("frame", "Frame", self.position, first, last, 1, text, keys, on_move=self.go_to, transport=True)
+        return replace(slider, playback=Playback(int(self.speed), loops, f"{first} {layout}"))

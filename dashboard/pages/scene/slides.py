@@ -11,17 +11,13 @@ from bevlens.dashboard.pages.scene.model import ABOVE, CAMERAS, SceneModel
 from bevlens.dashboard.pages.scene.playlist import Playlist
 from bevlens.dashboard.presenters.base import FramePresenter
 from bevlens.dashboard.render.browser import Pane, Slide
-from bevlens.dashboard.state import State
 from bevlens.dashboard.view import View
 from bevlens.metrics.runtime import progress
 
 
 def scenes_at(view: View, positions: range) -> Iterator[SceneModel]:
     """What the viewer would see at these positions of their playlist. Their state is copied at once."""
-    own = replace(view, state=State({}))
-    for key, value in view.state.under("").items():
-        own.state.set(key, value)
-    playlist = Playlist(own)
+    playlist = Playlist(own := replace(view, state=view.state.copy()))
 
     def scene_at(done: int, position: int) -> SceneModel:
         progress.report("Drawing", done / len(positions))
@@ -30,11 +26,6 @@ def scenes_at(view: View, positions: range) -> Iterator[SceneModel]:
         return SceneModel(own.afresh())
 
     return starmap(scene_at, enumerate(positions))
-
-
-def scene_positions(playlist: Playlist) -> range:
-    """Those of the frames in the viewer's scene."""
-    return range(*playlist.starts[playlist.scene : playlist.scene + 2])
 
 
 def slide(scene: SceneModel) -> Slide:
@@ -57,8 +48,8 @@ def _title(scene: SceneModel) -> str:
 
 def _counts(scene: SceneModel, task: FramePresenter) -> str:
     title, counts, settings = task.title, task.count_badges(scene.frame) or "not scored", task.settings_text
-    if task.counted_unit and not scene.alone:
-        title += f", {task.counted_unit}"
+    if task.counted_in_frame and not scene.alone:
+        title += f", {task.counted_in_frame}"
     if scene.alone:
         objects, score = scene.view.objects.get(task.name), task.result.options.get("score")
         counts = f"{objects.count_in(scene.frame):,} in this frame" if objects else ""

@@ -9,12 +9,13 @@ import streamlit as st
 
 from bevlens.dashboard.charts import tracks
 from bevlens.dashboard.charts.style import ACCENT, MUTED
-from bevlens.dashboard.charts.tracks import SWITCH_COLOUR
 from bevlens.dashboard.components import live_parts, widgets
 from bevlens.dashboard.components.chart import Click
 from bevlens.dashboard.components.live_parts import at_rest
+from bevlens.dashboard.components.pager import PAGE_SIZE, pager
+from bevlens.dashboard.components.picker import live_picker
 from bevlens.dashboard.html import markup
-from bevlens.dashboard.pages.tracks import failures, traffic_map
+from bevlens.dashboard.pages.tracks import traffic_map
 from bevlens.dashboard.pages.tracks.controls import scene_frames, window
 from bevlens.dashboard.presenters.tracks import TrackPresenter
 from bevlens.dashboard.view import View
@@ -25,6 +26,7 @@ from bevlens.metrics.scoring.tracks.motion import IMPOSSIBLE_MPS2
 from bevlens.metrics.scoring.tracks.points import TrackPoints
 
 WINDOW_FRAMES = 600
+_PAGE = "track_page"
 _HEIGHT = "max(310px, 100vh - 450px)"  # leaves room for the list, so that a click there is seen in the diagram
 
 
@@ -44,19 +46,13 @@ def show(view: View) -> None:
         if is_of_kind is None:
             st.info("Nothing is labelled or predicted here. Choose another scene, or widen the filters.")
             return
-        span = window(
-            view,
-            "from",
-            times[frames].min(),
-            times[frames].max(),
-            _window_length(points, frames),
-            "s" if points.clock.unit == "s" else "",
-        )
+        length, unit = _window_length(points, frames), "s" if points.clock.unit == "s" else ""
+        span = window(view, "from", times[frames].min(), times[frames].max(), length, unit)
     frames &= (times >= span[0]) & (times <= span[1])
     _diagram(view, points, Sides(*(points.of_frames(side, frames).loc[is_of_kind] for side in SIDES)), span)
     left, right = st.columns([1, 1], gap="medium")
     with left, st.container(gap="xsmall"):
-        failures.show(view, points, partial(_go_to, view, points))
+        _failures(view, presenter)
     with right:
         title = "By lane" if points.result.task.is_road else "By class"
         live_parts.html(view, "classes", lambda now: markup.heading(title) + markup.table(_presenter(now).main_table()))
@@ -65,6 +61,23 @@ def show(view: View) -> None:
 def _presenter(view: View) -> TrackPresenter:
     (presenter,) = view.presenters(TrackPresenter).values()
     return presenter
+
+
+def _failures(view: View, presenter: TrackPresenter) -> None:
+    """The list of missed and false trajectories and of identity switches. A click shows one in the diagram."""
+    kinds = presenter.failure_kinds
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="track-bar"):
+        titles = {name: name.capitalize() for name in kinds}
+        kind = widgets.segments(
+            view.state, "track_failures", "Failures", titles, on_change=lambda _: view.state.set(_PAGE, None)
+        )
+        side, table = presenter.failures(kind)
+        st.html(markup.heading(f"{len(table):,}", kinds[kind]), width="stretch")
+        if table.empty:
+            return
+        first = pager(view.state, _PAGE, len(table))
+    listed = presenter.failure_table(side, table[first : first + PAGE_SIZE])
+    live_picker(view, "track-failures", at_rest(view, listed), partial(_go_to, view, presenter.points, side))
 
 
 def _window_length(points: TrackPoints, frames: Bools) -> float:
@@ -112,15 +125,9 @@ def _diagram(view: View, points: TrackPoints, shown: Sides[pd.DataFrame], span: 
     left, right = st.columns([2.3, 1], gap="medium")
     with left:
         place = [view.state.get(key, "") for key in ("recording", "kind")], span, st.session_state.get("jumps")
-        live_parts.chart(
-            view,
-            "tracks",
-            at_rest(view, tracks.time_distance(points, shown, span, selected)),
-            _HEIGHT,
-            on_click=select,
-            view=place,
-        )
-        st.html(markup.outcome_legend({"identity switch": SWITCH_COLOUR}))
+        diagram = at_rest(view, tracks.time_distance(points, shown, span, selected))
+        live_parts.chart(view, "tracks", diagram, _HEIGHT, on_click=select, view=place)
+        st.html(markup.outcome_legend({"identity switch": tracks.SWITCH_COLOUR}))
     with right:
         if selected:
             _one_track(view, points, *selected)
@@ -142,28 +149,10 @@ def _one_track(view: View, points: TrackPoints, side: Side, track: int) -> None:
     history = points.of_track(side, track)
     matched = history[history["partner"] >= 0]
     partner = points.of_track(other_side(side), int(matched["partner"].mode().iloc[0])) if len(matched) else None
-    note = markup.remark(_story(points, side, history, matched))
+    note = markup.remark(_presenter(view).track_sentence(side, history))
     heading = markup.heading(tracks.track_name(points, side, track), "click a line for another")
     live_parts.html(view, "track", at_rest(view, heading + note))
-    live_parts.chart(
-        view,
-        "track",
-        at_rest(view, tracks.track_history(points, side, history, partner)),
-        f"calc({_HEIGHT} - 70px)",
-    )
+    panels = at_rest(view, tracks.track_history(points, side, history, partner))
+    live_parts.chart(view, "track", panels, f"calc({_HEIGHT} - 70px)")
     impossible = {f"impossible: > {IMPOSSIBLE_MPS2:.2f} m/s²": tracks.IMPOSSIBLE_COLOUR} if points.is_on_ground else {}
     st.html(markup.legend({"label": MUTED, "prediction": ACCENT} | impossible))
-
-
-def _story(points: TrackPoints, side: Side, history: pd.DataFrame, matched: pd.DataFrame) -> str:
-    task = points.result.task
-    story = "Missed." if side == "label" else "False."
-    if len(matched):
-        ids = task.identities.opposite(side).ids[matched["partner"].unique()]
-        partners = f"{other_side(side)} {' then '.join(ids)}" if len(ids) < 4 else f"{len(ids)} tracks"
-        verdict = "Matches" if (history["outcome"] == Outcome.TP).any() else f"{story} The closest is"
-        error = f"{matched['error'].abs().mean():.2f} {'m' if task.has_trajectories else 'px'}"
-        story = f"{verdict} {partners}: {error} off on average, in {len(matched):,} of {len(history):,} frames."
-    if task.is_from_boxes and not points.is_on_ground:
-        story += " Motion is as seen from the ego vehicle."
-    return story

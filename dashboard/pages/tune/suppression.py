@@ -5,7 +5,7 @@ import pandas as pd
 import streamlit as st
 
 from bevlens.dashboard import terms
-from bevlens.dashboard.charts.scene import drawing
+from bevlens.dashboard.charts.scene import drawing, geometry
 from bevlens.dashboard.charts.scene.drawing import Layers
 from bevlens.dashboard.charts.style import HALO
 from bevlens.dashboard.components import widgets
@@ -84,7 +84,7 @@ def _frame(view: View, presenter: ObjectPresenter, effect: SuppressionEffect) ->
     frame, removed = frames[place], effect.removed_in(frames[place])
     note = f"loses {len(removed)}; the frames that lose most come first"
     st.html(markup.heading(f"Frame {frame_title(task.frames, frame)}", note))
-    halos = drawing.highlight(presenter.painter.outlines(task.predictions, removed))
+    halos = drawing.highlight(geometry.outlines(task.predictions, removed))
     unsuppressed = ObjectPresenter(presenter.scenery, presenter.run, effect.before)
     drawn = frame_chart(presenter.scenery, [unsuppressed], presenter.study_frame(frame), Layers(under=halos))
     chart(drawn, "suppressed", "max(260px, calc(100vh - 325px))", view=frame)
