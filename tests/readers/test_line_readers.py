@@ -78,7 +78,7 @@ def test_maptr_leaves_out_an_unknown_type_and_says_so(tmp_path):
         (json.dumps(maptr()).encode()[:-9], "complete"),
         (LABELS, "holds labels, but is given as predictions"),
         (submission(labels=[1, 3]), "frame a, row 2, field labels: found 3"),
-        (submission(scores=[0.9]), "frame a, field scores: has 1 entries for 2 vectors"),
+        (submission(scores=[0.9]), "frame a, field scores: has 1 entries for 2 lines"),
         (submission(vectors=[[[0]], [[1]]]), "frame a, row 1, field vectors: point 1 has 1 numbers"),
         (pickle.dumps(submission(vectors=[LINE, np.full((2, 2), np.nan)])), "frame a, row 2, field vectors"),
         (pickle.dumps({"results": ["vectors"]}), "expected a dict"),

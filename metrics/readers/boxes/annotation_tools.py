@@ -1,19 +1,21 @@
 """What the labelling tools SUSTechPOINTS and labelCloud save: a folder with a JSON file for each frame."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.boxes import Boxes
-from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.objects import encode, rows_of
 from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.readers.boxes.toolkit_entries import Entry, box_values, table_of
 from bevlens.metrics.readers.files.json_files import read_json
+from bevlens.metrics.readers.files.text_files import files_in
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError
@@ -38,10 +40,6 @@ class Xyz(Struct):
     x: float
     y: float
     z: float
-
-    @property
-    def xyz(self) -> _Point:
-        return self.x, self.y, self.z
 
 
 class Placement(Struct):
@@ -100,11 +98,11 @@ class _Files(NamedTuple):
 
 
 def recognises(source: Source) -> bool:
-    return (source.is_labels or not source.is_guess) and _files(source) is not None
+    return (source.is_labels or not source.is_guess) and bool(_files(source).paths)
 
 
 def files_of(source: Source) -> list[Path]:
-    found = _recognised(source)
+    found = _files(source)
     return [*found.paths, *found.root.glob(_SETTINGS)]
 
 
@@ -113,32 +111,27 @@ def settings_of(source: Source) -> object:
 
 
 def read(source: Source) -> Boxes:
-    tool, root, pattern, paths = _recognised(source)
+    tool, root, pattern, paths = _files(source)
     parse = _sustech_boxes if tool == SUSTECH else _labelcloud_boxes
     by_frame = [parse(path) for path in progress.track(paths, len(paths), f"Reading {root.name}")]
-    boxes = [box for listed in by_frame for box in listed]
-    frame, row = rows_of(list(map(len, by_frame)))
-    cls, classes = encode(box.name for box in boxes)
-    values = np.array([box.values for box in boxes], float).reshape(-1, 7)
-    yaw, unsure = values[:, 6].copy(), np.array([not box.is_in_radians for box in boxes], bool)
-    warnings: tuple[str, ...] = ()
-    if yaw[unsure].any() and not _declares_unit(source):
-        yaw[unsure], warnings = _in_radians(yaw[unsure], root)
-    tracks = [box.track for box in boxes]
-    scenes = [path.parents[1].name for path in paths] if "{scene}" in pattern else None
-    return Boxes(
-        origin=Origin(root, tool, "boxes", lists_frames=True, file_pattern=pattern, warnings=warnings),
-        frames=Frames.of((path.stem for path in paths), scenes),
-        classes=classes,
-        frame=frame,
-        cls=cls,
-        score=np.ones(len(boxes)) if source.is_labels else np.array([box.score for box in boxes], float),
-        row=row,
-        center=values[:, :3].copy(),
-        size=values[:, 3:6].copy(),
-        yaw=yaw,
-        extra={"track": pd.Categorical(tracks)} if any(tracks) else {},
-    )
+    entries = [
+        Entry(
+            path.stem,
+            [box.name for box in boxes],
+            box_values(
+                [box.values for box in boxes], 1 if source.is_labels else np.array([box.score for box in boxes])
+            ),
+            path.parents[1].name if "{scene}" in pattern else "",
+        )
+        for path, boxes in zip(paths, by_frame, strict=True)
+    ]
+    table = table_of(entries, Origin(root, tool, "boxes", lists_frames=True, file_pattern=pattern), "ego")
+    unsure = np.array([not box.is_in_radians for boxes in by_frame for box in boxes], bool)
+    if table.yaw[unsure].any() and not _declares_unit(source):
+        table.yaw[unsure], warnings = _in_radians(table.yaw[unsure], root)
+        table = replace(table, origin=replace(table.origin, warnings=warnings))
+    tracks = [box.track for boxes in by_frame for box in boxes]
+    return replace(table, extra={"track": pd.Categorical(tracks)}) if any(tracks) else table
 
 
 def _sustech_boxes(path: Path) -> list[_Box]:
@@ -146,7 +139,7 @@ def _sustech_boxes(path: Path) -> list[_Box]:
     return [
         _Box(
             box.obj_type,
-            (*box.psr.position.xyz, *box.psr.scale.xyz, box.psr.rotation.z),
+            (*astuple(box.psr.position), *astuple(box.psr.scale), box.psr.rotation.z),
             box.score,
             "" if box.obj_id is None else str(box.obj_id),
         )
@@ -158,8 +151,8 @@ def _labelcloud_boxes(path: Path) -> list[_Box]:
     found = []
     for row, box in enumerate(read_json(path, LabelCloudFrame).objects, 1):
         if box.centroid and box.dimensions and box.rotations:
-            size = box.dimensions.length, box.dimensions.width, box.dimensions.height
-            found.append(_Box(box.name, (*box.centroid.xyz, *size, box.rotations.z), box.score, is_in_radians=False))
+            values = (*astuple(box.centroid), *astuple(box.dimensions), box.rotations.z)
+            found.append(_Box(box.name, values, box.score, is_in_radians=False))
         elif box.vertices:
             corners = np.array(box.vertices)
             edges = corners[[3, 1, 4]] - corners[0]  # along the length, the width and the height
@@ -191,24 +184,16 @@ def _in_radians(yaw: Floats, folder: Path) -> tuple[Floats, tuple[str, ...]]:
     return yaw, (warning,)
 
 
-def _recognised(source: Source) -> _Files:
-    found = _files(source)
-    assert found is not None
-    return found
-
-
 @memoized()
-def _files(source: Source) -> _Files | None:
+def _files(source: Source) -> _Files:
     """The folder of labels itself, the folder of one scene, or SUSTechPOINTS' folder of scenes."""
     path = source.path
-    if not path.is_dir():
-        return None
-    places = [(folder, "{frame}.json") for folder in (path, path / "label", path / "labels")]
-    for root, pattern in (*places, (path, "{scene}/label/{frame}.json")):
-        paths = sorted(each for each in root.glob(pattern.format(scene="*", frame="[!.]*")) if each.name != _SETTINGS)
+    places = [(folder, "{frame}.json", [folder]) for folder in (path, path / "label", path / "labels")]
+    for root, pattern, folders in (*places, (path, "{scene}/label/{frame}.json", sorted(path.glob("*/label")))):
+        paths = [file for folder in folders for file in files_in(folder, ".json") if file.name != _SETTINGS]
         if tool := _tool_of(paths):
             return _Files(tool, root, pattern, paths)
-    return None
+    return _Files("", path, "", [])
 
 
 def _tool_of(paths: list[Path]) -> str | None:

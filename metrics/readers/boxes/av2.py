@@ -14,7 +14,7 @@ from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import Frames, logged_frames
 from bevlens.metrics.data.objects import rows_of
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.data.poses import pose_matrices, yaw_of
+from bevlens.metrics.data.poses import inverted, pose_matrices, yaw_of
 from bevlens.metrics.readers.files.feather_files import numbers, read_feather
 from bevlens.metrics.readers.sensors.av2_map import drivable_areas, map_file
 from bevlens.metrics.readers.source import Source
@@ -44,6 +44,12 @@ class Log(NamedTuple):
         row_of = {str(time): row for row, time in enumerate(self.timestamps_ns.tolist())}
         poses = np.vstack([self.poses, np.full(7, np.nan)])[[row_of.get(name, -1) for name in frame_ids]]
         return pose_matrices(poses[:, :3], poses[:, 3:])
+
+    def travel(self, start_ns: int, end_ns: int) -> Floats:
+        """From the ego frame at one time to the ego frame at another, by the nearest poses."""
+        poses = self.poses[[np.abs(self.timestamps_ns - time).argmin() for time in (start_ns, end_ns)]]
+        start, end = pose_matrices(poses[:, :3], poses[:, 3:])
+        return np.asarray(inverted(end) @ start)
 
 
 def recognises(source: Source) -> bool:

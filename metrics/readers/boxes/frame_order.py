@@ -11,8 +11,8 @@ from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.readers.boxes.kitti_columns import is_kitti
+from bevlens.metrics.readers.files.text_files import files_in, read_text
 from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.runtime.files import read_bytes
 
 _FRAMES_TRIED = 100
 _NEAR_M = 1.0
@@ -29,7 +29,7 @@ def split_files(labels: Boxes) -> list[Path]:
     """KITTI's lists of frames, from which the toolkits make their infos."""
     if not labels.origin.file_pattern:
         return []
-    return [path for home in labels.origin.path.absolute().parents[:2] for path in sorted(home.glob("ImageSets/*.txt"))]
+    return [path for home in labels.origin.path.absolute().parents[:2] for path in files_in(home / "ImageSets", ".txt")]
 
 
 def orders_of(labels: Boxes, count: int) -> list[Order]:
@@ -41,7 +41,7 @@ def orders_of(labels: Boxes, count: int) -> list[Order]:
         if labels.space == "world" and "time" in frames.extra:
             orders.append(Order(np.argsort(frames.extra["time"], kind="stable"), "order of time"))
     for path in split_files(labels):
-        names = read_bytes(path).decode("utf-8-sig", "replace").split()
+        names = read_text(path).split()
         if len(set(names)) == len(names) == count and ((found := frames.locate(Frames.of(names))) >= 0).all():
             orders.append(Order(found, f"the order of ImageSets/{path.name}"))
     return orders
@@ -64,8 +64,7 @@ def by_number_or_position(results: Boxes, labels: Boxes, is_by_position: bool) -
     fit = _fit(results, labels, named)
     fits = [_fit(results, labels, order.frames) for order in orders]
     if orders and (max(fits) > max(2 * fit, _POOR_FIT) or (is_by_position and max(fits) >= fit)):
-        best = orders[int(np.argmax(fits))]
-        return _placed(results, labels, best)
+        return _placed(results, labels, orders[int(np.argmax(fits))])
     if fit >= _POOR_FIT or not len(results):
         return results
     problem = "mmdet3d 1.x numbers its results by their position in the infos, not by the labels' names."

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bevlens.metrics.data.arrays import Floats, Ints
+from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import EDGES, ImageBoxes
@@ -15,12 +15,12 @@ from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.boxes import frame_order
 from bevlens.metrics.readers.boxes import toolkit_entries as toolkit
 from bevlens.metrics.readers.boxes.kitti_columns import COLUMNS, IMAGE_COLUMNS, is_kitti, kitti_boxes
-from bevlens.metrics.readers.boxes.text_rows import Rows, TextFiles, text_files
+from bevlens.metrics.readers.boxes.text_rows import TextFiles, text_files
+from bevlens.metrics.readers.files.text_files import TextLines, read_text
 from bevlens.metrics.readers.images.columns import Columns, Reading, image_settings, table_of
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.runtime.files import read_bytes
 from bevlens.metrics.runtime.memo import memoized
 
 NAME = "KITTI"
@@ -29,16 +29,19 @@ OBJECT, TRACKING = "KITTI object", "KITTI tracking"
 FRAME_RATE_HZ = 10
 FRAMES = limits.Limit(2_000_000, "frames")
 _LABEL_FOLDERS = ("label_2", "training/label_2", "label_02", "training/label_02")
-_ROW = re.compile(r"^[ \t]*(?P<ids>\d+[ \t]+-?\d+[ \t]+)?[^\W\d][^\s:,;]*(?P<numbers>([ \t]+[-+.\d]\S*){10,})", re.M)
+_NUMBER = r"[ \t]+[-+.\d]\S*"
+_ROW = re.compile(
+    rf"^[ \t]*(?P<ids>\d+[ \t]+-?\d+[ \t]+)?[^\W\d][^\s:,;]*({_NUMBER}){{10,14}}(?P<score>{_NUMBER})?", re.M
+)
 _MMDET3D_FOLDER = "pred_instances_3d"
 
 
 def recognises(source: Source) -> bool:
-    return _files(source) is not None
+    return bool(_files(source).paths)
 
 
 def files_of(source: Source) -> list[Path]:
-    paths = _recognised(source).paths
+    paths = _files(source).paths
     return paths if _labels_to_place_by(source) is None else toolkit.files_of(source, paths)
 
 
@@ -48,20 +51,19 @@ def settings_of(source: Source) -> object:
 
 
 def read(source: Source) -> Boxes | ImageBoxes:
-    folder, files, _ = _recognised(source)
-    is_tracking = _is_tracking(source)
-    rows, first = Rows.of(folder, files), 2 if is_tracking else 0
-    rows.require_width(first + len(COLUMNS), source.is_labels, NAME)
+    folder, is_tracking = _files(source).folder, _is_tracking(source)
+    first = 2 if is_tracking else 0
+    rows = _files(source).rows(first + len(COLUMNS), source.is_labels, NAME)
     values = np.ones((len(rows.file), len(COLUMNS)), order="F")
     for place, name in enumerate(COLUMNS[:-1] if source.is_labels else COLUMNS):
         values[:, place] = rows.numbers(first + 1 + place, name)
 
     extra = {}
     if is_tracking:
-        frames, frame = _sequences(rows, rows.stems, source)
-        extra["track"] = rows.whole_numbers(1, "track id", -1)
+        frames, frame = _sequences(rows, source)
+        extra["track"] = rows.numbers(1, "track id", whole_from=-1).astype(np.int64)
     else:
-        frames, frame = Frames.of(rows.stems), rows.file
+        frames, frame = Frames.of(path.stem for path in rows.files), rows.file
     origin = Origin(
         folder,
         TRACKING if is_tracking else OBJECT,
@@ -71,7 +73,7 @@ def read(source: Source) -> Boxes | ImageBoxes:
         holds_splits=True,
         file_pattern="{scene}.txt" if is_tracking else "{frame}.txt",
     )
-    boxes = kitti_boxes(origin, frames, frame, rows.line, rows.names(first), values, extra)
+    boxes = kitti_boxes(origin, frames, frame, rows.row, rows.names(first), values, extra)
     for name in IMAGE_COLUMNS:
         boxes.require_numbers(boxes.extra[name], [name])
     if _is_for_images(boxes, source):
@@ -94,7 +96,6 @@ def _is_for_images(boxes: Boxes, source: Source) -> bool:
 
 
 def _image_boxes(boxes: Boxes, source: Source) -> ImageBoxes:
-    corners: Floats = np.column_stack([boxes.extra[side] for side in EDGES])
     columns = Columns(
         origin=replace(boxes.origin, task="images", protocol=None, field_names={}, z_is_floor=False),
         frames=boxes.frames,
@@ -102,7 +103,7 @@ def _image_boxes(boxes: Boxes, source: Source) -> ImageBoxes:
         row=boxes.row,
         cls=boxes.cls,
         class_keys=boxes.classes,
-        numbers=corners,
+        numbers=np.column_stack([boxes.extra[side] for side in EDGES]),
         score=boxes.score,
         reading=Reading("xyxy"),
         extra={name: boxes.extra[name] for name in ("truncated", "occluded") if source.is_labels},
@@ -115,38 +116,28 @@ def _labels_to_place_by(source: Source) -> Boxes | None:
     labels = source.labels_of("boxes", Boxes)
     if not is_kitti(labels) or _is_tracking(source) or not source.path.is_dir():
         return None
-    return labels if frame_order.is_counted([name[: -len(".txt")] for name in _recognised(source).files]) else None
-
-
-def _recognised(source: Source) -> TextFiles:
-    found = _files(source)
-    assert found is not None
-    return found
+    return labels if frame_order.is_counted([path.stem for path in _files(source).paths]) else None
 
 
 @memoized()
-def _files(source: Source) -> TextFiles | None:
-    """Files that are all empty are predictions of nothing."""
-    found = text_files(source, _LABEL_FOLDERS if source.is_labels else ("data", _MMDET3D_FOLDER), _ROW)
-    if found and found.first_row:
-        has_scores = len(found.first_row["numbers"].split()) >= len(COLUMNS)
-        return None if source.is_guess and has_scores == source.is_labels else found
+def _files(source: Source) -> TextFiles:
     is_text = any(labels.origin.format in (OBJECT, TRACKING) for labels in source.labels.values())
-    return found if not source.is_guess and (is_text or is_kitti(source.labels_of("boxes", Boxes))) else None
+    subfolders = _LABEL_FOLDERS if source.is_labels else ("data", _MMDET3D_FOLDER)
+    return text_files(source, subfolders, _ROW, is_text or is_kitti(source.labels_of("boxes", Boxes)))
 
 
 def _is_tracking(source: Source) -> bool:
-    row = _recognised(source).first_row
+    row = _files(source).first_row
     return bool(row["ids"]) if row else any(labels.origin.format == TRACKING for labels in source.labels.values())
 
 
-def _sequences(rows: Rows, names: list[str], source: Source) -> tuple[Frames, Ints]:
+def _sequences(rows: TextLines, source: Source) -> tuple[Frames, Ints]:
     """A frame without objects has no row, so a sequence's length comes from the seqmap or from the labels."""
-    number = rows.whole_numbers(0, "frame", 0)
-    known = _known_lengths(source)
+    number = rows.numbers(0, "frame", whole_from=0).astype(np.int64)
+    names, known = [path.stem for path in rows.files], _known_lengths(source)
     lengths = np.array([known.get(name, 0) for name in names], np.int64)
     np.maximum.at(lengths, rows.file, number + 1)
-    FRAMES.check(sum(lengths.tolist()), rows.folder)
+    FRAMES.check(sum(lengths.tolist()), _files(source).folder)
     scene, place = rows_of(lengths)
     ids = (f"{each:06d}" for each in (place - 1).tolist())
     frames = Frames.of(ids, np.array(names, object)[scene], extra={"time": (place - 1) / FRAME_RATE_HZ})
@@ -155,19 +146,16 @@ def _sequences(rows: Rows, names: list[str], source: Source) -> tuple[Frames, In
 
 def _seqmap(folder: Path) -> dict[str, int]:
     """The test split numbers its sequences from 0000 too, and has no labels."""
-    paths = [path for each in (folder, *folder.absolute().parents[:2]) for path in sorted(each.glob("*.seqmap*"))]
-    texts = (
-        read_bytes(path).decode("utf-8-sig", "replace")
-        for path in paths[::-1]
-        if path.is_file() and "test" not in path.name
-    )
+    homes = (folder, *folder.absolute().parents[:2])
+    paths = [path for home in homes for path in sorted(home.glob("[!.]*.seqmap*"))]
+    texts = (read_text(path) for path in paths[::-1] if path.is_file() and "test" not in path.name)
     entries = re.findall(r"^(\S+)[ \t]+\S+[ \t]+[0-9]+[ \t]+([0-9]{1,9})\s*$", "\n".join(texts), re.M)
     return {name: int(count) for name, count in entries}
 
 
 def _known_lengths(source: Source) -> dict[str, int]:
     if source.is_labels:
-        return _seqmap(_recognised(source).folder)
+        return _seqmap(_files(source).folder)
     if (labels := source.labels.get("boxes", source.labels.get("images"))) is None:
         return {}
     return dict(zip(labels.frames.scenes, np.bincount(labels.frames.scene_index).tolist(), strict=True))

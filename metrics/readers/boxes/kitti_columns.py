@@ -17,8 +17,8 @@ from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import EDGES
 from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.readers.files.text_files import read_text
 from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.runtime.files import read_bytes
 
 IMAGE_COLUMNS = ("truncated", "occluded", "alpha", *EDGES)
 COLUMNS = (*IMAGE_COLUMNS, "height", "width", "length", "x", "y", "z", "rotation_y", "score")
@@ -60,7 +60,7 @@ class Calibration(NamedTuple):
 
 
 def read_calibration(path: Path) -> Calibration:
-    rows = [line.replace(":", " ").split() for line in read_bytes(path).decode("utf-8-sig", "replace").splitlines()]
+    rows = [line.replace(":", " ").split() for line in read_text(path).splitlines()]
     tracking_names = {"R_rect": "R0_rect", "Tr_velo_cam": "Tr_velo_to_cam"}
     try:
         return Calibration.of({tracking_names.get(row[0], row[0]): row[1:] for row in rows if row})

@@ -8,7 +8,7 @@ import numpy as np
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.boxes.text_rows import Rows, TextFiles, text_files
+from bevlens.metrics.readers.boxes.text_rows import TextFiles, text_files
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.memo import memoized
 
@@ -19,34 +19,30 @@ _ROW = re.compile(r"^[ \t]*([-+.\d]\S*[ \t]+){7}[^\W\d]\S*(?P<score>[ \t]+[-+.\d
 
 
 def recognises(source: Source) -> bool:
-    return _files(source) is not None
+    return bool(_files(source).paths)
 
 
 def files_of(source: Source) -> list[Path]:
-    return _recognised(source).paths
+    return _files(source).paths
 
 
-def settings_of(source: Source) -> object:
-    return _has_splits(_recognised(source).folder)
+def settings_of(source: Source) -> bool:
+    """Whether the labels hold several splits."""
+    return (_files(source).folder.absolute().parent / "ImageSets").is_dir()
 
 
 def read(source: Source) -> Boxes:
-    folder, files, _ = _recognised(source)
-    rows = Rows.of(folder, files)
-    rows.require_width(len(_NUMBERS) + 1, source.is_labels, "custom")
+    folder, rows = _files(source).folder, _files(source).rows(len(_NUMBERS) + 1, source.is_labels, "custom")
     values = np.column_stack([rows.numbers(place, name) for place, name in enumerate(_NUMBERS)])
     cls, classes = rows.names(len(_NUMBERS))
-    origin = Origin(
-        folder, NAME, "boxes", lists_frames=True, holds_splits=_has_splits(folder), file_pattern="{frame}.txt"
-    )
     return Boxes(
-        origin=origin,
-        frames=Frames.of(rows.stems),
-        classes=tuple(classes),
+        origin=Origin(folder, NAME, "boxes", None, True, holds_splits=settings_of(source), file_pattern="{frame}.txt"),
+        frames=Frames.of(path.stem for path in rows.files),
+        classes=classes,
         frame=rows.file,
-        cls=cls.copy(),
-        score=np.ones(len(cls)) if source.is_labels else rows.numbers(len(_NUMBERS) + 1, "score").copy(),
-        row=rows.line,
+        cls=cls,
+        score=np.ones(len(cls)) if source.is_labels else rows.numbers(len(_NUMBERS) + 1, "score"),
+        row=rows.row,
         center=values[:, :3].copy(),
         size=values[:, 3:6].copy(),
         yaw=values[:, 6].copy(),
@@ -54,21 +50,7 @@ def read(source: Source) -> Boxes:
     )
 
 
-def _has_splits(folder: Path) -> bool:
-    return (folder.absolute().parent / "ImageSets").is_dir()
-
-
-def _recognised(source: Source) -> TextFiles:
-    found = _files(source)
-    assert found is not None
-    return found
-
-
 @memoized()
-def _files(source: Source) -> TextFiles | None:
-    """Files that are all empty are predictions of nothing."""
-    found = text_files(source, ("labels",) if source.is_labels else (), _ROW)
-    if found and found.first_row:
-        return None if source.is_guess and bool(found.first_row["score"]) == source.is_labels else found
-    labels = source.labels.get("boxes")
-    return found if labels is not None and labels.origin.format == NAME and not source.is_guess else None
+def _files(source: Source) -> TextFiles:
+    has_like_labels = any(labels.origin.format == NAME for labels in source.labels.values())
+    return text_files(source, ("labels",) if source.is_labels else (), _ROW, has_like_labels)

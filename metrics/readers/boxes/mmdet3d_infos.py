@@ -21,16 +21,7 @@ def old_infos(infos: object, source: Source) -> Boxes:
             pose_matrices(numbers(info[f"{name}_translation"], 1, 3), numbers(info[f"{name}_rotation"], 1, 4))[0]
             for name in ("ego2global", "lidar2ego")
         )
-        return Entry(
-            str(info["token"]),
-            names_of(info["gt_names"]),
-            toolkit.box_values(info["gt_boxes"], velocity=info.get("gt_velocity")),
-            extra=toolkit.point_counts(info),
-            time_s=1e-6 * float(info["timestamp"]),
-            world_from_ego=world_from_ego,
-            ego_from_lidar=ego_from_lidar,
-            sweep=toolkit.path_of(info.get("lidar_path", "")),
-        )
+        return toolkit.nuscenes_entry(info, 1e-6 * float(info["timestamp"]), world_from_ego, ego_from_lidar)
 
     entries = toolkit.parsed(infos, entry, source)
     is_old = toolkit.has_old_boxes(entries, default=False)

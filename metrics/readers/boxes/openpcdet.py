@@ -67,16 +67,8 @@ def _is_waymos(info: Pickled) -> bool:
 
 
 def _nuscenes_info(info: Pickled) -> Entry:
-    entry = Entry(
-        str(info["token"]),
-        names_of(info["gt_names"]),
-        toolkit.box_values(info["gt_boxes"]),
-        extra=toolkit.point_counts(info),
-        time_s=float(info["timestamp"]) if "timestamp" in info else None,
-        world_from_ego=inverted(numbers(info["car_from_global"], 4, 4)),
-        ego_from_lidar=inverted(numbers(info["ref_from_car"], 4, 4)),
-        sweep=toolkit.path_of(info.get("lidar_path")),
-    )
+    poses = (inverted(numbers(info[name], 4, 4)) for name in ("car_from_global", "ref_from_car"))
+    entry = toolkit.nuscenes_entry(info, float(info["timestamp"]) if "timestamp" in info else None, *poses)
     return toolkit.in_world(entry, yaw_is_projected=True)
 
 

@@ -1,4 +1,4 @@
-"""What the pickles of mmdet3d and OpenPCDet share: a list with an entry per frame, and how it becomes a table."""
+"""Boxes as a list with an entry per frame, as mmdet3d and OpenPCDet pickle them, and how it becomes a table."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -84,8 +84,7 @@ def parsed(entries: object, parse: Callable[[Any], Entry], source: Source) -> li
         raise InputError("this pickle holds no list of frames.", source.path)
     found: list[Entry] = []
     try:
-        for entry in entries:
-            found.append(parse(entry))
+        found.extend(map(parse, entries))  # keeps those before a failure
     except InputError:
         raise
     except KeyError as error:
@@ -142,6 +141,20 @@ def kitti_values(columns: Pickled, score: ArrayLike) -> Floats:
     size, turn = numbers(columns["dimensions"], -1, 3)[:, [1, 2, 0]], numbers(columns["rotation_y"])
     places = [numbers(columns["bbox"], -1, 4), size, numbers(columns["location"], -1, 3), turn]
     return np.column_stack([*plain, *places, np.broadcast_to(numbers(score), turn.shape)])
+
+
+def nuscenes_entry(info: Pickled, time_s: float | None, world_from_ego: Floats, ego_from_lidar: Floats) -> Entry:
+    """From OpenPCDet's infos or those of mmdet3d 0.x, still in the lidar's frame."""
+    return Entry(
+        str(info["token"]),
+        names_of(info["gt_names"]),
+        box_values(info["gt_boxes"], velocity=info.get("gt_velocity")),
+        extra=point_counts(info),
+        time_s=time_s,
+        world_from_ego=world_from_ego,
+        ego_from_lidar=ego_from_lidar,
+        sweep=path_of(info.get("lidar_path")),
+    )
 
 
 def in_world(entry: Entry, yaw_is_projected: bool) -> Entry:

@@ -2,13 +2,12 @@
 
 import tempfile
 import zipfile
-import zlib
 from functools import cache
 from pathlib import Path
 from typing import IO
 
+from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.runtime import limits, progress
-from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import Stamp, stamps
 from bevlens.metrics.runtime.memo import Memo
 
@@ -22,16 +21,11 @@ def is_archive(path: Path) -> bool:
 
 def unpack(file: Path | IO[bytes], name: Path | str, folder: Path) -> Path:
     """Returns the folder, or the only folder in it. `name` is what messages call the archive."""
-    try:
-        with zipfile.ZipFile(file) as archive:
-            _ZIPPED_FILES.check(len(archive.infolist()), name)
-            limits.UNPACKED_BYTES.check(sum(member.file_size for member in archive.infolist()), name)
-            folder.mkdir(parents=True, exist_ok=True)
-            archive.extractall(folder, [each for each in archive.namelist() if not each.startswith("__MACOSX/")])
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, zlib.error, OSError, RuntimeError, EOFError, ValueError) as error:
-        raise InputError(f"cannot be unpacked: {error}.", name) from None
+    with parsing(name, "cannot be unpacked"), zipfile.ZipFile(file) as archive:
+        _ZIPPED_FILES.check(len(archive.infolist()), name)
+        limits.UNPACKED_BYTES.check(sum(member.file_size for member in archive.infolist()), name)
+        folder.mkdir(parents=True, exist_ok=True)
+        archive.extractall(folder, [each for each in archive.namelist() if not each.startswith("__MACOSX/")])
     inside = list(folder.iterdir())
     return inside[0] if len(inside) == 1 and inside[0].is_dir() else folder
 

@@ -4,28 +4,22 @@ import io
 import math
 import struct
 import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any, Protocol
 
 import numpy as np
 from isal import igzip_lib, isal_zlib
 from numpy.typing import NDArray
 
+from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import read_bytes
 
 _HEADER_BYTES = 1024
 ARRAY_BYTES = limits.Limit(8 * limits.GRID_CELLS.most + _HEADER_BYTES, "bytes in one grid when unpacked")
-_DAMAGE: tuple[Any, ...] = (  # isal's stubs do not declare its error as a class
-    *(zipfile.BadZipFile, isal_zlib.error, zlib.error, struct.error, EOFError, RuntimeError),
-    *(ValueError, SyntaxError, TokenError, TypeError, OverflowError),
-)
 
 
 class NamedArrays(Protocol):
@@ -83,15 +77,8 @@ def array_file(path: Path) -> ArrayFile:
     return ArrayFile(read_bytes(path), path)
 
 
-@contextmanager
-def intact(path: Path) -> Iterator[None]:
-    """Turns what zipfile and numpy raise on a damaged file into a message."""
-    try:
-        yield
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        raise InputError(f"is damaged, or is not a {path.suffix} file: {error}.", path) from None
+def intact(path: Path) -> AbstractContextManager[None]:
+    return parsing(path, f"is damaged, or is not a {path.suffix} file")
 
 
 def _inflated(packed: bytes | memoryview, most_bytes: int) -> bytes:

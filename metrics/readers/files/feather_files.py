@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.readers.files import arrow_sizes
+from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import check_size
@@ -18,15 +19,10 @@ def read_feather(
 ) -> pa.Table:
     """The columns that matter, in one type each. An optional column with gaps is left out."""
     check_size(path)
-    try:
-        with pa.OSFile(str(path)) as file:
-            table = pa.ipc.open_file(file).read_all()
+    with parsing(path, "is not a complete Feather file"), pa.OSFile(str(path)) as file:
+        table = pa.ipc.open_file(file).read_all()
         table.validate(full=True)
         names = table.column_names
-    except MemoryError:  # Arrow's is an ArrowException too
-        raise
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise InputError(f"is not a complete Feather file ({error}).", path) from None
     limits.UNPACKED_BYTES.check(table.get_total_buffer_size() + arrow_sizes.repeated_bytes(table), path)
     present = {name: kind for name, kind in (optional or {}).items() if names.count(name) == 1}
     whole = {name: kind for name, kind in present.items() if not table[name].null_count}

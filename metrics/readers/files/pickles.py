@@ -15,6 +15,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import read_bytes
@@ -57,18 +58,12 @@ def is_pickle(source: Source) -> bool:
 def unpickled(source: Source) -> Any:
     """Plain containers, numpy arrays (for torch tensors too) and `Record`s."""
     stored = io.BytesIO(read_bytes(source.path))
-    try:
-        return _Unpickler(stored).load()
-    except (MemoryError, RecursionError):
-        raise
-    except _Refused as refusal:
-        raise InputError(
-            f"this pickle needs {str(refusal)[:100]!r}, and was not loaded: a pickle can run code. "
-            "Save it with lists, dicts and numpy arrays only.",
-            source.path,
-        ) from None
-    except Exception as error:  # pickle documents no end to what a damaged file can raise
-        raise InputError(f"this pickle is damaged or incomplete ({str(error)[:100]}).", source.path) from None
+    with parsing(source.path, "this pickle is damaged or incomplete"):
+        try:
+            return _Unpickler(stored).load()
+        except _Refused as refusal:
+            problem = f"this pickle needs {str(refusal)[:100]!r}, and was not loaded: a pickle can run code."
+            raise InputError(f"{problem} Save it with lists, dicts and numpy arrays only.", source.path) from None
 
 
 class _Refused(Exception):

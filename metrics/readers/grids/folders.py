@@ -7,6 +7,8 @@ from itertools import islice, product
 from pathlib import Path
 
 from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.data.grids import Grids
+from bevlens.metrics.readers.files.text_files import files_in
 from bevlens.metrics.readers.source import Source
 
 _LABELS = re.compile(r"label|truth|annot|target|(?<![a-z])gts?(?![a-z])")
@@ -43,8 +45,7 @@ def is_this_side(source: Source, task_word: str) -> bool:
 
 
 def frame_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    names = [path.name for path in folder.iterdir() if path.suffix.lower() in suffixes and path.name[0] != "."]
-    return [folder / name for name in sorted(names, key=counting_order)]
+    return sorted(files_in(folder, *suffixes), key=lambda path: counting_order(path.name))
 
 
 def holds_frames(source: Source, suffixes: tuple[str, ...], task: str) -> bool:
@@ -60,7 +61,7 @@ def tree_files(source: Source, suffixes: tuple[str, ...]) -> list[Path]:
     if holds_mostly(source.path, suffixes):
         return frame_files(source.path, suffixes)
     folders = source.path.glob("/".join(["[!.]*"] * _depth(source.path, suffixes)))
-    ordered = sorted((folder for folder in folders if folder.is_dir()), key=lambda folder: counting_order(str(folder)))
+    ordered = sorted(folders, key=lambda folder: counting_order(str(folder)))
     files = [path for folder in ordered for path in frame_files(folder, suffixes)]
     words = _LABELS if source.is_labels else _PREDICTIONS
     return [path for path in files if words.match(path.stem.lower())] or files
@@ -75,13 +76,13 @@ def frames_of(files: Sequence[Path], root: Path) -> Frames:
     return Frames.of(ids, None if len(set(ids)) == len(ids) else (path.parent.name for path in named))
 
 
-def named_like(frames: Frames, labels: Frames) -> tuple[Frames, tuple[str, ...]]:
+def named_like(frames: Frames, labels: Grids | None) -> tuple[Frames, tuple[str, ...]]:
     """Pairs names that end differently on the two sides, as a_1_gtFine and a_1_leftImg8bit, with a warning."""
-    if (labels.locate(frames) >= 0).any():
+    if labels is None or (labels.frames.locate(frames) >= 0).any():
         return frames, ()
-    for mine, theirs in product(_shortened(frames), _shortened(labels)):
+    for mine, theirs in product(_shortened(frames), _shortened(labels.frames)):
         if ((found := theirs.locate(mine)) >= 0).any():
-            ids = [labels.ids[at] if at >= 0 else name for at, name in zip(found, frames.ids, strict=True)]
+            ids = [labels.frames.ids[at] if at >= 0 else name for at, name in zip(found, frames.ids, strict=True)]
             first = int((found >= 0).argmax())
             said = f"File names end differently, and are paired by their start: {frames.ids[first]} with {ids[first]}."
             return Frames.of(ids, frames.scene), (said,)

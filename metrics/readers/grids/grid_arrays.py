@@ -55,7 +55,7 @@ def occupancy_frame(
     predictions: FrameArrays, labels: FrameArrays, declared: Declared, protocol: str | None
 ) -> tuple[Grids, Grids]:
     task, labelled = plain_grids.TASK, plain_grids.grid_of_labels(labels)
-    predicted = plain_grids.volume(plain_grids.predicted_array(predictions), predictions.path)
+    predicted = plain_grids.volume(plain_grids.grid_array(predictions, False), predictions.path)
     is_occ3d = protocol == "occ3d"
     if is_occ3d:
         layout = adjusted(occ3d.layout_with(occ3d.CLASSES), declared)
@@ -82,13 +82,14 @@ def masks_frame(
     task = label_maps.TASK
     layout = label_maps.with_background(named_classes(declared, task, unnamed=("0", "1")), declared)
 
-    def side(arrays: FrameArrays, values: NDArray[Any]) -> Grids:
+    def side(arrays: FrameArrays, is_labels: bool) -> Grids:
+        values = plain_grids.grid_array(arrays, is_labels)
         if (image := values[0] if values.ndim == 3 and len(values) == 1 else values).ndim != 2:
             problem = f"its array is {size_text(values.shape)}, but must be [rows, columns] of class ids."
             raise InputError(f"{problem} Take the argmax of per-class scores.", arrays.path)
         return Grids(**_fields(task, arrays, layout, Grid(image[..., None])))
 
-    return side(predictions, plain_grids.predicted_array(predictions)), side(labels, plain_grids.labelled_array(labels))
+    return side(predictions, False), side(labels, True)
 
 
 def layers_frame(

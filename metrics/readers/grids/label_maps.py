@@ -10,19 +10,10 @@ import numpy as np
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.grids import Grid, GridLayout, Grids
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.grids import cityscapes
+from bevlens.metrics.readers.files.damage import parsing
+from bevlens.metrics.readers.grids import cityscapes, layouts
 from bevlens.metrics.readers.grids.folders import frames_of, holds_frames, is_this_side, named_like, tree_files
-from bevlens.metrics.readers.grids.layouts import (
-    FIRST_COLOUR,
-    Declared,
-    class_id,
-    colour_values,
-    declared_for,
-    ids_named,
-    label_classes,
-    predicted_classes,
-    values_in,
-)
+from bevlens.metrics.readers.grids.layouts import FIRST_COLOUR, Declared
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.errors import InputError
@@ -44,18 +35,18 @@ def read(source: Source) -> Grids:
     is_single = source.path.is_file()
     files = [source.path] if is_single else tree_files(source, SUFFIXES)
     files, known = cityscapes.label_files(files)
-    declared, labels = declared_for(TASK, source), source.labels_of(TASK, Grids)
+    declared, labels = layouts.declared_for(TASK, source), source.labels_of(TASK, Grids)
     in_colour = bool(declared.colours) or (labels is not None and _has_colours(labels.layout))
     load = partial(_label_map, in_colour=in_colour)
     warnings: tuple[str, ...] = ()
     if labels is None:
         if known is None or declared.classes or declared.values or declared.colours or declared.ignore is not None:
-            known, warnings = label_classes(declared, TASK, files, load)
+            known, warnings = layouts.label_classes(declared, TASK, files, load)
         layout = with_background(known, declared)
     elif labels.layout.classes == cityscapes.BY_TRAIN_ID.classes and not (declared.classes or declared.values):
-        layout = cityscapes.layout_holding(values_in(files, load))
+        layout = cityscapes.layout_holding(layouts.values_in(files, load))
     else:
-        layout = predicted_classes(labels.layout, files, load)
+        layout = layouts.predicted_classes(labels.layout, files, load)
         if _has_colours(layout) and not in_colour:
             problem = (
                 "holds colours, but the labels hold numbers. List each class's colour under [masks] in bevlens.toml."
@@ -66,7 +57,7 @@ def read(source: Source) -> Grids:
         Frames.of([SINGLE_FRAME]) if is_lone_pair else frames_of(files, files[0].parent if is_single else source.path)
     )
     if labels is not None:
-        frames, warnings = named_like(frames, labels.frames)
+        frames, warnings = named_like(frames, labels)
     origin = Origin(source.path, NAME, TASK, lists_frames=True, warnings=warnings)
     return Grids(origin=origin, frames=frames, layout=layout, files=files, load=load)
 
@@ -78,8 +69,8 @@ def _has_colours(layout: GridLayout) -> bool:
 def with_background(layout: GridLayout, declared: Declared) -> GridLayout:
     """The background is scored like any class. It only decides what the overlay calls false or missed."""
     if declared.background is not None:
-        return replace(layout, free=class_id(layout, declared.background, f"{TASK}.background"))
-    if named := ids_named(layout, "background"):
+        return replace(layout, free=layouts.class_id(layout, declared.background, f"{TASK}.background"))
+    if named := layouts.ids_named(layout, "background"):
         return replace(layout, free=named[0])
     is_zero = layout.values[0] == 0 and (not (declared.classes or layout in _CITYSCAPES) or len(layout.classes) == 2)
     return replace(layout, free=0 if is_zero else None)
@@ -89,14 +80,10 @@ def _label_map(path: Path, in_colour: bool) -> Grid:
     from PIL.PngImagePlugin import PngImageFile
 
     # From memory: reading a file, Python would first allocate whatever length a damaged chunk claims.
-    with io.BytesIO(read_bytes(path)) as file:
-        try:
-            image = PngImageFile(file)
-            limits.GRID_CELLS.check(image.width * image.height, path)
-            if image.mode in ("RGB", "RGBA", "LA") or (image.mode == "P" and in_colour):
-                return Grid(colour_values(np.asarray(image.convert("RGBA")))[..., None])
-            return Grid(np.asarray(image.convert("L") if image.mode == "1" else image)[..., None])
-        except InputError:
-            raise
-        except (OSError, SyntaxError, ValueError) as error:
-            raise InputError(f"is damaged, or is not a PNG file: {error}.", path) from None
+    content = io.BytesIO(read_bytes(path))
+    with parsing(path, "is damaged, or is not a PNG file"):
+        image = PngImageFile(content)
+        limits.GRID_CELLS.check(image.width * image.height, path)
+        if image.mode in ("RGB", "RGBA", "LA") or (image.mode == "P" and in_colour):
+            return Grid(layouts.colour_values(np.asarray(image.convert("RGBA")))[..., None])
+        return Grid(np.asarray(image.convert("L") if image.mode == "1" else image)[..., None])

@@ -12,13 +12,14 @@ from bevlens.metrics.data.grids import Grid, GridLayout, size_text
 from bevlens.metrics.data.layers import LayerMaps, checked_raster
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.files.array_files import NamedArrays, array_file
+from bevlens.metrics.readers.files.text_files import read_names
 from bevlens.metrics.readers.grids import plain_grids
 from bevlens.metrics.readers.grids.folders import frames_of, holds_frames, is_this_side, named_like, tree_files
-from bevlens.metrics.readers.grids.layouts import Declared, declared_for
+from bevlens.metrics.readers.grids.layouts import Declared, assumptions, declared_for
 from bevlens.metrics.readers.grids.plain_grids import SUFFIXES
 from bevlens.metrics.readers.source import SETTINGS_FILE, Source
 from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.runtime.files import read_bytes
+from bevlens.metrics.runtime.files import is_there
 
 NAME = "layer rasters"
 TASK = "layers"
@@ -56,11 +57,12 @@ def read(source: Source) -> LayerMaps:
     known = labels.classes if labels else _BEVFUSION if is_bevfusion else ()
     names, warnings = _names(source, declared, shape[0], known)
     if labels is not None:
-        frames, warnings = named_like(frames, labels.frames)
+        frames, warnings = named_like(frames, labels)
     if labels is not None and labels.polygons is None:
         layout = replace(labels.layout, shape=(*shape[1:], 1), classes=names, values=tuple(range(len(names))))
     else:
-        layout, warnings = raster_layout(names, shape[1:], declared), warnings + _assumptions(declared)
+        layout = raster_layout(names, shape[1:], declared)
+        warnings += assumptions(layout, declared, TASK)
     origin = Origin(source.path, NAME, TASK, "bevfusion" if is_bevfusion else None, True, warnings=warnings)
     return LayerMaps(origin=origin, frames=frames, layout=layout, files=files, load=load, has_probabilities=has_scores)
 
@@ -79,7 +81,7 @@ def layers_in(file: NamedArrays, is_labels: bool) -> NDArray[Any]:
     keys = [key for key in ([LABELS_KEY] if is_labels else [PREDICTIONS_KEY, LABELS_KEY]) if key in file.names]
     if not keys and PREDICTIONS_KEY in file.names:
         raise InputError("holds predictions, but is given as labels. Labels come first.", file.path)
-    values = file[keys[0]] if keys else (plain_grids.labelled_array if is_labels else plain_grids.predicted_array)(file)
+    values = file[keys[0]] if keys else plain_grids.grid_array(file, is_labels)
     values = values[0] if values.ndim == 4 and len(values) == 1 else values[None] if values.ndim == 2 else values
     if values.ndim != 3 or not values.size or plain_grids.may_be_layers(values.shape[::-1]):
         problem = f"its array is {size_text(values.shape) or 'one number'}; it must be [layers, H, W]."
@@ -97,7 +99,7 @@ def _layers(path: Path, is_labels: bool) -> Grid:
 
 def _names_file(source: Source) -> Path | None:
     folders = (source.path, source.path.absolute().parent)
-    return next((folder / NAMES_FILE for folder in folders if (folder / NAMES_FILE).is_file()), None)
+    return next((folder / NAMES_FILE for folder in folders if is_there(folder / NAMES_FILE)), None)
 
 
 def _names(
@@ -111,7 +113,7 @@ def _names(
     if declared.classes and not (path and path.parent == source.path and not source.is_labels):
         names, path = tuple(declared.classes), Path(SETTINGS_FILE)
     elif path and (not source.labels or path.parent == source.path):
-        names = tuple(filter(None, map(str.strip, read_bytes(path).decode("utf-8-sig").splitlines())))
+        names = tuple(read_names(path))
     elif not source.is_labels and source.labels_of(TASK, LayerMaps):
         names, path = tuple(known), source.labels[TASK].origin.path
     else:
@@ -121,12 +123,3 @@ def _names(
         advice = "" if source.is_labels else f" Name this folder's own in a {NAMES_FILE} inside it."
         raise InputError(f"its arrays have {count} layers, but {path} has {len(names)}.{advice}", source.path)
     return names, ()
-
-
-def _assumptions(declared: Declared) -> tuple[str, ...]:
-    assumed = {
-        f"cells measure {DEFAULT_CELL_M} m": declared.voxel_size is None,
-        "the raster is centred on the vehicle": declared.origin is None,
-    }
-    text = "; ".join(what for what, is_assumed in assumed.items() if is_assumed)
-    return (f"Assumed for the layers: {text}. The [layers] table of bevlens.toml sets these.",) if text else ()

@@ -1,7 +1,7 @@
 """The layout of plain grids and label maps: what bevlens.toml declares, and for the rest what the files hold."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
@@ -28,13 +28,11 @@ from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.parallel import kernel, thread_map
 
 Item = TypeVar("Item")
-Found = TypeVar("Found")
-Scan = Callable[[Sequence[Path], Callable[[Path], Grid]], Found]
 
 FIRST_COLOUR = 2**16  # a colour's value is this plus 0xRRGGBB, which keeps it apart from any grey
 _LARGEST = FIRST_COLOUR + 2**24
 _IGNORE = (255, -1)
-FREE_NAMES = ("free", "empty", "unoccupied", "air")
+_FREE = ("free", "empty", "unoccupied", "air")
 _DRIVABLE = ("road", "drivable", "driveable", "drivable_area", "drivable_surface", "driveable_surface")
 _BINARY = ({0, 1}, {0, 255})
 
@@ -95,18 +93,20 @@ def placed(layout: GridLayout, declared: Declared) -> GridLayout:
 
 def adjusted(known: GridLayout, declared: Declared) -> GridLayout:
     """A data set's own layout, with whatever bevlens.toml declares in its place."""
-    names = tuple(declared.classes) or known.classes
-    values = tuple(declared.values) or tuple(range(len(names)))
-    _require_distinct(names, values, "occupancy")
-    ignore = known.ignore if declared.ignore is None else tuple(listed(declared.ignore))
-    layout = replace(known, classes=names, values=values, ignore=ignore, shape=declared.shape or known.shape)
-    if declared.free is not None:
-        layout = replace(layout, free=class_id(layout, declared.free, "occupancy.free"))
-    elif named := ids_named(layout, *FREE_NAMES):
-        layout = replace(layout, free=named[0])
-    elif len(names) != len(known.classes):
+    named = named_classes(declared, "occupancy", known.classes, known.ignore)
+    free = known_free(named, declared)
+    if free is None and len(named.classes) != len(known.classes):
         raise InputError("say which of these classes is free space.", SETTINGS_FILE, field="occupancy.free")
+    layout = replace(known, classes=named.classes, values=named.values, ignore=named.ignore)
+    layout = replace(layout, shape=declared.shape or known.shape, free=known.free if free is None else free)
     return placed(with_drivable(layout, declared), declared)
+
+
+def known_free(layout: GridLayout, declared: Declared) -> int | None:
+    """The class that is declared as free space, or is named so."""
+    if declared.free is not None:
+        return class_id(layout, declared.free, "occupancy.free")
+    return next(iter(ids_named(layout, *_FREE)), None)
 
 
 def with_drivable(layout: GridLayout, declared: Declared) -> GridLayout:
@@ -122,43 +122,48 @@ def scores_alike(one: GridLayout, other: GridLayout) -> bool:
     )
 
 
-def _require_distinct(names: Sequence[str], values: Sequence[int], task: str) -> None:
-    if not len(set(names)) == len(names) == len(values) == len(set(values)):
-        raise InputError("each class needs a name and a value of its own.", SETTINGS_FILE, field=f"{task}.classes")
-
-
 def label_classes(
     declared: Declared, task: str, files: Sequence[Path], load: Callable[[Path], Grid]
 ) -> tuple[GridLayout, tuple[str, ...]]:
     """Classes, values and ignore values, and any warning. Undeclared classes are found by reading the files."""
-    names = tuple(declared.classes)
     values = declared.values or colour_values(np.array(declared.colours, np.int32).reshape(-1, 3)).tolist()
-    ignore = _IGNORE if declared.ignore is None else tuple(listed(declared.ignore))
-    if names and not values:
-        is_mask = len(names) == 2 and 255 not in listed(declared.ignore) and _binary_values(files, load) == (0, 255)
-        values = [0, 255] if is_mask else list(range(len(names)))
-    is_named, found = bool(values), set()
-    if not values:
-        found = values_in(files, load) | {0}
-        is_kept = declared.ignore is None and (found == {0, 255} or max(found) >= FIRST_COLOUR)
-        values = sorted(found if is_kept else found - set(ignore)) or [0]
-    names = names or tuple(map(_value_name, values))
-    _require_distinct(names, values, task)
-    if declared.ignore is None:
-        ignore = tuple(value for value in ignore if value not in values)
+    if len(declared.classes) == 2 and not values and 255 not in listed(declared.ignore):
+        values = list(_binary_values(files, load) or ())
+    if values or declared.classes:
+        return named_classes(msgspec.structs.replace(declared, values=values), task, map(_value_name, values)), ()
+    found, ignore = values_in(files, load) | {0}, _IGNORE if declared.ignore is None else listed(declared.ignore)
+    is_kept = declared.ignore is None and (found == {0, 255} or max(found) >= FIRST_COLOUR)
+    values = sorted(found if is_kept else found - set(ignore)) or [0]
+    layout = named_classes(msgspec.structs.replace(declared, values=values), task, map(_value_name, values))
     unscored = sorted(found - set(values)) if declared.ignore is None else []
     warning = f"Cells labelled {some_of(unscored)} are not scored. To score them, set ignore = [] under [{task}]."
-    layout = GridLayout(classes=names, values=tuple(values), ignore=ignore, is_named=is_named)
-    return layout, (warning,) if unscored else ()
+    return replace(layout, is_named=False), (warning,) if unscored else ()
 
 
-def named_classes(declared: Declared, task: str, unnamed: tuple[str, ...]) -> GridLayout:
-    """Where there are no files to find the classes in."""
-    names = tuple(declared.classes) or unnamed
-    values = tuple(declared.values) or tuple(range(len(names)))
-    _require_distinct(names, values, task)
-    ignore = [value for value in _IGNORE if value not in values] if declared.ignore is None else listed(declared.ignore)
+def named_classes(
+    declared: Declared, task: str, unnamed: Iterable[str], usual_ignore: Sequence[int] = _IGNORE
+) -> GridLayout:
+    """The declared classes, or else these, without a look at the files."""
+    names = tuple(declared.classes or unnamed)
+    values = tuple(declared.values or range(len(names)))
+    if not len(set(names)) == len(names) == len(values) == len(set(values)):
+        raise InputError("each class needs a name and a value of its own.", SETTINGS_FILE, field=f"{task}.classes")
+    ignore = (
+        [each for each in usual_ignore if each not in values] if declared.ignore is None else listed(declared.ignore)
+    )
     return GridLayout(classes=names, values=values, ignore=tuple(ignore))
+
+
+def assumptions(layout: GridLayout, declared: Declared, task: str) -> tuple[str, ...]:
+    """A warning of what neither plain arrays nor bevlens.toml say, if anything."""
+    is_free_known = layout.free is None or declared.free is not None or (declared.classes and ids_named(layout, *_FREE))
+    assumed = {
+        f"the value {layout.values[layout.free or 0]} is free space": not is_free_known,
+        f"cells measure {layout.voxel_size[0]} m": declared.voxel_size is None,
+        "the grid is centred on the vehicle": declared.origin is None,
+    }
+    text = "; ".join(what for what, is_assumed in assumed.items() if is_assumed)
+    return (f"Assumed for the grids: {text}. The [{task}] table of bevlens.toml sets these.",) if text else ()
 
 
 def predicted_classes(labels: GridLayout, files: Sequence[Path], load: Callable[[Path], Grid]) -> GridLayout:
@@ -198,47 +203,32 @@ def colour_values(rgb: Ints) -> Ints:
     return np.where((red == green) & (red == blue), red, FIRST_COLOUR + (red << 16 | green << 8 | blue))
 
 
-def _cached(scan: Scan[Found]) -> Scan[Found]:
-    """Keep a scan of every file in the disk cache; it would otherwise take most of the time of reopening."""
+def values_in(files: Sequence[Path], load: Callable[[Path], Grid], while_binary: bool = False) -> set[int]:
+    """The distinct values. They go in the disk cache, since this would take most of the time of reopening."""
 
-    def cached(files: Sequence[Path], load: Callable[[Path], Grid]) -> Found:
-        return disk_cache.cached_by_files(
-            (scan.__name__, way_of(load)), files, lambda: scan(files, load), GRID_PACKING
-        )[0]
-
-    return cached
-
-
-@_cached
-def values_in(files: Sequence[Path], load: Callable[[Path], Grid]) -> set[int]:
-    found: set[int] = set()
-    for path, values in zip(files, _values_by_file(files, load), strict=True):
-        found |= values
-        GRID_CLASSES.check(len(found), path)
-    return found
-
-
-@_cached
-def _binary_values(files: Sequence[Path], load: Callable[[Path], Grid]) -> tuple[int, int] | None:
-    """(0, 1) or (0, 255) if the files hold nothing else."""
-    found = {0}
-    for values in _values_by_file(files, load):
-        found |= values
-        if not any(found <= pair for pair in _BINARY):
-            return None
-    return (0, max(found)) if len(found) == 2 else None
-
-
-def _values_by_file(files: Sequence[Path], load: Callable[[Path], Grid]) -> Iterator[set[int]]:
     def distinct(path: Path) -> set[int]:
         values = whole_numbers(loaded(load, path).values, path)
         low, high = int(values.min()), int(values.max())
         if low < -(2**15) or high >= _LARGEST:
             require_cells((values >= -(2**15)) & (values < _LARGEST), values, "a class id", path)
-        found = np.flatnonzero(_present(flat(values), low, high)) + low
-        return set(found[: 2**12].tolist())
+        return set((np.flatnonzero(_present(flat(values), low, high)) + low)[: 2**12].tolist())
 
-    return progress.track(thread_map(distinct, files), len(files), "Finding the classes")
+    def scan() -> set[int]:
+        found, by_file = set[int](), progress.track(thread_map(distinct, files), len(files), "Finding the classes")
+        for path, values in zip(files, by_file, strict=True):
+            found |= values
+            if while_binary and not any(found <= pair for pair in _BINARY):
+                break
+            GRID_CLASSES.check(len(found), path)
+        return found
+
+    return disk_cache.cached_by_files(("values", while_binary, way_of(load)), files, scan, GRID_PACKING)[0]
+
+
+def _binary_values(files: Sequence[Path], load: Callable[[Path], Grid]) -> tuple[int, int] | None:
+    """(0, 1) or (0, 255) if the files hold nothing else."""
+    found = values_in(files, load, while_binary=True) | {0}
+    return (0, max(found)) if found in _BINARY else None
 
 
 def _value_name(value: int) -> str:

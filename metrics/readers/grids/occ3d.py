@@ -13,7 +13,7 @@ from bevlens.metrics.readers.files.array_files import ARRAY_BYTES, ArrayFile, ar
 from bevlens.metrics.readers.grids import plain_grids
 from bevlens.metrics.readers.grids.folders import frames_of, holds_frames, is_this_side, some_children, tree_files
 from bevlens.metrics.readers.grids.layouts import adjusted, declared_for, scores_alike
-from bevlens.metrics.readers.grids.plain_grids import SUFFIXES, TASK, label_grid, predicted_array, predictions
+from bevlens.metrics.readers.grids.plain_grids import SUFFIXES, TASK, grid_array, label_grid, predictions
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError
 
@@ -126,6 +126,6 @@ def _submission(source: Source) -> Grids:
     def array(path: Path) -> NDArray[Any]:
         ARRAY_BYTES.check(members[path].file_size, path)
         with intact(source.path), archive.open(members[path]) as file:
-            return predicted_array(ArrayFile(file.read(members[path].file_size), path))
+            return grid_array(ArrayFile(file.read(members[path].file_size), path), False)
 
     return predictions(source, NAME, files, frames_of(files, source.path), array)

@@ -14,20 +14,9 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.grids import Grid, GridLayout, Grids, centred, size_text
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.files.array_files import NamedArrays, array_file
-from bevlens.metrics.readers.grids import sparse_grids
+from bevlens.metrics.readers.grids import layouts, sparse_grids
 from bevlens.metrics.readers.grids.folders import frames_of, holds_frames, is_this_side, named_like, tree_files
-from bevlens.metrics.readers.grids.layouts import (
-    FREE_NAMES,
-    Declared,
-    adjusted,
-    class_id,
-    declared_for,
-    ids_named,
-    label_classes,
-    placed,
-    predicted_classes,
-    with_drivable,
-)
+from bevlens.metrics.readers.grids.layouts import Declared, declared_for
 from bevlens.metrics.readers.source import SETTINGS_FILE, Source
 from bevlens.metrics.runtime.errors import InputError, some_of
 
@@ -62,11 +51,13 @@ def labels(source: Source, files: Sequence[Path], frames: Frames) -> Grids:
     if declared.shape not in (None, shape):
         raise InputError(f"the labels' grids are {size_text(shape)}.", SETTINGS_FILE, field=f"{TASK}.shape")
     _require_voxels(first.values, source, files[0])
-    layout, warnings = label_classes(declared, TASK, files, _label_values)
+    layout, warnings = layouts.label_classes(declared, TASK, files, _label_values)
     layout = placed_layout(with_meanings(layout, declared, first.values), declared, shape)
     if _is_unsure(shape, source):
         warnings += (f"Grids of {size_text(shape)} are read as [x, y, z]. If they are [z, y, x], {_AXES_ADVICE}",)
-    origin = Origin(source.path, NAME, TASK, lists_frames=True, warnings=_assumptions(layout, declared) + warnings)
+    origin = Origin(
+        source.path, NAME, TASK, lists_frames=True, warnings=layouts.assumptions(layout, declared, TASK) + warnings
+    )
     return Grids(origin=origin, frames=frames, layout=layout, files=files, load=label_grid, masks=tuple(first.masks))
 
 
@@ -90,12 +81,8 @@ def _require_voxels(values: NDArray[Any], source: Source, path: Path) -> None:
         )
 
 
-def labelled_array(file: NamedArrays) -> NDArray[Any]:
-    return file[_grid_key(file, _LABEL_KEYS)]
-
-
-def predicted_array(file: NamedArrays) -> NDArray[Any]:
-    return file[_grid_key(file, _PREDICTION_KEYS)]
+def grid_array(file: NamedArrays, is_labels: bool) -> NDArray[Any]:
+    return file[_grid_key(file, is_labels)]
 
 
 def predictions(
@@ -103,7 +90,7 @@ def predictions(
     name: str,
     files: Sequence[Path],
     frames: Frames,
-    array: Callable[[Path], NDArray[Any]] = lambda path: predicted_array(array_file(path)),
+    array: Callable[[Path], NDArray[Any]] = lambda path: grid_array(array_file(path), False),
 ) -> Grids:
     """Predictions in the labels' layout: whole, flattened, or as a list of voxels."""
     labelled = source.labels_of(TASK, Grids)
@@ -116,14 +103,14 @@ def predictions(
         is_flattened = layout.shape and values.shape == (math.prod(layout.shape),)
         return Grid(volume(values.reshape(layout.shape) if is_flattened else values, path))
 
-    frames, warnings = (frames, ()) if labelled is None else named_like(frames, labelled.frames)
+    frames, warnings = named_like(frames, labelled)
     has_probabilities = _are_probabilities(files, load)
     if not source.labels:
         layout, warnings = _own_layout(source, files, load, has_probabilities)
     return Grids(
         origin=Origin(source.path, name, TASK, lists_frames=True, warnings=warnings),
         frames=frames,
-        layout=layout if has_probabilities else predicted_classes(layout, files, load),
+        layout=layout if has_probabilities else layouts.predicted_classes(layout, files, load),
         files=files,
         load=load,
         has_probabilities=has_probabilities,
@@ -139,14 +126,14 @@ def _own_layout(
     if has_probabilities:
         layout = GridLayout(classes=("free", "occupied"), values=(0, 1), free=0)
     else:
-        layout = with_meanings(label_classes(declared, TASK, files, load)[0], declared, first)
-    return placed_layout(layout, declared, first.shape), _assumptions(layout, declared)
+        layout = with_meanings(layouts.label_classes(declared, TASK, files, load)[0], declared, first)
+    return placed_layout(layout, declared, first.shape), layouts.assumptions(layout, declared, TASK)
 
 
 def _sparse_labels(source: Source, files: Sequence[Path], frames: Frames) -> Grids:
     """In SurroundOcc's layout, where a listed voxel of class 0 is noise, but for what bevlens.toml declares."""
     declared = declared_for(TASK, source)
-    layout = adjusted(sparse_grids.SURROUNDOCC, declared)
+    layout = layouts.adjusted(sparse_grids.SURROUNDOCC, declared)
     assumed = {
         "its 16 classes, with 0 not scored": not declared.classes,
         "200 × 200 × 16 voxels": declared.shape is None,
@@ -174,7 +161,7 @@ def label_grid(path: Path) -> Grid:
 
 
 def grid_of_labels(file: NamedArrays) -> Grid:
-    key, path = _grid_key(file, _LABEL_KEYS), file.path
+    key, path = _grid_key(file, True), file.path
     values = volume(file[key], path)
     names = [name for name in file.names if name != key and _is_mask(name)]
     masks = {name.removeprefix("mask_").removesuffix("_mask"): _non_zero(volume(file[name], path)) for name in names}
@@ -184,7 +171,7 @@ def grid_of_labels(file: NamedArrays) -> Grid:
 
 
 def _label_array(path: Path) -> NDArray[Any]:
-    return labelled_array(array_file(path))
+    return grid_array(array_file(path), True)
 
 
 def _label_values(path: Path) -> Grid:
@@ -200,7 +187,8 @@ def _is_mask(key: str) -> bool:
     return key.startswith("mask") or key.endswith("mask") or key in _MASK_KEYS
 
 
-def _grid_key(file: NamedArrays, known: Sequence[str]) -> str:
+def _grid_key(file: NamedArrays, is_labels: bool) -> str:
+    known = _LABEL_KEYS if is_labels else _PREDICTION_KEYS
     others = [name for name in file.names if not _is_mask(name)] or file.names
     keys = [key for key in known if key in others] or (others if len(others) == 1 else [])
     if not keys:
@@ -231,11 +219,7 @@ def _are_probabilities(files: Sequence[Path], load: Callable[[Path], Grid]) -> b
 
 
 def with_meanings(layout: GridLayout, declared: Declared, first: NDArray[Any]) -> GridLayout:
-    if declared.free is not None:
-        free = class_id(layout, declared.free, f"{TASK}.free")
-    elif named := ids_named(layout, *FREE_NAMES):
-        free = named[0]
-    else:
+    if (free := layouts.known_free(layout, declared)) is None:
         # Many data sets number free space last, and then it fills most of a volume.
         is_last = len(layout.values) > 2 and first.shape[2] > 1 and (first == layout.values[-1]).mean() > 0.5
         free = len(layout.values) - 1 if is_last else 0
@@ -243,24 +227,12 @@ def with_meanings(layout: GridLayout, declared: Declared, first: NDArray[Any]) -
         is_binary = layout.values in ((0, 1), (0, 255))
         names = ["free" if i == free else "occupied" if is_binary else name for i, name in enumerate(layout.classes)]
         layout = replace(layout, classes=tuple(names))
-    return with_drivable(replace(layout, free=free), declared)
+    return layouts.with_drivable(replace(layout, free=free), declared)
 
 
 def placed_layout(
     layout: GridLayout, declared: Declared, shape: tuple[int, ...], cell_m: float = DEFAULT_VOXEL_M
 ) -> GridLayout:
     """Centred on the vehicle, unless it is declared otherwise."""
-    layout = placed(replace(layout, shape=shape, voxel_size=(cell_m,) * 3), declared)
-    return placed(replace(layout, origin=centred(shape, layout.voxel_size)), declared)
-
-
-def _assumptions(layout: GridLayout, declared: Declared) -> tuple[str, ...]:
-    free = layout.free or 0
-    is_free_known = declared.free is not None or (declared.classes and ids_named(layout, "free", "empty"))
-    assumed = {
-        f"the value {layout.values[free]} is free space": not is_free_known,
-        f"cells measure {DEFAULT_VOXEL_M} m": declared.voxel_size is None,
-        "the grid is centred on the vehicle": declared.origin is None,
-    }
-    text = "; ".join(what for what, is_assumed in assumed.items() if is_assumed)
-    return (f"Assumed for the grids: {text}. The [occupancy] table of bevlens.toml sets these.",) if text else ()
+    layout = layouts.placed(replace(layout, shape=shape, voxel_size=(cell_m,) * 3), declared)
+    return layouts.placed(replace(layout, origin=centred(shape, layout.voxel_size)), declared)

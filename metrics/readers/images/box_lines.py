@@ -6,25 +6,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bevlens.metrics.data.arrays import Bools, Floats, Ints
+from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.objects import rows_of
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.files.text_files import read_text
+from bevlens.metrics.readers.files.text_files import TextLines, as_floats, files_in
 from bevlens.metrics.readers.images.class_lists import CLASS_LISTS
-from bevlens.metrics.readers.images.columns import LARGEST_SHARE, Columns, Reading
+from bevlens.metrics.readers.images.columns import LARGEST_SHARE, Columns
 from bevlens.metrics.readers.source import HEAD_BYTES, Source
-from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.memo import memoized
 
+HOLDS_SCORES = "its lines hold scores, as predictions do. Give the labels first."
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 _FILES_SAMPLED, _LINES_SAMPLED = 5, 20
 _FLAG = r"\s+difficult$"
@@ -36,42 +34,8 @@ class LineFormat(NamedTuple):
     is_numbered: bool = False  # the lines hold nothing but numbers
 
 
-class TextLines(NamedTuple):
-    """The lines of some files that are not blank."""
-
-    files: Sequence[Path]
-    file: Ints
-    row: Ints
-    lines: pa.Array
-
-    @classmethod
-    def of(cls, files: Sequence[Path]) -> Self:
-        texts = [read_text(file) for file in progress.track(files, len(files), "Reading boxes")]
-        by_file = pc.split_pattern(pa.array(texts, pa.large_string()), "\n")
-        file, row = rows_of(pc.list_value_length(by_file).to_numpy())
-        lines = pc.utf8_trim_whitespace(by_file.flatten())
-        filled = pc.not_equal(lines, "").to_numpy(zero_copy_only=False)
-        return cls(files, file[filled], row[filled], lines.filter(filled))
-
-    def require(self, valid: Bools, wanted: str) -> None:
-        if not valid.all():
-            first = valid.argmin()
-            problem = f"{wanted}; found {self.lines[first].as_py()[:80]!r}."
-            raise InputError(problem, self.files[self.file[first]], row=self.row[first])
-
-
-class Lines(NamedTuple):
-    file: Ints
-    row: Ints
-    name: Ints  # position in `names`
-    names: tuple[str, ...]
-    numbers: Floats
-    difficult: Bools
-
-
 def text_files(folder: Path) -> list[Path]:
-    found = folder.glob("[!.]*.[tT][xX][tT]") if folder.is_dir() else ()
-    return sorted((file for file in found if file.name.lower() not in CLASS_LISTS), key=lambda file: file.name)
+    return [file for file in files_in(folder, ".txt") if file.name.lower() not in CLASS_LISTS]
 
 
 def layout_of(files: Sequence[Path]) -> LineFormat | None:
@@ -118,8 +82,10 @@ def _folder_format(source: Source) -> LineFormat | None:
     return layout_of(text_files(source.path))
 
 
-def read_lines(files: Sequence[Path], count: int) -> Lines:
-    """Every line that is not blank. A name may hold spaces, so the `count` numbers are taken from the end."""
+def read_lines(files: Sequence[Path], count: int, origin: Origin, is_labels: bool) -> Columns:
+    """A name may hold spaces, so the `count` numbers are taken from the end."""
+    if is_labels and count == 5:
+        raise InputError(HOLDS_SCORES, origin.path)
     text = TextLines.of(files)
     wanted = f"expected a name and {count} numbers, with spaces between and decimal points"
     difficult = pc.ends_with(text.lines, "difficult").to_numpy(zero_copy_only=False)
@@ -128,52 +94,30 @@ def read_lines(files: Sequence[Path], count: int) -> Lines:
     text.require(pc.list_value_length(words).to_numpy() == count + 1, wanted)
     numbers = as_floats(pc.list_slice(words, 1).flatten()).reshape(-1, count)
     text.require(~np.isnan(numbers.max(axis=1)), wanted)
-    name, names = coded_names(pc.list_element(words, 0))
+    columns = per_image(text, pc.list_element(words, 0), numbers, origin)
     # A number at the end of a name is a column too many.
-    text.require(np.array([not re.search(rf"\s{_NUMBER}$", each) for each in names], bool)[name], wanted)
-    return Lines(text.file, text.row, name, names, numbers, difficult)
+    ends_in_word = np.array([not re.search(rf"\s{_NUMBER}$", name) for name in columns.class_keys], bool)
+    text.require(ends_in_word[columns.cls], wanted)
+    return replace(columns, extra={"difficult": difficult}) if is_labels and difficult.any() else columns
 
 
-def named_lines(source: Source) -> Lines:
-    """The lines of a folder with a file per image."""
-    layout = side_layout(source) or LineFormat(5, False)
-    if source.is_labels and layout.numbers == 5:
-        raise InputError("its lines hold scores, as predictions do. Give the labels first.", source.path)
-    return read_lines(text_files(source.path), layout.numbers)
-
-
-def per_image(source: Source, lines: Lines, origin: Origin, reading: Reading) -> Columns:
-    """The boxes in a folder with a file per image, whose lines start with the class."""
-    return Columns(
-        origin=replace(origin, file_pattern="{frame}.txt"),
-        frames=Frames.of(file.stem for file in text_files(source.path)),
-        frame=lines.file,
-        row=lines.row,
-        cls=lines.name,
-        class_keys=lines.names,
-        numbers=lines.numbers,
-        reading=reading,
-        extra={"difficult": lines.difficult} if source.is_labels and lines.difficult.any() else {},
-    )
-
-
-def coded_names(words: pa.Array) -> tuple[Ints, tuple[str, ...]]:
-    """Each word's code, and the distinct names: numbers in rising order, and others as they first appear."""
-    coded = words.dictionary_encode()
+def per_image(text: TextLines, classes: pa.Array, numbers: Floats, origin: Origin) -> Columns:
+    """The boxes in a file per image. Numbered classes go in rising order, and others as they first appear."""
+    coded = classes.dictionary_encode()
     written = [_plain(name) for name in coded.dictionary.to_pylist()]
     names = list(dict.fromkeys(written))
     if all(name.isdecimal() for name in names):
         names.sort(key=lambda name: (len(name), name))
     position = {name: index for index, name in enumerate(names)}
-    return np.array([position[name] for name in written], np.int32)[coded.indices.to_numpy()], tuple(names)
-
-
-def as_floats(words: pa.Array) -> Floats:
-    try:
-        numbers: Floats = pc.cast(words, pa.float64()).to_numpy(zero_copy_only=False, writable=True)
-    except pa.ArrowInvalid:  # slower, but it shows which word is at fault
-        numbers = pd.to_numeric(words.to_pandas(), errors="coerce").to_numpy(np.float64, copy=True)
-    return numbers
+    return Columns(
+        origin=replace(origin, file_pattern="{frame}.txt"),
+        frames=Frames.of(file.stem for file in text.files),
+        frame=text.file,
+        row=text.row,
+        cls=np.array([position[name] for name in written], np.int32)[coded.indices.to_numpy()],
+        class_keys=tuple(names),
+        numbers=numbers,
+    )
 
 
 def _plain(name: str) -> str:

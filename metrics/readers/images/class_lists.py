@@ -1,13 +1,13 @@
 """Names for the class numbers that detectors write: from a list beside the files, or as the labels count."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from bevlens.metrics.data.image_boxes import ImageBoxes
-from bevlens.metrics.readers.files.text_files import read_text, read_yaml
+from bevlens.metrics.readers.files.text_files import read_names, read_yaml
 from bevlens.metrics.readers.grids.folders import counting_order
 from bevlens.metrics.readers.images.columns import Columns, named_like, numbered
 from bevlens.metrics.readers.source import Source
@@ -71,7 +71,7 @@ def result_names(columns: Columns, labels: ImageBoxes, by_id: bool) -> tuple[dic
     if len({tuple(map(names.get, written)) for names in possible.values()}) == 1:
         return next(iter(possible.values())), ()
     pairs = _overlapping_classes(columns, labels)
-    way = max(possible, key=lambda way: _votes(possible[way], pairs))
+    way = max(possible, key=lambda way: sum(possible[way].get(key) == name for key, name in pairs))
     said = f"{columns.origin.path.name} does not say how it numbers classes. They are counted {way}, which fits best."
     return possible[way], (f"{said} To settle it, declare conventions.images.classes.",)
 
@@ -89,13 +89,8 @@ def _lists_near(folder: Path) -> Iterator[dict[str, str]]:
     """The root of a data set holds labels/, labels/val/ or valid/labels/."""
     above = [folder.parent.parent] if "labels" in (folder.name, folder.parent.name) else []
     for place in (folder, folder.parent, *above):
-        for path in _existing(place / name for name in CLASS_LISTS):
-            yield numbered([line.strip() for line in read_text(path).splitlines() if line.strip()])
-        yield from map(yaml_names, _existing(place / name for name in DATA_FILES))
-
-
-def _existing(paths: Iterable[Path]) -> list[Path]:
-    return [path for path in paths if is_there(path)]
+        yield from (numbered(read_names(place / name)) for name in CLASS_LISTS if is_there(place / name))
+        yield from (yaml_names(place / name) for name in DATA_FILES if is_there(place / name))
 
 
 def _overlapping_classes(columns: Columns, labels: ImageBoxes) -> list[tuple[str, str]]:
@@ -109,7 +104,3 @@ def _overlapping_classes(columns: Columns, labels: ImageBoxes) -> list[tuple[str
     shared = (np.minimum(one[:, 2:], other[:, 2:]) - np.maximum(one[:, :2], other[:, :2])).clip(0).prod(axis=1)
     overlaps = 3 * shared > boxes.area[i] + labels.area[j]
     return list(zip(boxes.class_names[i[overlaps]], labels.class_names[j[overlaps]], strict=True))
-
-
-def _votes(names: Mapping[str, str], pairs: list[tuple[str, str]]) -> int:
-    return sum(names.get(written) == labelled for written, labelled in pairs)

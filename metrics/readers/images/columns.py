@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import msgspec
 import numpy as np
 
-from bevlens.metrics.data.arrays import Floats, Ints
+from bevlens.metrics.data.arrays import Column, Floats, Ints
 from bevlens.metrics.data.class_names import looked_up
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import ImageBoxes
@@ -53,9 +53,9 @@ class Columns:
     class_keys: tuple[str, ...]  # names or numbers, as written
     numbers: Floats  # (n, 4), or (n, 5) where the score is among them
     score: Floats | None = None  # where the format names it
-    reading: Reading
-    extra: Mapping[str, Any] = field(default_factory=dict)
-    context: Mapping[str, Any] = field(default_factory=dict)
+    reading: Reading = field(default_factory=Reading)
+    extra: Mapping[str, Column] = field(default_factory=dict)
+    context: Mapping[str, object] = field(default_factory=dict)
 
     def __getitem__(self, rows: Ints) -> Self:
         return replace(
@@ -73,17 +73,13 @@ class Columns:
         """Whether the score is one of the numbers, at either end."""
         return bool(self.numbers.shape[1] == 5)
 
-    def declaring(self, conventions: Mapping[str, Any]) -> Self:
+    def declaring(self, conventions: Mapping[str, object]) -> Self:
         try:
             reading = msgspec.convert(msgspec.structs.asdict(self.reading) | dict(conventions), Reading)
         except msgspec.ValidationError as error:
-            choices = (
-                f"They are box_format ({', '.join(BOX_FORMATS)}), score_column (first, last), "
-                "unit (pixels, shares) and classes."
-            )
-            raise InputError(
-                f"conventions for images: {error}. {choices}".replace("$.", ""), self.origin.path
-            ) from None
+            choices = f"box_format ({', '.join(BOX_FORMATS)}), score_column (first, last), unit (pixels, shares)"
+            problem = f"conventions for images: {error}. They are {choices} and classes."
+            raise InputError(problem.replace("$.", ""), self.origin.path) from None
         return replace(self, reading=reading)
 
     def boxes(self) -> ImageBoxes:
@@ -111,36 +107,27 @@ class Columns:
 def table_of(columns: Columns, source: Source) -> ImageBoxes:
     """The boxes under the declared conventions, with predictions named as the labels name their images."""
     declared = source.conventions.get("images", {})
-    columns = _with_effect(columns.declaring(declared), declared)
-    if source.is_labels:
-        return replace(columns.boxes(), context={**columns.context, "class_ids": columns.reading.class_names})
-    labels, warnings = source.labels_of("images", ImageBoxes), list(columns.origin.warnings)
-    if len(columns.frame) and columns.score is None and not columns.holds_score:
-        warnings.append(f"{source.path.name} holds no scores, so every box has a score of 1.")
+    columns, labels = columns.declaring(declared), source.labels_of("images", ImageBoxes)
+    keys, names, file = columns.class_keys, columns.reading.class_names, columns.origin.path
+    if len(columns.frame) and declared.get("classes") and all(looked_up(key, names, None) is None for key in keys):
+        problem = f"names none of the classes that the file writes: {some_of(keys, 10)}."
+        raise InputError(problem, file, field="conventions.images.classes")
+    warnings = list(columns.origin.warnings)
+    if len(columns.frame) and not columns.holds_score:
+        if "score_column" in declared:  # it can spoil nothing, so it is not refused
+            warnings.append(
+                f"{file.name}: conventions.images.score_column has no effect, since no score is among its columns."
+            )
+        if columns.score is None and not source.is_labels:
+            warnings.append(f"{source.path.name} holds no scores, so every box has a score of 1.")
     if labels is not None:
         columns = replace(columns, frames=named_like(columns.frames, labels))
-        unnamed = [key for key in columns.class_keys if key.isdecimal() and key not in columns.reading.class_names]
-        if unknown := [key for key in unnamed if key not in labels.classes]:
+        if unknown := [key for key in keys if key.isdecimal() and key not in names and key not in labels.classes]:
             warnings.append(
                 f"No class has the predicted numbers {some_of(unknown)}. Name them in conventions.images.classes."
             )
-    return replace(columns, origin=replace(columns.origin, warnings=tuple(warnings))).boxes()
-
-
-def _with_effect(columns: Columns, declared: Mapping[str, Any]) -> Columns:
-    """Refuses declared classes that name nothing. An idle score_column can spoil nothing, and gets a warning."""
-    names, origin = columns.reading.class_names, columns.origin
-    if not len(columns.frame):
-        return columns
-    if declared.get("classes") and all(looked_up(key, names, None) is None for key in columns.class_keys):
-        problem = f"names none of the classes that the file writes: {some_of(columns.class_keys, 10)}."
-        raise InputError(problem, origin.path, field="conventions.images.classes")
-    if "score_column" in declared and not columns.holds_score:
-        said = (
-            f"{origin.path.name}: conventions.images.score_column has no effect, since no score is among its columns."
-        )
-        return replace(columns, origin=replace(origin, warnings=(*origin.warnings, said)))
-    return columns
+    boxes = replace(columns, origin=replace(columns.origin, warnings=tuple(warnings))).boxes()
+    return replace(boxes, context={**columns.context, "class_ids": names}) if source.is_labels else boxes
 
 
 def image_settings(source: Source) -> object:

@@ -13,8 +13,8 @@ from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.files.text_files import read_text
 from bevlens.metrics.readers.images import box_lines
 from bevlens.metrics.readers.images.class_lists import class_names
-from bevlens.metrics.readers.images.columns import BOX_FORMATS, Columns, Reading, image_settings, table_of
-from bevlens.metrics.readers.images.voc_xml import holds_annotations, read_annotations
+from bevlens.metrics.readers.images.columns import BOX_FORMATS, Columns, image_settings, table_of
+from bevlens.metrics.readers.images.voc_xml import annotation_files, read_annotations
 from bevlens.metrics.readers.sensors.pictures import file_inside
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError
@@ -28,9 +28,7 @@ _MOST_INVERTED = 0.2
 
 
 def recognises(source: Source) -> bool:
-    if source.is_labels and (_is_image_set(source.path) or holds_annotations(source.path)):
-        return True
-    if not source.is_labels and _class_files(source):
+    if _is_image_set(source) or _xml_files(source) or _class_files(source):
         return True
     if layout := box_lines.side_layout(source):
         return not layout.is_relative
@@ -40,11 +38,9 @@ def recognises(source: Source) -> bool:
 
 
 def files_of(source: Source) -> list[Path]:
-    if source.is_labels and _is_image_set(source.path):
-        return [source.path, *_listed_files(source.path)]
-    if source.is_labels and holds_annotations(source.path):
-        return _xml_files(source.path)
-    return list(_class_files(source)) or box_lines.text_files(source.path)
+    if _is_image_set(source):
+        return [source.path, *_xml_files(source)]
+    return _xml_files(source) or list(_class_files(source)) or box_lines.text_files(source.path)
 
 
 def settings_of(source: Source) -> object:
@@ -53,37 +49,37 @@ def settings_of(source: Source) -> object:
 
 
 def read(source: Source) -> ImageBoxes:
-    if source.is_labels and _is_image_set(source.path):
-        return table_of(read_annotations(_annotations_of(source.path), _listed_files(source.path)), source)
-    if source.is_labels and holds_annotations(source.path):
-        return table_of(read_annotations(source.path, _xml_files(source.path)), source)
-    if not source.is_labels and (files := _class_files(source)):
-        return table_of(_per_class(files), source)
-    origin = Origin(source.path, f"{NAME} text", "images", "voc")
-    columns = box_lines.per_image(source, box_lines.named_lines(source), origin, Reading(classes=class_names(source)))
-    return table_of(_possible_reading(columns, source), source)
+    if files := _xml_files(source):
+        return table_of(read_annotations(_xml_folder(source), files), source)
+    if by_class := _class_files(source):
+        return table_of(_per_class(by_class), source)
+    layout, origin = box_lines.side_layout(source), Origin(source.path, f"{NAME} text", "images", "voc")
+    files = box_lines.text_files(source.path)
+    columns = box_lines.read_lines(files, layout.numbers if layout else 5, origin, source.is_labels)
+    return table_of(_possible_reading(columns.declaring({"classes": class_names(source)}), source), source)
 
 
-def _is_image_set(path: Path) -> bool:
-    return path.is_file() and path.absolute().parent.parent.name == "ImageSets"
+def _is_image_set(source: Source) -> bool:
+    """Whether this lists the labels of one split, as ImageSets/Main/val.txt does."""
+    return source.is_labels and source.path.is_file() and source.path.absolute().parent.parent.name == "ImageSets"
 
 
-def _xml_files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[!.]*.xml"), key=lambda file: file.name)
+def _xml_folder(source: Source) -> Path:
+    return source.path.absolute().parents[2] / "Annotations" if _is_image_set(source) else source.path
 
 
-def _annotations_of(image_set: Path) -> Path:
-    return image_set.absolute().parents[2] / "Annotations"
-
-
-def _listed_files(path: Path) -> list[Path]:
-    """The labels of one split, from a list such as ImageSets/Main/val.txt."""
-    folder, files = _annotations_of(path), []
-    for row, line in enumerate(read_text(path).splitlines(), 1):
+@memoized()
+def _xml_files(source: Source) -> list[Path]:
+    if not _is_image_set(source):
+        return annotation_files(source.path) if source.is_labels else []
+    folder, files = _xml_folder(source), []
+    for row, line in enumerate(read_text(source.path).splitlines(), 1):
         if words := line.split():
             if not (file := file_inside(folder, f"{words[0]}.xml")):
-                raise InputError(f"{folder.name} holds no {words[0]}.xml.", path, row=row)
+                raise InputError(f"{folder.name} holds no {words[0]}.xml.", source.path, row=row)
             files.append(file)
+    if not files:
+        raise InputError("lists no images.", source.path)
     return files
 
 
@@ -114,20 +110,14 @@ def _class_of(stem: str, classes: Sequence[str]) -> str | None:
 
 
 def _per_class(files: dict[Path, str]) -> Columns:
+    """A line starts with its image, and a file is named for its class: the other way round from a file per image."""
+    origin = Origin(next(iter(files)).parent, f"{NAME} results", "images")
     if len(set(files.values())) < len(files):
         problem = "holds several result files for one class. Keep one run's files in a folder of their own."
-        raise InputError(problem, next(iter(files)).parent)
-    lines = box_lines.read_lines(list(files), 5)
-    return Columns(
-        origin=Origin(next(iter(files)).parent, f"{NAME} results", "images"),
-        frames=Frames.of(lines.names),
-        frame=lines.name,
-        row=lines.row,
-        cls=lines.file,
-        class_keys=tuple(files.values()),
-        numbers=lines.numbers,
-        reading=Reading("xyxy", "first"),
-    )
+        raise InputError(problem, origin.path)
+    read = box_lines.read_lines(list(files), 5, origin, is_labels=False)
+    images, classes = Frames.of(read.class_keys), tuple(files.values())
+    return replace(read, origin=origin, frames=images, frame=read.cls, class_keys=classes, cls=read.frame)
 
 
 def _possible_reading(columns: Columns, source: Source) -> Columns:

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from xml.etree.ElementTree import Element, fromstring
 
 import numpy as np
 
@@ -12,7 +10,10 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import EDGES
 from bevlens.metrics.data.objects import encode, rows_of
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.images.columns import Columns, Reading
+from bevlens.metrics.readers.files.damage import parsing
+from bevlens.metrics.readers.files.text_files import files_in
+from bevlens.metrics.readers.images.columns import Columns
+from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import read_bytes
@@ -21,12 +22,11 @@ NAME = "Pascal VOC"
 _TAGS = ("xmin", "ymin", "xmax", "ymax")
 
 
-def holds_annotations(folder: Path) -> bool:
-    first = next((file for file in folder.glob("[!.]*.xml") if file.is_file()), None) if folder.is_dir() else None
-    if first is None:
-        return False
-    with first.open("rb") as file:
-        return b"<annotation" in (head := file.read(4096)) and b"<annotations" not in head
+def annotation_files(folder: Path) -> list[Path]:
+    """Empty if the XML is of another kind, such as CVAT's."""
+    files = files_in(folder, ".xml")
+    head = Source(files[0], True).head[:4096] if files else b""
+    return files if b"<annotation" in head and b"<annotations" not in head else []
 
 
 def read_annotations(folder: Path, files: Sequence[Path]) -> Columns:
@@ -54,26 +54,16 @@ def read_annotations(folder: Path, files: Sequence[Path]) -> Columns:
         cls=cls,
         class_keys=classes,
         numbers=np.array(corners, float).reshape(-1, 4),
-        reading=Reading("xyxy"),
         extra={"difficult": np.array(difficult, bool)},
         context={"files": pictures},
     )
 
 
 def _parse(path: Path) -> Element:
-    def refuse(*declaration: object) -> NoReturn:
+    if b"<!ENTITY" in (content := read_bytes(path)):
         raise InputError("declares XML entities, which bevlens does not expand. Remove the DOCTYPE.", path)
-
-    builder, parser = TreeBuilder(), expat.ParserCreate()
-    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
-    parser.CharacterDataHandler, parser.EntityDeclHandler, parser.buffer_text = builder.data, refuse, True
-    try:
-        parser.Parse(read_bytes(path), True)
-    except InputError:
-        raise
-    except (expat.ExpatError, ValueError, LookupError) as error:  # the last two: an encoding that expat lacks
-        raise InputError(f"is not valid XML in UTF-8: {error}.", path) from None
-    return builder.close()
+    with parsing(path, "is not valid XML in UTF-8"):
+        return fromstring(content)
 
 
 def _number(parent: Element | None, tag: str) -> float:

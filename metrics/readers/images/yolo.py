@@ -12,12 +12,12 @@ from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.files.sheet_files import read_sheet
 from bevlens.metrics.readers.files.sheets import Vocabulary
-from bevlens.metrics.readers.files.text_files import read_yaml
-from bevlens.metrics.readers.images.box_lines import named_lines, per_image, side_layout, text_files
+from bevlens.metrics.readers.files.text_files import files_in, read_yaml
+from bevlens.metrics.readers.images.box_lines import read_lines, side_layout, text_files
 from bevlens.metrics.readers.images.class_lists import class_names, yaml_names
 from bevlens.metrics.readers.images.columns import LARGEST_SHARE, Reading, image_settings, table_of
 from bevlens.metrics.readers.images.yolo_rows import read_rows
-from bevlens.metrics.readers.sensors.pictures import is_picture, picture_folders, picture_size, pictures_in
+from bevlens.metrics.readers.sensors.pictures import SUFFIXES, is_picture, picture_folders, picture_size
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError
@@ -55,14 +55,16 @@ def settings_of(source: Source) -> object:
 
 def read(source: Source) -> ImageBoxes:
     reading, source = Reading("cxcywh", "last", _names(source), "shares"), _folder(source)
-    if (layout := side_layout(source)) and layout.is_numbered:
-        is_declared = "score_column" in source.conventions.get("images", {})
-        lines, warnings = read_rows(text_files(source.path), source.is_labels, is_declared)
+    layout, files, origin = side_layout(source), text_files(source.path), Origin(source.path, NAME, "images", "coco")
+    if layout and not layout.is_numbered:
+        columns = read_lines(files, layout.numbers, origin, source.is_labels)
     else:
-        lines, warnings = named_lines(source), ()
-    columns = per_image(source, lines, Origin(source.path, NAME, "images", "coco", warnings=warnings), reading)
+        columns = read_rows(files, origin, source.is_labels, "score_column" in source.conventions.get("images", {}))
+    columns = replace(columns, reading=reading)
     if source.is_labels:
-        columns = replace(columns, frames=_with_sizes(columns.frames, source.path.absolute()))
+        listed = _sizes_file(folder := source.path.absolute())
+        sizes = _listed_sizes(listed) if listed else _picture_sizes(columns.frames, folder)
+        columns = replace(columns, frames=columns.frames.described_by(sizes))
     elif columns.holds_score and (columns.numbers[:, 0] > LARGEST_SHARE).any():
         columns = columns.declaring({"score_column": "first"})  # a percentage cannot be a centre
     return table_of(columns, source)
@@ -100,12 +102,7 @@ def _sizes_file(folder: Path) -> Path | None:
 
 
 def _pictures(folder: Path) -> dict[str, Path]:
-    return {stem: path for place in reversed(picture_folders(folder)) for stem, path in pictures_in(place).items()}
-
-
-def _with_sizes(frames: Frames, folder: Path) -> Frames:
-    listed = _sizes_file(folder)
-    return frames.described_by(_listed_sizes(listed) if listed else _picture_sizes(frames, folder))
+    return {path.stem: path for place in reversed(picture_folders(folder)) for path in files_in(place, *SUFFIXES)}
 
 
 def _listed_sizes(path: Path) -> Frames:

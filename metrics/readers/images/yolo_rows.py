@@ -4,27 +4,29 @@ Ultralytics writes a class, then a box, a box with keypoints or a polygon, then 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow.compute as pc
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
-from bevlens.metrics.readers.images.box_lines import Lines, TextLines, as_floats, coded_names
-from bevlens.metrics.readers.images.columns import LARGEST_SHARE
+from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.readers.files.text_files import TextLines, as_floats
+from bevlens.metrics.readers.images.box_lines import HOLDS_SCORES, per_image
+from bevlens.metrics.readers.images.columns import LARGEST_SHARE, Columns
 from bevlens.metrics.runtime.errors import InputError
 
 _BOX = 4
 
 
-def read_rows(files: Sequence[Path], is_labels: bool, is_score_declared: bool) -> tuple[Lines, tuple[str, ...]]:
-    """Each row as centre and size, followed by the score where the files have one, and any warnings."""
+def read_rows(files: Sequence[Path], origin: Origin, is_labels: bool, is_score_declared: bool) -> Columns:
+    """Each row as centre and size, followed by the score where the files have one."""
     text = TextLines.of(files)
     wanted = "expected a class number and a box or a polygon, with spaces between and decimal points"
-    words = pc.utf8_split_whitespace(text.lines)
-    count = pc.list_value_length(words).to_numpy() - 1
+    count = pc.list_value_length(text.words).to_numpy() - 1
     text.require(count >= _BOX, wanted)
-    values, start = as_floats(pc.list_slice(words, 1).flatten()), np.cumsum(count) - count
+    values, start = as_floats(pc.list_slice(text.words, 1).flatten()), np.cumsum(count) - count
     text.require(~np.isnan(np.add.reduceat(values, start)), wanted)
 
     has_id = _ends_in_id(values[start + count - 1], count, is_score_declared)
@@ -32,7 +34,7 @@ def read_rows(files: Sequence[Path], is_labels: bool, is_score_declared: bool) -
     shape = _pose_length(values, start, count)
     has_score = count > shape if shape else count % 2 == 1
     if is_labels and has_score.mean() > 0.5:
-        raise InputError("its lines hold scores, as predictions do. Give the labels first.", files[0].parent)
+        raise InputError(HOLDS_SCORES, origin.path)
     is_scored = not is_labels and has_score.mean() >= 0.5
     text.require(has_score == is_scored, f"{wanted}, {'and then a' if is_scored else 'without a'} score")
 
@@ -42,17 +44,16 @@ def read_rows(files: Sequence[Path], is_labels: bool, is_score_declared: bool) -
     if is_polygon.any():
         corners = (count - has_score)[is_polygon] // 2
         if is_polygon.all() and (corners == 4).all():
-            _refuse_oriented(values[start[:, None] + np.arange(8)].reshape(-1, 4, 2), files[0].parent)
+            _refuse_oriented(values[start[:, None] + np.arange(8)].reshape(-1, 4, 2), origin.path)
         boxes[is_polygon] = _bounding_boxes(values, start[is_polygon], corners)
-        warnings.append(f"{is_polygon.sum():,} polygons in {files[0].parent.name} stand for their bounding boxes.")
+        warnings.append(f"{is_polygon.sum():,} polygons in {origin.path.name} stand for their bounding boxes.")
     if has_id.any() and not is_scored and not is_labels:
         warnings.append(
-            f"The rows of {files[0].parent.name} end in whole numbers, which are taken for track ids. "
+            f"The rows of {origin.path.name} end in whole numbers, which are taken for track ids. "
             'If they are scores, declare conventions.images.score_column = "last".'
         )
     numbers = np.column_stack([boxes, values[start + count - 1]]) if is_scored else boxes
-    name, names = coded_names(pc.list_element(words, 0))
-    return Lines(text.file, text.row, name, names, numbers, np.zeros(len(name), bool)), tuple(warnings)
+    return per_image(text, pc.list_element(text.words, 0), numbers, replace(origin, warnings=tuple(warnings)))
 
 
 def _ends_in_id(last: Floats, count: Ints, is_score_declared: bool) -> Bools:

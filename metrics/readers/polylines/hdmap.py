@@ -1,18 +1,18 @@
 """The files of StreamMapNet and of the CVPR 2023 HD map challenge. Only x and y are read."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Raw, Struct
 
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.polylines import Polylines
-from bevlens.metrics.readers.files.json_files import Key, Number, decode, read_json
-from bevlens.metrics.readers.files.pickles import is_pickle, unpickled
-from bevlens.metrics.readers.polylines.line_lists import LineLists, Points, converted, entry, frames_in
+from bevlens.metrics.readers.files.json_files import Number, decode
+from bevlens.metrics.readers.files.pickles import is_pickle
+from bevlens.metrics.readers.polylines.line_lists import FrameLines, Points, converted, keyed_frames, table_of
 from bevlens.metrics.readers.source import Source, check_side, claims
-from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError
 
 NAME = "StreamMapNet or HD map challenge"
@@ -25,10 +25,6 @@ _ANNOTATIONS = re.compile(rb'"annotation"\s*:\s*\{\s*(\}|"(ped_crossing|divider|
 _CACHED_LABELS = re.compile(
     rb"\x80.(\x95.{8})?\}(\x94|q.)\(?(\x8c.|X.{4})[ -~]+(\x94|q.)\}(\x94|q.)\(?K[\x00-\x02]\]", re.DOTALL
 )
-
-
-class Submission(Struct):
-    results: dict[Key, Raw]
 
 
 class Predicted(Struct):
@@ -51,58 +47,44 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Polylines:
     check_side(source, holds_labels=_holds_labels(source))
+    path = source.path
     if not source.is_labels:
-        return _submission(source)
-    return _cached_labels(source) if is_pickle(source) else _annotations(source.path)
+        field_names = {"points": "vectors", "score": "scores", "class": "labels"}
+        frames, origin = _submission(source), Origin(path, f"{NAME} submission", "polylines", field_names=field_names)
+    elif is_pickle(source):
+        frames, origin = _cached_labels(source), Origin(path, "StreamMapNet labels", "polylines", "streammapnet", True)
+    else:
+        origin = Origin(
+            path, "HD map challenge labels", "polylines", "hdmap", True, field_names={"points": "annotation"}
+        )
+        frames = _annotations(source)
+    return table_of(frames, origin, CLASSES, keeps_z=False)
 
 
 def _holds_labels(source: Source) -> bool:
     return bool(_CACHED_LABELS.match(source.head) if is_pickle(source) else _ANNOTATIONS.search(source.head))
 
 
-def _submission(source: Source) -> Polylines:
-    path = source.path
-    if is_pickle(source):
-        results = [(str(key), part) for key, part in frames_in(entry(unpickled(source), "results", path), path).items()]
-    else:
-        results = [(key.name, part) for key, part in read_json(path, Submission).results.items()]
-    lines = LineLists(path, "vectors", keeps_z=False)
-    for token, part in progress.track(results, len(results), f"Reading {path.name}"):
-        found = converted(part, Predicted, path, token)
-        for field, values in (("scores", found.scores), ("labels", found.labels)):
-            if len(values) != len(found.vectors):
-                problem = f"has {len(values)} entries for {len(found.vectors)} vectors."
-                raise InputError(problem, path, frame=token, field=field)
-        lines.add(token, found.vectors, _class_names(found.labels, path, token), found.scores)
-    field_names = {"points": "vectors", "score": "scores"}
-    return lines.table(Origin(path, f"{NAME} submission", "polylines", field_names=field_names), CLASSES)
+def _submission(source: Source) -> Iterator[FrameLines]:
+    for token, part in keyed_frames(source, "results"):
+        found = converted(part, Predicted, source.path, token)
+        yield FrameLines(token, found.vectors, _class_names(found.labels, source.path, token), found.scores)
 
 
-def _annotations(path: Path) -> Polylines:
-    lines = LineLists(path, "annotation", keeps_z=False)
-    for segment, frames in read_json(path, dict[Key, Raw]).items():
-        for frame in decode(frames, list[Annotated], path, frame=segment.name):
-            token = str(frame.timestamp)
-            found = [
-                (name, line)
-                for name, text in frame.annotation.items()
-                for line in decode(text, list[Points], path, frame=token)
-            ]
-            lines.add(token, [line for _, line in found], [name for name, _ in found], [1.0] * len(found), segment.name)
-    field_names = {"points": "annotation"}
-    origin = Origin(path, "HD map challenge labels", "polylines", "hdmap", lists_frames=True, field_names=field_names)
-    return lines.table(origin, CLASSES)
+def _annotations(source: Source) -> Iterator[FrameLines]:
+    for segment, part in keyed_frames(source):
+        for frame in converted(part, list[Annotated], source.path, segment):
+            token, texts = str(frame.timestamp), frame.annotation.items()
+            by_class = {name: decode(text, list[Points], source.path, frame=token) for name, text in texts}
+            names = [name for name, lines in by_class.items() for _ in lines]
+            yield FrameLines(token, list(chain(*by_class.values())), names, scene=segment)
 
 
-def _cached_labels(source: Source) -> Polylines:
-    path = source.path
-    lines = LineLists(path, "points", keeps_z=False)
-    for key, part in frames_in(unpickled(source), path).items():
-        by_id = converted(part, dict[int, list[Points]], path, str(key))
-        ids = [class_id for class_id, of_class in by_id.items() for _ in of_class]
-        found = [line for of_class in by_id.values() for line in of_class]
-        lines.add(str(key), found, _class_names(ids, path, str(key)), [1.0] * len(found))
-    return lines.table(Origin(path, "StreamMapNet labels", "polylines", "streammapnet", lists_frames=True), CLASSES)
+def _cached_labels(source: Source) -> Iterator[FrameLines]:
+    for token, part in keyed_frames(source):
+        by_id = converted(part, dict[int, list[Points]], source.path, token)
+        ids = [class_id for class_id, lines in by_id.items() for _ in lines]
+        yield FrameLines(token, list(chain(*by_id.values())), _class_names(ids, source.path, token))
 
 
 def _class_names(ids: Sequence[float], path: Path, frame: str) -> list[str]:

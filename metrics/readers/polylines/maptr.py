@@ -1,9 +1,8 @@
 """MapTR's JSON files of labels and of predictions, in 2D or 3D."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from msgspec import Raw, Struct
@@ -12,7 +11,8 @@ from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.polylines import Polylines, Vertices
 from bevlens.metrics.readers.conventions import CLASS_NAMES
 from bevlens.metrics.readers.files.json_files import Number, decode, read_json
-from bevlens.metrics.readers.polylines.line_lists import LineLists, Points
+from bevlens.metrics.readers.polylines import line_lists
+from bevlens.metrics.readers.polylines.line_lists import FrameLines, Points
 from bevlens.metrics.readers.source import Source, check_side, claims
 from bevlens.metrics.runtime import progress
 
@@ -55,46 +55,33 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Polylines:
     check_side(source, holds_labels=bool(_LABELS.search(source.head)))
     origin = Origin(source.path, NAME, "polylines", "maptr", lists_frames=True, field_names=FIELD_NAMES)
-    lines = table_of(_gathered(source), origin)
-    if source.is_labels:
-        return _turned(lines) if _is_long_in_y(lines) else lines
-    return on_axes_of_labels(lines, source)
+    return table_of(_frames(source), origin, source)
 
 
 def class_of(number: float) -> str:
     return CLASSES.get(number) or f"type {number:g}"
 
 
-def add_vectors(lines: LineLists, token: str, vectors: Sequence[Label]) -> None:
-    lines.add(
-        token,
-        [vector.pts for vector in vectors],
-        [class_of(vector.type) for vector in vectors],
-        [getattr(vector, "confidence_level", 1.0) for vector in vectors],
-    )
+def frame_lines(token: str, vectors: Sequence[Label]) -> FrameLines:
+    scores = [getattr(vector, "confidence_level", 1.0) for vector in vectors]
+    return FrameLines(token, [vector.pts for vector in vectors], [class_of(vector.type) for vector in vectors], scores)
 
 
-def table_of(lines: LineLists, origin: Origin) -> Polylines:
-    table = lines.table(origin, list(CLASSES.values())[:3])
-    others = {name.removeprefix("type "): name for name in table.classes if name.startswith("type ")}
-    return replace(table, context={CLASS_NAMES: {str(number): name for number, name in CLASSES.items()} | others})
+def table_of(frames: Iterable[FrameLines], origin: Origin, source: Source) -> Polylines:
+    """Labels with x forward, or predictions on their labels' axes."""
+    lines = line_lists.table_of(frames, origin, list(CLASSES.values())[:3], keeps_z=True)
+    others = {name.removeprefix("type "): name for name in lines.classes if name.startswith("type ")}
+    lines = replace(lines, context={CLASS_NAMES: {str(number): name for number, name in CLASSES.items()} | others})
+    are_labels_turned = any(labels.origin.format == TURNED for labels in source.labels.values())
+    return _turned(lines) if are_labels_turned or (source.is_labels and _is_long_in_y(lines)) else lines
 
 
-def on_axes_of_labels(lines: Polylines, source: Source) -> Polylines:
-    labels = source.labels.get("polylines")
-    return _turned(lines) if labels is not None and labels.origin.format == TURNED else lines
-
-
-def _gathered(source: Source) -> LineLists:
-    """The samples keep the whole file in memory, so they end with this function, before the table is built."""
-    path = source.path
+def _frames(source: Source) -> Iterator[FrameLines]:
+    path, kind = source.path, list[Label] if source.is_labels else list[Prediction]
     samples = read_json(path, Labels).GTs if source.is_labels else read_json(path, Predictions).results
-    kind: Any = list[Label] if source.is_labels else list[Prediction]
-    lines = LineLists(path, "pts", keeps_z=True)
     for sample in progress.track(samples, len(samples), f"Reading {path.name}"):
         token = str(sample.sample_token)
-        add_vectors(lines, token, decode(sample.vectors, kind, path, frame=token))
-    return lines
+        yield frame_lines(token, decode(sample.vectors, kind, path, frame=token))
 
 
 def _is_long_in_y(labels: Polylines) -> bool:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.poses import inverted, pose_matrices
 from bevlens.metrics.data.sensors import Camera
+from bevlens.metrics.readers.boxes.av2 import CENTER, ROTATION, Log
 from bevlens.metrics.readers.files.feather_files import numbers, read_feather
 from bevlens.metrics.readers.sensors import av2_map
 from bevlens.metrics.readers.sensors.pictures import file_inside
@@ -18,13 +18,9 @@ from bevlens.metrics.readers.sensors.road_map import RoadMap, indexed
 from bevlens.metrics.runtime.errors import reading
 from bevlens.metrics.runtime.memo import memoized
 
-POSES = "city_SE3_egovehicle.feather"
 _INTRINSICS, _MOUNTS = "calibration/intrinsics.feather", "calibration/egovehicle_SE3_sensor.feather"
-_POSE = ("tx_m", "ty_m", "tz_m", "qw", "qx", "qy", "qz")
 _PINHOLE = ("fx_px", "fy_px", "cx_px", "cy_px", "width_px", "height_px")  # the pictures come undistorted
 _SHOT_GAP_NS = 50_000_000  # the ring cameras fire at 20 Hz
-
-Times = NDArray[np.int64]
 
 
 class _RingCamera(NamedTuple):
@@ -34,12 +30,6 @@ class _RingCamera(NamedTuple):
     shots: dict[int, str]  # each picture's name, by its time
 
 
-class _Rig(NamedTuple):
-    cameras: list[_RingCamera]
-    pose_times: Times
-    city_from_ego: Floats
-
-
 class Av2Recording(Recording):
     def sweep(self, frame: int) -> Sweep | None:
         path = file_inside(self._folder(frame), f"sensors/lidar/{self.frames.ids[frame]}.feather")
@@ -47,13 +37,14 @@ class Av2Recording(Recording):
 
     def cameras(self, frame: int) -> list[Camera]:
         folder, time = self._folder(frame), int(self.frames.ids[frame])
-        rig, cameras = self._rig(folder), []
-        for camera in rig.cameras:
+        log: Log | None = self.context["logs"].get(folder.absolute().name)
+        cameras = []
+        for camera in self._rig(folder):
             shot = min(camera.shots, key=lambda each: abs(each - time), default=None)
             image, projection = None, camera.projection
             if shot is not None and abs(shot - time) <= _SHOT_GAP_NS:
                 image = file_inside(folder, camera.shots[shot])
-                projection = projection @ _travel(rig, time, shot)
+                projection = projection @ log.travel(time, shot) if log and len(log.poses) else projection
             cameras.append(camera_of(camera.name, image, camera.size, projection))
         return cameras
 
@@ -62,31 +53,21 @@ class Av2Recording(Recording):
         return indexed(path, av2_map.read) if path else None
 
     def _folder(self, frame: int) -> Path:
-        origin = self.labels.origin
-        return origin.file_of("", self.frames.scene[frame]).parent
+        return self.labels.origin.file_of("", self.frames.scene[frame]).parent
 
     @memoized(8)
-    def _rig(self, folder: Path) -> _Rig:
+    def _rig(self, folder: Path) -> list[_RingCamera]:
         with reading(folder):
-            is_calibrated = all((folder / name).is_file() for name in (_INTRINSICS, _MOUNTS))
-            cameras = _ring_cameras(folder) if is_calibrated else []
-            has_poses = (folder / POSES).is_file()
-            return _Rig(cameras, *(city_poses(folder) if has_poses else (np.empty(0, np.int64), np.empty((0, 4, 4)))))
-
-
-def city_poses(log_folder: Path) -> tuple[Times, Floats]:
-    """A log's timestamps in order, and the pose of the vehicle in the city at each."""
-    table = read_feather(log_folder / POSES, {"timestamp_ns": pa.int64(), **dict.fromkeys(_POSE, pa.float64())})
-    table = table.sort_by("timestamp_ns")
-    return table["timestamp_ns"].to_numpy(), _poses(table)
+            return _ring_cameras(folder) if all((folder / name).is_file() for name in (_INTRINSICS, _MOUNTS)) else []
 
 
 def _ring_cameras(folder: Path) -> list[_RingCamera]:
     lenses, mounts = (
         read_feather(folder / name, {"sensor_name": pa.large_string(), **dict.fromkeys(columns, pa.float64())})
-        for name, columns in ((_INTRINSICS, _PINHOLE), (_MOUNTS, _POSE))
+        for name, columns in ((_INTRINSICS, _PINHOLE), (_MOUNTS, CENTER + ROTATION))
     )
-    camera_from_ego = dict(zip(mounts["sensor_name"].to_pylist(), inverted(_poses(mounts)), strict=True))
+    poses = pose_matrices(numbers(mounts, CENTER), numbers(mounts, ROTATION))
+    camera_from_ego = dict(zip(mounts["sensor_name"].to_pylist(), inverted(poses), strict=True))
     cameras = []
     for name, (fx, fy, cx, cy, *size) in zip(lenses["sensor_name"].to_pylist(), numbers(lenses, _PINHOLE), strict=True):
         if name.startswith("ring_") and name.isidentifier() and name in camera_from_ego:
@@ -95,16 +76,3 @@ def _ring_cameras(folder: Path) -> list[_RingCamera]:
             projection = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]) @ camera_from_ego[name][:3]
             cameras.append(_RingCamera(name, (size[0], size[1]), projection, shots))
     return cameras
-
-
-def _travel(rig: _Rig, start: int, end: int) -> Floats:
-    """From the ego frame at one time to the ego frame at another, by the nearest poses."""
-    if not len(rig.pose_times):
-        return np.eye(4)
-    first, second = (rig.city_from_ego[np.abs(rig.pose_times - time).argmin()] for time in (start, end))
-    return np.asarray(inverted(second) @ first)
-
-
-def _poses(table: pa.Table) -> Floats:
-    values = numbers(table, _POSE)
-    return pose_matrices(values[:, :3], values[:, 3:])

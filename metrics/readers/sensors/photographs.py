@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.readers.sensors.pictures import FORMATS
 from bevlens.metrics.runtime import limits
-from bevlens.metrics.runtime.errors import InputError, reading
+from bevlens.metrics.runtime.errors import reading
 from bevlens.metrics.runtime.files import stamps
 from bevlens.metrics.runtime.memo import Memo
 
@@ -36,11 +37,8 @@ def data_url(jpeg: bytes) -> str:
 
 
 def _remembered(path: Path, window: Window | None, width_px: int) -> bytes:
-    with reading(path):
-        try:
-            return _RECENT.get((path, *stamps([path]), window, width_px), lambda: _jpeg(path, window, width_px))
-        except (Image.DecompressionBombError, SyntaxError) as error:  # Pillow's word for a broken PNG
-            raise InputError(f"cannot be read: {error}.", path) from None
+    with reading(path), parsing(path, "cannot be read"):
+        return _RECENT.get((path, *stamps([path]), window, width_px), lambda: _jpeg(path, window, width_px))
 
 
 def _jpeg(path: Path, window: Window | None, width_px: int) -> bytes:

@@ -52,10 +52,6 @@ def picture_folders(labels: Path) -> list[Path]:
     return [folder for folder in (*folders, labels if labels.is_dir() else home) if folder.is_dir()]
 
 
-def pictures_in(folder: Path) -> dict[str, Path]:
-    return {path.stem: path for path in folder.iterdir() if is_picture(path.name)}
-
-
 def picture_size(path: Path) -> tuple[int, int] | None:
     """Width and height in pixels, from the header alone; None if the file is no picture."""
     from PIL import Image

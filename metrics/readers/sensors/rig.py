@@ -43,9 +43,10 @@ class Sensors:
         self._sweeps: Memo[object, Floats] = Memo(16)
 
     @staticmethod
+    @memoized(4)
     def of(labels: Table, project: Declarations) -> "Sensors":
         """One that is shared by all callers, and so are its caches."""
-        return _shared(labels, project)
+        return Sensors(labels, project)
 
     def cameras(self, frame: str) -> list[Camera]:
         """In driving order. Declared cameras take the place of the data set's own."""
@@ -109,11 +110,6 @@ class Sensors:
         for camera in cameras:
             camera.require_pictures(self._labels.frames)
         return cameras
-
-
-@memoized(4)
-def _shared(labels: Table, project: Declarations) -> Sensors:
-    return Sensors(labels, project)
 
 
 def _recording_kind(labels: Table) -> type[Recording]:

@@ -2,7 +2,6 @@
 
 import io
 import re
-import struct
 import warnings
 from collections.abc import Callable
 from itertools import takewhile
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.readers.files.array_files import array_file
+from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.readers.files.feather_files import numbers, read_feather
 from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.errors import InputError, reading
@@ -68,12 +68,9 @@ def _described(path: Path, parse: Callable[[io.BufferedReader], _Points]) -> _Po
             raise InputError(f"has no {kind} header that gives its number of points.", path)
         SWEEP_POINTS.check(promised := int(count[1]), path)
         file.seek(0)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                points = parse(file) if promised else np.empty((0, 3))
-        except (ValueError, LookupError, TypeError, RuntimeError, OverflowError, struct.error) as error:
-            cause = " ".join(str(error).splitlines()[:2]).partition(";")[0].rstrip(".")
-            raise InputError(f"is not a complete {kind} file with the fields x, y and z ({cause}).", path) from None
+        problem = f"is not a complete {kind} file with the fields x, y and z"
+        with parsing(path, problem), warnings.catch_warnings(action="ignore"):
+            points = parse(file) if promised else np.empty((0, 3))
     if len(points) != promised:
         raise InputError(f"holds {len(points):,} points, but its header says {promised:,}. Is it cut short?", path)
     return points

@@ -11,19 +11,11 @@ import pandas as pd
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.tracks import ANY_CLASS, Tracks, numbered_frames
-from bevlens.metrics.readers.files.bare_sheets import (
-    FirstRow,
-    first_row,
-    is_named_as_labels,
-    is_number,
-    is_oriented_box,
-    read_bare_sheet,
-    sample_rows,
-    whole_numbers,
-)
+from bevlens.metrics.readers.files import bare_sheets
+from bevlens.metrics.readers.files.bare_sheets import FirstRow, first_row, is_named_as_labels, whole_numbers
 from bevlens.metrics.readers.files.sheet_files import sheet_of
 from bevlens.metrics.readers.files.sheets import Sheet, Vocabulary
-from bevlens.metrics.readers.files.text_files import read_text
+from bevlens.metrics.readers.files.text_files import files_in, read_names
 from bevlens.metrics.readers.grids.folders import counting_order
 from bevlens.metrics.readers.source import HAS_SCORES, Source, check_order, labels_have_scores
 from bevlens.metrics.runtime.errors import InputError, some_of
@@ -57,7 +49,7 @@ def recognises(source: Source) -> bool:
     if head is None:
         return not source.is_labels and not source.is_guess and bool(_files(source))
     first = first_row(head)
-    return first is not None and _is_mot(first) and _look_like_tracks(sample_rows(head, first))
+    return first is not None and _is_mot(first) and _look_like_tracks(bare_sheets.sample_rows(head, first))
 
 
 def files_of(source: Source) -> list[Path]:
@@ -115,7 +107,7 @@ def _class_names(source: Source) -> tuple[str, ...]:
     if (labels := source.labels_of("tracks", Tracks)) is not None:
         return tuple(labels.context.get(_CLASS_LIST, ()))
     paths = [path for file in _files(source) if is_there(path := file.with_name(_CLASS_LIST)) and path != file]
-    lists = {tuple(filter(None, map(str.strip, read_text(path).splitlines()))) for path in paths if _is_list(path)}
+    lists = {tuple(read_names(path)) for path in paths if _is_list(path)}
     if len(lists) > 1:
         raise InputError(f"its sequences have different classes in {_CLASS_LIST}. Score them apart.", source.path)
     names = next(iter(lists), ())
@@ -143,7 +135,7 @@ def _named_classes(sheets: list[Sheet], names: tuple[str, ...], is_labels: bool)
 
 def _look_like_tracks(rows: list[list[str]]) -> bool:
     """Boxes in single images start with whole numbers too, but those are coordinates, and seldom repeat."""
-    if all(map(is_oriented_box, rows)):
+    if all(map(bare_sheets.is_oriented_box, rows)):
         return False
     frames, ids = ([row[column] for row in rows] for column in range(2))
     return (
@@ -164,7 +156,7 @@ def _is_mot(first: FirstRow | None) -> bool:
     if first is None or not (7 if first.separator == " " else 6) <= len(first.cells) <= len(_NAMES):
         return False
     is_header = len(first.above) >= 6 and len(first.above) >= len(first.cells)
-    has_numbers = sum(map(is_number, first.cells[2:6])) >= 2
+    has_numbers = sum(map(bare_sheets.is_number, first.cells[2:6])) >= 2
     return has_numbers and (not is_header or COLUMNS.names(first.above[:6]) == list(_NAMES[:6]))
 
 
@@ -177,8 +169,8 @@ def _files(source: Source) -> list[Path]:
     for pattern in _LABEL_PATTERNS if source.is_labels else ():
         if files := sorted(path.glob(pattern)):
             return files
-    files = [] if is_other_side else sorted(path.glob("[!.]*.txt")) or sorted(path.glob("data/[!.]*.txt"))
-    files = [file for file in files if file.is_file() and file.stem != "det" and not _is_list(file)]
+    files = [] if is_other_side else files_in(path, ".txt") or files_in(path / "data", ".txt")
+    files = [file for file in files if file.stem != "det" and not _is_list(file)]
     if source.is_labels:
         return [file for file in files if is_named_as_labels(file)] or files
     return [file for file in files if not is_named_as_labels(file)]
@@ -212,7 +204,7 @@ def _sheet(file: Path) -> Sheet:
     first = first_row(head)
     if first is None or not _is_mot(first):
         raise InputError(f"each row must start with {', '.join(_NAMES[:6])}.", file)
-    sheet = read_bare_sheet(file, first, _NAMES[: len(first.cells)], COLUMNS)
+    sheet = bare_sheets.read_bare_sheet(file, first, _NAMES[: len(first.cells)], COLUMNS)
     if (sheet.numbers("id") == -1).all():
         raise sheet.error(0, "id", "every id is -1, so these are detections, not tracks.")
     return sheet
