@@ -1,6 +1,5 @@
 """Compiled loops, and the threads that they are spread over."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,12 +13,13 @@ from numba.core import event
 from numpy.typing import NDArray
 
 from bevlens.metrics.runtime import progress, reads
+from bevlens.metrics.runtime.processes import CORES
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-THREADS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 16)
+_LARGEST_CHUNK = 2**18  # so that working arrays stay small
 # A cluster's way to do `in_parts`, while one is in use.
 spreader: ContextVar[Callable[..., Iterator[Any]] | None] = ContextVar("spreader", default=None)
 
@@ -51,11 +51,11 @@ event.register("numba:compile", _Compiling())
 def thread_map(function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
     """Map in order over threads. Only a few results exist at a time, so they may be large."""
     function = reads.carried(function)
-    with ThreadPoolExecutor(THREADS) as pool:
+    with ThreadPoolExecutor(CORES) as pool:
         pending: deque[Future[Value]] = deque()
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > 2 * THREADS:
+            if len(pending) > 2 * CORES:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -69,7 +69,7 @@ def in_parts(function: Callable[[NDArray[Any]], Value], frames: NDArray[Any], do
 
 def in_chunks(function: Callable[[slice], Value], count: int, smallest: int = 20_000) -> list[Value]:
     """Call `function` on slices that cover 0..count, in threads once there are several of the `smallest` size."""
-    chunks = min(count // smallest, 4 * THREADS)
+    chunks = min(count // smallest, max(4 * CORES, count // _LARGEST_CHUNK))
     if chunks < 2:
         return [function(slice(0, count))]
     edges = [count * chunk // chunks for chunk in range(chunks + 1)]

@@ -15,7 +15,8 @@ from bevlens.metrics.data.frames import Captures, Frames
 from bevlens.metrics.data.objects import encode
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import pose_matrices, yaw_of
-from bevlens.metrics.readers.files.json_files import Number, records, vectors
+from bevlens.metrics.readers.files.json_blocks import records
+from bevlens.metrics.readers.files.json_files import Number, vectors
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError, some_of
 

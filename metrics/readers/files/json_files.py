@@ -1,20 +1,18 @@
-"""Typed JSON decoding, with errors that name the place."""
+"""Typed JSON decoding, with errors that name the place. Worker processes import this, so it stays light."""
 
 import codecs
 import re
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, reduce
-from itertools import chain
 from operator import attrgetter, iadd
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from bevlens.metrics.data.arrays import Floats
-from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import check_size
 
@@ -23,8 +21,6 @@ Number: TypeAlias = float | None  # None stands for NaN
 
 # Python writes a bare NaN, which is not JSON.
 _BARE_NAN = re.compile(rb"NaN(?=\s*[,\]}])")
-BLOCK_BYTES = 2**17  # what is decoded from one then fits the processor's cache
-_BETWEEN_ENTRIES = re.compile(rb"\}\s*,(?=\s*\{)")
 _PLACE = re.compile(r"(?P<problem>.*) - at `\$(?:\[(?P<row>\d+)\])?\.?(?P<field>.*)`", re.DOTALL)
 
 
@@ -71,57 +67,26 @@ def decode(
     return decoded
 
 
-def records(path: Path, kind: type[Decoded]) -> Iterator[Decoded]:
-    """The entries of a file that is one long list, of which few need be kept at a time."""
-    progress.report(f"Reading {path.name}")
-    return chain.from_iterable(batches(path, kind))
-
-
-def batches(path: Path, kind: type[Decoded]) -> Iterator[list[Decoded]]:
-    """The same, a few hundred at a time."""
-    done = 0
-    try:
-        for block in blocks(path, _BETWEEN_ENTRIES, b"}]", b"["):
-            yield (batch := decode_document(block, list[kind], path))  # type: ignore[valid-type]
-            done += len(batch)
-    except InputError:  # a cut within an entry; or a fault, which is then named by its place in the whole file
-        yield read_json(path, list[kind])[done:]  # type: ignore[valid-type]
-
-
-def blocks(path: Path, between: re.Pattern[bytes], closing: bytes, opening: bytes) -> Iterator[bytes]:
-    """A document as many small ones. Decoded whole, it would take several times its own size in memory.
-
-    Some matches of `between` are replaced by `closing` and `opening`.
-    """
-    check_size(path)
-    with path.open("rb") as file:
-        pending: list[bytes | memoryview] = [file.read(BLOCK_BYTES)]
-        further = iter(lambda: file.read(BLOCK_BYTES), b"")
-        for text in progress.track(further, path.stat().st_size // BLOCK_BYTES + 1, f"Reading {path.name}"):
-            if cut := between.search(text):
-                yield b"".join([*pending, memoryview(text)[: cut.start()], closing])
-                pending = [opening, memoryview(text)[cut.end() :]]
-            else:
-                pending.append(text)
-    yield b"".join(pending)
-
-
-def vectors(entries: Sequence[msgspec.Struct], name: str, width: int) -> Floats:
+def vectors(entries: Sequence[msgspec.Struct], name: str, width: int) -> NDArray[np.float64]:
     """One attribute of each entry, a tuple of numbers, as an (n, width) array."""
     return as_array(map(attrgetter(name), entries), width)
 
 
-def as_array(points: Iterable[Sequence[Number]], width: int) -> Floats:
+def as_array(points: Iterable[Sequence[Number]], width: int) -> NDArray[np.float64]:
     """Points of `width` numbers each, as an (n, width) array."""
     return as_floats(reduce(iadd, points, [])).reshape(-1, width)
 
 
-def as_floats(numbers: list[Number]) -> Floats:
+def as_floats(numbers: list[Number]) -> NDArray[np.float64]:
     try:
-        # struct converts floats several times as fast as numpy does.
-        return np.frombuffer(bytearray(struct.pack(f"{len(numbers)}d", *numbers)))
+        return np.frombuffer(packed(numbers, "d"))
     except struct.error:  # a None, which numpy turns into NaN
         return np.array(numbers, np.float64)
+
+
+def packed(numbers: Sequence[Number], code: str) -> bytearray:
+    """As an array of one of struct's types. That converts them twice as fast as numpy does."""
+    return bytearray(struct.Struct(f"{len(numbers)}{code}").pack(*numbers))
 
 
 @cache

@@ -10,16 +10,19 @@ from operator import attrgetter
 from pathlib import PurePosixPath
 
 import numpy as np
+import pandas as pd
 from msgspec import Struct
 from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import EDGES, ImageBoxes
-from bevlens.metrics.data.objects import Codes, encode
+from bevlens.metrics.data.objects import encode
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.files.json_files import Number, as_floats, batches, read_json, vectors
+from bevlens.metrics.readers.files.json_blocks import Fields, list_fields
+from bevlens.metrics.readers.files.json_files import as_floats, read_json
 from bevlens.metrics.readers.images.class_lists import result_names
+from bevlens.metrics.readers.images.coco_entries import Annotation, Category, DataSet, Detection, NamedDetection
 from bevlens.metrics.readers.images.columns import Columns, Reading, image_settings, named_like, table_of
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError
@@ -31,56 +34,6 @@ _DATA_SET = re.compile(
     rb'"(?:images|categories)"\s*:\s*\[\s*\{[^{}]*"(?:id|file_name)"'
     rb'|"annotations"\s*:\s*\[\s*\{[^{}]*"(?:image_id|segmentation|bbox)"'
 )
-
-Id = int | float | str
-
-
-class Box(Struct, gc=False):
-    image_id: Id
-    category_id: Id
-    bbox: tuple[Number, Number, Number, Number]
-
-
-class Detection(Box, gc=False):
-    score: Number = None
-
-
-class NamedDetection(Detection, gc=False):
-    """Some tools add the names that their numbers stand for."""
-
-    file_name: str = ""
-    category_name: str = ""
-
-
-class Annotation(Detection, gc=False):
-    id: Id | None = None
-    area: Number = None
-    iscrowd: float | bool | None = 0
-
-
-class Image(Struct, gc=False):
-    id: Id
-    file_name: str = ""
-    width: Number = None
-    height: Number = None
-
-
-class Category(Struct):
-    id: Id
-    name: str = ""
-    supercategory: str | None = None
-
-    def __post_init__(self) -> None:
-        self.name = self.name.strip()
-
-
-Batches = Iterable[Sequence[Detection]]
-
-
-class DataSet(Struct):
-    annotations: list[Annotation]
-    images: list[Image] = []
-    categories: list[Category] = []
 
 
 def recognises(source: Source) -> bool:
@@ -109,11 +62,11 @@ def read(source: Source) -> ImageBoxes:
         return _labels(read_json(source.path, DataSet), source)
     if is_list:
         if b'"file_name"' in source.head or b'"category_name"' in source.head:
-            return _named_results(read_json(source.path, list[NamedDetection]), source)
-        return _results(batches(source.path, Detection), {}, {}, source)
+            return _named_results(list_fields(source.path, NamedDetection), source)
+        return _results(list_fields(source.path, Detection), {}, {}, source)
     document = read_json(source.path, DataSet)
     files = {_key(image.id): image.file_name for image in document.images}
-    return _results([document.annotations], _class_names(document.categories), files, source)
+    return _results(Fields.of(document.annotations, Detection), _class_names(document.categories), files, source)
 
 
 def _labels(document: DataSet, source: Source) -> ImageBoxes:
@@ -124,7 +77,7 @@ def _labels(document: DataSet, source: Source) -> ImageBoxes:
     sizes = {side: _numbers(images, side) for side in ("width", "height")}
     frames = Frames.of((_key(image.id) for image in images), extra=sizes)
     names = _class_names(_without_empty_parents(document))
-    columns = replace(_columns([document.annotations], names, source), score=None)
+    columns = replace(_columns(Fields.of(document.annotations, Detection), names, source), score=None)
 
     frame = _positions(columns.frames.ids, frames.ids)[columns.frame]
     cls = _positions(columns.class_keys, names)[columns.cls]
@@ -163,19 +116,26 @@ def _positions(keys: Iterable[str], listed: Iterable[str]) -> Ints:
     return np.array([position.get(key, -1) for key in keys], np.int32)
 
 
-def _named_results(boxes: list[NamedDetection], source: Source) -> ImageBoxes:
+def _named_results(fields: Fields, source: Source) -> ImageBoxes:
     names = {
-        _key(number): name.strip() for number, name in {(box.category_id, box.category_name) for box in boxes} if name
+        _key(number): str(name).strip() for number, name in _combined(fields, "category_id", "category_name")[1] if name
     }
-    for box in boxes:  # an id made of a file's name need not be unique
-        box.image_id = box.file_name or box.image_id
-    files = {name: name for name in {box.file_name for box in boxes} if name}
-    return _results([boxes], names, files, source)
+    # An id made of a file's name need not be unique.
+    image, written = _combined(fields, "file_name", "image_id")
+    fields.codes["image_id"], fields.values["image_id"] = image, [file or number for file, number in written]
+    return _results(fields, names, {str(file): str(file) for file, _ in written if file}, source)
 
 
-def _results(boxes: Batches, names: dict[str, str], files: dict[str, str], source: Source) -> ImageBoxes:
+def _combined(fields: Fields, first: str, second: str) -> tuple[NDArray[np.int32], list[tuple[object, object]]]:
+    """Each entry's code, and the pairs of values that two fields take."""
+    ones, others = fields.values[first], fields.values[second]
+    codes, keys = pd.factorize(fields.codes[first].astype(np.int64) * len(others) + fields.codes[second])
+    return codes.astype(np.int32), [(ones[key // len(others)], others[key % len(others)]) for key in keys.tolist()]
+
+
+def _results(fields: Fields, names: dict[str, str], files: dict[str, str], source: Source) -> ImageBoxes:
     """`names` and `files` are what the file itself says of its category ids and image ids."""
-    columns = _columns(boxes, names, source)
+    columns = _columns(fields, names, source)
     if b'"score"' not in source.head and columns.score is not None and np.isnan(columns.score).all():
         columns = replace(columns, score=None)
     if (labels := source.labels_of("images", ImageBoxes)) is None:
@@ -194,24 +154,19 @@ def _results(boxes: Batches, names: dict[str, str], files: dict[str, str], sourc
     return table_of(columns, source)
 
 
-def _columns(boxes: Batches, names: dict[str, str], source: Source) -> Columns:
-    images, categories = Codes(), Codes()
-
-    def arrays(batch: Sequence[Detection]) -> tuple[Ints, Ints, Floats, Floats]:
-        frame, cls = images.of([box.image_id for box in batch]), categories.of([box.category_id for box in batch])
-        return frame, cls, vectors(batch, "bbox", 4), as_floats([box.score for box in batch])
-
-    frame, cls, numbers, score = map(np.concatenate, zip(*map(arrays, boxes), strict=True))
-    (frame_of_id, frame_ids), (cls_of_id, class_keys) = (encode(map(_key, each.names)) for each in (images, categories))
+def _columns(fields: Fields, names: dict[str, str], source: Source) -> Columns:
+    frame_of_id, frame_ids = encode(map(_key, fields.values["image_id"]))
+    cls_of_id, class_keys = encode(map(_key, fields.values["category_id"]))
+    frame, cls = frame_of_id[fields.codes["image_id"]], cls_of_id[fields.codes["category_id"]]
     return Columns(
         origin=Origin(source.path, NAME, "images", field_names=_FIELD_NAMES),
         frames=Frames.of(frame_ids),
-        frame=frame_of_id[frame],
+        frame=frame,
         row=np.arange(1, len(frame) + 1, dtype=np.int32),
-        cls=cls_of_id[cls],
+        cls=cls,
         class_keys=class_keys,
-        numbers=numbers,
-        score=score,
+        numbers=fields.numbers["bbox"],
+        score=fields.numbers["score"],
         reading=Reading("xywh", classes=names),
     )
 
@@ -225,7 +180,7 @@ def _class_names(categories: list[Category]) -> dict[str, str]:
     }
 
 
-def _key(written: Id) -> str:
+def _key(written: object) -> str:
     """7, 7.0 and "7" are one id."""
     return str(written).removesuffix(".0")
 
