@@ -216,19 +216,25 @@ def _run(
         if protocol and protocol not in binding and (rules := protocol.rules_instead(predictions[task])):
             key, protocol = key.under("other rules"), replace(protocols.pop(task), rules=rules)
         tasks[task] = build_task(labels[task], predictions[task], protocol, key)
-    for task, derivation in derivations(labels).items():
-        if task not in tasks and derivation.applies_to(predictions):
-            source, protocol = tasks[derivation.source], protocols.get(task)
-            try:
-                tasks[task] = derivation.build(source, protocol and protocol.rules)
-            except InputError as error:
-                notes.append(f"{task.capitalize()} are not scored. {error}")
-            else:
-                tasks[task].cache_key, predictions[task] = source.cache_key.under(task), predictions[derivation.source]
+    origins, frames = (
+        {task: predictions[task].origin for task in tasks},
+        {task: predictions[task].frames for task in tasks},
+    )
+    derived = {
+        task: each for task, each in derivations(labels).items() if task not in tasks and each.applies_to(predictions)
+    }
+    predictions.clear()  # so that the tasks can sort them without holding them twice
+    for task, derivation in derived.items():
+        source, protocol = tasks[derivation.source], protocols.get(task)
+        try:
+            tasks[task] = derivation.build(source, protocol and protocol.rules)
+        except InputError as error:
+            notes.append(f"{task.capitalize()} are not scored. {error}")
+        else:
+            tasks[task].cache_key = source.cache_key.under(task)
+            origins[task], frames[task] = origins[source.name], frames[source.name]
     tasks = _under_own_rules(tasks, labels, project, notes)
-    origins = {task: predictions[task].origin for task in tasks}
     own = {task: protocols[task] for task in tasks if task in protocols}
-    frames = {task: predictions[task].frames for task in tasks}
     return Run(name, tasks, own, origins, side.facts, tuple(notes), frames)
 
 

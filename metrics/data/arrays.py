@@ -1,13 +1,13 @@
 """Array types, and small operations on arrays that many modules share."""
 
 from bisect import bisect_left
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pandas import Categorical
 
-from bevlens.metrics.runtime.parallel import kernel
+from bevlens.metrics.runtime.parallel import kernel, thread_map
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -15,6 +15,9 @@ Bools: TypeAlias = NDArray[np.bool_]
 Strings: TypeAlias = NDArray[np.object_]
 Column: TypeAlias = "NDArray[Any] | Categorical[Any]"
 Index: TypeAlias = Ints | Bools | slice
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+_BLOCK_ROWS = 2**16
 
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
@@ -28,6 +31,22 @@ def defined_mean(values: ArrayLike) -> float:
     values = np.asarray(values, np.float64)
     defined = values[~np.isnan(values)]
     return float(defined.mean()) if defined.size else np.nan
+
+
+def taken(column: NDArray[Scalar], rows: Ints | slice) -> NDArray[Scalar]:
+    """`column[rows]`, contiguous, and on all cores if they are many."""
+    if isinstance(rows, slice):
+        return np.ascontiguousarray(column[rows])
+    if len(rows) <= 2 * _BLOCK_ROWS:
+        return column.take(rows, axis=0)
+    result = np.empty((len(rows), *column.shape[1:]), column.dtype)
+    source = np.ascontiguousarray(column)  # or each block would make that copy
+
+    def fill(start: int) -> None:
+        result[start : start + _BLOCK_ROWS] = source.take(rows[start : start + _BLOCK_ROWS], axis=0)
+
+    list(thread_map(fill, range(0, len(rows), _BLOCK_ROWS)))
+    return result
 
 
 def falling_order(values: Floats) -> Ints:

@@ -1,25 +1,24 @@
 """What boxes, polylines and image boxes have in common: a row per object, as columns that slice together."""
 
-import struct
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import count
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bevlens.metrics.data.arrays import Bools, Floats, Groups, Index, Ints, Strings
+from bevlens.metrics.data.arrays import Bools, Floats, Groups, Index, Ints, Strings, taken
 from bevlens.metrics.data.class_names import looked_up
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.runtime.parallel import thread_map
+from bevlens.metrics.runtime.memo import memoized
 
-_MANY_ROWS = 100_000
+Shaped = TypeVar("Shaped", bound="Objects", covariant=True)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,11 +41,22 @@ class Objects:
         return len(self.frame)
 
     def __getitem__(self, index: Index) -> Self:
-        rows = np.arange(len(self))[index] if isinstance(index, slice) or index.dtype == bool else index
-        names = [each.name for each in fields(self) if isinstance(getattr(self, each.name), np.ndarray)]
-        mapped: Any = thread_map if len(rows) > _MANY_ROWS else map
-        taken = dict(zip(names, mapped(lambda name: getattr(self, name).take(rows, axis=0), names), strict=True))
-        return replace(self, **taken, extra={name: column[rows] for name, column in self.extra.items()})
+        if isinstance(index, slice):
+            return self._with_rows(index, self._column_fields)
+        rows: Ints = np.flatnonzero(index) if index.dtype == bool else np.asarray(index)
+        return self._with_rows(rows, self._column_fields)
+
+    @property
+    def _column_fields(self) -> list[str]:
+        """The fields that hold something for each object."""
+        return [*(each.name for each in fields(self) if isinstance(getattr(self, each.name), np.ndarray)), "extra"]
+
+    def _with_rows(self, rows: Ints | slice, names: Sequence[str]) -> Self:
+        """With only these rows in some of the `_column_fields`."""
+        columns: dict[str, Any] = {name: taken(getattr(self, name), rows) for name in names if name != "extra"}
+        if "extra" in names:
+            columns["extra"] = {name: column[rows] for name, column in self.extra.items()}
+        return replace(self, **columns)
 
     @cached_property
     def by_frame(self) -> Groups:
@@ -102,6 +112,8 @@ class Objects:
 
     def require_numbers(self, values: Floats, names: Iterable[str]) -> None:
         """`values` has a column for each name."""
+        if values.min(initial=0) >= -limits.LARGEST_COORDINATE and values.max(initial=0) <= limits.LARGEST_COORDINATE:
+            return
         for column, name in zip(np.atleast_2d(values.T), names, strict=True):
             self.require(np.abs(column) <= limits.LARGEST_COORDINATE, column, name, "a number within ±1e9")
 
@@ -120,25 +132,28 @@ class Objects:
         )
 
 
-class Codes:
-    """Numbers names in order of first appearance, over any number of calls."""
+class Reordered(Generic[Shaped]):
+    """A table in another order, without ever holding it twice.
 
-    def __init__(self) -> None:
-        self._codes: defaultdict[object, int] = defaultdict(count().__next__)
+    It is sorted on first use. By then whoever read it has let go, so each column is freed as soon as it is copied.
+    """
 
-    def of(self, names: Iterable[object]) -> Ints:
-        codes = list(map(self._codes.__getitem__, names))
-        return np.frombuffer(bytearray(struct.pack(f"{len(codes)}i", *codes)), np.int32)  # quicker than numpy
+    def __init__(self, table: Shaped, order: Ints) -> None:
+        self._progress = table, order, table._column_fields  # as one value, in case it is interrupted
 
     @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(map(str, self._codes))
+    @memoized()
+    def table(self) -> Shaped:
+        while self._progress[2]:
+            table, order, (name, *rest) = self._progress
+            self._progress = table._with_rows(order, [name]), order if rest else np.empty(0, np.int32), rest
+        return self._progress[0]
 
 
 def encode(names: Iterable[object]) -> tuple[Ints, tuple[str, ...]]:
     """Each name's code, and the distinct names in order of first appearance."""
-    codes = Codes()
-    return codes.of(names), codes.names
+    code_of = defaultdict[object, int](count().__next__)
+    return np.fromiter(map(code_of.__getitem__, names), np.int32), tuple(map(str, code_of))
 
 
 def rows_of(counts: Sequence[int] | Ints) -> tuple[Ints, Ints]:

@@ -1,5 +1,8 @@
 """Finding which objects of the same group lie close together."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Groups, Ints
@@ -9,28 +12,40 @@ from bevlens.metrics.runtime.parallel import in_chunks, kernel, thread_map
 _USUAL_NEIGHBOURS = 4  # for each object. With more, the search is made twice
 
 
+class _Found(NamedTuple):
+    part: slice
+    total: int
+    pairs: tuple[Ints, Ints] | None  # if there was room for all
+
+
 def touching(extents: Floats, group: Ints, other_extents: Floats, others: Groups) -> tuple[Ints, Ints]:
     """The pairs (i, j) within a group whose extents meet, sorted by i and then j.
 
     An extent is a row of least x, least y, greatest x, greatest y.
     """
+    return touching_in_parts(lambda part: (extents[part], group[part]), len(group), other_extents, others)
+
+
+def touching_in_parts(
+    of_part: Callable[[slice], tuple[Floats, Ints]], count: int, other_extents: Floats, others: Groups
+) -> tuple[Ints, Ints]:
+    """The same for `count` objects whose extents and groups are worked out a part at a time, to save room."""
     grouped = other_extents.take(others.order, axis=0)
 
-    def scan(part: slice, room: int) -> tuple[Ints, Ints]:
-        return _scan(extents[part], group[part], grouped, others.starts, others.order, room)
+    def tried(part: slice, room: int = 0) -> _Found:
+        room = room or _USUAL_NEIGHBOURS * (part.stop - part.start)
+        counts, other = _scan(*of_part(part), grouped, others.starts, others.order, room)
+        if (total := int(counts.sum())) > room:
+            return _Found(part, total, None)
+        return _Found(part, total, (np.repeat(np.arange(part.start, part.stop, dtype=np.int32), counts), other))
 
-    def tried(part: slice) -> tuple[slice, Ints, Ints]:
-        return part, *scan(part, _USUAL_NEIGHBOURS * (part.stop - part.start))
-
-    parts, counts, found = zip(*in_chunks(tried, len(group)), strict=True)
-    totals = [int(each.sum()) for each in counts]
-    limits.PAIRS.check(sum(totals))
-
-    def complete(k: int) -> Ints:
-        return found[k] if len(found[k]) == totals[k] else scan(parts[k], totals[k])[1]
-
-    other = np.concatenate(list((thread_map if len(parts) > 1 else map)(complete, range(len(parts)))))
-    return np.repeat(np.arange(len(extents), dtype=np.int32), np.concatenate(counts)), other
+    found = in_chunks(tried, count)
+    limits.PAIRS.check(sum(each.total for each in found))
+    if crowded := [place for place, each in enumerate(found) if each.pairs is None]:
+        for place, each in zip(crowded, thread_map(lambda at: tried(*found[at][:2]), crowded), strict=True):
+            found[place] = each
+    own, other = zip(*(each.pairs for each in found if each.pairs), strict=True)
+    return np.concatenate(own), np.concatenate(other)
 
 
 @kernel

@@ -157,7 +157,7 @@ def _poses(sheet: Sheet) -> Floats | None:
     if not all(map(sheet.has, _POSE)):
         return None
     names = (*_POSE, "ego_z") if sheet.has("ego_z") else _POSE
-    values = _stacked(sheet, names)
+    values = np.column_stack([sheet.numbers(name) for name in names])
     for row, column in np.argwhere(~np.isfinite(values))[:1]:
         raise sheet.error(row, names[column], "found no valid value; it must be a number.")
     zero = np.zeros(len(sheet))
@@ -225,21 +225,21 @@ def _boxes(sheet: Sheet, source: Source) -> Boxes:
         sheet, source, "boxes", required, optional, {"yaw": ", ".join(QUATERNION)} if has_quaternion else {}
     )
 
-    center, size = np.empty((len(sheet), 3)), np.empty((len(sheet), 3))
-    for column, name in zip((*center.T[:2], *size.T[:2]), FOOTPRINT, strict=True):
-        column[:] = sheet.numbers(name)
-    size[:, 2] = sheet.numbers("height") if sheet.has("height") else np.nan
-    center[:, 2] = sheet.numbers("z") if sheet.has("z") else np.nan_to_num(size[:, 2] / 2, posinf=0, neginf=0)
-    quaternion = _stacked(sheet, QUATERNION) if has_quaternion else None
-    shared["origin"] = replace(shared["origin"], z_is_floor=not sheet.has("z"))
+    has_z, has_height = sheet.has("z"), sheet.has("height")
+    center = sheet.moved(["x", "y", "z"] if has_z else ["x", "y"], width=3)
+    size = sheet.moved(["length", "width", "height"] if has_height else ["length", "width"], width=3)
+    if not has_z:
+        center[:, 2] = np.nan_to_num(size[:, 2] / 2, posinf=0, neginf=0)
+    quaternion = sheet.moved(QUATERNION) if has_quaternion else None
+    shared["origin"] = replace(shared["origin"], z_is_floor=not has_z)
     return Boxes(
         **shared,
         center=center,
         size=size,
-        yaw=sheet.numbers("yaw") if quaternion is None else yaw_of(quaternion),
+        yaw=sheet.moved(["yaw"]).ravel() if quaternion is None else yaw_of(quaternion),
         quaternion=quaternion,
-        velocity=_stacked(sheet, ("vx", "vy")) if has_velocity else None,
-        context={} if sheet.has("z") else {LACKS_Z: True},
+        velocity=sheet.moved(["vx", "vy"]) if has_velocity else None,
+        context={} if has_z else {LACKS_Z: True},
     )
 
 
@@ -298,10 +298,3 @@ def _frames(sheet: Sheet) -> tuple[Ints, Frames]:
 
 def _scene_codes(sheet: Sheet) -> tuple[Ints, tuple[str, ...]]:
     return sheet.codes("scene") if sheet.has("scene") else (np.zeros(len(sheet), np.int32), ("",))
-
-
-def _stacked(sheet: Sheet, names: tuple[str, ...]) -> Floats:
-    stacked = np.empty((len(sheet), len(names)))
-    for column, name in zip(stacked.T, names, strict=True):
-        column[:] = sheet.numbers(name)
-    return stacked

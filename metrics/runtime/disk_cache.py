@@ -28,6 +28,7 @@ Value = TypeVar("Value")
 LEAST_BYTES = 8 * 2**20  # smaller inputs are read as quickly as an entry is
 _BYTES_PER_FILE = 2**13  # opening a file takes as long as reading so much
 MOST_BYTES = 8 * 2**30
+_MOST_HELD_BYTES = 2**29  # a writer keeps its arrays alive, which the caller may be about to replace
 WRITER = "bevlens cache"
 _ALLOWED = {
     *("numpy.dtype", "numpy.ndarray", "numpy._core.numeric._frombuffer"),
@@ -76,7 +77,12 @@ class CacheKey:
             outline, arrays = io.BytesIO(), list[pickle.PickleBuffer]()
             _Pickler(outline, protocol=5, buffer_callback=arrays.append).dump(value)
             # Written while the caller goes on. Tables never change, and Python waits for this thread before it exits.
-            threading.Thread(target=_store, args=(entry, outline.getvalue(), arrays), name=WRITER, daemon=False).start()
+            writer = threading.Thread(
+                target=_store, args=(entry, outline.getvalue(), arrays), name=WRITER, daemon=False
+            )
+            writer.start()
+            if sum(array.raw().nbytes for array in arrays) > _MOST_HELD_BYTES:
+                writer.join()
         return value
 
 

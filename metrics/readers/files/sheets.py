@@ -17,6 +17,7 @@ from bevlens.metrics.data.arrays import Bools, Column, Floats, Ints
 from bevlens.metrics.runtime.errors import InputError, some_of
 
 NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None")
+_MANY_ROWS = 2**20
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
 _GROUPED_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _SI_UNIT = re.compile(r"\s*[(\[](m|rad|m/s|s)[)\]]\s*$")
@@ -62,7 +63,7 @@ class Vocabulary:
 @dataclass(frozen=True, eq=False)
 class Sheet:
     path: Path
-    columns: Mapping[str, pa.ChunkedArray]  # by the format's own names
+    columns: dict[str, pa.ChunkedArray]  # by the format's own names
     headers: Mapping[str, str]  # how the file spells each of them
     rows: Ints  # where a person finds each row, counted from 1
     prefers_decimal_comma: bool = False  # 1,234 is then known to be just over 1
@@ -149,6 +150,17 @@ class Sheet:
         except pa.ArrowInvalid:
             raise self._number_error(name, column) from None
         return np.require(numbers, requirements="W")
+
+    def moved(self, names: Sequence[str], width: int = 0) -> Floats:
+        """These columns' numbers side by side, padded with NaN. The sheet gives them up, so no file is held twice."""
+        numbers = np.empty((len(self), width or len(names)))
+        numbers[:, len(names) :] = np.nan
+        for target, name in zip(numbers.T, names, strict=False):
+            target[:] = self.numbers(name)
+            del self.columns[name]
+            if len(self) > _MANY_ROWS:
+                pa.default_memory_pool().release_unused()
+        return numbers
 
     def others(self, used: Iterable[str]) -> dict[str, Column]:
         """The remaining columns of single values, each as an array of numbers or a Categorical."""

@@ -11,7 +11,7 @@ from typing_extensions import TypeVar
 from bevlens.metrics.data.arrays import Floats, Groups, Ints, falling_order
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import pair_frames
-from bevlens.metrics.data.objects import Objects
+from bevlens.metrics.data.objects import Objects, Reordered
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.disk_cache import NO_CACHE
@@ -52,15 +52,20 @@ class MeasuredObjects(Measured, Generic[Shaped]):
         self.has_positions = shape.positions is not None
         predictions = predictions.with_classes(labels.classes)
         self.labels: Shaped = labels.with_classes(predictions.classes)
-        self.predictions: Shaped = predictions[_ranking(predictions, rules)]
+        order, class_starts = _ranking(predictions, rules)
+        self._ranked = Reordered(predictions, order)
         # The scored classes come first in the tables' list, so a class code is also a position here.
         self.classes = rules.classes or self.labels.classes
-        self.class_starts = np.searchsorted(self.predictions.cls, np.arange(len(self.classes) + 1))
+        self.class_starts = class_starts[: len(self.classes) + 1]
         self.measures = {
             name: measure
             for name, measure in {**shape.measures, **rules.measures}.items()
-            if measure.available(self.labels) and measure.available(self.predictions)
+            if measure.available(self.labels) and measure.available(predictions)
         }
+
+    @property
+    def predictions(self) -> Shaped:
+        return self._ranked.table
 
     def takes(self, option: str, value: object) -> bool:
         if option in ("measure", "angle_method"):
@@ -185,12 +190,14 @@ class MeasuredObjects(Measured, Generic[Shaped]):
         return Sides(*(roles.dropped(~subset.keeps(table, xy), OUTSIDE_SUBSET) for roles, table, xy in sides))
 
 
-def _ranking(predictions: Objects, rules: Rules) -> Ints:
-    order = np.arange(len(predictions)) if rules.tie_order is None else rules.tie_order(predictions)
-    by_class = Groups(predictions.cls[order], len(predictions.classes))
+def _ranking(predictions: Objects, rules: Rules) -> tuple[Ints, Ints]:
+    """The order by class and falling score, and where each class starts in it."""
+    ties = None if rules.tie_order is None else rules.tie_order(predictions)
+    by_class = Groups(predictions.cls if ties is None else predictions.cls[ties], len(predictions.classes))
 
-    def ranked(cls: int) -> Ints:
-        members = order[by_class[cls]]
-        return members.take(falling_order(predictions.score.take(members)))
+    def rank(cls: int) -> None:
+        members = by_class[cls] if ties is None else ties.take(by_class[cls])
+        by_class[cls][:] = members.take(falling_order(predictions.score.take(members)))
 
-    return np.concatenate([order[:0], *thread_map(ranked, range(len(predictions.classes)))])
+    list(thread_map(rank, range(len(predictions.classes))))
+    return by_class.order, by_class.starts

@@ -1,7 +1,7 @@
 """The sparse table of predictions and labels that are close enough to compare. Geometry ends here."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from bevlens.metrics.data.arrays import Bools, Floats, Groups, Ints
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.objects import Objects
-from bevlens.metrics.geometry.neighbours import nearest, touching
+from bevlens.metrics.geometry.neighbours import nearest, touching, touching_in_parts
 from bevlens.metrics.runtime.disk_cache import NO_CACHE, CacheKey
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.measures import Measure
@@ -31,12 +31,14 @@ class Pairs:
     prediction: Ints
     label: Ints
     cache_key: CacheKey = NO_CACHE  # for the measures
+    _asked: set[str] = field(default_factory=set, init=False)  # the measures that were taken, of some pairs or of all
 
     def __len__(self) -> int:
         return len(self.prediction)
 
     @memoized(32)
     def __getitem__(self, measure: str) -> Floats:
+        self._asked.add(measure)
         return self.cache_key.get(measure, lambda: self._in_blocks(measure))
 
     def _in_blocks(self, measure: str) -> Floats:
@@ -49,9 +51,13 @@ class Pairs:
         return values
 
     def taken(self, measure: str, which: Ints) -> Floats:
-        """A measure of some pairs. It is kept for all, for the next move of a slider, unless these are a tiny share."""
-        is_crowded = len(self) > max(_BLOCK, 64 * len(which))
-        return self.measured(measure, which) if is_crowded else self[measure].take(which)
+        """A measure of some pairs. From the second call on, as when a slider moves, it is kept for all.
+
+        That is not worth its room if these are a tiny share.
+        """
+        is_first, is_crowded = measure not in self._asked, len(self) > max(_BLOCK, 64 * len(which))
+        self._asked.add(measure)
+        return self.measured(measure, which) if is_first or is_crowded else self[measure].take(which)
 
     def measured(self, measure: str, which: Ints | slice) -> Floats:
         """A measure of a few pairs, without taking it for all."""
@@ -84,19 +90,31 @@ def class_groups(objects: Objects) -> Ints:
     return objects.frame.astype(np.int64) * len(objects.classes) + objects.cls
 
 
-def numbered_groups(*sides: Objects) -> tuple[list[Ints], int]:
-    """Each side's `class_groups` and their count. Where most would be empty, only those in use get a number."""
-    groups, count = [class_groups(side) for side in sides], len(sides[0].frames) * len(sides[0].classes)
-    if count <= _MOST_GROUPS_PER_OBJECT * sum(map(len, sides)):
-        return groups, count
-    used = np.unique(np.concatenate(groups))
-    return [np.searchsorted(used, each) for each in groups], len(used)
+def numbered_groups(labels: Objects, predictions: Objects) -> tuple[Callable[[Objects], Ints], int]:
+    """How to number the `class_groups` of either side, and their count.
+
+    Where most would be empty, only those with labels get a number of their own, and the others share the last.
+    """
+    count = len(labels.frames) * len(labels.classes)
+    if count <= _MOST_GROUPS_PER_OBJECT * (len(labels) + len(predictions)):
+        return class_groups, count
+    used = np.append(np.unique(class_groups(labels)), count)
+
+    def numbered(objects: Objects) -> Ints:
+        place = np.searchsorted(used, groups := class_groups(objects))
+        return np.where(used[place] == groups, place, len(used) - 1)
+
+    return numbered, len(used)
 
 
 def same_class_neighbours(shape: Shape, predictions: Objects, labels: Objects, reach_m: float) -> tuple[Ints, Ints]:
-    (labelled, predicted), count = numbered_groups(labels, predictions)
-    groups = Groups(labelled, count)
-    return touching(shape.extents(predictions, reach_m), predicted, shape.extents(labels, reach_m), groups)
+    group_of, count = numbered_groups(labels, predictions)
+
+    def of_part(part: slice) -> tuple[Floats, Ints]:
+        some = predictions[part]
+        return shape.extents(some, reach_m), group_of(some)
+
+    return touching_in_parts(of_part, len(predictions), shape.extents(labels, reach_m), Groups(group_of(labels), count))
 
 
 def all_neighbours(shape: Shape, objects: Objects, order: Ints, others: Objects, reach_m: float) -> tuple[Ints, Ints]:
@@ -108,9 +126,9 @@ def all_neighbours(shape: Shape, objects: Objects, order: Ints, others: Objects,
 
 def with_nearest(pairs: tuple[Ints, Ints], predictions: Boxes, labels: Boxes, playing: Bools) -> tuple[Ints, Ints]:
     """Add each prediction's nearest playing label, however far: under one claim rule it can use that label up."""
-    (labelled, predicted), count = numbered_groups(labels, predictions)
-    groups = Groups(np.where(playing, labelled, count), count + 1)
-    label = nearest(predictions.center, predicted, labels.center, groups)
+    group_of, count = numbered_groups(labels, predictions)
+    groups = Groups(np.where(playing, group_of(labels), count), count + 1)
+    label = nearest(predictions.center, group_of(predictions), labels.center, groups)
     missing = label >= 0
     missing[pairs[0][label[pairs[0]] == pairs[1]]] = False
     added = np.flatnonzero(missing)

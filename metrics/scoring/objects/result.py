@@ -155,6 +155,10 @@ class ObjectResult(Result):
     @memoized()  # as in `Matches`: the lock of a `cached_property` would make other results wait
     def errors(self) -> dict[str, Floats]:
         """Each error of the kept true positives, in the order of `hits`."""
+        return self.measure_errors()
+
+    def measure_errors(self) -> dict[str, Floats]:
+        """`errors`, anew. After a second call they are quick at any thresholds."""
         method = self.settings.angle_method
         names = {key: method if name == "angle" and method else name for key, name in self.task.shape.errors.items()}
         columns = thread_map(partial(self.matches.pairs.taken, which=self.hits), names.values())
