@@ -1,4 +1,5 @@
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -92,11 +93,12 @@ def test_a_sweep_that_is_cut_after_loading_gives_a_message(tmp_path):
         sensors_of(labels, {"lidar": tmp_path / "lidar"}).lidar("0")
 
 
-def test_a_polygon_with_many_holes_is_not_taken_for_a_nested_one():
+@pytest.mark.parametrize("form", ["wkt", "wkb"])
+def test_a_polygon_with_many_holes_is_not_taken_for_a_nested_one(form):
     holes = [shapely.box(x, 1, x + 0.1, 2).exterior for x in np.linspace(1, 24, 150)]
     polygon = shapely.Polygon(shapely.box(0, 0, 25, 3).exterior, holes)
-    table = pd.DataFrame([{"frame": 1, "class": "crossing", "geometry": polygon.wkt, "score": 1}])
-    assert counts(table, table, "polylines") == (1, 0, 0)
+    table = pd.DataFrame([{"frame": 1, "class": "crossing", "geometry": getattr(polygon, form), "score": 1}])
+    assert counts(table, table, "polylines") == (151, 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -153,3 +155,32 @@ def test_one_file_of_a_folder_points_to_the_folder(name, tmp_path):
 def test_an_impossible_path_gives_a_message(paths):
     with pytest.raises(InputError):
         evaluate(*paths)
+
+
+@pytest.mark.parametrize("options", [{}, {"byte_order": 0}, {"flavor": "iso"}, {"byte_order": 0, "flavor": "iso"}])
+@pytest.mark.parametrize("width", [2, 3])
+def test_a_geometry_may_hold_a_hundred_collections(width, options):
+    def table(levels):
+        shape = shapely.LineString(np.eye(3)[:, :width])
+        for _ in range(levels):
+            shape = shapely.GeometryCollection([shape])
+        return pd.DataFrame([{"frame": 1, "class": "a", "geometry": shapely.to_wkb(shape, **options), "score": 1}])
+
+    assert counts(table(100), table(1), "polylines") == (1, 0, 0)
+    with pytest.raises(InputError, match="row 1, field geometry"):
+        load(table(101), table(1))
+
+
+@pytest.mark.parametrize("name", ["voc", "sustechpoints", "kitti", "yolo"])
+def test_a_suffix_in_capitals_is_read(name, tmp_path):
+    (first, content), *others = OWN_SETS[name].items()
+    files = {first: content, f"labels/2{Path(first).suffix.upper()}": content, **dict(others)}
+    (labels,) = load(*saved(files, tmp_path)).labels.values()
+    assert len(labels) == len(labels.frames) == 2
+
+
+def test_names_of_layers_that_are_not_utf8_get_a_message(tmp_path):
+    files = OWN_SETS["grids"] | {"labels/layers.txt": "road\nFußweg\n".encode("latin-1")}
+    files["labels/a.npy"] = written(lambda file: np.save(file, np.ones((2, 8, 8), bool)))
+    with pytest.raises(InputError, match=r"layers.txt, row 2: is not UTF-8"):
+        load(*saved(files, tmp_path))

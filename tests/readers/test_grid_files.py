@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from bevlens.metrics import InputError, evaluate, load
+from bevlens.metrics import InputError, Subset, evaluate, load
 from bevlens.metrics.project.one_side import project_to_view
 
 FRAMES = [("scene-0003", "bb"), ("scene-0003", "aa"), ("scene-0001", "cc")]  # in order of time
@@ -95,6 +95,22 @@ def test_listed_voxels(tmp_path):
     np.save(tmp_path / f"samples/{name}.npy", labels * [3, 1, 1, 1])
     with pytest.raises(InputError, match="row 1: this voxel lies outside the grid of 200 × 200 × 16"):
         miou(tmp_path / "samples", tmp_path / "visual_dir")
+
+
+@pytest.mark.parametrize("line", ["", 'conventions.occupancy.axes = "y,-x"'])
+def test_surroundocc_s_voxels_are_turned_so_that_x_is_forward(tmp_path, line):
+    for side in ("labels", "run"):
+        (tmp_path / side).mkdir()
+        np.save(tmp_path / side / "a.npy", np.array([[90, 140, 8, 4]]))  # 20 m ahead of the lidar, 5 m to its left
+    (tmp_path / "bevlens.toml").write_text(f'[labels]\npath = "labels"\n{line}\n[runs.a]\npath = "run"\n{line}')
+    summary = evaluate(tmp_path, subset=Subset(sector_deg=(5, 20)))["occupancy"].summary
+    assert (summary["tp"], summary["mIoU"]) == (1, 1)
+
+
+def test_a_class_that_is_declared_as_255_is_scored_on_a_benchmark_s_tree(gts, tmp_path):
+    flashocc(tmp_path / "run")
+    lines = "[occupancy]", 'classes = ["car", "road", "free", "other"]', "values = [4, 11, 17, 255]"
+    assert load(project(tmp_path, "data/gts", "run", *lines)).labels["occupancy"].layout.ignore == ()
 
 
 def test_layers_are_not_taken_for_voxels(tmp_path):

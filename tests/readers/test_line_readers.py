@@ -4,6 +4,7 @@ import json
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from scenes import counts
 
@@ -107,3 +108,14 @@ def test_points_are_read_to_the_last_bit(tmp_path, count, width):
 def test_a_short_point_is_not_made_up_for_by_a_long_one(tmp_path):
     with pytest.raises(InputError, match="point 2 has 1 numbers"):
         scored(tmp_path, LABELS, maptr(pts=[[0.0, 0.0], [1.0], [2.0, 0.0, 0.0]]))
+
+
+def test_a_hole_is_a_line_of_its_own():
+    outer, island, kerb = "(0 0, 30 0, 30 30, 0 0)", "(20 5, 25 5, 25 10, 20 5)", "LINESTRING (0 40, 9 40)"
+    labels = pd.DataFrame({"frame": [1, 2], "class": "boundary", "geometry": [f"POLYGON ({outer}, {island})", kerb]})
+    found = [f"LINESTRING {island}", f"LINESTRING {outer}", kerb]
+    evaluation = evaluate(
+        labels, pd.DataFrame({"frame": [1, 1, 2], "class": "boundary", "geometry": found, "score": 1})
+    )
+    summary = evaluation["polylines"].summary
+    assert (summary["tp"], summary["fp"], summary["fn"], evaluation.warnings) == (3, 0, 0, [])

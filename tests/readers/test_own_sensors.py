@@ -62,6 +62,14 @@ def test_a_sweep_is_read_again_when_it_changes(tmp_path):
     assert len(sensors.lidar("a")) == 2
 
 
+def test_a_folder_of_sweeps_that_fits_no_frame_is_named(tmp_path):
+    np.save(tmp_path / "a_lidar.npy", np.ones((1, 3)))
+    with pytest.raises(InputError, match=r"labels\.lidar: no frame has a sweep.*a_lidar\.npy"):
+        sensors_of(bare_labels(tmp_path, ["a", "b"]), {"lidar": tmp_path}).lidar("a")
+    np.save(tmp_path / "b.npy", np.ones((1, 3)))
+    assert sensors_of(bare_labels(tmp_path, ["a", "b"]), {"lidar": tmp_path}).lidar("a") is None
+
+
 def declared(tmp_path, ids, scenes=None, **changes):
     labels = bare_labels(tmp_path, ids, scenes)
     table = FRONT | changes

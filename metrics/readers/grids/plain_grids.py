@@ -24,6 +24,7 @@ NAME = "plain grids"
 TASK = "occupancy"
 SUFFIXES = (".npz", ".npy")
 DEFAULT_VOXEL_M = 0.4
+TURNED = "listed voxels, turned from the nuScenes lidar frame so that x is forward"
 
 _LABEL_KEYS = ("semantics", "labels", "label", "occupancy", "occ", "grid", "arr_0")
 _PREDICTION_KEYS = ("pred", "prediction", "predictions", "pred_occ", "probabilities", "probability", *_LABEL_KEYS)
@@ -114,6 +115,7 @@ def predictions(
         files=files,
         load=load,
         has_probabilities=has_probabilities,
+        axes=labelled.axes if labelled is not None and labelled.origin.format == TURNED else ("x", "y", "z"),
     )
 
 
@@ -142,9 +144,12 @@ def _sparse_labels(source: Source, files: Sequence[Path], frames: Frames) -> Gri
     }
     text = "; ".join(what for what, is_assumed in assumed.items() if is_assumed)
     said = f"The labels list voxels, and are read as SurroundOcc's: {text}. The [occupancy] table sets these."
-    origin = Origin(source.path, "listed voxels", TASK, lists_frames=True, holds_splits=not declared.classes)
+    is_placed = declared.shape or declared.voxel_size or declared.origin or "axes" in source.conventions.get(TASK, {})
+    name, axes = ("listed voxels", ("x", "y", "z")) if is_placed else (TURNED, ("y", "-x", "z"))
+    origin = Origin(source.path, name, TASK, lists_frames=True, holds_splits=not declared.classes)
     return Grids(
         origin=replace(origin, warnings=(said,) if text else ()),
+        axes=axes,
         frames=frames,
         layout=layout,
         files=files,

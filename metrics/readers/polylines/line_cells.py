@@ -19,8 +19,8 @@ _WANTED = "it must be a line or polygon in WKT, WKB or GeoJSON, or a list of [x,
 class Lines(NamedTuple):
     points: Floats  # of all lines, end to end. They keep z only if all have one
     counts: Ints  # of the points in each line
-    owner: Ints  # each line's row in the sheet; a geometry of several parts gives a line for each
-    holes: int = 0  # in polygons, which stand for their outer rings
+    owner: Ints  # each line's row in the sheet; a geometry gives a line for each part and each ring
+    holes: int = 0
 
 
 def read_lines(sheet: Sheet, name: str) -> Lines:
@@ -82,9 +82,11 @@ def _from_geometries(sheet: Sheet, name: str) -> Lines:
 
     kinds = shapely.GeometryType
     lines, owner = single_parts(geometries(sheet, name))
-    is_polygon = shapely.get_type_id(lines) == kinds.POLYGON
-    holes = int(shapely.get_num_interior_rings(lines[is_polygon]).sum())
-    lines[is_polygon] = shapely.get_exterior_ring(lines[is_polygon])
+    is_area = (shapely.get_type_id(lines) == kinds.POLYGON) & ~shapely.is_empty(lines)
+    rings, area = shapely.get_rings(lines[is_area], return_index=True)
+    part = np.concatenate([np.flatnonzero(~is_area), np.flatnonzero(is_area)[area]])
+    order = np.argsort(part, kind="stable")
+    lines, owner = np.concatenate([lines[~is_area], rings])[order], owner[part[order]]
     usable = np.zeros(len(sheet), bool)
     usable[owner] = True
     usable[owner[~np.isin(shapely.get_type_id(lines), (kinds.LINESTRING, kinds.LINEARRING))]] = False
@@ -92,4 +94,4 @@ def _from_geometries(sheet: Sheet, name: str) -> Lines:
         first = int(usable.argmin())
         raise sheet.error(first, name, f"found {str(sheet.columns[name][first].as_py())[:40]!r}; {_WANTED}")
     points = shapely.get_coordinates(lines, include_z=bool(shapely.has_z(lines).all()))
-    return Lines(points, shapely.get_num_coordinates(lines), owner, holes)
+    return Lines(points, shapely.get_num_coordinates(lines), owner)

@@ -1,6 +1,8 @@
 """Where a data set keeps its sensor files."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -52,6 +54,17 @@ class Recording:
         if written := self.context.get("sweeps", {}).get(self.frames.ids[frame]):
             names += [written, PurePosixPath(written).name]
         return first_file([*self.named("lidar"), *usual_folders], names)
+
+    @cached_property
+    def unmatched_sweep(self) -> str | None:
+        """A file in the project's folder of sweeps, if not one there is a sweep that is named for a frame."""
+        if self.context.get("sweeps"):  # the labels name them, at any depth
+            return None
+        places = product(self.named("lidar"), ("[!.]*.*", "*/[!.]*.*"))
+        files = [path.name for folder, pattern in places for path in folder.glob(pattern)]
+        stems = {PurePosixPath(name).name.partition(".")[0] for name in self.frames.ids}
+        is_used = any(name.partition(".")[0] in stems and name.lower().endswith(SUFFIXES) for name in files)
+        return None if is_used else min(files, default=None)
 
     def named(self, key: str) -> list[Path]:
         """The folder that the project names, if it does."""

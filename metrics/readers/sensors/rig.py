@@ -16,7 +16,8 @@ from bevlens.metrics.readers.sensors.kitti_recording import KittiRecording
 from bevlens.metrics.readers.sensors.nuscenes_recording import NuScenesRecording
 from bevlens.metrics.readers.sensors.pictures import first_file, is_picture, picture_folders, picture_names
 from bevlens.metrics.readers.sensors.recording import Recording
-from bevlens.metrics.readers.sensors.sweeps import read_points
+from bevlens.metrics.readers.sensors.sweeps import SUFFIXES, read_points
+from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.files import stamps
 from bevlens.metrics.runtime.memo import Memo, memoized
 
@@ -57,7 +58,12 @@ class Sensors:
 
     def lidar(self, frame: str) -> Floats | None:
         """(n, 3), read-only."""
-        if (index := self._index.get(frame)) is None or (sweep := self._recording.sweep(index)) is None:
+        if (index := self._index.get(frame)) is None:
+            return None
+        if (sweep := self._recording.sweep(index)) is None:
+            if example := self._recording.unmatched_sweep:  # some frames may lack their sweep, but not all
+                problem = f"no frame has a sweep. A file such as {example} must be named for its frame, as {frame}"
+                raise InputError(f"{problem}, and end in one of {some_of(SUFFIXES, 10)}.", field="labels.lidar")
             return None
 
         def read() -> Floats:
