@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,14 @@ from bevlens.demo_data.generator.pictures.raster import HEIGHT_PX, WIDTH_PX, Cam
 from bevlens.demo_data.generator.pictures.render import Stage, View
 from bevlens.demo_data.generator.world import CLASSES, TYPICAL_SIZE_M, Scene
 
-Record = dict[str, Any]
+
+class Annotation(TypedDict):
+    image_id: int
+    category_id: int
+    bbox: list[int]
+    area: int
+    iscrowd: int
+
 
 CAMERA = Camera("front", 0, focal_px=420)
 STEPS = (0, 7, 16, 30)
@@ -51,9 +58,8 @@ classes = {json.dumps(["sky", *CLASSES[1:]])}
 
 
 def write(folder: Path, scenes: list[Scene], steps: Sequence[int] = STEPS) -> None:
-    images: list[Record] = []
-    annotations: list[Record] = []
-    results: dict[str, list[Record]] = {model.name: [] for model in MODELS}
+    images, annotations = [], []
+    results: dict[str, list[object]] = {model.name: [] for model in MODELS}
     for image_id, (scene, step) in enumerate(((scene, step) for scene in scenes for step in steps), start=1):
         stage = Stage(scene, step, scene.objects(step))
         view, file_name = stage.view(CAMERA), f"{image_id}.png"
@@ -78,8 +84,8 @@ def write(folder: Path, scenes: list[Scene], steps: Sequence[int] = STEPS) -> No
     (folder / "bevlens.toml").write_text(PROJECT)
 
 
-def _visible_objects(view: View, image_id: int) -> list[Record]:
-    records = []
+def _visible_objects(view: View, image_id: int) -> list[Annotation]:
+    records: list[Annotation] = []
     for owner in np.unique(view.owners[view.owners >= 0]):
         rows, columns = np.nonzero(view.owners == owner)
         if len(rows) >= _SMALLEST_AREA_PX and len(np.unique(rows)) >= _SMALLEST_HEIGHT_PX:
@@ -91,16 +97,19 @@ def _visible_objects(view: View, image_id: int) -> list[Record]:
     return records
 
 
-def _with_crowd(objects: list[Record]) -> list[Record]:
+def _with_crowd(objects: list[Annotation]) -> list[Annotation]:
     """The same objects, with the pedestrians in the right half of the picture merged into one crowd region."""
     crowd = [r for r in objects if r["category_id"] == CATEGORY_IDS["pedestrian"] and r["bbox"][0] > WIDTH_PX / 2]
     boxes = np.array([record["bbox"] for record in crowd])
     low, high = boxes[:, :2].min(axis=0), (boxes[:, :2] + boxes[:, 2:]).max(axis=0)
-    region = {"bbox": [*low.tolist(), *(high - low).tolist()], "area": sum(r["area"] for r in crowd), "iscrowd": 1}
-    return [record for record in objects if record not in crowd] + [crowd[0] | region]
+    bbox, area = [*low.tolist(), *(high - low).tolist()], sum(record["area"] for record in crowd)
+    return [
+        *(record for record in objects if record not in crowd),
+        {**crowd[0], "bbox": bbox, "area": area, "iscrowd": 1},
+    ]
 
 
-def _detections(rng: np.random.Generator, error: float, objects: list[Record], image_id: int) -> list[Record]:
+def _detections(rng: np.random.Generator, error: float, objects: list[Annotation], image_id: int) -> list[object]:
     """Small objects are missed and misplaced most; there are also mix-ups, duplicates and ghosts."""
     found = []
     for record in objects:

@@ -5,7 +5,6 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -134,7 +133,7 @@ def _write_frame(folder: Path, scene: Scene, step: int) -> dict[str, pd.DataFram
     return tables
 
 
-def _save_arrays(path: Path, **arrays: NDArray[Any]) -> None:
+def _save_arrays(path: Path, **arrays: NDArray[np.number]) -> None:
     """Like `np.savez_compressed`, which cannot be asked for the strongest compression."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=9) as archive:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -18,7 +18,8 @@ from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.polylines import Polylines, Vertices, spans_of
 from bevlens.metrics.data.table import Table
 from bevlens.metrics.data.tracks import Tracks
-from bevlens.metrics.readers.images.columns import Columns, Reading, table_of
+from bevlens.metrics.readers.files.array_files import Numbers
+from bevlens.metrics.readers.images.columns import Columns, table_of
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.readers.table_columns import COLUMNS
 from bevlens.metrics.runtime.errors import InputError
@@ -33,6 +34,7 @@ _OUR_NAMES = {
 }
 # Parts of torchvision's and transformers' outputs and targets.
 _UNUSED = ("image_id", "masks", "keypoints", "keypoints_scores", "size", "orig_size")
+_FROM_COCO = {"iscrowd": "crowd", "area": "mask_area"}
 _PIPELINE_CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
@@ -86,8 +88,8 @@ class Setup(NamedTuple):
 
     task: str
     class_names: Mapping[int, str]
-    settings: Mapping[str, Any]  # thresholds, and for grids the keys of their layout
-    conventions: tuple[Mapping[str, Any], Mapping[str, Any]]  # of the predictions, and of the labels
+    settings: Mapping[str, object]  # thresholds, and for grids the keys of their layout
+    conventions: tuple[Mapping[str, object], Mapping[str, object]]  # of the predictions, and of the labels
     protocol: str | None
 
 
@@ -109,15 +111,15 @@ class Geometry(NamedTuple):
     key: str
     widths: tuple[int, ...]  # the numbers in a row; for lines, in a point
     meaning: str
-    table: Callable[[Floats, Ints | None, dict[str, Any], Source], Objects]  # of (rows, points per line, other fields)
+    table: Callable[[Objects, Floats, Ints, Source], Objects]  # of (the other fields, rows, points per line, source)
 
 
 class FrameObjects(NamedTuple):
     """One side of one frame."""
 
-    numbers: NDArray[Any]  # a row per box, or per point of a line
+    numbers: Numbers  # a row per box, or per point of a line
     points: Ints | None  # of each line
-    columns: dict[str, NDArray[Any]]  # "labels", "scores" and any others
+    columns: dict[str, Numbers]  # "labels", "scores" and any others
     conditions: dict[str, object]  # single values, which describe the frame
 
     @classmethod
@@ -210,51 +212,49 @@ class ObjectArrays(InMemory):
             name: _joined(filled, name) for name in dict.fromkeys(name for part in filled for name in part.columns)
         }
         scores = columns.pop("scores", None)
-        fields: dict[str, Any] = {
-            "origin": Origin(source.path, NAME, self.task, lists_frames=True),
-            "frames": self.frames,
-            "frame": frame,
-            "row": row,
-            "score": np.ones(len(row)) if scores is None or source.is_labels else _scores(scores, source),
-        }
-        fields |= self._classes(columns.pop("labels", None), len(row), source) | {"extra": columns}
+        cls, classes = self._classes(columns.pop("labels", np.full(len(row), "object")), source)
+        if scores is None or source.is_labels:
+            scores = np.ones(len(row))
+        elif not isinstance(scores, np.ndarray):
+            raise InputError("must be numbers.", source.path, field="scores")
+        origin, score = Origin(source.path, NAME, self.task, lists_frames=True), scores.astype(np.float64)
+        objects = Objects(
+            origin=origin,
+            frames=self.frames,
+            classes=classes,
+            frame=frame,
+            cls=cls,
+            score=score,
+            row=row,
+            extra=columns,
+        )
         widths = {part.numbers.shape[1] for part in filled} or {self.geometry.widths[0]}
         if len(widths) > 1:
             problem = f"some frames have {min(widths)} numbers in a row and others {max(widths)}."
             raise InputError(problem, source.path, field=self.geometry.key)
         numbers = np.concatenate([np.empty((0, *widths)), *(part.numbers for part in filled)], dtype=np.float64)
         lines = [part.points for part in filled if part.points is not None]
-        return self.geometry.table(numbers, np.concatenate([row[:0], *lines]), fields, source)
+        return self.geometry.table(objects, numbers, np.concatenate([row[:0], *lines]), source)
 
-    def _classes(self, given: "Column | None", count: int, source: Source) -> dict[str, Any]:
-        """The declared classes in their order, then any other names."""
-        codes, values = pd.factorize(np.full(count, "object") if given is None else given, sort=True)
+    def _classes(self, given: Column, source: Source) -> tuple[Ints, tuple[str, ...]]:
+        """Each object's class. The declared classes come in their order, then any other names."""
+        (codes, values), known = pd.factorize(given, sort=True), self.class_names
         if (codes < 0).any():
             raise InputError("some objects have no class.", source.path, field="labels")
         numbers = [value for value in values.tolist() if not isinstance(value, str)]
-        if wrong := [each for each in numbers if each % 1 or (self.class_names and each not in self.class_names)]:
-            known = (
-                f"classes has names for {min(self.class_names)} to {max(self.class_names)}" if self.class_names else ""
-            )
-            raise InputError(
-                f"found the class {wrong[0]}; {known or 'it must be a whole number'}.", source.path, field="labels"
-            )
-        names = [
-            each if isinstance(each, str) else self.class_names.get(each, str(int(each))) for each in values.tolist()
-        ]
-        classes = tuple(dict.fromkeys([*self.class_names.values(), *names]))
-        return {"classes": classes, "cls": np.array([classes.index(name) for name in names], np.int32)[codes]}
+        if wrong := [each for each in numbers if each % 1 or (known and each not in known)]:
+            wanted = f"classes has names for {min(known)} to {max(known)}" if known else "it must be a whole number"
+            raise InputError(f"found the class {wrong[0]}; {wanted}.", source.path, field="labels")
+        names = [each if isinstance(each, str) else known.get(each, str(int(each))) for each in values.tolist()]
+        classes = tuple(dict.fromkeys([*known.values(), *names]))
+        return np.array([classes.index(name) for name in names], np.int32)[codes], classes
 
 
 def _entry(given: object) -> dict[str, object]:
     if isinstance(given, Sequence) and all(isinstance(each, Mapping) and "box" in each for each in given):
         # A pipeline of transformers gives a dict for each object.
         boxes = [[each["box"][corner] for corner in _PIPELINE_CORNERS] for each in given]
-        return {
-            "boxes": boxes,
-            "labels": [each["label"] for each in given],
-            "scores": [each["score"] for each in given],
-        }
+        return {"boxes": boxes, **{f"{key}s": [each[key] for each in given] for key in ("label", "score")}}
     if not isinstance(given, Mapping):
         raise InputError(f"found {type(given).__name__}; each frame is a dict of arrays.")
     return {
@@ -262,7 +262,7 @@ def _entry(given: object) -> dict[str, object]:
     }
 
 
-def _numbers(given: Any, geometry: Geometry) -> tuple[NDArray[Any], Ints | None]:
+def _numbers(given: object, geometry: Geometry) -> tuple[Numbers, Ints | None]:
     if (form := getattr(getattr(given, "format", None), "name", "XYXY")) != "XYXY":  # torchvision's BoundingBoxes
         raise InputError(f'are in the format {form}. Apply ConvertBoundingBoxFormat("XYXY") first.', field=geometry.key)
     try:
@@ -289,33 +289,23 @@ def _joined(parts: Sequence[FrameObjects], name: str) -> Column:
     return pd.Categorical(np.concatenate(each, dtype=object))
 
 
-def _scores(column: Column, source: Source) -> Floats:
-    if not isinstance(column, np.ndarray):
-        raise InputError("must be numbers.", source.path, field="scores")
-    return column.astype(np.float64)
+def _boxes(objects: Objects, numbers: Floats, points: Ints, source: Source) -> Boxes:
+    center, size, yaw, speed = (np.ascontiguousarray(each) for each in np.split(numbers, [3, 6, 7], axis=1))
+    return Boxes(**vars(objects), center=center, size=size, yaw=yaw[:, 0], velocity=speed if speed.shape[1] else None)
 
 
-def _boxes(numbers: Floats, points: Ints | None, fields: dict[str, Any], source: Source) -> Boxes:
-    center, size, yaw, velocity = (np.ascontiguousarray(each) for each in np.split(numbers, [3, 6, 7], axis=1))
-    return Boxes(**fields, center=center, size=size, yaw=yaw[:, 0], velocity=velocity if velocity.shape[1] else None)
+def _polylines(objects: Objects, numbers: Floats, points: Ints, source: Source) -> Polylines:
+    return Polylines(**vars(objects), vertices=Vertices(numbers), span=spans_of(points))
 
 
-def _polylines(numbers: Floats, points: Ints | None, fields: dict[str, Any], source: Source) -> Polylines:
-    return Polylines(**fields, vertices=Vertices(numbers), span=spans_of([] if points is None else points))
+def _image_boxes(objects: Objects, numbers: Floats, points: Ints, source: Source) -> Objects:
+    extra = {_FROM_COCO.get(name, name): column for name, column in objects.extra.items()}
+    fields = vars(replace(objects, extra=extra))
+    return table_of(Columns(class_keys=fields.pop("classes"), **fields, numbers=numbers), source)
 
 
-def _image_boxes(numbers: Floats, points: Ints | None, fields: dict[str, Any], source: Source) -> Objects:
-    as_in_coco = {"crowd": "iscrowd", "mask_area": "area"}
-    fields["extra"] |= {
-        ours: fields["extra"].pop(theirs) for ours, theirs in as_in_coco.items() if theirs in fields["extra"]
-    }
-    fields["class_keys"] = fields.pop("classes")
-    return table_of(Columns(**fields, numbers=numbers, reading=Reading()), source)
-
-
-def _tracks(numbers: Floats, points: Ints | None, fields: dict[str, Any], source: Source) -> Objects:
-    fields["extra"].setdefault("track", np.empty(0, int))
-    return Tracks(**fields, corners=numbers)
+def _tracks(objects: Objects, numbers: Floats, points: Ints, source: Source) -> Objects:
+    return Tracks(**vars(replace(objects, extra={"track": np.empty(0, int), **objects.extra})), corners=numbers)
 
 
 BOX_ARRAYS = Geometry("boxes", (7, 9), "(N, 7) x y z length width height yaw, or (N, 9) with vx vy", _boxes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -31,7 +31,7 @@ class Window(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("each range runs from low to high")
 
 
-def with_window(lines: Polylines, declared: Mapping[str, Any]) -> Polylines:
+def with_window(lines: Polylines, declared: Mapping[str, object]) -> Polylines:
     """Marks lines as a static map."""
     try:
         window = msgspec.convert(declared.get("window", {}), Window)

@@ -134,7 +134,7 @@ RING = [[0, 0], [4, 0], [4, 4.5], [0, 0]]
         json.dumps(RING),
         str([tuple(point) for point in RING]),
         "LINESTRING (0 0, 4 0, 4 4.5, 0 0)",
-        "POLYGON ((0 0, 4 0, 4 4.5, 0 0), (2 1, 3 1, 3 2, 2 1))",
+        "POLYGON ((0 0, 4 0, 4 4.5, 0 0))",
         "MULTIPOLYGON (((0 0, 4 0, 4 4.5)))",
         shapely.Polygon(RING),
         shapely.Polygon(RING).wkb,

@@ -44,10 +44,9 @@ def _holds_labels(head: bytes) -> bool | None:
     return False if b"boxes_lidar" in head and b"score" in head else None
 
 
-def _labels(infos: list[Pickled], source: Source) -> Boxes:
-    entries = toolkit.parsed(
-        infos, lambda info: _nuscenes_info(info) if "car_from_global" in info else _info(info), source
-    )
+def _labels(content: object, source: Source) -> Boxes:
+    infos = content if isinstance(content, list | tuple) else []
+    entries = toolkit.parsed(infos, _info, source)
     first, origin = entries[0], Origin(source.path, "OpenPCDet infos", "boxes", lists_frames=True)
     if first.world_from_ego is not None:
         if "ref_to_car" not in infos[0] and toolkit.has_nuscenes_classes(entries):  # only Lyft's have that key
@@ -73,6 +72,8 @@ def _nuscenes_info(info: Pickled) -> Entry:
 
 
 def _info(info: Pickled) -> Entry:
+    if "car_from_global" in info:
+        return _nuscenes_info(info)
     columns, cloud = info["annos"], info["point_cloud"]
     names, extra = names_of(columns["name"]), toolkit.point_counts(columns)
     if "calib" in info and "location" in columns:
@@ -95,7 +96,7 @@ def _place(entry: Pickled) -> tuple[str, str]:
     return str(metadata["token"] if "token" in metadata else entry["frame_id"]), ""
 
 
-def _results(results: list[Pickled], source: Source) -> Boxes:
+def _results(results: object, source: Source) -> Boxes:
     labels = source.labels_of("boxes", Boxes)
 
     def entry(result: Pickled) -> Entry:

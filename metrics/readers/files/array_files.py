@@ -7,7 +7,7 @@ import zipfile
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from isal import igzip_lib, isal_zlib
@@ -17,6 +17,8 @@ from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import read_bytes
+
+Numbers = NDArray[np.number | np.bool_]  # of the file's own type
 
 _HEADER_BYTES = 1024
 ARRAY_BYTES = limits.Limit(8 * limits.GRID_CELLS.most + _HEADER_BYTES, "bytes in one grid when unpacked")
@@ -29,7 +31,7 @@ class NamedArrays(Protocol):
     @property
     def names(self) -> list[str]: ...
 
-    def __getitem__(self, name: str) -> NDArray[Any]: ...
+    def __getitem__(self, name: str) -> Numbers: ...
 
 
 class ArrayFile:
@@ -45,7 +47,7 @@ class ArrayFile:
             self._members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
         self.names = list(self._members)
 
-    def __getitem__(self, name: str) -> NDArray[Any]:
+    def __getitem__(self, name: str) -> Numbers:
         with intact(self.path):
             content = self._unpacked(self._members[name]) if self._members else self._content
             shape, is_fortran, dtype, start = self._header(content)
@@ -64,7 +66,7 @@ class ArrayFile:
             raise zipfile.BadZipFile("its checksum is wrong")
         return content
 
-    def _header(self, content: bytes | memoryview) -> tuple[tuple[int, ...], bool, np.dtype[Any], int]:
+    def _header(self, content: bytes | memoryview) -> tuple[tuple[int, ...], bool, np.dtype[np.number], int]:
         head = bytes(content[:_HEADER_BYTES])
         shape, is_fortran, dtype, start = _parsed_header(head[: head.find(b"\n", 10) + 1])
         if dtype.kind not in "biuf" or dtype.itemsize > 8:
@@ -86,7 +88,7 @@ def _inflated(packed: bytes | memoryview, most_bytes: int) -> bytes:
 
 
 @lru_cache(64)
-def _parsed_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any], int]:
+def _parsed_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[np.number], int]:
     file = io.BytesIO(header)
     is_first_version = np.lib.format.read_magic(file) == (1, 0)
     parse = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0

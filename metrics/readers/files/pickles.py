@@ -36,7 +36,7 @@ class Record:
     """Stands in for an object of mmdet3d, such as `LiDARInstance3DBoxes`. It only keeps the attributes."""
 
     kind = ""
-    fields: Any = None
+    fields: object = None
 
     def __init__(self, *arguments: object) -> None:
         self.fields = {}
@@ -55,7 +55,7 @@ def is_pickle(source: Source) -> bool:
 
 
 @memoized()
-def unpickled(source: Source) -> Any:
+def unpickled(source: Source) -> object:
     """Plain containers, numpy arrays (for torch tensors too) and `Record`s."""
     stored = io.BytesIO(read_bytes(source.path))
     with parsing(source.path, "this pickle is damaged or incomplete"):
@@ -94,12 +94,12 @@ class _Dtype:
             raise _Refused(f"numpy.dtype({code})")
         self.real = np.dtype(code)
 
-    def __setstate__(self, state: Any) -> None:
+    def __setstate__(self, state: tuple[int, Literal["<", ">", "|"]]) -> None:
         if state[1] != "|":
             self.real = self.real.newbyteorder(state[1])
 
 
-class _Array(np.ndarray[Any, Any]):
+class _Array(np.ndarray[_Axes, np.dtype[np.generic]]):
     """pickle makes an empty array first and fills it later, so the check has to live on the array."""
 
     def __setstate__(self, state: Any) -> None:
@@ -110,7 +110,7 @@ class _Array(np.ndarray[Any, Any]):
         super().__setstate__((version, shape, real, is_fortran, content))
 
 
-def _real(dtype: object) -> np.dtype[Any]:
+def _real(dtype: object) -> np.dtype[np.generic]:
     if not isinstance(dtype, _Dtype):
         raise TypeError("an array has no dtype")
     return dtype.real
@@ -118,7 +118,7 @@ def _real(dtype: object) -> np.dtype[Any]:
 
 def _from_buffer(
     content: bytes, dtype: object, shape: _Axes, order: Literal["C", "F"], axes: _Axes | None = None
-) -> NDArray[Any]:
+) -> NDArray[np.generic]:
     """An array as protocol 5 stores it. `frombuffer` refuses object arrays."""
     flat = np.frombuffer(bytes(memoryview(content)), _real(dtype))
     return flat.reshape(shape, order=order) if axes is None else flat.reshape(shape).transpose(axes)
@@ -128,7 +128,7 @@ def _scalar(dtype: object, content: bytes) -> object:
     return np.frombuffer(bytes(memoryview(content)), _real(dtype)).item() if content else ""
 
 
-def _storage(blob: bytes) -> NDArray[Any]:
+def _storage(blob: bytes) -> NDArray[np.generic]:
     """torch's older file format: five pickles, of which the fourth names the type, then a count and the numbers."""
     content = io.BytesIO(blob)
     header = [_StorageUnpickler(content).load() for _ in range(5)]
@@ -136,7 +136,9 @@ def _storage(blob: bytes) -> NDArray[Any]:
     return np.frombuffer(content.read(), np.dtype(_STORAGES[header[3][1]]), count)
 
 
-def _tensor(storage: NDArray[Any], offset: int, shape: _Axes, strides: _Axes, *autograd: object) -> NDArray[Any]:
+def _tensor(
+    storage: NDArray[np.generic], offset: int, shape: _Axes, strides: _Axes, *autograd: object
+) -> NDArray[np.generic]:
     """Offset and strides count elements."""
     if storage.dtype.kind not in "biuf" or min([offset, *shape, *strides]) < 0:
         raise ValueError("a tensor is malformed")

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.grids import Grid, GridLayout, Grids, size_text
 from bevlens.metrics.data.layers import LayerMaps
 from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.readers.files.array_files import Numbers
 from bevlens.metrics.readers.frame_arrays import NAME, as_array
 from bevlens.metrics.readers.grids import label_maps, layer_rasters, occ3d, plain_grids
 from bevlens.metrics.readers.grids.layouts import Declared, adjusted, named_classes
@@ -26,7 +26,7 @@ class FrameArrays:
     """An array, or a dict of them that stands for a .npz. Single values in a dict describe the frame."""
 
     path: Path
-    arrays: Mapping[str, NDArray[Any]]
+    arrays: Mapping[str, Numbers]
     conditions: Mapping[str, object]
 
     @classmethod
@@ -43,7 +43,7 @@ class FrameArrays:
     def names(self) -> list[str]:
         return list(self.arrays)
 
-    def __getitem__(self, name: str) -> NDArray[Any]:
+    def __getitem__(self, name: str) -> Numbers:
         return self.arrays[name]
 
 

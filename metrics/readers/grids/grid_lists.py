@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.grids import Grids
+from bevlens.metrics.readers.files.array_files import Numbers
 from bevlens.metrics.readers.files.json_files import read_json
 from bevlens.metrics.readers.files.pickles import is_pickle, unpickled
 from bevlens.metrics.readers.grids.folders import is_this_side
@@ -56,7 +55,7 @@ def read(source: Source) -> Grids:
         raise InputError("holds no list of grids.", source.path)
     by_path = {source.path / str(name): entry for name, entry in entries.items()}
 
-    def array(path: Path) -> NDArray[Any]:
+    def array(path: Path) -> Numbers:
         if (grid := _grid_in(by_path[path])) is None:
             raise InputError(f"is no grid of numbers, nor a dict with one as {_KEYS[0]} or {_KEYS[1]}.", path)
         return grid
@@ -69,13 +68,13 @@ def read(source: Source) -> Grids:
     return replace(grids, frames=labels.frames[positions], origin=replace(grids.origin, warnings=(said,)))
 
 
-def _entries(source: Source) -> Mapping[Any, object]:
+def _entries(source: Source) -> Mapping[object, object]:
     """By frame id, or by place from 1."""
     content = unpickled(source)
     return content if isinstance(content, dict) else dict(enumerate(content, 1)) if isinstance(content, list) else {}
 
 
-def _grid_in(entry: object) -> NDArray[Any] | None:
+def _grid_in(entry: object) -> Numbers | None:
     if isinstance(entry, list) and len(entry) == 1:  # a batch of one
         entry = entry[0]
     if isinstance(entry, dict):

@@ -4,14 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-from numpy.typing import NDArray
 
 from bevlens.metrics.data.grids import Grid, GridLayout, size_text
 from bevlens.metrics.data.layers import LayerMaps, checked_raster
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.files.array_files import NamedArrays, array_file
+from bevlens.metrics.readers.files.array_files import NamedArrays, Numbers, array_file
 from bevlens.metrics.readers.files.text_files import read_names
 from bevlens.metrics.readers.grids import plain_grids
 from bevlens.metrics.readers.grids.folders import frames_of, holds_frames, is_this_side, named_like, tree_files
@@ -76,7 +73,7 @@ def raster_layout(names: Sequence[str], cells: Sequence[int], declared: Declared
     return plain_grids.placed_layout(layout, declared, shape, DEFAULT_CELL_M)
 
 
-def layers_in(file: NamedArrays, is_labels: bool) -> NDArray[Any]:
+def layers_in(file: NamedArrays, is_labels: bool) -> Numbers:
     """[layers, H, W], also from a single layer or a batch of one frame."""
     keys = [key for key in ([LABELS_KEY] if is_labels else [PREDICTIONS_KEY, LABELS_KEY]) if key in file.names]
     if not keys and PREDICTIONS_KEY in file.names:

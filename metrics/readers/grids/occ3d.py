@@ -2,14 +2,11 @@
 
 import zipfile
 from pathlib import Path
-from typing import Any
-
-from numpy.typing import NDArray
 
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.grids import GridLayout, Grids
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.files.array_files import ARRAY_BYTES, ArrayFile, array_file, intact
+from bevlens.metrics.readers.files.array_files import ARRAY_BYTES, ArrayFile, Numbers, array_file, intact
 from bevlens.metrics.readers.grids import plain_grids
 from bevlens.metrics.readers.grids.folders import frames_of, holds_frames, is_this_side, some_children, tree_files
 from bevlens.metrics.readers.grids.layouts import adjusted, declared_for, scores_alike
@@ -123,7 +120,7 @@ def _submission(source: Source) -> Grids:
     if not files:
         raise InputError("holds no .npz files.", source.path)
 
-    def array(path: Path) -> NDArray[Any]:
+    def array(path: Path) -> Numbers:
         ARRAY_BYTES.check(members[path].file_size, path)
         with intact(source.path), archive.open(members[path]) as file:
             return grid_array(ArrayFile(file.read(members[path].file_size), path), False)

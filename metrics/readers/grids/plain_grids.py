@@ -5,15 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bevlens.metrics.data.arrays import Bools
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.grids import Grid, GridLayout, Grids, centred, size_text
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.files.array_files import NamedArrays, array_file
+from bevlens.metrics.readers.files.array_files import NamedArrays, Numbers, array_file
 from bevlens.metrics.readers.grids import layouts, sparse_grids
 from bevlens.metrics.readers.grids.folders import frames_of, holds_frames, is_this_side, named_like, tree_files
 from bevlens.metrics.readers.grids.layouts import Declared, declared_for
@@ -71,7 +70,7 @@ def _is_unsure(shape: tuple[int, ...], source: Source) -> bool:
     return may_be_layers(shape) and "axes" not in source.conventions.get(TASK, {})
 
 
-def _require_voxels(values: NDArray[Any], source: Source, path: Path) -> None:
+def _require_voxels(values: Numbers, source: Source, path: Path) -> None:
     """Ask about masks or probabilities that could as well be layers."""
     if _is_unsure(values.shape, source) and (len(found := np.unique(values[values != 255])) <= 2 or found.max() <= 1):
         raise InputError(
@@ -82,7 +81,7 @@ def _require_voxels(values: NDArray[Any], source: Source, path: Path) -> None:
         )
 
 
-def grid_array(file: NamedArrays, is_labels: bool) -> NDArray[Any]:
+def grid_array(file: NamedArrays, is_labels: bool) -> Numbers:
     return file[_grid_key(file, is_labels)]
 
 
@@ -91,7 +90,7 @@ def predictions(
     name: str,
     files: Sequence[Path],
     frames: Frames,
-    array: Callable[[Path], NDArray[Any]] = lambda path: grid_array(array_file(path), False),
+    array: Callable[[Path], Numbers] = lambda path: grid_array(array_file(path), False),
 ) -> Grids:
     """Predictions in the labels' layout: whole, flattened, or as a list of voxels."""
     labelled = source.labels_of(TASK, Grids)
@@ -175,7 +174,7 @@ def grid_of_labels(file: NamedArrays) -> Grid:
     return Grid(values, masks | {name: mask for name, mask in tall.items() if mask.shape == values.shape})
 
 
-def _label_array(path: Path) -> NDArray[Any]:
+def _label_array(path: Path) -> Numbers:
     return grid_array(array_file(path), True)
 
 
@@ -183,7 +182,7 @@ def _label_values(path: Path) -> Grid:
     return Grid(volume(_label_array(path), path))
 
 
-def _non_zero(mask: NDArray[Any]) -> NDArray[np.bool_]:
+def _non_zero(mask: Numbers) -> Bools:
     """Bytes of 0 and 1 are booleans already, which spares a copy."""
     return mask.view(bool) if mask.dtype == np.uint8 and mask.max() <= 1 else mask.astype(bool, copy=False)
 
@@ -202,7 +201,7 @@ def _grid_key(file: NamedArrays, is_labels: bool) -> str:
     return keys[0]
 
 
-def volume(values: NDArray[Any], path: Path) -> NDArray[Any]:
+def volume(values: Numbers, path: Path) -> Numbers:
     values = values[0] if values.ndim == 4 and len(values) == 1 else values
     if values.ndim not in (2, 3) or not values.size:
         problem = f"its array is {size_text(values.shape) or 'one number'}; a grid is indexed [x, y, z] or [x, y]."
@@ -223,7 +222,7 @@ def _are_probabilities(files: Sequence[Path], load: Callable[[Path], Grid]) -> b
     return True
 
 
-def with_meanings(layout: GridLayout, declared: Declared, first: NDArray[Any]) -> GridLayout:
+def with_meanings(layout: GridLayout, declared: Declared, first: Numbers) -> GridLayout:
     if (free := layouts.known_free(layout, declared)) is None:
         # Many data sets number free space last, and then it fills most of a volume.
         is_last = len(layout.values) > 2 and first.shape[2] > 1 and (first == layout.values[-1]).mean() > 0.5

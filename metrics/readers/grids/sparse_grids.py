@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bevlens.metrics.data.grids import GridLayout
+from bevlens.metrics.readers.files.array_files import Numbers
 from bevlens.metrics.runtime.errors import InputError
 
 SURROUNDOCC = GridLayout(
@@ -26,11 +25,11 @@ SURROUNDOCC = GridLayout(
 )
 
 
-def has_voxel_rows(values: NDArray[Any]) -> bool:
+def has_voxel_rows(values: Numbers) -> bool:
     return values.ndim == 2 and values.shape[1] == 4
 
 
-def are_sparse(arrays: Sequence[NDArray[Any]]) -> bool:
+def are_sparse(arrays: Sequence[Numbers]) -> bool:
     """Whether these list voxels. A flat grid that is four cells wide has one length, and holds small class ids."""
     if not all(map(has_voxel_rows, arrays)):
         return False
@@ -39,14 +38,14 @@ def are_sparse(arrays: Sequence[NDArray[Any]]) -> bool:
     return bool(is_listing or len({len(each) for each in arrays}) > 1)
 
 
-def dense(rows: NDArray[Any], layout: GridLayout, path: Path, zero_is_ignored: bool = False) -> NDArray[np.int32]:
+def dense(rows: Numbers, layout: GridLayout, path: Path, zero_is_ignored: bool = False) -> Numbers:
     """Places are indices, or else the voxels' middles in metres. What is not listed is free."""
     assert layout.shape is not None
     if not has_voxel_rows(rows):
         raise InputError("must list voxels as the other files do, with a row of x, y, z and class for each.", path)
     places, value = rows[:, :3], rows[:, 3]
     if (places != places.round()).any():
-        places = np.floor((places - layout.origin) / layout.voxel_size)
+        places = np.floor(np.subtract(places, layout.origin) / layout.voxel_size)
     if not (inside := ((places >= 0) & (places < layout.shape)).all(axis=1)).all():
         size = " × ".join(map(str, layout.shape))
         problem = f"this voxel lies outside the grid of {size}. Set shape, origin and voxel_size under [occupancy]."

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Floats
-from bevlens.metrics.readers.files.array_files import array_file
+from bevlens.metrics.readers.files.array_files import Numbers, array_file
 from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.readers.files.feather_files import numbers, read_feather
 from bevlens.metrics.runtime import limits
@@ -26,8 +25,6 @@ _PLY_HEADER_LINE = re.compile(
     rb"|ply|(format|comment|obj_info)\b.*|element\s+\S+\s+\d+|property(\s+list\s+\w+)?\s+\w+\s+\S+", re.IGNORECASE
 )
 _XYZ = ("x", "y", "z")
-
-_Points = NDArray[np.floating]
 
 
 def read_points(path: Path, floats_per_point: int | None = None) -> Floats:
@@ -46,13 +43,13 @@ def read_points(path: Path, floats_per_point: int | None = None) -> Floats:
         return points[np.isfinite(points[:, :3]).all(axis=1), :3].astype(np.float64)
 
 
-def _bare_floats(path: Path, width: int) -> _Points:
+def _bare_floats(path: Path, width: int) -> Numbers:
     if path.stat().st_size % (4 * width):
         raise InputError(f"is cut short, or does not hold {width} float32 values for each point.", path)
     return np.fromfile(path, "<f4").reshape(-1, width)
 
 
-def _array(path: Path) -> _Points:
+def _array(path: Path) -> Numbers:
     arrays = array_file(path)
     points = arrays["points" if "points" in arrays.names else arrays.names[0]] if arrays.names else np.empty(0)
     if points.ndim != 2 or points.shape[1] < 3:
@@ -60,7 +57,7 @@ def _array(path: Path) -> _Points:
     return points
 
 
-def _described(path: Path, parse: Callable[[io.BufferedReader], _Points]) -> _Points:
+def _described(path: Path, parse: Callable[[io.BufferedReader], Numbers]) -> Numbers:
     """A file with a header. Neither library notices that a file is cut short, so the count is checked here."""
     kind = path.suffix[1:].upper()
     with path.open("rb") as file:
@@ -76,7 +73,7 @@ def _described(path: Path, parse: Callable[[io.BufferedReader], _Points]) -> _Po
     return points
 
 
-def _pcd(file: io.BufferedReader) -> _Points:
+def _pcd(file: io.BufferedReader) -> Numbers:
     from pypcd4.pypcd4 import PointCloud
 
     # The library wants single spaces, and the line COUNT, which the format makes optional.
@@ -89,7 +86,7 @@ def _pcd(file: io.BufferedReader) -> _Points:
     return np.column_stack([fields[axis] for axis in _XYZ])
 
 
-def _ply(file: io.BufferedReader) -> _Points:
+def _ply(file: io.BufferedReader) -> Numbers:
     from trimesh.exchange.ply import load_ply
 
     # The library skips a line that it does not know, which would shift the columns after it.

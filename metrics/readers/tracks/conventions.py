@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
@@ -23,7 +23,7 @@ class TrackConventions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     box_format: BoxFormat = "xywh"
 
 
-def with_track_conventions(tracks: Tracks, declared: Mapping[str, Any]) -> Tracks:
+def with_track_conventions(tracks: Tracks, declared: Mapping[str, object]) -> Tracks:
     def error(problem: str) -> InputError:
         choices = f"These tracks take {', '.join(applicable(tracks))}."
         return InputError(f"{problem}. {choices}", tracks.origin.path, field="conventions.tracks")
@@ -44,9 +44,9 @@ def applicable(tracks: Tracks) -> list[str]:
     return ["unit", *(["lane_offset"] if tracks.lane is not None else []), "frame_offset"]
 
 
-def converted(tracks: Tracks, declared: Mapping[str, Any]) -> Tracks:
+def converted(tracks: Tracks, declared: Mapping[str, object]) -> Tracks:
     """Under conventions that are known to be valid."""
-    given = TrackConventions(**declared)
+    given = msgspec.convert(declared, TrackConventions)
     if given.unit != "feet" and tracks.along_m is not None:
         corners = None if tracks.corners is None else tracks.corners / FOOT_M
         tracks = replace(tracks, along_m=tracks.along_m / FOOT_M, corners=corners)
