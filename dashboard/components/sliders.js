@@ -9,6 +9,7 @@ export default function ({ data, parentElement, setStateValue }) {
   root.panel ??= new Panel(root);
   const { panel } = root;
   root.ontransitionend = followTheme;
+  window.onpagehide = shareTheme;
   followTheme();
   root.patch = (spec) => panel.show(spec, !panel.asking);
   panel.report = setStateValue;
@@ -18,6 +19,19 @@ export default function ({ data, parentElement, setStateValue }) {
 // Streamlit draws popovers outside the element that has the theme's colour scheme. Every page has sliders.
 function followTheme() {
   document.body.style.colorScheme = getComputedStyle(document.querySelector(".stApp")).colorScheme;
+  shareTheme();
+}
+
+// Streamlit stores the chosen theme under the path at which the tab was loaded, so no other page would open in it.
+function shareTheme() {
+  const key = (address) => `stActiveTheme-${new URL(address).pathname}-v2`;
+  try {
+    const chosen = localStorage.getItem(key(performance.getEntriesByType("navigation")[0].name));
+    const pages = [location, ...document.querySelectorAll("header a[href]")];
+    if (chosen) for (const page of pages) localStorage.setItem(key(page.href), chosen);
+  } catch {
+    // A frame in another site may have no storage, and then Streamlit keeps no theme either.
+  }
 }
 
 class Panel {

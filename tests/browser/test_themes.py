@@ -67,3 +67,12 @@ def test_the_scene_is_dark_in_the_light_theme_until_asked(visit, demo_url):
     assert [viewer.layout(chart)["plot_bgcolor"] for chart in ("scene", "pr-boxes")] == ["#0b0e14", "#12161e"]
     viewer.click("Display")
     expect(viewer.page.get_by_test_id("stPopoverBody")).to_have_css("color-scheme", "dark")
+
+
+def test_the_chosen_theme_outlasts_a_reload_of_another_page(visit, demo_url):
+    viewer = visit(demo_url)
+    for theme, page in (("Dark", "Data"), ("Light", "Scene")):
+        switch_to(viewer, theme)
+        viewer.go(page)
+        viewer.open(viewer.page.url)
+        expect(viewer.page.get_by_test_id("stApp")).to_have_css("color-scheme", theme.lower(), timeout=5000)
