@@ -38,8 +38,7 @@ class Edits(msgspec.Struct, frozen=True):
         return msgspec.json.encode(self, order="sorted")
 
     def store(self, state: State) -> None:
-        for name, value in msgspec.structs.asdict(self).items():
-            state.set(name, value or None)
+        state.update(**{name: value or None for name, value in msgspec.structs.asdict(self).items()})
 
     def with_conventions(self, run: str | None, task: str, declared: Mapping[str, object]) -> Self:
         """Of a run, or for None of the labels."""

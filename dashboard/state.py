@@ -41,6 +41,10 @@ class State:
             else:
                 self._values[key] = msgspec.to_builtins(value, enc_hook=lambda number: number.item())
 
+    def update(self, **values: object) -> None:
+        for key, value in values.items():
+            self.set(key, value)
+
     def copy(self) -> "State":
         return State({key: _encoded(value) for key, value in self.under("").items()})
 

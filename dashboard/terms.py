@@ -103,8 +103,15 @@ def shown(key: str, value: object) -> str:
     return f"{value:.{_DECIMALS[unit(key)]}f}{unit(key)}"
 
 
+def written(value: object) -> str:
+    """A value from one of a file's own columns."""
+    if isinstance(value, bool) or getattr(value, "dtype", None) == "bool":
+        return "yes" if value else "no"
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
 def unit(key: str) -> str:
-    return next((written for ending, written in _UNITS.items() if key.endswith(ending)), "")
+    return next((symbol for ending, symbol in _UNITS.items() if key.endswith(ending)), "")
 
 
 def cause_title(cause: str) -> str:

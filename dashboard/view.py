@@ -178,6 +178,11 @@ class View:
         """Switch page, from a callback."""
         st.session_state["next_page"] = page
 
+    def jump(self, **values: object) -> None:
+        """Store the state of another place, from a callback. Charts then drop the viewer's zoom."""
+        self.state.update(**values)
+        st.session_state["jumps"] = st.session_state.get("jumps", 0) + 1
+
 
 def _with_scores(classes: _ByName, scores: Mapping[str, float]) -> _ByName:
     """Thresholds by class, with these scores in place of their own."""

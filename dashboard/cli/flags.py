@@ -15,7 +15,8 @@ from bevlens.metrics import InputError
 Labels = Annotated[Path, typer.Argument(help="Labels, or a bevlens.toml or its folder.", show_default=False)]
 JsonPath = Annotated[Path | None, typer.Option("--json", help="Write JSON here; - is standard output.")]
 RunName = Annotated[
-    str | None, typer.Option(help="The run of a bevlens.toml; else its run key, or its first.", metavar="NAME")
+    str | None,
+    typer.Option(help="The run of a bevlens.toml; else the one that it names, or its first.", metavar="NAME"),
 ]
 Predictions = Annotated[Path | None, typer.Argument(help="Predictions.", show_default=False)]
 

@@ -61,8 +61,7 @@ def command(
             raise InputError("these files hold no boxes, lines or grids to draw on a frame.")
         scored = flags.overrides.evaluate(study)
         warnings = dict.fromkeys(view.run.warnings if study.alone else scored.warnings)
-        view.state.set("projection", projection)
-        view.state.set("dark", not light)
+        view.state.update(projection=projection, dark=not light)
         positions = _positions(view, scene, frame, is_clip=kind.is_clip)[:count]
         if len(positions) > kind.most_frames:
             problem = f"a {output.suffix} holds at most {kind.most_frames:,} frames, and this has {len(positions):,}."

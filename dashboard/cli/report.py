@@ -22,7 +22,7 @@ def command(
     ] = None,
     run: Annotated[
         str | None,
-        typer.Option(help="The run to describe; else the run key of bevlens.toml, or the last.", metavar="NAME"),
+        typer.Option(help="The run to describe; else the one that bevlens.toml names, or the last.", metavar="NAME"),
     ] = None,
     baseline: Annotated[
         str | None, typer.Option(help="The run to compare with; else the first.", metavar="NAME")

@@ -45,10 +45,7 @@ _KINDS = {
 def list_failures(view: View, task: str, **filters: object) -> None:
     """Go to the list, with only these filters set."""
     view.state.clear(FILTERS)
-    for name, value in filters.items():
-        view.state.set(FILTERS + name, value)
-    view.state.set("task", task)
-    view.state.set(PAGE, None)
+    view.state.update(task=task, **{PAGE: None}, **{FILTERS + name: value for name, value in filters.items()})
     if view.state.get("listing", "") != "gallery":
         view.state.set("listing", None)
     view.go("Failures")

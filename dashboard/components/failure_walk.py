@@ -49,9 +49,7 @@ def visit(view: View, task: str, unit: Unit, position: int) -> None:
         (side, row), frame = listed.failures.objects.object_at(shown), listed.failures.objects.frame[shown]
         selected, zoom = (task, side, row), listed.presenter.zoom(side, row)
     name = view.study.frames.names[view.drawn[task].study_frame(frame)]
-    for key, value in {"frame": name, "object": selected, "zoom": zoom, "projection": None}.items():
-        view.state.set(key, value)
-    st.session_state["jumps"] = st.session_state.get("jumps", 0) + 1  # so that the chart drops the viewer's zoom
+    view.jump(frame=name, object=selected, zoom=zoom, projection=None)
     hidden_layers: list[str] = view.state.get("off", [], list[str])
     view.state.set("off", [name for name in hidden_layers if name != task] or None)
     view.state.set("walk", Stop(task, unit, position, len(ranked), int(ranked[position]), selected))
@@ -77,18 +75,14 @@ def show(view: View) -> None:
         return
 
     def back() -> None:
-        view.state.set("task", stop.task)
-        view.state.set(PAGE, stop.position // PAGE_SIZE or None)
-        view.state.set("walk", None)
+        view.state.update(task=stop.task, walk=None, **{PAGE: stop.position // PAGE_SIZE or None})
         view.go("Failures")
 
     with st.container(key="walk", horizontal=True, vertical_alignment="center", gap="xxsmall"):
         st.html(markup.heading(f"{stop.unit.capitalize()} {stop.position + 1:,} of {stop.total:,}"), width="stretch")
         st.button("List", key="walk-back", shortcut="L", on_click=back)
         for label, key, by, end in (("Previous", "P", -1, 0), ("Next", "N", 1, stop.total - 1)):
-            st.button(
-                label, key=f"walk-{key}", shortcut=key, on_click=step, args=(view, by), disabled=stop.position == end
-            )
+            st.button(label, f"walk-{key}", shortcut=key, on_click=step, args=(view, by), disabled=stop.position == end)
 
 
 def _stop(view: View) -> Stop | None:

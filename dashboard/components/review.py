@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import streamlit as st
@@ -85,7 +85,7 @@ def _save(study: Study, store: MarkStore, request: bytes) -> bytes:
     return msgspec.json.encode(_marks(store.review(task), target))
 
 
-def _marks(review: Review, target: _Target) -> dict[str, Any]:
+def _marks(review: Review, target: _Target) -> dict[str, list[dict[str, str]]]:
     def plain(change: Change) -> dict[str, str]:
         return {"reviewer": change.reviewer, "at": change.marked_at, **change.mark._asdict()}
 

@@ -6,6 +6,7 @@ from statistics import median_low
 from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.comparison import ComparisonPresenter
+from bevlens.dashboard.presenters.review import sets_aside
 from bevlens.dashboard.report.document import report_html
 from bevlens.dashboard.view import View
 from bevlens.metrics import Run
@@ -33,8 +34,7 @@ def compared(view: View, task: str) -> ComparisonPresenter:
 def report(view: View, run: Run) -> str:
     """The report on a run, at the viewer's thresholds and filters and against the viewer's baseline."""
     # With its own label errors set aside, a run cannot fairly be compared.
-    is_alone = any(task.own_rules.set_aside for task in run.tasks.values())
-    options = {each.name: view.all_options(each) for each in ([run] if is_alone else runs_of(view))}
+    options = {each.name: view.all_options(each) for each in ([run] if sets_aside(run) else runs_of(view))}
     return report_html(view.shared, run, options, view.subset, candidate_of(view).name)
 
 
@@ -50,10 +50,5 @@ def for_all_runs(view: View, slider: Slider) -> Slider:
     if len(scores) < 2:
         return slider
     explanation = "Each run is at its own best F1, which the leaderboard gives. Moving this sets one score for all."
-    return replace(
-        slider,
-        value=median_low(scores),
-        text=f"{scores[0]:g} to {scores[-1]:g}",
-        label=f"{slider.label} by run",
-        help=explanation,
-    )
+    text, label = f"{scores[0]:g} to {scores[-1]:g}", f"{slider.label} by run"
+    return replace(slider, value=median_low(scores), text=text, label=label, help=explanation)

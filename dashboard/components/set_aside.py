@@ -1,17 +1,11 @@
 """The switch that shows a run's metrics with its marked label errors set aside."""
 
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any
-
 import streamlit as st
 
 from bevlens.dashboard.html import markup
-from bevlens.dashboard.presenters.review import Marked, markable_tasks, without_label_errors
+from bevlens.dashboard.presenters.review import Marked, label_errors, markable_tasks, without_label_errors
 from bevlens.dashboard.view import View
 from bevlens.metrics import InputError
-from bevlens.metrics.analysis.failures.review import Place
-from bevlens.metrics.scoring.objects.task import ObjectTask
 
 _KEY = "set_aside"  # the thresholds when it was switched on, by task; they decide what each entry holds
 _EXPLANATION = (
@@ -22,15 +16,16 @@ _EXPLANATION = (
 
 def apply(view: View, page: str) -> None:
     """Call it before anything is scored. A comparison would favour the run that was reviewed, so it is left alone."""
-    marks = _marks(view) if view.study.runs and page not in ("Compare", "Data") else {}
-    chosen = view.state.get(_KEY, None, dict[str, dict[str, Any]])
+    marks = label_errors(view.run, view.store) if view.study.runs and page not in ("Compare", "Data") else {}
+    chosen = view.state.get(_KEY, None, dict[str, dict[str, object]])
     notice = st.container(key="set-aside")
     if marks and not (page == "Scene" and view.state.get("present", False)):  # Present has no sidebar
         view.finally_shown.append(lambda: _switch(view, chosen is not None))
     if not marks or chosen is None:
         return
     marked = []
-    for name, (task, *places) in marks.items():
+    for name, places in marks.items():
+        task = markable_tasks(view.run)[name]
         try:
             result = task.score(chosen.get(name) or view.options(name))
         except InputError:  # an address made for other files
@@ -38,17 +33,6 @@ def apply(view: View, page: str) -> None:
         marked.append(Marked(result, *places))
     view.shared = shared = without_label_errors(view.shared, view.run, tuple(marked))
     notice.html(markup.remark(shared.note))
-
-
-def _marks(view: View) -> Mapping[str, tuple[ObjectTask, frozenset[Place], frozenset[Place]]]:
-    """For each task with label errors: those, and the objects with another verdict."""
-    found = {}
-    for name, task in markable_tasks(view.run).items():
-        with suppress(InputError):  # the pages that show marks say why they cannot be read
-            if (review := view.store.review(task)).label_errors:
-                judged = frozenset(place for place, opinions in review.opinions.items() if opinions.verdicts)
-                found[name] = task, review.label_errors, judged - review.label_errors
-    return found
 
 
 def _switch(view: View, is_on: bool) -> None:

@@ -104,15 +104,8 @@ def _filters(view: View) -> None:
     subset = view.subset
     st.html(markup.heading("Filters", "subset" if subset else "", f"Scoring {subset}."))
     classes = dict.fromkeys(name for task in view.tasks_on("Scene") for name in view.run.tasks[task].classes)
-    widgets.several(
-        view.state,
-        "classes",
-        "Classes",
-        list(classes),
-        subset.classes,
-        placeholder="All classes",
-        label_visibility="collapsed",
-    )
+    extras: widgets.Extras = {"placeholder": "All classes", "label_visibility": "collapsed"}
+    widgets.several(view.state, "classes", "Classes", list(classes), subset.classes, **extras)
     if _has_ground(view):
         near, far = subset.range_m or (0, NO_RANGE_LIMIT_M)
 
@@ -121,11 +114,8 @@ def _filters(view: View) -> None:
 
         text = "any" if subset.range_m is None else f"{near:g} to {far:g} m"
         explanation = "Labels and predictions beyond this distance from the ego vehicle are left out."
-        sliders(
-            view,
-            "range",
-            [Slider("range", "Range", far, text=text, help=explanation, stops=RANGES_M, on_move=set_range)],
-        )
+        limit = Slider("range", "Range", far, text=text, help=explanation, stops=RANGES_M, on_move=set_range)
+        sliders(view, "range", [limit])
 
 
 def _has_ground(view: View) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import msgspec
 import streamlit as st
@@ -18,6 +18,11 @@ _component = st.components.v2.component(
 )
 
 
+class _Moved(TypedDict):
+    values: dict[str, float]
+    seq: int
+
+
 Group = Sequence[Slider] | Callable[[View], Sequence[Slider]]
 
 
@@ -30,7 +35,7 @@ def sliders(view: View, key: str, group: Group, name: str = "", *, mirrors: str 
     place, key = st.container(), f"sliders-{key}"
     listed = group if callable(group) else lambda _: group
 
-    def spec(now: View) -> dict[str, Any]:
+    def spec(now: View) -> dict[str, object]:
         address = {"query": now.state.query, "page": mirrors} if mirrors else {}
         return {"sliders": [slider.spec(name) for slider in listed(now)], **address}
 
@@ -39,8 +44,8 @@ def sliders(view: View, key: str, group: Group, name: str = "", *, mirrors: str 
             if slider.key in positions:
                 slider.take(positions[slider.key], now.state)
 
-    def moved() -> dict[str, Any]:
-        return dict(st.session_state.get(key, {}).get("moved") or {"values": {}, "seq": 0})
+    def moved() -> _Moved:
+        return st.session_state.get(key, {}).get("moved") or _Moved(values={}, seq=0)
 
     def rested() -> None:
         # Counted too: a slow live answer may have been drawn over the last run, even on another page.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, TypedDict, Unpack
 
 import streamlit as st
 
@@ -12,23 +12,39 @@ from bevlens.dashboard.state import State
 Options = Sequence[str] | Mapping[str, str]  # values, or values with their titles
 
 
+class Extras(TypedDict, total=False):
+    """What a widget passes on to Streamlit. `on_change` gets the new value after it is stored."""
+
+    label_visibility: Literal["visible", "collapsed"]
+    width: int | Literal["stretch"]
+    help: str
+    placeholder: str
+    format: str
+    step: float
+    on_change: Callable[..., None]
+
+
 def literal(text: object) -> str:
     """Users' words for anything that renders Markdown, where an image in a class name would be fetched."""
     return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", str(text))
 
 
-def select(state: State, key: str, label: str, options: Options, default: str | None = None, **more: Any) -> str:
+def select(
+    state: State, key: str, label: str, options: Options, default: str | None = None, **more: Unpack[Extras]
+) -> str:
     value = _one_of(state, key, options, default)
     st.selectbox(label, list(options), format_func=_titles(options), **_bound(state, key, value, more))
     return value
 
 
-def segments(state: State, key: str, label: str, options: Options, default: str | None = None, **more: Any) -> str:
+def segments(
+    state: State, key: str, label: str, options: Options, default: str | None = None, **more: Unpack[Extras]
+) -> str:
     """A row of buttons, left out where there is nothing to choose."""
     value, title = _one_of(state, key, options, default), _titles(options)
     if len(options) > 1:
-        more = {"label_visibility": "collapsed", "required": True, "format_func": lambda v: literal(title(v))} | more
-        st.segmented_control(label, list(options), **_bound(state, key, value, more))
+        arguments = _bound(state, key, value, {"label_visibility": "collapsed", **more})
+        st.segmented_control(label, list(options), required=True, format_func=lambda v: literal(title(v)), **arguments)
     return value
 
 
@@ -40,24 +56,26 @@ def several(
     default: Sequence[str] = (),
     *,
     pills: bool = False,
-    **more: Any,
+    **more: Unpack[Extras],
 ) -> list[str]:
     values, title = [value for value in state.get(key, list(default), list[str]) if value in options], _titles(options)
     if pills:
-        more = {"label_visibility": "collapsed", "format_func": lambda value: literal(title(value))} | more
-        st.pills(label, list(options), selection_mode="multi", **_bound(state, key, values, more))
+        arguments = _bound(state, key, values, {"label_visibility": "collapsed", **more})
+        st.pills(label, list(options), selection_mode="multi", format_func=lambda v: literal(title(v)), **arguments)
     else:
         st.multiselect(label, list(options), format_func=title, **_bound(state, key, values, more))
     return values
 
 
-def toggle(state: State, key: str, label: str, default: bool = False, **more: Any) -> bool:
+def toggle(state: State, key: str, label: str, default: bool = False, **more: Unpack[Extras]) -> bool:
     value = state.get(key, default)
     st.toggle(label, **_bound(state, key, value, more))
     return value
 
 
-def number(state: State, key: str, label: str, default: float, low: float, high: float, **more: Any) -> float:
+def number(
+    state: State, key: str, label: str, default: float, low: float, high: float, **more: Unpack[Extras]
+) -> float:
     value = min(max(state.get(key, default), low), high)
     # A field in a closed popover misses the session's value, and would open at `low`.
     st.number_input(label, low, high, value, **_bound(state, key, value, more))
@@ -94,8 +112,8 @@ def _titles(options: Options) -> Callable[[str], str]:
     return options.__getitem__ if isinstance(options, Mapping) else str
 
 
-def _bound(state: State, key: str, value: Any, more: dict[str, Any]) -> dict[str, Any]:
-    """A widget's arguments. The state is the truth; `on_change` in `more` gets the new value after it is stored."""
+def _bound(state: State, key: str, value: object, more: Extras) -> dict[str, Any]:
+    """A widget's arguments. It always shows the value in the viewer's state."""
     widget, then = f"widget-{key}", more.get("on_change")
     st.session_state[widget] = value  # even if it is the same: another page's widget of this key starts out empty
 
@@ -104,4 +122,4 @@ def _bound(state: State, key: str, value: Any, more: dict[str, Any]) -> dict[str
         if then:
             then(st.session_state[widget])
 
-    return more | {"key": widget, "on_change": store}
+    return {**more, "key": widget, "on_change": store}

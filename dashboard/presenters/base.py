@@ -154,8 +154,9 @@ class Presenter(ABC):
         return Slider(f"{self.name}.{measure.kind}", label, threshold, *scale, text, explanation)
 
     def _noting_classes(self, label: str, option: str) -> str:
-        own = len(wording.own_values(self.result.options, option))
-        return f"{label} ({own} by class)" if own else label
+        own = list(wording.own_values(self.result.options, option))
+        whose = terms.shortened(own[0], 12) if len(own) == 1 else f"{len(own)} classes"
+        return f"{label} (except {whose})" if own else label
 
     def _card_values(self) -> dict[str, float]:
         return self.summary

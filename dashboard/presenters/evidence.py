@@ -104,7 +104,7 @@ class Evidence:
         telling = {"track", "time", *slice_dimensions(self.task)}
         values = ((name, column[row]) for name, column in self.task.tables.of(side).extra.items() if name in telling)
         kept = ((name, value) for name, value in values if value == value and value not in ("", class_name))
-        return [(title_of(name), _written(value)) for name, value in kept][:_MOST_COLUMNS]
+        return [(title_of(name), terms.written(value)) for name, value in kept][:_MOST_COLUMNS]
 
     def best_camera(self, subject: Subject, frame: int) -> Camera | None:
         """`frame` is the object's position in `study.frames`."""
@@ -192,12 +192,6 @@ def _sensed(scenery: Scenery, table: Objects, row: int, frame: int) -> tuple[Cro
         if isinstance(table, Boxes) and (sweep := scenery.lidar_points(frame)) is not None:
             lidar = closeups.points_near_box(sweep, points, LIDAR_MARGIN_M)
     return crop, lidar
-
-
-def _written(value: object) -> str:
-    if isinstance(value, np.bool_):
-        return "yes" if value else "no"
-    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _view(kind: str, svg: str, caption: str) -> str:

@@ -1,17 +1,21 @@
 """Review marks across a study's runs and tasks."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from bevlens.dashboard.presenters.study import SharedStudy
 from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.dashboard.presenters.tracks import source_of
 from bevlens.dashboard.presenters.wording import counted
-from bevlens.metrics import ObjectResult, Run, Study, Subset
-from bevlens.metrics.analysis.failures.identity import file_of
+from bevlens.metrics import InputError, ObjectResult, Run, Study, Subset
+from bevlens.metrics.analysis.failures.exported_marks import read_marks
+from bevlens.metrics.analysis.failures.identity import file_of, rows_of
 from bevlens.metrics.analysis.failures.marks import MarkStore
-from bevlens.metrics.analysis.failures.review import Opinions, Place, opinions_by_identity
+from bevlens.metrics.analysis.failures.review import Change, Opinions, Place, opinions_by_identity
 from bevlens.metrics.analysis.failures.set_aside import rules_setting_aside
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.objects.task import ObjectTask
@@ -53,6 +57,40 @@ def without_label_errors(whole: SharedStudy, run: Run, marked: tuple[Marked, ...
 
 def markable_tasks(run: Run) -> dict[str, ObjectTask]:
     return {name: task for name, task in run.tasks.items() if isinstance(task, ObjectTask)}
+
+
+def sets_aside(run: Run) -> bool:
+    """Whether its live metrics ignore marked label errors, which those of the command line never do."""
+    return any(task.own_rules.set_aside for task in run.tasks.values())
+
+
+def label_errors(run: Run, store: MarkStore) -> dict[str, tuple[frozenset[Place], frozenset[Place]]]:
+    """For each task with marked label errors: those, and the objects with another verdict."""
+    found = {}
+    for name, task in markable_tasks(run).items():
+        with suppress(InputError):  # the pages that show marks say why they cannot be read
+            if (review := store.review(task)).label_errors:
+                judged = frozenset(place for place, opinions in review.opinions.items() if opinions.verdicts)
+                found[name] = review.label_errors, judged - review.label_errors
+    return found
+
+
+def uploaded_marks(name: str, content: bytes) -> list[Change]:
+    with TemporaryDirectory() as folder:
+        (path := Path(folder) / "marks").write_bytes(content)
+        try:
+            return read_marks(path)
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), name)) from None
+
+
+def add_marks(shared: SharedStudy, store: MarkStore, changes: list[Change]) -> str:
+    """Returns what became of them."""
+    new, tasks = store.add(changes), shared.object_tasks
+    report = f"Read {len(changes):,}: {new:,} new, {len(changes) - new:,} known."
+    if astray := sum(not any(rows_of(task, each.identity, each.file) for task in tasks) for each in changes):
+        report += f" No loaded run has the object of {astray:,}; they are kept for when it is opened."
+    return report
 
 
 def marks_elsewhere(

@@ -16,6 +16,7 @@ from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.base import FramePresenter, Presenter, of_family, official_classes
 from bevlens.dashboard.presenters.comparison import ComparisonPresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter
+from bevlens.dashboard.presenters.review import sets_aside
 from bevlens.dashboard.presenters.scene import frame_chart
 from bevlens.dashboard.presenters.study import SharedStudy
 from bevlens.dashboard.presenters.tasks import STYLES
@@ -151,8 +152,7 @@ def _reproduction(study: Study, run: Run, settings: str) -> Iterator[str]:
     yield "<h2>Settings and inputs</h2>" + markup.facts(formats)
     if not settings:
         return
-    is_reviewed = any(task.own_rules.set_aside for task in run.tasks.values())
-    metrics = f"{run.name}'s metrics " + ("with no label error set aside" if is_reviewed else "again")
+    metrics = f"{run.name}'s metrics " + ("with no label error set aside" if sets_aside(run) else "again")
     command = f"“bevlens eval bevlens.toml” in bevlens {version('bevlens')}"
     yield markup.remark(f"Save this as bevlens.toml beside the inputs. {command} then gives {metrics}.")
     yield f'<pre id="settings">{escape(settings)}</pre>'

@@ -15,7 +15,7 @@ from bevlens.dashboard.components.tuner import ALL, Tuner
 from bevlens.dashboard.html import comparison as words
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.pages.compare import side_by_side
-from bevlens.dashboard.pages.compare.cases import open_cases
+from bevlens.dashboard.pages.compare.side_by_side import open_cases
 from bevlens.dashboard.presenters.base import of_family
 from bevlens.dashboard.presenters.comparison import ComparisonPresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter

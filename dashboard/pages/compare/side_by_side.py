@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from bevlens.dashboard import terms
 from bevlens.dashboard.charts.scene import drawing
 from bevlens.dashboard.charts.scene.drawing import Layers
 from bevlens.dashboard.components import widgets
@@ -18,7 +20,6 @@ from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.html.comparison import CHANGE_MEANINGS, CHANGE_TITLES
 from bevlens.dashboard.html.failures import frame_title
-from bevlens.dashboard.pages.compare import cases
 from bevlens.dashboard.presenters import sentences
 from bevlens.dashboard.presenters.base import FramePresenter, of_family
 from bevlens.dashboard.presenters.comparison import ComparisonPresenter
@@ -27,7 +28,8 @@ from bevlens.dashboard.presenters.scene import frame_chart
 from bevlens.dashboard.terms import signed
 from bevlens.dashboard.view import View
 from bevlens.metrics import Side
-from bevlens.metrics.analysis.changes import CLASS, Changes, Condition, frame_changes
+from bevlens.metrics.analysis.bootstrap.differences import Differences
+from bevlens.metrics.analysis.changes import CAUSE, CLASS, Changes, Condition, frame_changes
 from bevlens.metrics.analysis.slices.dimensions import frame_dimensions
 from bevlens.metrics.data.frames import Frames
 
@@ -45,7 +47,7 @@ class Pair(NamedTuple):
 
 def show(view: View, compared: ComparisonPresenter, candidate: str) -> None:
     comparison, runs = compared.comparison, compared.runs
-    where, title = cases.chosen(view, comparison.differences(candidate))
+    where, title = _condition(view, comparison.differences(candidate))
     changes = comparison.changes(candidate)
     if where and where.dimension == CLASS and not changes:  # grids count a class's cells by leaving out the others
         subset, where = replace(comparison.subset, classes=(where.bin,)), None
@@ -53,22 +55,34 @@ def show(view: View, compared: ComparisonPresenter, candidate: str) -> None:
             name: view.shared.presenter(each.run, each.name, each.result.options, subset) for name, each in runs.items()
         }
     drawn = of_family(FramePresenter, runs)  # type: ignore[type-abstract]
-    pair, controls = (
-        Pair(drawn[comparison.baseline], drawn[candidate]),
-        st.container(horizontal=True, vertical_alignment="center"),
-    )
+    pair = Pair(drawn[comparison.baseline], drawn[candidate])
+    controls = st.container(horizontal=True, vertical_alignment="center")
     if changes:
         _objects(view, controls, pair, changes, compared, where)
     else:
         _frames(view, controls, pair, where)
     if title:
-        controls.button(
-            widgets.literal(title),
-            icon=":material/close:",
-            help="Show all changes",
-            on_click=cases.open_cases,
-            args=(view, None),
-        )
+        lift = partial(open_cases, view, None)
+        controls.button(widgets.literal(title), icon=":material/close:", help="Show all changes", on_click=lift)
+
+
+def open_cases(view: View, condition: Condition | None) -> None:
+    """Show only the changes of one class, slice or cause. Call it from a callback."""
+    view.state.update(compare="frames", where=condition, changed=None, change=None)
+
+
+def _condition(view: View, differences: Differences) -> tuple[Condition, str] | tuple[None, None]:
+    """The chosen one and its title, if this task has it."""
+    where = view.state.get("where", None, Condition)
+    if where is None:
+        return None, None
+    if where.dimension == CLASS and where.bin in differences.classes.index:
+        return where, f"Class: {where.bin}"
+    if where.dimension == CAUSE and where.bin in differences.causes.index:
+        return where, f"Cause: {terms.cause_title(where.bin)}"
+    if where.dimension in differences.dimensions and where.bin in differences.baseline.dimensions[where.dimension].bins:
+        return where, f"{differences.dimensions[where.dimension]}: {where.bin}"
+    return None, None
 
 
 def _objects(
@@ -91,7 +105,7 @@ def _objects(
     ]
     listing, charts = st.columns([0.19, 0.81])
     with listing:
-        position = _listed(view, names, markup.heading("Surest first", "", CHANGE_MEANINGS[kind]))
+        position = _listed(view, names, markup.heading("Most confident first", "", CHANGE_MEANINGS[kind]))
     owner = next(each for each in of_family(ObjectPresenter, compared.runs).values() if each.task is result.task)
     side: Side = "prediction" if kind.endswith("_fp") else "label"
     row = int(table.index[position])
@@ -140,16 +154,10 @@ def _kind(view: View, controls: DeltaGenerator, titles: Mapping[str, str], count
 
 def _frame_heading(frames: Frames, frame: int, note: str) -> str:
     """With the frame's conditions, such as its weather."""
-    own = (
-        (each.title, frames.extra[name][frame])
-        for name, each in frame_dimensions(frames).items()
-        if name in frames.extra
-    )
-    conditions = " · ".join(
-        f"{title}: {value:g}" if isinstance(value, float) else f"{title}: {value}"
-        for title, value in own
-        if pd.notna(value)
-    )
+    own = {
+        each.title: frames.extra[name][frame] for name, each in frame_dimensions(frames).items() if name in frames.extra
+    }
+    conditions = " · ".join(f"{title}: {terms.written(value)}" for title, value in own.items() if pd.notna(value))
     return markup.heading(f"Frame {frame_title(frames, frame)}", conditions) + markup.remark(note)
 
 
@@ -172,7 +180,7 @@ def _listed(view: View, names: Sequence[str], heading: str) -> int:
 
 
 def _transport(view: View, position: int, listed: int, total: int) -> None:
-    text = f"{position + 1:,} / {listed:,}" + (f" surest of {total:,}" if total > listed else "")
+    text = f"{position + 1:,} / {listed:,}" + (f" most confident of {total:,}" if total > listed else "")
     sliders(view, "change", [Slider("change", "Change", position, 0, listed - 1, 1, text, transport=True)])
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import streamlit as st
 
@@ -21,12 +20,14 @@ _OWN_CONTROL = ("range", "scene")
 
 def show(listed: FailureList) -> None:
     state = listed.view.state
-    plain: dict[str, Any] = {"label_visibility": "collapsed", "on_change": lambda _: state.set(PAGE, None)}
+    plain: widgets.Extras = {"label_visibility": "collapsed", "on_change": lambda _: state.set(PAGE, None)}
     with st.container(horizontal=True, gap="xsmall", key="failure-filters"):
         widgets.select(state, FILTERS + "kind", "Show", listed.kinds, **plain)
         causes = {name: terms.cause_title(name) for name in CAUSES}
-        widgets.several(state, FILTERS + "causes", "Cause", causes, placeholder="Any cause", **plain)
-        widgets.several(state, FILTERS + "classes", "Class", listed.task.classes, placeholder="Any class", **plain)
+        widgets.several(state, FILTERS + "causes", "Cause", causes, **plain | {"placeholder": "Any cause"})
+        widgets.several(
+            state, FILTERS + "classes", "Class", listed.task.classes, **plain | {"placeholder": "Any class"}
+        )
         more = st.popover("More filters", key="more-filters", on_change="rerun")
         if more.open:
             with more:

@@ -1,8 +1,7 @@
 """Exporting the list, the worst frames, every object or the marks, and importing marks."""
 
 from collections.abc import Callable
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,14 +12,12 @@ from bevlens.dashboard.components import widgets
 from bevlens.dashboard.components.failure_list import FailureList, failure_list
 from bevlens.dashboard.components.failure_walk import errors_by_frame
 from bevlens.dashboard.html import markup
+from bevlens.dashboard.presenters.review import add_marks, uploaded_marks
 from bevlens.dashboard.view import View
 from bevlens.metrics import InputError, object_table
 from bevlens.metrics.analysis.failures import handover
-from bevlens.metrics.analysis.failures.exported_marks import read_marks
-from bevlens.metrics.analysis.failures.identity import rows_of
 from bevlens.metrics.analysis.failures.marks import MarkStore, unknown_among
 from bevlens.metrics.analysis.failures.ranking import worst_frames
-from bevlens.metrics.analysis.failures.review import Change
 from bevlens.metrics.analysis.table_files import table_bytes
 from bevlens.metrics.readers.sensors.rig import Sensors
 
@@ -43,12 +40,8 @@ def _export(view: View, task: str, listed: FailureList | None) -> None:
     sensors, frames = Sensors.of(view.study.labels[task], view.study.project), view.run.tasks[task].frames
 
     def offer(label: str, name: str, make: Callable[[], pd.DataFrame], explanation: str = "") -> None:
-        def content() -> bytes:
-            return table_bytes([make()], suffix)
-
-        st.download_button(
-            label, content, f"bevlens-{name}{suffix}", help=explanation, on_click="ignore", width="stretch"
-        )
+        file, content = f"bevlens-{name}{suffix}", lambda: table_bytes([make()], suffix)
+        st.download_button(label, content, file, help=explanation, on_click="ignore", width="stretch")
 
     if listed and len(ranked := listed.ranked):
         selection, ranks = listed.selection, np.arange(1, len(ranked) + 1)
@@ -69,7 +62,7 @@ def _export(view: View, task: str, listed: FailureList | None) -> None:
             offer(f"All its objects ({len(selection.rows):,})", f"{task}-list-objects", every_object, explanation)
     if len(worst := worst_frames(errors_by_frame(view, task))):
         with st.container(horizontal=True, gap="xsmall"):
-            compact = {"label_visibility": "collapsed", "width": 130}
+            compact: widgets.Extras = {"label_visibility": "collapsed", "width": 130}
             count = int(widgets.number(view.state, "worst", "Frames", _WORST_FRAMES, 1, len(worst), **compact))
 
             def worst_table() -> pd.DataFrame:
@@ -80,11 +73,8 @@ def _export(view: View, task: str, listed: FailureList | None) -> None:
             offer("Worst frames", f"{task}-frames", worst_table, "By the failures that pass the filters.")
     if not listed:
         return
-    offer(
-        "Every object",
-        task,
-        lambda: object_table(listed.presenter.result, None if listed.marks_problem else view.store),
-    )
+    store = None if listed.marks_problem else view.store
+    offer("Every object", task, partial(object_table, listed.presenter.result, store))
     if listed.marks_problem:
         st.warning(widgets.literal(f"These exports hold no marks. {listed.marks_problem}"))
         return
@@ -101,29 +91,15 @@ def _import(view: View, listed: FailureList) -> None:
     upload = st.file_uploader("Exported marks", label_visibility="collapsed", max_upload_size=200)
     try:
         if upload and st.session_state.get("imported", (None,))[0] != upload.file_id:
-            with TemporaryDirectory() as folder:
-                (path := Path(folder) / "marks").write_bytes(upload.getvalue())
-                try:
-                    changes = read_marks(path)
-                except InputError as error:
-                    raise InputError(str(error).replace(str(path), upload.name)) from None
-            _take_in(view, changes, upload.file_id)
+            report = add_marks(view.shared, store, uploaded_marks(upload.name, upload.getvalue()))
+            st.session_state["imported"] = upload.file_id, report
+            st.rerun()
         if upload:
             st.success(st.session_state["imported"][1])
         if store != MarkStore() and workspace.is_owner() and not listed.marks_problem:
             own = unknown_among(MarkStore().concerning(view.shared.object_tasks), store.changes())
             if own and st.button(f"Bring in {len(own):,} from your data folder", help=str(MarkStore().path)):
-                _take_in(view, own, None)
+                store.add(own)
+                st.rerun()
     except InputError as error:
         st.error(widgets.literal(f"Nothing was imported. {error}"))
-
-
-def _take_in(view: View, changes: list[Change], source: str | None) -> None:
-    new, tasks = view.store.add(changes), view.shared.object_tasks
-    astray = sum(not any(rows_of(task, each.identity, each.file) for task in tasks) for each in changes)
-    report = f"Read {len(changes):,}: {new:,} new, {len(changes) - new:,} known."
-    if astray:
-        report += f" No loaded run has the object of {astray:,}; they are kept for when it is opened."
-    if source:
-        st.session_state["imported"] = source, report
-    st.rerun()

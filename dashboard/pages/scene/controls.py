@@ -1,5 +1,7 @@
 """The Scene page's controls: scene and frame, view, layers, and what is drawn."""
 
+from typing import Unpack
+
 import streamlit as st
 
 from bevlens.dashboard.charts.scene.cells import MODES
@@ -46,7 +48,7 @@ def _display(scene: SceneModel) -> None:
             widgets.toggle(scene.state, "dark", "Dark view in the light theme too", True)
 
 
-def _speed(scene: SceneModel, **more: object) -> None:
+def _speed(scene: SceneModel, **more: Unpack[widgets.Extras]) -> None:
     widgets.select(scene.state, "speed", "Playback", SPEEDS, scene.playlist.speed, **more)
 
 

@@ -32,8 +32,7 @@ class Playlist:
         self.in_scene = range(*self.starts[self.scene : self.scene + 2])  # the positions of its frames
 
     def go_to(self, position: float) -> None:
-        self.view.state.set("frame", self.frames.names[self.order[int(position) % len(self.order)]])
-        self.view.state.set("object", None)
+        self.view.state.update(frame=self.frames.names[self.order[int(position) % len(self.order)]], object=None)
 
     def show_scene_choice(self) -> None:
         if len(self.scenes) < 2:
@@ -44,8 +43,8 @@ class Playlist:
             state.set("chosen_scene", None)  # the frame says it already
             self.go_to(self.starts[names.index(name)])
 
-        compact = {"label_visibility": "collapsed", "width": 140}
-        widgets.select(state, "chosen_scene", "Scene", names, names[self.scene], on_change=choose, **compact)
+        extras: widgets.Extras = {"label_visibility": "collapsed", "width": 140, "on_change": choose}
+        widgets.select(state, "chosen_scene", "Scene", names, names[self.scene], **extras)
 
     def show_frame_search(self) -> None:
         def search() -> None:

@@ -89,11 +89,9 @@ def _go_to(view: View, points: TrackPoints, side: Side, row: int) -> None:
     task, objects = points.result.task, points.result.task.tables.of(side)
     frame, lanes = objects.frame[row], getattr(objects, "lane", None)
     length = _window_length(points, task.frames.scene_index == task.frames.scene_index[frame])
-    view.state.set("recording", task.frames.scene[frame] or None)
-    view.state.set("kind", objects.classes[objects.cls[row]] if lanes is None else f"Lane {lanes[row]}")
+    kind = objects.classes[objects.cls[row]] if lanes is None else f"Lane {lanes[row]}"
     view.state.set("from", points.clock.times[frame] - length / 2)
-    view.state.set("track", (side, task.identities.of(side).track[row]))
-    st.session_state["jumps"] = st.session_state.get("jumps", 0) + 1  # so that the chart drops the viewer's zoom
+    view.jump(recording=task.frames.scene[frame] or None, kind=kind, track=(side, task.identities.of(side).track[row]))
 
 
 def _kind(view: View, points: TrackPoints, frames: Bools) -> Callable[[pd.DataFrame], "pd.Series[bool] | slice"] | None:

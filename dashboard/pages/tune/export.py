@@ -9,6 +9,7 @@ from bevlens.dashboard import workspace
 from bevlens.dashboard.components.widgets import literal
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.presenters.base import Presenter
+from bevlens.dashboard.presenters.review import sets_aside
 from bevlens.dashboard.view import View
 from bevlens.demo_data import SETS
 from bevlens.metrics import InputError
@@ -24,7 +25,8 @@ def show(view: View, presenter: Presenter) -> None:
     text = exported_toml(view.study, options, view.subset, run=view.run.name)
     left, right = st.columns([0.4, 0.6], gap="medium")
     with left:
-        about = "It holds the inputs, the filters and every task's thresholds. bevlens eval on it gives these metrics."
+        metrics = "the metrics with no label error set aside" if sets_aside(view.run) else "these metrics"
+        about = f"It holds the inputs, the filters and every task's thresholds. bevlens eval on it gives {metrics}."
         st.html(markup.heading(f"Export as {FILE_NAME}") + markup.remark(about))
         st.download_button("Download", text, FILE_NAME, "application/toml", on_click="ignore")
         if workspace.is_owner():
@@ -37,7 +39,7 @@ def show(view: View, presenter: Presenter) -> None:
                     except InputError as error:
                         st.error(literal(error))
                     else:
-                        st.success("Saved. This gives the same metrics:")
+                        st.success(f"Saved. This gives {metrics}:")
                         st.code(f"bevlens eval {shlex.quote(str(saved))}", "bash", wrap_lines=True)
     with right:
         st.code(text, "toml", height=480)

@@ -1,5 +1,7 @@
 """What would non-maximum suppression take away?"""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import streamlit as st
@@ -46,19 +48,12 @@ def _controls(view: View, presenter: ObjectPresenter) -> SuppressionEffect:
     across = options["nms_across_classes"] if is_applied else state.get("across", False)
 
     def change(overlap: float, across: bool, applies: bool) -> None:
-        state.set("overlap", overlap)
-        state.set("across", across)
+        state.update(overlap=overlap, across=across)
         view.set_options(name, nms=float(overlap) if applies else False, nms_across_classes=across and applies)
 
     explanation = "A box is removed if its IoU with a better-scored box that stays is above this."
-    slider = Slider(
-        "overlap",
-        "Overlap",
-        overlap,
-        text=f"IoU > {overlap:.2f}",
-        help=explanation,
-        on_move=lambda value: change(value, across, is_applied),
-    )
+    move, text = partial(change, across=across, applies=is_applied), f"IoU > {overlap:.2f}"
+    slider = Slider("overlap", "Overlap", overlap, text=text, help=explanation, on_move=move)
     sliders(view, "overlap", [slider], "Suppression")
     state.set("across", across or None)
     widgets.toggle(state, "across", "Across classes", on_change=lambda value: change(overlap, value, is_applied))
