@@ -18,7 +18,7 @@ from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.grids import CellPresenter
 from bevlens.metrics import LayerResult, Subset
 from bevlens.metrics.runtime.memo import memoized
-from bevlens.metrics.scoring.grids.layers import MeasuredLayers
+from bevlens.metrics.scoring.grids.layers import LayerTask
 
 
 class LayerPresenter(CellPresenter):
@@ -27,7 +27,7 @@ class LayerPresenter(CellPresenter):
     result: LayerResult
 
     @property
-    def task(self) -> MeasuredLayers:
+    def task(self) -> LayerTask:
         return self.result.task
 
     def sliders(self) -> list[Slider]:

@@ -1,4 +1,4 @@
-"""The controls and chart height that both views of the Tracks page use."""
+"""The controls that both views of the Tracks page use."""
 
 import numpy as np
 
@@ -8,8 +8,6 @@ from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.view import View
 from bevlens.metrics.data.arrays import Bools
 from bevlens.metrics.scoring.tracks.points import TrackPoints
-
-HEIGHT = "max(240px, 100vh - {}px)"  # less what lies above and below a chart
 
 
 def scene_frames(view: View, points: TrackPoints) -> Bools:

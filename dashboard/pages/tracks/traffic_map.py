@@ -11,7 +11,7 @@ from bevlens.dashboard.components.sliders import sliders
 from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.pages.tracks import map_source
-from bevlens.dashboard.pages.tracks.controls import HEIGHT, scene_frames, window
+from bevlens.dashboard.pages.tracks.controls import scene_frames, window
 from bevlens.dashboard.view import View
 from bevlens.metrics import InputError
 from bevlens.metrics.scoring.task import SIDES, checked
@@ -50,8 +50,8 @@ def show(view: View, points: TrackPoints | None, bar: DeltaGenerator) -> None:
         is_dmd = settings.method == "dmd" and traffic.given_mask is None
         columns = slice(int(start) - first, int(stop) - first)
         picture = map_chart(traffic, backdrop, columns, {name: layers[name] for name in drawn})
-        taken = (260 if points else 205) + (195 if is_dmd else 0)
-        chart(picture, "stmap", HEIGHT.format(taken), view=(id(traffic.pixels), start))
+        taken = (260 if points else 205) + (195 if is_dmd else 0)  # by what lies above and below
+        chart(picture, "stmap", f"max(240px, 100vh - {taken}px)", view=(id(traffic.pixels), start))
         names = {"extracted": f"{extracted['track'].nunique():,} vehicles extracted"}
         st.html(markup.legend({names.get(name, name): LAYER_COLOURS[name] for name in drawn}))
         if is_dmd:
