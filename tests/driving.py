@@ -109,7 +109,7 @@ class Viewer:
               const idle = document.querySelector('[data-testid=stApp]').dataset.testScriptState === 'notRunning'
                 && !document.querySelector('[data-testid=stSkeleton]')
                 && [...document.querySelectorAll('.chart')].every((chart) => chart._fullLayout
-                  && !chart.clicking && !chart.zooming)
+                  && !chart.clicking && !chart.zooming && !chart.waiting)
                 && [...document.querySelectorAll('.sliders')].every((group) => !group.panel?.busy
                   || (group.panel.resting && [...group.panel.rows.values()].some((row) => row.held)));
               window.idleSince = idle ? window.idleSince ?? performance.now() : null;

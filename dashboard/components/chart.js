@@ -2,6 +2,7 @@
 const NEAR_PX = 8;
 const DOUBLE_CLICK_MS = 300;
 const ZOOM_REST_MS = 150;
+const OUT_OF_SIGHT_MS = 300;
 const THEMED = /light-dark\((#\w+),(#\w+)\)/g; // see charts/style.py
 const CONFIG = {
   displaylogo: false,
@@ -21,7 +22,13 @@ export default function ({ data, parentElement, setTriggerValue }) {
     const text = JSON.stringify({ content, ...options });
     if (text === node.text) return;
     node.text = text;
-    window.Plotly ? draw(node) : loadPlotly().then(() => draw(node));
+    node.style.height = options.height;
+    // A chart out of sight is drawn once the slider pauses, so that it does not hold up the others.
+    const { top, bottom } = node.getBoundingClientRect();
+    const show = () => (window.Plotly ? draw(node) : loadPlotly().then(() => draw(node)));
+    clearTimeout(node.waiting);
+    if (top > innerHeight || bottom < 0) node.waiting = setTimeout(show, OUT_OF_SIGHT_MS);
+    else show();
   };
   node.classList.remove("outdated");
   node.patch(content);
@@ -40,8 +47,7 @@ function draw(node) {
   const { targets = [], ...meta } = content.layout.meta ?? {};
   const isNew = !node.options;
   if (options.view !== node.options?.view) node.zoom = options.zoom;
-  Object.assign(node, { options, targets });
-  node.style.height = options.height;
+  Object.assign(node, { options, targets, waiting: null });
   content.layout.meta = meta;
   const { xaxis, scene } = content.layout;
   if (node.zoom && xaxis) {
@@ -54,8 +60,19 @@ function draw(node) {
   }
   const scrollZoom = content.layout.dragmode === "pan" || Boolean(scene);
   node.zooms = scrollZoom;
+  keepEqualArrays(content, { data: node.data, layout: node.layout });
   Plotly.react(node, content.data, content.layout, { ...CONFIG, scrollZoom, displayModeBar: !(parseFloat(options.height) < 80) && "hover" });
   if (isNew) listen(node);
+}
+
+// Plotly takes any new array for new data and draws the whole chart again, even if only one shape has moved.
+function keepEqualArrays(now, before) {
+  const isEqual = (a, b) => a === b || (Array.isArray(a) && a.length === b?.length && a.every((each, at) => isEqual(each, b[at])));
+  for (const [key, value] of Object.entries(now)) {
+    if (!value || typeof value !== "object" || !before[key]) continue;
+    if (isEqual(value, before[key])) now[key] = before[key];
+    else if (!Array.isArray(value) || value[0]?.constructor === Object) keepEqualArrays(value, before[key]);
+  }
 }
 
 function listen(node) {
