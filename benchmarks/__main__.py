@@ -10,7 +10,7 @@ from benchmarks.harness import empty_cache
 
 TOPICS = (
     *("boxes", "argoverse", "maps", "occupancy", "images", "tracks", "amota", "evaluator"),
-    *("failures", "tuning", "pages", "starts", "scale", "fleet"),
+    *("failures", "tuning", "compare", "pages", "starts", "scale", "fleet"),
 )
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

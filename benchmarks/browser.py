@@ -91,6 +91,16 @@ def key_seconds(page: Page, watched: list[str], key: str, repeats: int = 15) -> 
     return _median_seconds(page, watched, lambda: page.keyboard.press(key), repeats)
 
 
+def slider_seconds(viewer: Viewer, key: str, *watched: str, repeats: int = 9) -> float:
+    """Until the slider's label and every watched part show one step down. The page comes to rest between steps."""
+    viewer.slider(key).focus()
+    watching, laps = [f'.slider[data-key="{key}"] output', *watched], []
+    for _ in range(repeats + 1):
+        laps.append(repaint_seconds(viewer.page, watching, lambda: viewer.page.keyboard.press("ArrowLeft")))
+        viewer.settle()
+    return statistics.median(laps[1:])
+
+
 def bare_slider_seconds(browser: Browser) -> float:
     with started_bare(browser) as server, _tab(browser) as page:
         page.goto(server.url)

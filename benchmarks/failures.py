@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from benchmarks.browser import bare_click_seconds, bare_slider_seconds, key_seconds, repaint_seconds, started
+from benchmarks.browser import bare_click_seconds, bare_slider_seconds, repaint_seconds, slider_seconds, started
 from benchmarks.harness import against, empty_cache, note, timed
 from benchmarks.inputs.boxes import box_files, boxes
 from benchmarks.inputs.sensors import sensor_files
@@ -77,18 +77,17 @@ def galleries_and_sliders(frames: int, seed: int, repeats: int = 7) -> None:
                 viewer.settle()
             against("Failures page, against a bare app: a page of photographs", statistics.median(laps), click)
             viewer.click("List")
-            against("Failures page, against a bare slider", _slider(viewer, "boxes.distance", "causes"), slider)
+            against(
+                "Failures page, against a bare slider",
+                slider_seconds(viewer, "boxes.distance", '[data-live="causes"]'),
+                slider,
+            )
         with started(browser, track_files(frames, seed)) as server:
             against(
                 "Tracks page, against a bare slider",
-                _slider(Viewer(browser, server.url), "tracks.iou", "cards"),
+                slider_seconds(Viewer(browser, server.url), "tracks.iou", '[data-live="cards"]'),
                 slider,
             )
-
-
-def _slider(viewer: Viewer, key: str, live_part: str) -> float:
-    viewer.slider(key).focus()
-    return key_seconds(viewer.page, [f'[data-live="{live_part}"]'], "ArrowLeft", 7)
 
 
 def _round_trip(viewer: Viewer, turn: int) -> dict[str, float]:

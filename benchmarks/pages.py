@@ -2,13 +2,18 @@
 
 from playwright.sync_api import Browser
 
-from benchmarks.browser import Server, bare_slider_seconds, key_seconds, started
+from benchmarks.browser import Server, bare_slider_seconds, key_seconds, repaint_seconds, slider_seconds, started
 from benchmarks.harness import against, empty_cache, note
 from benchmarks.inputs import project
 from benchmarks.inputs.maps import line_files
 from benchmarks.inputs.sensors import sensor_files
 from tests.driving import Viewer, chromium
 
+WATCHED = {  # on each page, what is in sight and follows the slider
+    "Metrics": ['[data-live="classes"]', ".st-key-chart-curves .chart", ".st-key-chart-confusion .chart"],
+    "Failures": ['[data-live="causes"]'],
+    "Tune": [f".st-key-chart-{key} .chart" for key in ("rates", "false", "pr", "match", "grid")],
+}
 DRAG = """async (key) => {
   const input = document.querySelector(`.slider[data-key="${key}"] input`);
   const chart = document.querySelector(".st-key-chart-pr-boxes .chart");
@@ -44,16 +49,10 @@ def run(frames: int = 6019, seed: int = 0) -> None:
             _viewers(browser, viewer, server)
 
 
-def _slider(viewer: Viewer, key: str, *watched: str, repeats: int) -> float:
-    viewer.slider(key).focus()
-    label = f'.slider[data-key="{key}"] output'
-    return key_seconds(viewer.page, [label, *watched], "ArrowLeft", repeats)
-
-
 def _scene(viewer: Viewer, size: str, floor: float) -> None:
     viewer.set("boxes.angle", 14)
     for key in ("boxes.distance", "boxes.angle", "boxes.score", "polylines.chamfer"):
-        seconds = _slider(viewer, key, f".st-key-chart-pr-{key.split('.')[0]} .chart", repeats=11)
+        seconds = slider_seconds(viewer, key, f".st-key-chart-pr-{key.split('.')[0]} .chart", repeats=11)
         against(f"Scene, {size}: {key} slider to repaint (bare slider)", seconds, floor)
     note("Scene: repaints while dragging", f"{viewer.page.evaluate(DRAG, 'boxes.distance'):.3g} a second")
     viewer.set("boxes.distance", 2)
@@ -70,10 +69,12 @@ def _scene(viewer: Viewer, size: str, floor: float) -> None:
 
 
 def _other_pages(viewer: Viewer, floor: float) -> None:
-    for title in ("Metrics", "Failures", "Tune"):
-        viewer.go(title)
-        seconds = _slider(viewer, "boxes.distance", repeats=5)
-        note(f"{title}: distance slider to repaint", f"{seconds:.3g} s, {seconds / floor:.1f}x the bare slider")
+    for title, watched in WATCHED.items():
+        link = viewer.page.locator("header").get_by_role("link", name=title)
+        against(f"{title}: first opening (bare slider)", repaint_seconds(viewer.page, watched, link.click), floor)
+        viewer.settle()
+        seconds = slider_seconds(viewer, "boxes.distance", *watched)
+        against(f"{title}: distance slider to repaint (bare slider)", seconds, floor)
 
 
 def _viewers(browser: Browser, viewer: Viewer, server: Server) -> None:
