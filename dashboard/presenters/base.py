@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -167,7 +168,7 @@ class FramePresenter(Presenter):
 
     result: ObjectResult | CellResult
     counted_unit = ""  # such as "cells"; empty for objects
-    counted_in_frame = ""  # the same for `frame_counts`, with any limit that they do not follow
+    counts_whole_frames = False  # whether `frame_counts` passes over a range, sector or height band that is set
 
     @abstractmethod
     def drawing(self, frame: int, layers: Layers) -> Drawing:
@@ -224,10 +225,11 @@ class FramePresenter(Presenter):
         return markup.count_badges(self.frame_counts(np.array([frame]))[0]) if self.own_frame(frame) >= 0 else ""
 
     def _slice_sections(self, names: Iterable[str]) -> Iterator[str]:
-        for name in list(dict.fromkeys(names))[:2]:
-            if len(table := self.slices(name).table.dropna(axis=1, how="all")):
-                title = f"By {self.dimensions()[name].lower()}"
-                yield markup.section(title, "", markup.static_chart(slice_bars(table), 190))
+        """For the first two of these dimensions that have several bins."""
+        tables = ((name, self.slices(name).table.dropna(axis=1, how="all")) for name in dict.fromkeys(names))
+        for name, table in islice(((name, table) for name, table in tables if len(table) > 1), 2):
+            title = f"By {self.dimensions()[name].lower()}"
+            yield markup.section(title, "", markup.static_chart(slice_bars(table), 190))
 
 
 Family = TypeVar("Family", bound=Presenter)

@@ -40,8 +40,7 @@ class CellPresenter(FramePresenter):
         super().__init__(scenery, run, result)
         is_by_area = isinstance(result, LayerResult) and result.task.is_by_area
         self.counted_unit = "m²" if is_by_area else f"{self.style.unit}s"
-        is_limited = result.subset.range_m or result.subset.sector_deg or result.options.get("height")
-        self.counted_in_frame = f"{self.counted_unit} of the whole grid" if is_limited else self.counted_unit
+        self.counts_whole_frames = any([result.subset.range_m, result.subset.sector_deg, result.options.get("height")])
 
     def class_table(self) -> pd.DataFrame:
         return self.classes.dropna(subset="IoU")
@@ -91,7 +90,8 @@ class CellPresenter(FramePresenter):
 
     def _errors_per_frame(self) -> Panel:
         iou = class_iou(self.result.frame_counts())
-        heading = markup.heading("Error per frame", f"1 − IoU of all classes together, in {self.counted_in_frame}")
+        note = "1 − IoU of all classes together" + ", over the whole frame" * self.counts_whole_frames
+        heading = markup.heading("Error per frame", note)
         return Panel(heading, counts.histogram(1 - iou, "1 − IoU", "Frames"), 170)
 
 

@@ -18,17 +18,12 @@ from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.grids import CellPresenter
 from bevlens.metrics import LayerResult, Subset
 from bevlens.metrics.runtime.memo import memoized
-from bevlens.metrics.scoring.grids.layers import LayerTask
 
 
 class LayerPresenter(CellPresenter):
     pages = ("Scene", "Metrics", "Failures", "Tune", "Compare")
     painted = ColouredLayers
     result: LayerResult
-
-    @property
-    def task(self) -> LayerTask:
-        return self.result.task
 
     def sliders(self) -> list[Slider]:
         return self._probability_sliders(
@@ -37,9 +32,9 @@ class LayerPresenter(CellPresenter):
 
     @property
     def settings_text(self) -> str:
-        if not self.task.is_by_area:
+        if not self.result.task.is_by_area:
             return super().settings_text
-        return f"{super().settings_text}, by area in m²" if self.task.has_probabilities else "by area in m²"
+        return f"{super().settings_text}, by area in m²" if self.result.task.has_probabilities else "by area in m²"
 
     def sentences(self) -> Iterator[str]:
         if self.class_table().empty:
@@ -65,15 +60,15 @@ class LayerPresenter(CellPresenter):
         }
 
     def pr_curve(self, class_name: str = "") -> CurveAndPoint | None:
-        if not self.task.has_probabilities:
+        if not self.result.task.has_probabilities:
             return None
-        layers = [self.task.classes.index(class_name)] if class_name else np.flatnonzero(self.result.chosen)
+        layers = [self.result.task.classes.index(class_name)] if class_name else np.flatnonzero(self.result.chosen)
         return CurveAndPoint(self.result.curve(layers), *self.result.counts[layers].sum(axis=0))
 
     @cached_property
     def colours(self) -> dict[str, str]:
         """Of the layers that have labels."""
-        palette = class_palette(self.task.classes)
+        palette = class_palette(self.result.task.classes)
         return {name: palette[name] for name in self.classes.index[self.classes["labels"] > 0]}
 
     @cached_property
@@ -88,4 +83,4 @@ class LayerPresenter(CellPresenter):
 
     @property
     def thresholds(self) -> "pd.Series[float]":
-        return pd.Series(self.result.scores, self.task.classes)
+        return pd.Series(self.result.scores, self.result.task.classes)

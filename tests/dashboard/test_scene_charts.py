@@ -174,7 +174,7 @@ def test_the_cell_legend_has_every_class_and_every_fill(demo):
 
 def test_a_frames_cell_counts_say_that_they_do_not_follow_a_range(demo):
     assert "This frame, cells:" in headline(scene_of(demo))
-    assert "This frame, cells of the whole grid:" in headline(scene_of(demo, range=[0, 20]))
+    assert "Whole frame, cells:" in headline(scene_of(demo, range=[0, 20]))
 
 
 def test_right_pixels_show_over_a_picture():

@@ -25,12 +25,12 @@ def show(view: View, task: str) -> None:
     if ranked.empty:
         st.info("No frame has a mistake here. Widen the filters, or tighten the thresholds in the sidebar.")
         return
-    unit, extent = view.drawn[task].counted_unit, view.drawn[task].counted_in_frame
+    unit = view.drawn[task].counted_unit
     head = (f"FP {unit}".strip(), f"FN {unit}".strip(), badness)
     left, right = st.columns(2, gap="medium") if frames.has_scenes else (st.container(), None)
     with left, st.container(gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-            st.html(markup.heading("Worst frames", f"FP and FN count {extent}" * (extent != unit)), width="stretch")
+            st.html(markup.heading("Worst frames"), width="stretch")
             first = pager(view.state, PAGE, len(ranked))
         rows = _rows(ranked[first : first + PAGE_SIZE], partial(failures.frame_title, frames), first)
         table = failures.pick_table(("Frame", *head), rows)

@@ -28,10 +28,11 @@ def large_cards(scene: SceneModel) -> str:
 
 def _this_frame(scene: SceneModel, task: FramePresenter) -> str:
     unit, counts = (
-        task.counted_in_frame and f", {task.counted_in_frame}",
+        task.counted_unit and f", {task.counted_unit}",
         task.count_badges(scene.frame) or "not scored",
     )
-    return f'<div class="this-frame">This frame{unit}: {counts}</div>'
+    extent = "Whole frame" if task.counts_whole_frames else "This frame"
+    return f'<div class="this-frame">{extent}{unit}: {counts}</div>'
 
 
 def _inventory(scene: SceneModel) -> str:

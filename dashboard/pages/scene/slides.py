@@ -48,8 +48,8 @@ def _title(scene: SceneModel) -> str:
 
 def _counts(scene: SceneModel, task: FramePresenter) -> str:
     title, counts, settings = task.title, task.count_badges(scene.frame) or "not scored", task.settings_text
-    if task.counted_in_frame and not scene.alone:
-        title += f", {task.counted_in_frame}"
+    if task.counted_unit and not scene.alone:
+        title += f", {task.counted_unit}" + " of the whole frame" * task.counts_whole_frames
     if scene.alone:
         objects, score = scene.view.objects.get(task.name), task.result.options.get("score")
         counts = f"{objects.count_in(scene.frame):,} in this frame" if objects else ""

@@ -16,7 +16,7 @@ from bevlens.dashboard.view import View
 
 
 def show(view: View, presenter: LayerPresenter) -> None:
-    if not presenter.task.has_probabilities:
+    if not presenter.result.task.has_probabilities:
         st.info("These predictions are masks without probabilities, so there is no threshold to tune.")
         return
     own = wording.own_values(presenter.result.options, "score")
