@@ -87,7 +87,8 @@ class Pairs:
 
 
 def class_groups(objects: Objects) -> Ints:
-    return objects.frame.astype(np.int64) * len(objects.classes) + objects.cls
+    """A number for each class in each frame. Predictions come class by class, so those of a class lie together."""
+    return objects.cls.astype(np.int64) * len(objects.frames) + objects.frame
 
 
 def numbered_groups(labels: Objects, predictions: Objects) -> tuple[Callable[[Objects], Ints], int]:
