@@ -90,11 +90,11 @@ class Objects:
             known.setdefault(name.casefold(), name)
         position = {key: index for index, key in enumerate(known)}
         codes = np.array([position[name.casefold()] for name in mine], np.int32)
-        return replace(self, classes=tuple(known.values()), cls=codes[self.cls])
+        return replace(self, classes=tuple(known.values()), cls=recoded(self.cls, codes))
 
     def on_frames(self, frames: Frames, positions: Ints) -> Self:
         """Move to another list of frames, leaving out objects whose frame's position is -1."""
-        moved = replace(self, frames=frames, frame=positions[self.frame])
+        moved = replace(self, frames=frames, frame=recoded(self.frame, positions))
         return moved if (positions >= 0).all() else moved[moved.frame >= 0]
 
     def aligned_with(self, labels: Self) -> Self:
@@ -154,6 +154,20 @@ def encode(names: Iterable[object]) -> tuple[Ints, tuple[str, ...]]:
     """Each name's code, and the distinct names in order of first appearance."""
     code_of = defaultdict[object, int](count().__next__)
     return np.fromiter(map(code_of.__getitem__, names), np.int32), tuple(map(str, code_of))
+
+
+def recoded(codes: Ints, new_codes: Ints) -> Ints:
+    """`new_codes[codes]`, which is often no change."""
+    is_same = codes.dtype == new_codes.dtype and np.array_equal(new_codes, np.arange(len(new_codes)))
+    return codes if is_same else taken(new_codes, codes)
+
+
+def every_nth_frame(frame: Ints, step: int) -> Bools:
+    """Which objects lie in a sample of the frames that have any."""
+    used = np.zeros(frame.max(initial=0) + 1, bool)
+    used[frame] = True
+    chosen: Bools = used & ((np.cumsum(used) - 1) % step == 0)
+    return chosen[frame]
 
 
 def rows_of(counts: Sequence[int] | Ints) -> tuple[Ints, Ints]:

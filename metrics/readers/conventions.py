@@ -13,7 +13,7 @@ from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.boxes import Boxes, Space
 from bevlens.metrics.data.class_names import looked_up
 from bevlens.metrics.data.grids import Grids
-from bevlens.metrics.data.objects import Objects
+from bevlens.metrics.data.objects import Objects, every_nth_frame
 from bevlens.metrics.data.polylines import Polylines, Vertices
 from bevlens.metrics.data.poses import yaw_of
 from bevlens.metrics.data.table import Table
@@ -139,10 +139,7 @@ def _validated(kind: type, key: str, value: object, path: Path) -> object:
 
 
 def _sample(table: Objects) -> Objects:
-    step = len(table) // SAMPLED_OBJECTS + 1
-    chosen = np.zeros(len(table.frames), bool)
-    chosen[np.flatnonzero(np.bincount(table.frame))[::step]] = True
-    sample = table[chosen[table.frame]]
+    sample = table[every_nth_frame(table.frame, len(table) // SAMPLED_OBJECTS + 1)]
     return sample.packed() if isinstance(sample, Polylines) else sample
 
 

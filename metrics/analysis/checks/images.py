@@ -78,13 +78,14 @@ def _unscaled_shares(task: ObjectTask[ImageBoxes]) -> Finding | None:
 def _sample(task: ObjectTask[ImageBoxes]) -> tuple[ImageBoxes, Columns]:
     """Labels and written predictions of images that are spread evenly over the data set."""
     columns: Columns = task.predictions.context["columns"]
-    predicted = np.flatnonzero(np.bincount(task.predictions.frame))
-    chosen = np.arange(len(task.frames))
-    if (step := max(len(predicted) // _MOST_FRAMES, len(task.predictions) // _MOST_PREDICTIONS)) > 1:
-        chosen = predicted[::step]
+    frame = task.frames.locate(columns.frames)[columns.frame]
+    predicted, count = np.unique(frame[frame >= 0]), np.count_nonzero(frame >= 0)
+    step = max(len(predicted) // _MOST_FRAMES, count // _MOST_PREDICTIONS, 1)
+    is_whole = step == 1 and count == len(task.predictions)
+    chosen = np.arange(len(task.frames)) if is_whole else predicted[::step]
     place = np.full(len(task.frames) + 1, -1, np.int32)  # the last entry stands for frames that are not scored
     place[chosen] = np.arange(len(chosen))
-    frames, frame = task.frames[chosen], place[task.frames.locate(columns.frames)][columns.frame]
+    frames, frame = task.frames[chosen], place[frame]
     sampled = replace(columns, frames=frames, frame=frame)[np.flatnonzero(frame >= 0)]
     return task.labels.on_frames(frames, place[:-1]), sampled
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import EDGES, ImageBoxes
-from bevlens.metrics.data.objects import encode
+from bevlens.metrics.data.objects import encode, recoded
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.files.json_blocks import Fields, list_fields
 from bevlens.metrics.readers.files.json_files import as_floats, read_json
@@ -157,7 +157,7 @@ def _results(fields: Fields, names: dict[str, str], files: dict[str, str], sourc
 def _columns(fields: Fields, names: dict[str, str], source: Source) -> Columns:
     frame_of_id, frame_ids = encode(map(_key, fields.values["image_id"]))
     cls_of_id, class_keys = encode(map(_key, fields.values["category_id"]))
-    frame, cls = frame_of_id[fields.codes["image_id"]], cls_of_id[fields.codes["category_id"]]
+    frame, cls = recoded(fields.codes["image_id"], frame_of_id), recoded(fields.codes["category_id"], cls_of_id)
     return Columns(
         origin=Origin(source.path, NAME, "images", field_names=_FIELD_NAMES),
         frames=Frames.of(frame_ids),

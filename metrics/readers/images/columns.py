@@ -12,6 +12,7 @@ from bevlens.metrics.data.arrays import Column, Floats, Ints
 from bevlens.metrics.data.class_names import looked_up
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import ImageBoxes
+from bevlens.metrics.data.objects import every_nth_frame
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.sensors.pictures import is_picture
 from bevlens.metrics.readers.source import Source
@@ -26,6 +27,7 @@ BOX_FORMATS: dict[BoxFormat, str] = {
 }
 # Shares of an image stay under this even where a box overhangs. Pixels do not.
 LARGEST_SHARE = 2.0
+_SAMPLED_BOXES = 100_000
 
 
 class Reading(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -43,7 +45,7 @@ class Reading(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Columns:
-    """A file's boxes as they are written. A table keeps them in its `context`, so that checks can read them anew."""
+    """A file's boxes as they are written. A table keeps a sample in its `context`, for checks to read anew."""
 
     origin: Origin
     frames: Frames
@@ -82,6 +84,11 @@ class Columns:
             raise InputError(problem.replace("$.", ""), self.origin.path) from None
         return replace(self, reading=reading)
 
+    def sample(self) -> Self:
+        """Whole images, evenly spread, with more than enough boxes for the checks."""
+        step = len(self.frame) // _SAMPLED_BOXES
+        return self if step < 2 else self[np.flatnonzero(every_nth_frame(self.frame, step))]
+
     def boxes(self) -> ImageBoxes:
         box, score = self.numbers, np.ones(len(self.frame)) if self.score is None else self.score
         if self.holds_score:
@@ -99,7 +106,7 @@ class Columns:
             area=area,
             is_relative=self.reading.unit == "shares",
             extra=self.extra,
-            context={**self.context, "columns": self},
+            context={**self.context, "columns": self.sample()},
         )
         return table.with_classes((), self.reading.class_names).in_pixels()
 
