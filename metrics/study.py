@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
+from itertools import islice
 
 import pandas as pd
 
@@ -17,6 +18,7 @@ from bevlens.metrics.project.inputs import absent_sensors, frames_of_both, read_
 from bevlens.metrics.project.one_side import with_other_side
 from bevlens.metrics.project.rules import own_rules
 from bevlens.metrics.protocols.protocol import NO_PROTOCOL, Official, Protocol, protocol_named
+from bevlens.metrics.readers.ahead import decoding_ahead
 from bevlens.metrics.readers.grids import layer_polygons
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.disk_cache import NO_CACHE, CacheKey
@@ -151,11 +153,12 @@ def load(
         project = replace(project, protocols=(protocol,) if isinstance(protocol, str) else tuple(protocol))
     given, project = project, with_other_side(project) if project.alone else project
     chosen = [protocol_named(name.lower()) for name in project.protocols if name.lower() != NO_PROTOCOL]
-    tables = with_known_frames(read_side(project.labels, project, None), project)
-    require_effect(project, tables)
-    project = replace(project, warnings=(*project.warnings, *absent_sensors(project)))
-    protocols = _protocols(tables, chosen, implied=NO_PROTOCOL not in map(str.lower, project.protocols))
-    runs = {name: _run(name, side, project, tables, protocols, chosen) for name, side in project.runs.items()}
+    with decoding_ahead(each for side in islice(project.runs.values(), 1) for each in side.sources.values()):
+        tables = with_known_frames(read_side(project.labels, project, None), project)
+        require_effect(project, tables)
+        project = replace(project, warnings=(*project.warnings, *absent_sensors(project)))
+        protocols = _protocols(tables, chosen, implied=NO_PROTOCOL not in map(str.lower, project.protocols))
+        runs = {name: _run(name, side, project, tables, protocols, chosen) for name, side in project.runs.items()}
     origins = [each.origin for each in tables.values()] + [
         each for run in runs.values() for each in run.origins.values()
     ]

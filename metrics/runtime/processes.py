@@ -7,8 +7,9 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import cycle, islice
 from typing import IO, TypeVar
 
@@ -18,21 +19,23 @@ Value = TypeVar("Value")
 CORES = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 16)
 
 
+@contextmanager
 def process_map(
     function: Callable[[Item], Value], items: Sequence[Item], most_workers: int
-) -> Generator[Value, None, None]:
-    """Map in order over new processes. Each imports the modules that `function` needs, so those should be light.
+) -> Iterator[Iterator[Value]]:
+    """The results in order, from new processes that start at once and end with the block.
 
-    Whatever a worker fails to deliver is worked out here, so any error is raised as it would be without workers.
+    Each imports the modules that `function` needs, so those should be light. Whatever a worker fails to deliver is
+    worked out here, so any error is raised as it would be without workers.
     """
     count = min(most_workers, CORES)
     if count < 2 or getattr(sys, "frozen", False):  # a frozen program's executable is not Python
-        yield from map(function, items)
+        yield map(function, items)
         return
     with ExitStack() as workers:
         shares = [items[first::count] for first in range(count)]
         results = [_results(_started(function, share, workers), function, share) for share in shares]
-        yield from map(next, islice(cycle(results), len(items)))
+        yield map(next, islice(cycle(results), len(items)))
 
 
 def _started(function: Callable[[Item], object], items: Sequence[Item], workers: ExitStack) -> IO[bytes] | None:
@@ -66,8 +69,9 @@ def _results(output: IO[bytes] | None, function: Callable[[Item], Value], items:
 
 def _work() -> None:
     function, items = pickle.load(sys.stdin.buffer)
-    for item in items:
-        pickle.dump(function(item), sys.stdout.buffer, protocol=5)
+    # In a thread, so that the work goes on while nobody reads the results.
+    for value in ThreadPoolExecutor(1).map(function, items):
+        pickle.dump(value, sys.stdout.buffer, protocol=5)
         sys.stdout.buffer.flush()
 
 

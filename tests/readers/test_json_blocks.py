@@ -3,18 +3,20 @@
 import json
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
 from msgspec import Struct
 
-from bevlens.metrics import InputError
+from bevlens.metrics import InputError, evaluate
 from bevlens.metrics.readers.boxes import nuscenes_entries
 from bevlens.metrics.readers.files import json_blocks
 from bevlens.metrics.readers.files.json_blocks import list_fields, records
 from bevlens.metrics.readers.files.json_files import Number, vectors
+from bevlens.metrics.readers.images import coco
 from bevlens.metrics.readers.images.coco_entries import Detection
-from bevlens.metrics.runtime import processes
+from bevlens.metrics.runtime import disk_cache, processes
 
 
 class Entry(Struct):
@@ -128,3 +130,22 @@ def test_a_sound_submission_is_never_decoded_whole_and_a_fault_names_its_sample(
 def test_what_workers_import_is_light():
     modules = f"{nuscenes_entries.__name__}, {Detection.__module__}"
     subprocess.check_call([sys.executable, "-c", f"import sys, {modules}; assert 'pandas' not in sys.modules"])
+
+
+def test_results_are_decoded_while_the_labels_are_read_unless_the_cache_knows_them(tmp_path, monkeypatch):
+    listed = [each | {"image_id": 1, "category_id": 1, "score": 0.5} for each in detections(50)]
+    (tmp_path / "labels.json").write_text(
+        json.dumps({"images": [{"id": 1}], "categories": [{"id": 1, "name": "car"}], "annotations": listed[:9]})
+    )
+    files, steps = (tmp_path / "labels.json", saved(tmp_path, listed)), []
+    expected = evaluate(*files).to_dict()
+    for owner, name in ((json_blocks, "process_map"), (coco, "read_json")):
+        real = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given, real=real, name=name: steps.append(name) or real(*given))
+    monkeypatch.setattr(json_blocks, "WORKER_BYTES", 2000)
+    monkeypatch.setattr(disk_cache, "LEAST_BYTES", 1)
+    monkeypatch.setattr(disk_cache, "_MOST_HELD_BYTES", -1)  # so that each entry is written at once
+    time.sleep(0.1)  # a file that has just changed is not cached
+    for _ in range(2):
+        assert evaluate(*files).to_dict() == expected
+        assert steps == ["process_map", "read_json"]

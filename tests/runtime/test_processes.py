@@ -19,7 +19,8 @@ def test_workers_take_turns_and_are_gone_afterwards(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [each for each in sys.path if each])
     (tmp_path / "pickle.py").write_text("raise SystemExit")  # the current folder may be anyone's data
-    first, second, *rest = process_map(operator.call, [os.getpid] * 5, 8)
+    with process_map(operator.call, [os.getpid] * 5, 8) as results:
+        first, second, *rest = results
     assert len({first, second, os.getpid()}) == 3
     assert rest == [first, second, first]
     with pytest.raises(ProcessLookupError):
@@ -27,14 +28,15 @@ def test_workers_take_turns_and_are_gone_afterwards(tmp_path, monkeypatch):
 
 
 def test_an_error_is_raised_here_after_the_results_before_it(capfd):
-    results = process_map(int, ["1", "2", "3", "four", "5"], 2)
-    assert [next(results) for _ in range(3)] == [1, 2, 3]
-    with pytest.raises(ValueError, match="four"):
-        next(results)
+    with process_map(int, ["1", "2", "3", "four", "5"], 2) as results:
+        assert [next(results) for _ in range(3)] == [1, 2, 3]
+        with pytest.raises(ValueError, match="four"):
+            next(results)
     assert capfd.readouterr().err == ""
 
 
 @pytest.mark.parametrize("program", ["absent", "/bin/true", "/bin/echo"])
 def test_the_work_is_done_here_if_no_worker_runs(monkeypatch, program):
     monkeypatch.setattr(sys, "executable", program)
-    assert list(process_map(abs, range(-5, 0), 2)) == [5, 4, 3, 2, 1]
+    with process_map(abs, range(-5, 0), 2) as results:
+        assert list(results) == [5, 4, 3, 2, 1]

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Raw, Struct, field
 
-from bevlens.metrics.readers.files.json_blocks import Fields, Layout, fields_in_blocks
+from bevlens.metrics.readers.files.json_blocks import Decoding, Fields, Layout
 from bevlens.metrics.readers.files.json_files import Key, Number, decode, decode_document, read_json
 from bevlens.metrics.runtime.errors import InputError
 
@@ -60,10 +60,14 @@ class LyftBox(Box, gc=False, kw_only=True):
     score: Number
 
 
+def decoding_of(path: Path, kind: type[Box]) -> Decoding:
+    return Decoding(path, kind, SAMPLES, _block_fields)
+
+
 def submitted_fields(path: Path, kind: type[Box]) -> Fields:
     """The groups are the samples."""
     try:
-        return fields_in_blocks(path, SAMPLES, kind, _block_fields)
+        return decoding_of(path, kind).fields()
     except InputError:  # a cut in the wrong place; or a fault, which is then named by its sample
         texts = read_json(path, Submission[Raw]).results.items()
         samples = ((token.name, decode(text, list[kind], path, frame=token.name)) for token, text in texts)  # type: ignore[valid-type]

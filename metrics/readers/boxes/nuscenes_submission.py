@@ -19,11 +19,12 @@ from bevlens.metrics.readers.boxes.nuscenes_entries import (
     LyftBox,
     TrackedBox,
     TrackedDetection,
+    decoding_of,
     sample_fields,
     submitted_fields,
 )
 from bevlens.metrics.readers.boxes.nuscenes_tables import FIELD_NAMES
-from bevlens.metrics.readers.files.json_blocks import Fields, blocks
+from bevlens.metrics.readers.files.json_blocks import Decoding, Fields, blocks
 from bevlens.metrics.readers.files.pickles import is_pickle, unpickled
 from bevlens.metrics.readers.polylines.line_lists import converted, entry, frames_in
 from bevlens.metrics.readers.source import Source
@@ -39,6 +40,10 @@ def recognises(source: Source) -> bool:
     head = source.head
     is_pickled = is_pickle(source) and b"results" in head and b"detection_name" in head and b"translation" in head
     return not source.is_labels and (is_pickled or bool(_SAMPLES_HOLD_LISTS.search(head)))
+
+
+def decoding(source: Source) -> Decoding | None:
+    return None if is_pickle(source) else decoding_of(source.path, _kind_of(source))
 
 
 def read(source: Source) -> Boxes:

@@ -6,7 +6,8 @@ Worker processes import this module, so it must do without pandas and numba.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache, partial
 from itertools import chain, count
 from operator import attrgetter
@@ -85,6 +86,55 @@ class Fields(NamedTuple):
         )
 
 
+def _list_block(block: bytes, kind: type[Struct], path: Path) -> Fields:
+    return Fields.of(decode_document(block, list[kind], path), kind)  # type: ignore[valid-type]
+
+
+class Decoding(NamedTuple):
+    """The job of reading a file's fields block by block, on all cores if it is large."""
+
+    path: Path
+    kind: type[Struct]
+    layout: Layout = LIST
+    of_block: Callable[[bytes, type[Struct], Path], Fields] = _list_block
+
+    def fields(self) -> Fields:
+        """After an InputError, the caller decodes the file whole."""
+        early = _early.get({}).pop(self, None)
+        with nullcontext(early) if early else self._started() as parts:
+            return Fields.joined(parts, self.kind)
+
+    @contextmanager
+    def ahead(self) -> Iterator[None]:
+        """Start now, for a call of `fields` within the block."""
+        with self._started() as parts:
+            token = _early.set({self: parts})
+            try:
+                yield
+            finally:
+                _early.reset(token)
+
+    @contextmanager
+    def _started(self) -> Iterator[Iterator[Fields]]:
+        version, every = reads.stamp_of(self.path), _stretches(self.path)
+        spans = [every[first : first + SPAN_BLOCKS] for first in every[::SPAN_BLOCKS]]
+
+        def checked(parts: Iterator[Fields]) -> Iterator[Fields]:
+            yield from progress.track(parts, len(spans), f"Reading {self.path.name}")
+            if reads.stamp_of(self.path) != version:
+                raise InputError("changed while it was read.", self.path)
+
+        with process_map(self._of_span, spans, len(every) * BLOCK_BYTES // WORKER_BYTES) as parts:
+            yield checked(parts)
+
+    def _of_span(self, span: range) -> Fields:
+        each = (self.of_block(block, self.kind, self.path) for block in blocks(self.path, self.layout, span))
+        return Fields.joined(each, self.kind)
+
+
+_early: ContextVar[dict[Decoding, Iterator[Fields]]] = ContextVar("early")
+
+
 def records(path: Path, kind: type[Entry]) -> Iterator[Entry]:
     """The entries of a file that is one long list, of which few need be kept at a time."""
     progress.report(f"Reading {path.name}")
@@ -94,23 +144,9 @@ def records(path: Path, kind: type[Entry]) -> Iterator[Entry]:
 def list_fields(path: Path, kind: type[Struct]) -> Fields:
     """The fields of a file that is one long list."""
     try:
-        return fields_in_blocks(path, LIST, kind, _list_block)
+        return Decoding(path, kind).fields()
     except InputError:  # a cut within an entry; or a fault, which is then named by its place in the whole file
         return Fields.of(read_json(path, list[kind]), kind)  # type: ignore[valid-type]
-
-
-def fields_in_blocks(
-    path: Path, layout: Layout, kind: type[Struct], of_block: Callable[[bytes, type[Struct], Path], Fields]
-) -> Fields:
-    """A large file is decoded on all cores. After an InputError, the caller decodes it whole."""
-    version, every = reads.stamp_of(path), _stretches(path)
-    spans = [every[first : first + SPAN_BLOCKS] for first in every[::SPAN_BLOCKS]]
-    of_span = partial(_span_fields, path, layout, kind, of_block)
-    with closing(process_map(of_span, spans, len(every) * BLOCK_BYTES // WORKER_BYTES)) as parts:
-        fields = Fields.joined(progress.track(parts, len(spans), f"Reading {path.name}"), kind)
-    if reads.stamp_of(path) != version:
-        raise InputError("changed while it was read.", path)
-    return fields
 
 
 def blocks(path: Path, layout: Layout, span: range | None = None) -> Iterator[bytes]:
@@ -145,16 +181,6 @@ def _batches(path: Path, kind: type[Entry]) -> Iterator[list[Entry]]:
             done += len(batch)
     except InputError:  # as in `list_fields`
         yield read_json(path, list[kind])[done:]  # type: ignore[valid-type]
-
-
-def _list_block(block: bytes, kind: type[Struct], path: Path) -> Fields:
-    return Fields.of(decode_document(block, list[kind], path), kind)  # type: ignore[valid-type]
-
-
-def _span_fields(
-    path: Path, layout: Layout, kind: type[Struct], of_block: Callable[[bytes, type[Struct], Path], Fields], span: range
-) -> Fields:
-    return Fields.joined((of_block(block, kind, path) for block in blocks(path, layout, span)), kind)
 
 
 @cache

@@ -19,7 +19,7 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import EDGES, ImageBoxes
 from bevlens.metrics.data.objects import encode, recoded
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.files.json_blocks import Fields, list_fields
+from bevlens.metrics.readers.files.json_blocks import Decoding, Fields, list_fields
 from bevlens.metrics.readers.files.json_files import as_floats, read_json
 from bevlens.metrics.readers.images.class_lists import result_names
 from bevlens.metrics.readers.images.coco_entries import Annotation, Category, DataSet, Detection, NamedDetection
@@ -54,16 +54,22 @@ def settings_of(source: Source) -> object:
     return image_settings(source), labels and hashlib.sha256(labels.corners.tobytes() + labels.cls.tobytes()).digest()
 
 
+def decoding(source: Source) -> Decoding | None:
+    """For a bare list of results."""
+    if not source.head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"["):
+        return None
+    has_names = b'"file_name"' in source.head or b'"category_name"' in source.head
+    return Decoding(source.path, NamedDetection if has_names else Detection)
+
+
 def read(source: Source) -> ImageBoxes:
-    is_list = source.head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
-    if source.is_labels:
-        if is_list:
+    if listed := decoding(source):
+        if source.is_labels:
             raise InputError("holds COCO results, not labels. Give the labels first.", source.path)
+        fields = list_fields(source.path, listed.kind)
+        return _named_results(fields, source) if listed.kind is NamedDetection else _results(fields, {}, {}, source)
+    if source.is_labels:
         return _labels(read_json(source.path, DataSet), source)
-    if is_list:
-        if b'"file_name"' in source.head or b'"category_name"' in source.head:
-            return _named_results(list_fields(source.path, NamedDetection), source)
-        return _results(list_fields(source.path, Detection), {}, {}, source)
     document = read_json(source.path, DataSet)
     files = {_key(image.id): image.file_name for image in document.images}
     return _results(Fields.of(document.annotations, Detection), _class_names(document.categories), files, source)

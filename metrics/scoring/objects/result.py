@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data.arrays import Bools, Floats, Index, Ints, defined_mean, reaching
+from bevlens.metrics.data.arrays import Bools, Floats, Index, Ints, defined_mean, ratio, reaching
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.runtime.parallel import thread_map
@@ -110,6 +110,11 @@ class ObjectResult(Result):
             predictions.leaving({UNDER_SCORE: int(np.count_nonzero(~ignored & ~self.kept()))}),
             labels.leaving(matches.label_roles.tally(~matches.label_roles.counts)),
         )
+
+    @property
+    def fp_per_frame(self) -> Floats:
+        """For each class."""
+        return ratio(self.counts[1], self.matches.frames_scored)
 
     @property
     def ap(self) -> Floats:
