@@ -184,3 +184,15 @@ def test_names_of_layers_that_are_not_utf8_get_a_message(tmp_path):
     files["labels/a.npy"] = written(lambda file: np.save(file, np.ones((2, 8, 8), bool)))
     with pytest.raises(InputError, match=r"layers.txt, row 2: is not UTF-8"):
         load(*saved(files, tmp_path))
+
+
+@pytest.mark.parametrize("name", ["sustechpoints", "labelcloud"])
+def test_a_typed_class_may_have_spaces_around_it_but_not_be_empty(name, tmp_path):
+    def paths(typed):
+        return saved(
+            OWN_SETS[name] | {"labels/1.json": OWN_SETS[name]["labels/1.json"].replace(b"Car", typed)}, tmp_path
+        )
+
+    assert counts(*paths(b" Car ")) == (1, 0, 0)
+    with pytest.raises(InputError, match=r"1\.json, frame 1, row 1, field \w+: the box has no class"):
+        load(*paths(b""))

@@ -117,7 +117,7 @@ def read(source: Source) -> Boxes:
     entries = [
         Entry(
             path.stem,
-            [box.name for box in boxes],
+            [box.name.strip() for box in boxes],
             box_values(
                 [box.values for box in boxes], 1 if source.is_labels else np.array([box.score for box in boxes])
             ),
@@ -126,6 +126,8 @@ def read(source: Source) -> Boxes:
         for path, boxes in zip(paths, by_frame, strict=True)
     ]
     table = table_of(entries, Origin(root, tool, "boxes", lists_frames=True, file_pattern=pattern), "ego")
+    for row in np.flatnonzero(table.is_class(""))[:1]:
+        raise table.error(row, "obj_type" if tool == SUSTECH else "name", "the box has no class.")
     unsure = np.array([not box.is_in_radians for boxes in by_frame for box in boxes], bool)
     if table.yaw[unsure].any() and not _declares_unit(source):
         table.yaw[unsure], warnings = _in_radians(table.yaw[unsure], root)

@@ -40,7 +40,7 @@ class Predictions(Struct):
 
 class Label(Struct, gc=False):
     pts: Points
-    type: int
+    type: float
 
 
 class Prediction(Label, gc=False):
