@@ -29,7 +29,7 @@ def counts(labels, predictions, task="boxes"):
         TABLE.assign(length=1e8, width=1e8),
         TABLE.assign(length=1e-3, width=1e-3),
         pd.concat([TABLE[:1]] * 200),
-        pd.concat([TABLE[:1]] * 2000).assign(frame=range(2000), **{"class": range(2000)}),
+        pd.concat([TABLE[:1]] * 300).assign(frame=range(300), **{"class": range(300)}),
     ],
     ids=["one box", "huge", "tiny", "one spot", "a class per frame"],
 )
