@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from bevlens.metrics.data.arrays import Groups
+from bevlens.metrics.readers import json_blocks
 from bevlens.metrics.readers.boxes import nuscenes_submission
-from bevlens.metrics.readers.files import json_blocks
 from bevlens.metrics.readers.images import coco
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.disk_cache import cached_by_files

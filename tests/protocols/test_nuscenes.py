@@ -100,5 +100,5 @@ def test_a_submission_is_the_same_however_it_is_cut_into_blocks(shared, tmp_path
     submission = json.loads((folder / "results.json").read_text())
     (tmp_path / "results.json").write_text(json.dumps({"results": submission["results"], "meta": {}}, **layout))
     whole = evaluate(folder, tmp_path / "results.json").to_dict()
-    monkeypatch.setattr("bevlens.metrics.readers.files.json_blocks.BLOCK_BYTES", 3000)
+    monkeypatch.setattr("bevlens.metrics.readers.json_blocks.BLOCK_BYTES", 3000)
     assert evaluate(folder, tmp_path / "results.json").to_dict() == whole

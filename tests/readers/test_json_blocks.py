@@ -10,12 +10,12 @@ import pytest
 from msgspec import Struct
 
 from bevlens.metrics import InputError, evaluate
+from bevlens.metrics.readers import json_blocks
 from bevlens.metrics.readers.boxes import nuscenes_entries
-from bevlens.metrics.readers.files import json_blocks
-from bevlens.metrics.readers.files.json_blocks import list_fields, records
 from bevlens.metrics.readers.files.json_files import Number, vectors
 from bevlens.metrics.readers.images import coco
 from bevlens.metrics.readers.images.coco_entries import Detection
+from bevlens.metrics.readers.json_blocks import list_fields, records
 from bevlens.metrics.runtime import disk_cache, processes
 
 

@@ -100,7 +100,7 @@ def test_the_classes_of_unnamed_grids_are_found_once_and_follow_a_change(tmp_pat
         return list(evaluate(tmp_path / "labels", tmp_path / "model")["occupancy"].classes.index)
 
     assert classes(0, 0, 2, 3) == ["2", "3"] and classes(0, 0, 2, 4) == ["2", "4"]
-    monkeypatch.delattr(grid_layouts, "_values_by_file")
+    monkeypatch.delattr(grid_layouts, "_present")
     assert classes() == ["2", "4"]
 
 

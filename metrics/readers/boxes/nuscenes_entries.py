@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 
 from msgspec import Raw, Struct, field
 
-from bevlens.metrics.readers.files.json_blocks import Decoding, Fields, Layout
 from bevlens.metrics.readers.files.json_files import Key, Number, decode, decode_document, read_json
+from bevlens.metrics.readers.json_blocks import Decoding, Fields, Layout
 from bevlens.metrics.runtime.errors import InputError
 
 # A block ends with an empty sample without a name, to show that the cut lay among the results.

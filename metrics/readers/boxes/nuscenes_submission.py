@@ -24,8 +24,8 @@ from bevlens.metrics.readers.boxes.nuscenes_entries import (
     submitted_fields,
 )
 from bevlens.metrics.readers.boxes.nuscenes_tables import FIELD_NAMES
-from bevlens.metrics.readers.files.json_blocks import Decoding, Fields, blocks
 from bevlens.metrics.readers.files.pickles import is_pickle, unpickled
+from bevlens.metrics.readers.json_blocks import Decoding, Fields, blocks
 from bevlens.metrics.readers.polylines.line_lists import converted, entry, frames_in
 from bevlens.metrics.readers.source import Source
 

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
-from msgspec import Struct
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct, structs
 
 from bevlens.metrics.data.arrays import Floats, Ints, ratio
 from bevlens.metrics.data.boxes import Boxes
@@ -15,8 +18,8 @@ from bevlens.metrics.data.frames import Captures, Frames
 from bevlens.metrics.data.objects import encode
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import pose_matrices, yaw_of
-from bevlens.metrics.readers.files.json_blocks import records
 from bevlens.metrics.readers.files.json_files import Number, vectors
+from bevlens.metrics.readers.json_blocks import batches, records
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError, some_of
 
@@ -92,6 +95,14 @@ class Annotation(Pose, gc=False):
     visibility_token: str = ""
 
 
+_ARROW_TYPES = {
+    str: pa.string(),
+    float: pa.float64(),
+    tuple[str, ...]: pa.list_(pa.string()),
+    tuple[Number, Number, Number]: pa.list_(pa.float64(), 3),
+    tuple[Number, Number, Number, Number]: pa.list_(pa.float64(), 4),
+}
+
 Row = TypeVar("Row", bound=Record)
 Value = TypeVar("Value")
 
@@ -115,47 +126,41 @@ def read(source: Source) -> Boxes:
     frames = Frames.of(ids, scene_names, **poses, extra={"time": time_s})
 
     path = folder / "sample_annotation.json"
-    boxes = list(records(path, Annotation))
-    frame_of = {token: index for index, token in enumerate(ids)}
-    frame = np.array(_follow(frame_of, (box.sample_token for box in boxes), path, "sample_token"), np.int32)
-    instance_tokens = [box.instance_token for box in boxes]
-    track, track_ids = encode(instance_tokens)
-    instances = _follow(_table(folder, "instance", Instance), instance_tokens, path, "instance_token")
-    category_tokens = (instance.category_token for instance in instances)
-    categories = _follow(_table(folder, "category", Named), category_tokens, path, "category")
-    cls, classes = encode(CLASS_OF_CATEGORY.get(category.name, category.name) for category in categories)
-    attributes = {token: row.name for token, row in _table(folder, "attribute", Named).items()} | {"": ""}
-    first_attributes = (box.attribute_tokens[0] if box.attribute_tokens else "" for box in boxes)
-    center, rotation = vectors(boxes, "translation", 3), vectors(boxes, "rotation", 4)
+    boxes, instances = _columns(path, Annotation), _columns(folder / "instance.json", Instance)
+    frame = _positions(pa.array(ids, pa.string()), boxes["sample_token"], path, "sample_token")
+    instance = _positions(instances["token"], boxes["instance_token"], path, "instance_token")
+    category = _named(_names(folder, "category"), instances["category_token"].take(instance), path, "category")
+    used_category, used = pd.factorize(category)
+    class_of_category, classes = encode(CLASS_OF_CATEGORY.get(name, name) for name in used)
+    first_attribute = pc.binary_join(pc.list_slice(boxes["attribute_tokens"], 0, 1), "")
+    attribute = _named(_names(folder, "attribute") | {"": ""}, first_attribute, path, "attribute_tokens")
+    center, size, rotation = (_vectors(boxes[name]) for name in ("translation", "size", "rotation"))
     # nuScenes' rules would leave out another data set's own classes.
-    protocol = "nuscenes" if all(map(is_nuscenes_class, {category.name for category in categories})) else None
-    points = {
-        "lidar_points": np.array([box.num_lidar_pts for box in boxes]),
-        "radar_points": np.array([box.num_radar_pts for box in boxes]),
-    }
+    protocol = "nuscenes" if all(map(is_nuscenes_class, used)) else None
+    points = {f"{sensor}_points": boxes[f"num_{sensor}_pts"].to_numpy().copy() for sensor in ("lidar", "radar")}
     return Boxes(
         origin=Origin(path, NAME, "boxes", protocol, lists_frames=True, holds_splits=True, field_names=FIELD_NAMES),
         frames=frames,
         classes=classes,
         frame=frame,
-        cls=cls,
+        cls=class_of_category[used_category],
         score=np.ones(len(boxes)),
         row=np.arange(1, len(boxes) + 1, dtype=np.int32),
         center=center,
-        size=vectors(boxes, "size", 3).take([1, 0, 2], axis=1),
+        size=size.take([1, 0, 2], axis=1),
         yaw=yaw_of(rotation),
         quaternion=rotation,
         velocity=_velocities(boxes, center, time_s[frame], path),
         space="world",
         extra={
-            "track": pd.Categorical.from_codes(track, pd.Index(track_ids)),
-            "attribute": pd.Categorical(_follow(attributes, first_attributes, path, "attribute_tokens")),
-            "visibility": pd.Categorical([_VISIBILITY.get(box.visibility_token) for box in boxes]),
+            "track": boxes["instance_token"].dictionary_encode().to_pandas().array,
+            "attribute": attribute,
+            "visibility": pd.Categorical(boxes["visibility_token"].to_pandas().map(_VISIBILITY)),
             **({} if (points["lidar_points"] < 0).any() else points),  # Lyft writes -1 for "not counted"
         },
         context={
             "captures": captures,
-            "ids": {"annotation_token": np.array([box.token.encode() for box in boxes], "S")},
+            "ids": {"annotation_token": np.array(boxes["token"].cast(pa.binary()), "S")},
         },
     )
 
@@ -190,10 +195,46 @@ def _follow(table: Mapping[str, Value], tokens: Iterable[str], path: Path, field
     try:
         found.extend(map(table.__getitem__, tokens))
     except KeyError as token:
-        raise InputError(
-            f"nothing in the tables has the token {token}.", path, row=len(found) + 1, field=field
-        ) from None
+        raise _unknown(token.args[0], path, len(found), field) from None
     return found
+
+
+def _unknown(token: str, path: Path, index: int, field: str) -> InputError:
+    return InputError(f"nothing in the tables has the token {token!r}.", path, row=index + 1, field=field)
+
+
+def _columns(path: Path, kind: type[Struct]) -> pa.Table:
+    """A long table, without a Python object for each cell."""
+    schema = pa.schema({field.name: _ARROW_TYPES[field.type] for field in structs.fields(kind)})
+    cells = ([list(map(attrgetter(name), batch)) for name in schema.names] for batch in batches(path, kind))
+    return pa.Table.from_batches((pa.record_batch(each, schema=schema) for each in cells), schema).combine_chunks()
+
+
+def _vectors(column: pa.ChunkedArray) -> Floats:
+    numbers: Floats = pc.list_flatten(column).to_numpy().reshape(-1, column.type.list_size).copy()  # to be writable
+    return numbers
+
+
+def _positions(listed: pa.Array | pa.ChunkedArray, tokens: pa.ChunkedArray, path: Path, field: str) -> Ints:
+    """Where each token is listed. As in the devkit, the last of equal ones counts."""
+    from_end = pc.index_in(tokens, listed[::-1])
+    if from_end.null_count:
+        first = pc.index(from_end.is_null(), True).as_py()
+        raise _unknown(tokens[first].as_py(), path, first, field)
+    positions: Ints = len(listed) - 1 - from_end.to_numpy()
+    return positions
+
+
+def _names(folder: Path, table: str) -> dict[str, str]:
+    return {token: row.name for token, row in _table(folder, table, Named).items()}
+
+
+def _named(names: Mapping[str, str], tokens: pa.ChunkedArray, path: Path, field: str) -> "pd.Categorical[str]":
+    return (
+        pd.Categorical(list(names.values()))
+        .take(_positions(pa.array(names, pa.string()), tokens, path, field))
+        .remove_unused_categories()
+    )
 
 
 def _poses_and_captures(folder: Path, samples: list[str]) -> tuple[dict[str, Floats], Captures]:
@@ -231,12 +272,13 @@ def _main_lidar(sensors: Iterable[Sensor]) -> str:
     return _LIDAR if _LIDAR in lidars else min(lidars, default=_LIDAR)
 
 
-def _velocities(boxes: list[Annotation], center: Floats, time_s: Floats, path: Path) -> Floats:
+def _velocities(boxes: pa.Table, center: Floats, time_s: Floats, path: Path) -> Floats:
     """Labels store no velocity. It comes from the annotations before and after, if they are recent enough."""
-    position = {box.token: index for index, box in enumerate(boxes)}
 
     def neighbours(link: str) -> Ints:
-        return np.array(_follow(position, (getattr(box, link) or box.token for box in boxes), path, link), np.int64)
+        return _positions(
+            boxes["token"], pc.if_else(pc.equal(boxes[link], ""), boxes["token"], boxes[link]), path, link
+        )
 
     before, after, own = neighbours("prev"), neighbours("next"), np.arange(len(boxes))
     elapsed = time_s[after] - time_s[before]

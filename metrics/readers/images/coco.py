@@ -19,11 +19,11 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import EDGES, ImageBoxes
 from bevlens.metrics.data.objects import encode, recoded
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.files.json_blocks import Decoding, Fields, list_fields
 from bevlens.metrics.readers.files.json_files import as_floats, read_json
 from bevlens.metrics.readers.images.class_lists import result_names
 from bevlens.metrics.readers.images.coco_entries import Annotation, Category, DataSet, Detection, NamedDetection
 from bevlens.metrics.readers.images.columns import Columns, Reading, image_settings, named_like, table_of
+from bevlens.metrics.readers.json_blocks import Decoding, Fields, list_fields
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError
 

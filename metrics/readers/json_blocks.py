@@ -137,8 +137,19 @@ _early: ContextVar[dict[Decoding, Iterator[Fields]]] = ContextVar("early")
 
 def records(path: Path, kind: type[Entry]) -> Iterator[Entry]:
     """The entries of a file that is one long list, of which few need be kept at a time."""
+    return chain.from_iterable(batches(path, kind))
+
+
+def batches(path: Path, kind: type[Entry]) -> Iterator[list[Entry]]:
+    """The same, a few hundred at a time."""
     progress.report(f"Reading {path.name}")
-    return chain.from_iterable(_batches(path, kind))
+    done = 0
+    try:
+        for block in progress.track(blocks(path, LIST), len(_stretches(path)), f"Reading {path.name}"):
+            yield (batch := decode_document(block, list[kind], path))  # type: ignore[valid-type]
+            done += len(batch)
+    except InputError:  # as in `list_fields`
+        yield read_json(path, list[kind])[done:]  # type: ignore[valid-type]
 
 
 def list_fields(path: Path, kind: type[Struct]) -> Fields:
@@ -171,16 +182,6 @@ def blocks(path: Path, layout: Layout, span: range | None = None) -> Iterator[by
 def _stretches(path: Path) -> range:
     check_size(path)
     return range(path.stat().st_size // BLOCK_BYTES + 1)
-
-
-def _batches(path: Path, kind: type[Entry]) -> Iterator[list[Entry]]:
-    done = 0
-    try:
-        for block in progress.track(blocks(path, LIST), len(_stretches(path)), f"Reading {path.name}"):
-            yield (batch := decode_document(block, list[kind], path))  # type: ignore[valid-type]
-            done += len(batch)
-    except InputError:  # as in `list_fields`
-        yield read_json(path, list[kind])[done:]  # type: ignore[valid-type]
 
 
 @cache
