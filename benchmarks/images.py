@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from benchmarks.harness import PEERS, evaluated, faster, note, peer_python, timed, timed_process
+from benchmarks.harness import PEERS, against, evaluated, faster, peer_python, timed, timed_process
 from benchmarks.inputs.images import coco_files
 from bevlens.metrics.data.subset import EVERYTHING
 from bevlens.metrics.protocols.protocol import protocol_named
@@ -14,6 +14,7 @@ from bevlens.metrics.readers.source import Source
 from bevlens.metrics.tasks import build_task
 
 PEER = PEERS / "hotcoco_boxes.py"
+TURNS = 5
 
 
 def run(frames: int = 5_000, seed: int = 0) -> None:
@@ -35,6 +36,7 @@ def run(frames: int = 5_000, seed: int = 0) -> None:
     move = timed(lambda: task.score({"iou": 0.5 + next(moves) / 1000, "score": 0.3}).headline_metrics(), 15)
     faster("Image boxes, a move of the IoU slider; hotcoco at one threshold", move, peer["one_threshold_s"])
 
-    ours, theirs = evaluated(files), timed_process(python, PEER, *files)
-    ratio = f"{ours.seconds:.2f} s against {theirs.seconds:.2f} s: {ours.seconds / theirs.seconds:.1f}x the time"
-    note("Image boxes, whole process; hotcoco", ratio)
+    turns = [(evaluated(files), timed_process(python, PEER, *files)) for _ in range(TURNS)]
+    ours, theirs = (sorted(side)[TURNS // 2] for side in zip(*turns, strict=True))
+    faster(f"Image boxes, {size}, whole process; hotcoco", ours.seconds, theirs.seconds)
+    against("Image boxes, peak memory; hotcoco", ours.peak_mb, theirs.peak_mb, "MB")

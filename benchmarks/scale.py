@@ -63,7 +63,7 @@ CASES = {
     "long-lines": LINES._replace(title="1,000-point lines", files=partial(line_files, points=1000), share=0.01),
     "classes": BOXES._replace(title="Boxes of 100 classes", files=partial(box_files, classes=100), share=1),
 }
-PARTS = (*CASES, "trainval")
+PARTS = (*CASES, "trainval", "memory")
 
 
 def run(frames: int = VALIDATION_FRAMES, seed: int = 0, only: Sequence[str] = PARTS) -> None:
@@ -81,6 +81,9 @@ def run(frames: int = VALIDATION_FRAMES, seed: int = 0, only: Sequence[str] = PA
         process = evaluated(trainval_files(samples, frames, seed))
         what = f"nuScenes tables of {samples:,} samples and {samples * (1 + SWEEPS):,} poses"
         note(what, process.cost)
+    if "memory" in only:
+        evaluated(box_files(BOXES.tiny_frames, seed))  # compiles the kernels
+        note(f"Boxes, {10 * frames:,} frames: command line alone", evaluated(box_files(10 * frames, seed)).cost)
     if failed:
         sys.exit(f"Failed: {', '.join(failed)}")
 
