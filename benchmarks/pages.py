@@ -10,7 +10,7 @@ from benchmarks.inputs.sensors import sensor_files
 from tests.driving import Viewer, chromium
 
 WATCHED = {  # on each page, what is in sight and follows the slider
-    "Metrics": ['[data-live="classes"]', ".st-key-chart-curves .chart", ".st-key-chart-confusion .chart"],
+    "Metrics": ['[data-live="classes"]', ".st-key-chart-curves .chart", ".confusion"],
     "Failures": ['[data-live="causes"]'],
     "Tune": [f".st-key-chart-{key} .chart" for key in ("rates", "false", "pr", "match", "grid")],
 }

@@ -9,8 +9,8 @@ from benchmarks.inputs.boxes import boxes
 from bevlens.dashboard.presenters.steps import STEPS, score_steps
 from bevlens.metrics import Goal, compare, load, solve
 from bevlens.metrics.analysis.bootstrap.resampling import class_mean, drawn_ap, resampling
+from bevlens.metrics.analysis.bootstrap.units import Units, scene_units
 from bevlens.metrics.analysis.tuning.sweeps import match_sweep
-from bevlens.metrics.data.frames import Frames
 
 
 def run(frames: int = 6_000, seed: int = 0) -> None:
@@ -27,8 +27,8 @@ def run(frames: int = 6_000, seed: int = 0) -> None:
         solve(matches, Goal("fp_per_frame", 1), per_class=per_class)
         match_sweep(matches, [step - nudge() for step in STEPS["iou"]], score_steps(task))
 
-    def bootstrap(over: Frames) -> None:
-        drawn = class_mean(drawn_ap(matches, resampling(over, seed=next(fresh))))
+    def bootstrap(units: Units) -> None:
+        drawn = class_mean(drawn_ap(matches, resampling(task.frames, units, seed=next(fresh))))
         assert np.isclose(drawn[0, 0], matches.mean_ap)
 
     def search() -> None:
@@ -39,7 +39,7 @@ def run(frames: int = 6_000, seed: int = 0) -> None:
     for per_class, what in ((False, "one threshold"), (True, "per class")):
         seconds = timed(lambda per_class=per_class: solve_and_sweep(per_class))
         against(f"Solver ({what}, with its held-out check) and a 20-step sweep, {size}", seconds, rematch)
-    for over in (task.frames, Frames.of(task.frames.ids)):
-        seconds = timed(lambda over=over: bootstrap(over), 3)
-        against(f"1,000 draws of mAP over {resampling(over).over}, {size}", seconds, rematch)
+    for units in (scene_units(task.frames), Units("frames", np.arange(len(task.frames)))):
+        seconds = timed(lambda units=units: bootstrap(units), 3)
+        against(f"1,000 draws of mAP over {units.kind}, {size}", seconds, rematch)
     note(f"Searching every slice of two runs for where one is worse, {size}", f"{timed(search, 1):.3g} s")

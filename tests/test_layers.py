@@ -23,7 +23,7 @@ FAMILY_TYPES = {
     *("ObjectResult", "GridResult", "TrackResult", "ObjectPresenter", "GridPresenter", "TrackPresenter"),
     *("LayerTask", "LayerResult", "LayerPresenter"),
 }
-MOST_MODULES = 16
+MOST_MODULES = 15
 
 
 def module_name(path):

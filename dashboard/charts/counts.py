@@ -1,71 +1,26 @@
-"""Charts of counts: the confusion matrix, error histograms and the timeline."""
+"""Charts of counts: error histograms and the timeline."""
 
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
-from bevlens.dashboard import terms
 from bevlens.dashboard.charts.style import (
     ACCENT,
     INK,
     OUTCOME_COLOURS,
-    PAGE,
     Chart,
     area_target,
     axis,
-    escaped,
     faded,
     make_chart,
     path,
-    tinted,
     whole_ticks,
 )
 from bevlens.metrics import Outcome
-from bevlens.metrics.data.arrays import Floats, Ints, ratio
+from bevlens.metrics.data.arrays import Floats, Ints
 
-MOST_CLASSES = 30
 MOST_BARS = 400
 WIDEST_BAR = 1 / 30  # of the timeline
-
-
-def confusion_matrix(matrix: pd.DataFrame) -> Chart:
-    """Each cell is shaded by its share of its row, and has its label and predicted class as customdata."""
-    totals = matrix.to_numpy().sum(axis=0) + matrix.to_numpy().sum(axis=1)
-    shown = np.sort(np.argsort(-totals, kind="stable")[: min(MOST_CLASSES, np.count_nonzero(totals))])
-    counts, names = matrix.to_numpy()[np.ix_(shown, shown)], [str(name) for name in matrix.index[shown]]
-    ticks = {
-        "tickvals": list(range(len(names))),
-        "ticktext": [escaped(terms.shortened(name, 16)) for name in names],
-        "showgrid": False,
-    }
-    heatmap = {
-        "type": "heatmap",
-        "z": np.nan_to_num(ratio(counts, matrix.to_numpy()[shown].sum(axis=1, keepdims=True))).round(4),
-        "text": [[terms.compact(count) if count else "" for count in row] for row in counts],
-        "texttemplate": "%{text}" if len(names) <= 14 else "",
-        "textfont": {"size": 11 if len(names) <= 9 else 9, "color": INK},
-        "customdata": [[[label, predicted] for predicted in names] for label in names],
-        "hovertext": [
-            [
-                f"{escaped(label)} predicted as {escaped(name)}: {count:,}"
-                for name, count in zip(names, row, strict=True)
-            ]
-            for label, row in zip(names, counts, strict=True)
-        ],
-        "hovertemplate": "%{hovertext} (%{z:.1%} of the row)<extra></extra>",
-        "colorscale": [[at, tinted(ACCENT, strength, PAGE)] for at, strength in ((0, 0.04), (0.05, 0.12), (1, 0.52))],
-        "zmin": 0,
-        "zmax": 1,
-        "showscale": False,
-        "xgap": 1,
-        "ygap": 1,
-    }
-    return make_chart(
-        [heatmap],
-        xaxis=axis("Predicted", tickangle=0 if len(names) <= 6 else -35, **ticks),
-        yaxis=axis("Labelled", autorange="reversed", **ticks),
-    )
 
 
 def histogram(values: Floats, title: str, count_title: str = "Matches") -> Chart:

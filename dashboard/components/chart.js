@@ -128,11 +128,9 @@ function listen(node) {
       zoomTo(null);
       return setTimeout(() => draw(node));
     }
-    const { curveNumber: trace, x, y, customdata } = node.point ?? {};
-    const point = node.point ? { trace, x, y, customdata } : null;
     const report = () => {
       node.clicking = null;
-      if (node.options.reportsClicks) node.report("clicked", { x: at.x, y: at.y, target: at.target?.id, point });
+      if (node.options.reportsClicks) node.report("clicked", { x: at.x, y: at.y, target: at.target?.id });
     };
     // Where a double click resets the zoom, its first half must not count as a click.
     node.clicking = setTimeout(report, node.zooms && (node.zoom || !at.target) ? DOUBLE_CLICK_MS : 0);

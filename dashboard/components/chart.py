@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 import streamlit as st
 
@@ -20,27 +20,25 @@ class Click(NamedTuple):
     x: float  # in the units of the axes
     y: float
     target: Any = None  # the id of the outline under the pointer, from the chart's `layout.meta.targets`
-    point: dict[str, Any] | None = None  # the hovered point of a trace: "trace", "x", "y" and "customdata"
 
 
-def chart(
-    content: Chart,
-    key: str,
-    height: int | str = 320,
-    *,
-    on_click: Callable[[Click], None] | None = None,
-    view: object = "",
-    zoom: Sequence[float] | None = None,
-    on_zoom: Callable[[list[float] | None], None] | None = None,
-    link: str = "",
-    moves: int = 0,
-) -> None:
-    """`height` is pixels or CSS. Charts with the same `link` zoom together, and a double click zooms out.
+OnClick = Callable[[Click], None] | None
 
-    The viewer's zoom lasts until `view` changes. The chart then opens at `zoom`, if given: left, right, bottom and top,
-    or in 3D the camera's eye and centre.
+
+class Options(TypedDict, total=False):
+    on_click: OnClick
+    view: object  # the viewer's zoom lasts until this changes
+    zoom: Sequence[float] | None  # at which it then opens: left, right, bottom and top, or in 3D the eye and the centre
+    on_zoom: Callable[[list[float] | None], None]
+    link: str  # charts with the same one zoom together
+
+
+def chart(content: Chart, key: str, height: int | str = 320, moves: int = 0, **options: Unpack[Options]) -> None:
+    """`height` is pixels or CSS. A double click zooms out.
+
     `moves` counts the live moves so far, so that Streamlit resends a chart that one of them has replaced.
     """
+    on_click, on_zoom = options.get("on_click"), options.get("on_zoom")
     key = f"chart-{key}"
 
     def clicked() -> None:
@@ -54,9 +52,9 @@ def chart(
     data = {
         "content": content,
         "height": f"{height}px" if isinstance(height, int) else height,
-        "view": str(view),
-        "zoom": zoom,
-        "link": link,
+        "view": str(options.get("view")),
+        "zoom": options.get("zoom"),
+        "link": options.get("link"),
         "reportsClicks": bool(on_click),
         "reportsZoom": bool(on_zoom),
         "moves": moves,

@@ -1,12 +1,14 @@
 """Words and charts that follow a slider without a run of the script; see `server/live.py`."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar, Unpack
 
 import streamlit as st
 
 from bevlens.dashboard.charts.style import Chart
+from bevlens.dashboard.components.chart import OnClick, Options
 from bevlens.dashboard.components.chart import chart as plain_chart
+from bevlens.dashboard.components.picker import live_picker
 from bevlens.dashboard.html.markup import Panel
 from bevlens.dashboard.view import View
 from bevlens.metrics.runtime.memo import memoized
@@ -25,10 +27,12 @@ def html(view: View, key: str, make: Callable[[View], str | None]) -> None:
     st.html(f'<div data-live="{key}" data-moves="{view.channel.moves}">{make(view)}</div>')
 
 
-def chart(view: View, key: str, make: Callable[[View], Chart | None], height: int | str, /, **options: Any) -> None:
+def chart(
+    view: View, key: str, make: Callable[[View], Chart | None], height: int | str, on_click: OnClick = None
+) -> None:
     if content := make(view):
         view.live_parts[f".st-key-chart-{key} .chart"] = make
-        plain_chart(content, key, height, moves=view.channel.moves, **options)
+        plain_chart(content, key, height, view.channel.moves, **options)
 
 
 class Panels:
@@ -40,10 +44,20 @@ class Panels:
     def __iter__(self) -> Iterator[str]:
         return iter(self._of(self.view))
 
-    def show(self, key: str, height: int | str, **options: Any) -> None:
-        missing = self._of(self.view)[key].heading, None
-        html(self.view, f"heading-{key}", lambda now: self._of(now).get(key, missing)[0])
-        chart(self.view, key, lambda now: self._of(now).get(key, missing)[1], height, **options)
+    def show(
+        self, key: str, height: int | str, on_click: OnClick = None, on_pick: Callable[[int], None] | None = None
+    ) -> None:
+        """`on_click` is for a panel's chart, and `on_pick` for its table."""
+        left_out = Panel(self._of(self.view)[key].heading)
+
+        def panel(now: View) -> Panel:
+            return self._of(now).get(key, left_out)
+
+        is_picked = bool(on_pick and panel(self.view).table)
+        html(self.view, f"heading-{key}", lambda now: panel(now).heading + ("" if is_picked else panel(now).table))
+        if on_pick and is_picked:
+            live_picker(self.view, key, lambda now: panel(now).table, on_pick)
+        chart(self.view, key, lambda now: panel(now).chart, height, on_click=on_click)
 
     def _of(self, view: View) -> Mapping[str, Panel]:
         return _panels(view, self._make)

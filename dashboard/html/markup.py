@@ -17,6 +17,7 @@ class Panel(NamedTuple):
     chart: Chart | None = None
     height: int = 280  # on the Metrics page, as is `place`
     place: Literal["left", "right", "below"] = "left"
+    table: str = ""  # HTML, in place of a chart
 
 
 class Tile(NamedTuple):

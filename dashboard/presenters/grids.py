@@ -16,6 +16,7 @@ from bevlens.dashboard.charts.scene.drawing import CellLook, Drawing, Layers
 from bevlens.dashboard.charts.style import ACCENT
 from bevlens.dashboard.controls import Choice, Slider
 from bevlens.dashboard.html import markup
+from bevlens.dashboard.html.confusion import confusion_table
 from bevlens.dashboard.html.markup import Panel
 from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.base import Controls, FramePresenter, SliceTable
@@ -71,9 +72,9 @@ class CellPresenter(FramePresenter):
 
     def report_sections(self) -> Iterator[str]:
         key = self.scene_curves.heading if self.scene_curves else ""
-        for heading, chart, height, _ in self.panels().values():
-            if chart:
-                yield f"<figure>{heading}{key}{markup.static_chart(chart, height)}</figure>"
+        for panel in self.panels().values():
+            if body := key + markup.static_chart(panel.chart, panel.height) if panel.chart else panel.table:
+                yield f"<figure>{panel.heading}{body}</figure>"
         yield from self._slice_sections(self.dimensions())
 
     def _probability_sliders(self, explanation: str) -> list[Slider]:
@@ -168,8 +169,8 @@ class GridPresenter(CellPresenter):
     def panels(self) -> dict[str, Panel]:
         heading = markup.heading("Confusion", f"{self.counted_unit}, shaded by share of the row")
         matrix = self.result.confusion()
-        chart = counts.confusion_matrix(matrix.reindex(matrix.columns, fill_value=0))
-        panels = {"confusion": Panel(heading, chart, 420, "right")}
+        table = confusion_table(matrix.reindex(matrix.columns, fill_value=0))
+        panels = {"confusion": Panel(heading, place="right", table=table)}
         for prefix, title in _TWO_CLASS_VIEWS.items():
             if keys := [key for key in self.summary if key.startswith(prefix)]:
                 tiles = zip(keys, markup.live_tiles(self.name, self.summary, keys), strict=True)

@@ -15,6 +15,7 @@ from bevlens.dashboard.charts.scene.drawing import Drawing, Layers, Look, window
 from bevlens.dashboard.charts.scene.objects import FrameObjects
 from bevlens.dashboard.controls import Choice, Slider
 from bevlens.dashboard.html import failures, markup
+from bevlens.dashboard.html.confusion import confusion_table
 from bevlens.dashboard.html.failures import Item, frame_title
 from bevlens.dashboard.html.markup import Panel
 from bevlens.dashboard.presenters import sentences, wording
@@ -151,7 +152,7 @@ class ObjectPresenter(FramePresenter):
         confusion = markup.heading("Confusion", "shaded by share of the row; click a cell to list it", _CONFUSION)
         panels = {
             "curves": Panel(markup.heading("PR curves", note, terms.explanation("AP")), curves.pr_curves(self.result)),
-            "confusion": Panel(confusion, counts.confusion_matrix(self.result.confusion()), place="right"),
+            "confusion": Panel(confusion, place="right", table=confusion_table(self.result.confusion())),
         }
         for key, values in self.result.errors.items():
             if not np.isnan(summary[key]) and "_cos" not in key:

@@ -70,7 +70,7 @@ def test_from_a_cause_to_a_mark_that_outlives_the_server(visit, files, tmp_path)
         }
 
         viewer.open(f"{url}/metrics")
-        viewer.click_at("confusion", 1, 0)
+        viewer.page.get_by_title(f"car predicted as {HOSTILE}: 1 (20.0% of the row)").click()
         expect(rows(viewer)).to_contain_text([f"Labelled car, predicted as {HOSTILE}"])
         viewer.click("Gallery")
         expect(viewer.page.locator(".crop")).to_have_count(1)

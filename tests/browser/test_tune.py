@@ -27,7 +27,7 @@ def test_a_click_on_any_chart_sets_the_sliders(visit, demo_url):
     viewer.click_at("pr", recall, precision)
     assert viewer.layout("pr")["shapes"][0]["xanchor"] == pytest.approx(recall, abs=0.015)
     assert value(viewer, "boxes.score") == pytest.approx(0.2, abs=0.011)
-    expect(viewer.page.get_by_text("Score (1 by class)")).to_be_visible()
+    expect(viewer.page.get_by_text("Score (except car)")).to_be_visible()
 
 
 def test_solved_thresholds_are_exported_and_give_the_same_metrics_again(visit, demo_url, tmp_path):
@@ -58,18 +58,18 @@ def test_solved_thresholds_are_exported_and_give_the_same_metrics_again(visit, d
     [
         ("tune", "boxes.iou", ["rates", "false", "pr", "match", "grid"], ["angle"]),
         ("tune", "boxes.angle", ["rates", "false", "pr", "angle"], ["match", "grid"]),
-        ("metrics", "boxes.iou", ["curves", "confusion", "errors-position_error_m"], []),
+        ("metrics", "boxes.iou", ["curves", "errors-position_error_m"], []),
     ],
 )
 def test_charts_follow_a_drag_and_end_as_a_fresh_page_shows_them(visit, demo_url, page, key, following, waiting):
     def shown(viewer):
         charts = {name: viewer.chart(name).evaluate("(chart) => chart.text") for name in (*following, *waiting)}
-        return charts | {"F1": viewer.metric("boxes.f1").inner_text()}
+        return charts | {"words": viewer.page.locator("[data-live], .picker").all_inner_texts()}
 
     viewer = visit(f"{demo_url}/{page}")
     before = shown(viewer)
     with viewer.dragging(key, 0.1):
-        assert [name for name, now in shown(viewer).items() if now != before[name]] == [*following, "F1"]
+        assert [name for name, now in shown(viewer).items() if now != before[name]] == [*following, "words"]
         assert viewer.page.locator(".chart.outdated").count() == len(waiting)
     viewer.settle()
     assert viewer.page.locator(".chart.outdated").count() == 0

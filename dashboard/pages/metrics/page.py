@@ -9,10 +9,10 @@ import streamlit as st
 from bevlens.dashboard import terms
 from bevlens.dashboard.charts.style import class_palette
 from bevlens.dashboard.components import live_parts, widgets
-from bevlens.dashboard.components.chart import Click
 from bevlens.dashboard.components.failure_list import list_failures
 from bevlens.dashboard.components.live_parts import Panels
 from bevlens.dashboard.html import markup
+from bevlens.dashboard.html.confusion import picked_cell
 from bevlens.dashboard.html.markup import Tile
 from bevlens.dashboard.pages.metrics import slices
 from bevlens.dashboard.presenters import wording
@@ -56,9 +56,8 @@ def _more_metrics(name: str, view: View) -> str:
 
 
 def _panels(view: View, name: str) -> None:
-    def list_cell(click: Click) -> None:
-        if click.point:
-            list_failures(view, name, cell=[name, *click.point["customdata"]])
+    def list_cell(number: int) -> None:
+        list_failures(view, name, cell=[name, *picked_cell(view.objects[name].result.confusion(), number)])
 
     panels, live = view.presenter(name).panels(), Panels(view, lambda now: now.presenter(name).panels())
     columns = dict(zip(("left", "right"), st.columns(2, gap="medium"), strict=True))
@@ -66,7 +65,7 @@ def _panels(view: View, name: str) -> None:
     cells = iter(st.columns(below) if below else ())
     for key, panel in panels.items():
         with next(cells) if panel.place == "below" else columns[panel.place]:
-            live.show(key, panel.height, on_click=list_cell if key == "confusion" and name in view.objects else None)
+            live.show(key, panel.height, on_pick=list_cell if name in view.objects else None)
 
 
 def _tiles(presenter: Presenter) -> tuple[list[Tile], list[Tile]]:
@@ -110,7 +109,9 @@ def _official(view: View, name: str) -> None:
     official, about = view.run.official(name, view.subset, _requested(view)), protocol.explanations
     assert official is not None
     tiles = (
-        Tile(key.replace("_", " "), terms.shown("", value), about.get(key, ""), f"{name}.official.{key}", pinned=True)
+        Tile(
+            terms.official_title(key), terms.shown("", value), about.get(key, ""), f"{name}.official.{key}", pinned=True
+        )
         for key, value in official.summary.items()
     )
     st.html(markup.card(protocol.title, wording.standing(official), markup.tiles(tiles)))
