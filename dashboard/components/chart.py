@@ -29,7 +29,7 @@ class Options(TypedDict, total=False):
     on_click: OnClick
     view: object  # the viewer's zoom lasts until this changes
     zoom: Sequence[float] | None  # at which it then opens: left, right, bottom and top, or in 3D the eye and the centre
-    on_zoom: Callable[[list[float] | None], None]
+    on_zoom: Callable[[list[float] | None], None] | None
     link: str  # charts with the same one zoom together
 
 

@@ -28,7 +28,7 @@ def html(view: View, key: str, make: Callable[[View], str | None]) -> None:
 
 
 def chart(
-    view: View, key: str, make: Callable[[View], Chart | None], height: int | str, on_click: OnClick = None
+    view: View, key: str, make: Callable[[View], Chart | None], height: int | str, /, **options: Unpack[Options]
 ) -> None:
     if content := make(view):
         view.live_parts[f".st-key-chart-{key} .chart"] = make
