@@ -20,7 +20,7 @@ from bevlens.metrics.data.polylines import Polylines, Vertices, spans_of
 from bevlens.metrics.data.poses import pose_matrices, yaw_of
 from bevlens.metrics.readers import static_maps
 from bevlens.metrics.readers.files import shards
-from bevlens.metrics.readers.files.geojson import is_geojson
+from bevlens.metrics.readers.files.geometries import is_geojson
 from bevlens.metrics.readers.files.sheet_files import known_columns, read_sheet, sheet_of
 from bevlens.metrics.readers.files.sheets import Sheet, Vocabulary
 from bevlens.metrics.readers.grids.folders import counting_order

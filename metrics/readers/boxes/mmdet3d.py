@@ -8,12 +8,22 @@ import numpy as np
 
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.boxes import frame_order, mmdet3d_infos
+from bevlens.metrics.data.poses import pose_matrices
+from bevlens.metrics.readers.boxes import frame_order
 from bevlens.metrics.readers.boxes import toolkit_entries as toolkit
 from bevlens.metrics.readers.boxes.frame_order import Order
 from bevlens.metrics.readers.boxes.kitti_camera import ALL_ROUND, IN_CAMERA
-from bevlens.metrics.readers.boxes.kitti_columns import is_kitti
-from bevlens.metrics.readers.boxes.toolkit_entries import CENTER, CLASS_ORDER, SIZE, YAW, Entry, Pickled, names_of
+from bevlens.metrics.readers.boxes.kitti_columns import IMAGE_SIZE, TYPES, Calibration, is_kitti
+from bevlens.metrics.readers.boxes.toolkit_entries import (
+    CENTER,
+    CLASS_ORDER,
+    SIZE,
+    YAW,
+    Entry,
+    Pickled,
+    names_of,
+    numbers,
+)
 from bevlens.metrics.readers.conventions import CLASS_NAMES, by_number
 from bevlens.metrics.readers.files.pickles import Record, is_pickle, unpickled
 from bevlens.metrics.readers.source import Source, check_side
@@ -22,7 +32,8 @@ from bevlens.metrics.runtime.errors import InputError
 NAME = "mmdet3d pickle"
 IS_CACHED, SLOWNESS = True, toolkit.SLOWNESS
 files_of, settings_of = toolkit.files_of, toolkit.settings_of
-FORMAT = "mmdet3d results"
+RESULTS = "mmdet3d results"
+INFOS = "mmdet3d infos"
 _NESTINGS = ("pred_instances_3d", "pts_bbox", "img_bbox")
 
 
@@ -39,9 +50,7 @@ def read(source: Source) -> Boxes:
     if source.is_labels:
         if not isinstance(content, dict):
             raise InputError("infos are a dict, with the key infos or data_list.", source.path)
-        if "infos" in content:
-            return mmdet3d_infos.old_infos(content["infos"], source)
-        return mmdet3d_infos.new_infos(content, source)
+        return _old_infos(content["infos"], source) if "infos" in content else _new_infos(content, source)
     labels = source.labels_of("boxes", Boxes)
     if labels is None:
         raise InputError("mmdet3d's results name no frames, so they need boxes as labels.", source.path)
@@ -87,7 +96,7 @@ def _exported(results: object, labels: Boxes, source: Source) -> Boxes:
 
     entries = toolkit.parsed(results, entry, source)
     counted = [replace(each, id=each.id or str(place)) for place, each in enumerate(entries)]
-    boxes = toolkit.table_of(counted, Origin(source.path, FORMAT, "boxes"), "ego")
+    boxes = toolkit.table_of(counted, Origin(source.path, RESULTS, "boxes"), "ego")
     if frame_order.is_counted(list(boxes.frames.ids)):
         return frame_order.by_number_or_position(boxes, labels, is_by_position=True)
     is_named = np.array([bool(each.id) for each in entries])
@@ -116,7 +125,7 @@ def _results(results: object, labels: Boxes, source: Source) -> Boxes:
         return Entry("", names, values, sweep=toolkit.path_of(result.get("lidar_path", "")))
 
     entries = toolkit.parsed(results, entry, source)
-    origin, classes = Origin(source.path, FORMAT, "boxes", z_is_floor=True), tuple(named.values())
+    origin, classes = Origin(source.path, RESULTS, "boxes", z_is_floor=True), tuple(named.values())
     if "CameraInstance3DBoxes" not in kinds:
         entries = entries if "bboxes_3d" in keys else _standard(entries, labels)  # that key is 1.x's
         lifted = list(map(toolkit.lifted, entries))
@@ -173,3 +182,103 @@ def _frames_by_sweep(labels: Boxes) -> dict[str, int]:
     position = {name: index for index, name in enumerate(frames.ids)}
     known = [(file.rpartition("/")[2], position[frame]) for frame, file in files if file and frame in position]
     return dict(known) if len(position) == len(frames) and len(dict(known)) == len(set(known)) else {}
+
+
+def _old_infos(infos: object, source: Source) -> Boxes:
+    """Those of 0.x, for nuScenes and Lyft."""
+
+    def entry(info: Pickled) -> Entry:
+        world_from_ego, ego_from_lidar = (
+            pose_matrices(numbers(info[f"{name}_translation"], 1, 3), numbers(info[f"{name}_rotation"], 1, 4))[0]
+            for name in ("ego2global", "lidar2ego")
+        )
+        return toolkit.nuscenes_entry(info, 1e-6 * float(info["timestamp"]), world_from_ego, ego_from_lidar)
+
+    entries = toolkit.parsed(infos, entry, source)
+    is_old = toolkit.has_old_boxes(entries, default=False)
+    entries = toolkit.parsed(
+        entries, lambda each: toolkit.in_world(toolkit.standard(each) if is_old else each, False), source
+    )
+    # Lyft's infos count no points.
+    protocol = "nuscenes" if "lidar_points" in entries[0].extra and toolkit.has_nuscenes_classes(entries) else None
+    origin = Origin(source.path, INFOS, "boxes", protocol, lists_frames=True)
+    return toolkit.table_of(entries, origin, "world", has_old_boxes=is_old, floats_per_point=toolkit.NUSCENES_FLOATS)
+
+
+def _new_infos(content: Pickled, source: Source) -> Boxes:
+    """Those of 1.x."""
+    about = content.get("metainfo")
+    about = about if isinstance(about, dict) else {}
+    data_set = str(about.get("dataset", about.get("DATASET", ""))).lower()
+    if data_set == "waymo":
+        raise InputError("mmdet3d scores Waymo against gt.bin, not against its infos. Give that file.", source.path)
+    named, floats = _listed_classes(about, data_set), set()
+
+    def entry(info: Pickled) -> Entry:
+        boxes, lidar = info["instances"], info.get("lidar_points", {})
+        columns = {name: [box[name] for box in boxes] for name in (boxes[0] if boxes else ())}
+        is_camera = "Tr_velo_to_cam" in lidar
+        lookup = named | {"-1": "DontCare" if is_camera else "other"}
+        written = names_of([box["bbox_label_3d" if "bbox_label_3d" in box else "bbox_label"] for box in boxes])
+        sweep = toolkit.path_of(lidar.get("lidar_path", ""))
+        floats.add(int(lidar.get("num_pts_feats", 0)))
+        found = Entry(
+            str(info["token"] if "token" in info else toolkit.stem_of(sweep) or info["sample_idx"]),
+            [lookup.get(number, number) for number in written],
+            toolkit.box_values([box["bbox_3d"] for box in boxes], velocity=columns.get("velocity")),
+            extra=toolkit.point_counts(columns if boxes else {"num_lidar_pts": [], "num_radar_pts": []}),
+            sweep=sweep,
+        )
+        if is_camera:
+            return _kitti_info(info, found)
+        is_like_nuscenes = data_set in ("nuscenes", "lyft") or ("token" in info and "ego2global" in info)
+        # mmdet3d's box class, which a custom data set fills as it is, takes z for the floor.
+        return _nuscenes_info(info, found) if is_like_nuscenes else toolkit.lifted(found)
+
+    entries = toolkit.parsed(content.get("data_list"), entry, source)
+    if len({each.id for each in entries}) < len(entries) == len({each.sweep for each in entries}):
+        entries = [replace(each, scene=each.sweep.rpartition("/")[0]) for each in entries]
+    in_world = entries[0].world_from_ego is not None
+    is_nuscenes = in_world and data_set in ("nuscenes", "") and toolkit.has_nuscenes_classes(entries)
+    origin = Origin(
+        source.path,
+        INFOS,
+        "boxes",
+        "kitti" if entries[0].calibration else "nuscenes" if is_nuscenes else None,
+        lists_frames=True,
+        warnings=(toolkit.NO_RACKS,) if is_nuscenes else (),
+        z_is_floor=not in_world,
+    )
+    context = {CLASS_NAMES: named, **({"floats_per_point": max(floats)} if max(floats) else {})}
+    return toolkit.table_of(entries, origin, "world" if in_world else "ego", (), **context)
+
+
+def _listed_classes(about: Pickled, data_set: str) -> dict[str, str]:
+    listed = about.get("categories", about.get("classes"))
+    if isinstance(listed, dict):
+        return {str(number): str(name) for name, number in listed.items()}
+    if isinstance(listed, list | tuple):
+        return by_number(list(map(str, listed)))
+    return by_number(TYPES if data_set == "kitti" else toolkit.CLASS_ORDER.get(data_set, ()))
+
+
+def _nuscenes_info(info: Pickled, boxes: Entry) -> Entry:
+    entry = replace(
+        boxes,
+        time_s=float(info["timestamp"]),
+        world_from_ego=numbers(info["ego2global"], 4, 4),
+        ego_from_lidar=numbers(info["lidar_points"]["lidar2ego"], 4, 4),
+    )
+    return toolkit.in_world(entry, yaw_is_projected=False)
+
+
+def _kitti_info(info: Pickled, boxes: Entry) -> Entry:
+    camera, values = info["images"]["CAM2"], boxes.values
+    columns = {name: [box[name] for box in info["instances"]] for name in ("truncated", "occluded", "alpha", "bbox")}
+    places = {"location": values[:, :3], "dimensions": values[:, SIZE], "rotation_y": values[:, YAW]}
+    size = (float(camera.get("width", IMAGE_SIZE[0])), float(camera.get("height", IMAGE_SIZE[1])))
+    return replace(
+        boxes,
+        values=toolkit.kitti_values(columns | places, 1.0),
+        calibration=Calibration(numbers(camera["lidar2cam"], 4, 4), numbers(camera["cam2img"], -1, 4)[[0, 1, 2]], size),
+    )

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from bevlens.metrics.data.arrays import Ints
-from bevlens.metrics.readers.files.quotes import require_closed_quotes
 from bevlens.metrics.readers.files.sheet_files import sheet_of
 from bevlens.metrics.readers.files.sheets import Sheet, Vocabulary
+from bevlens.metrics.readers.files.text_files import require_closed_quotes
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import read_bytes
 

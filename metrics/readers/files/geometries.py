@@ -1,15 +1,23 @@
-"""A sheet's column of geometries: WKT, WKB or GeoJSON."""
+"""Geometries in tables: a sheet's column of WKT, WKB or GeoJSON, and a GeoJSON file as a table."""
+
+import re
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import Raw, Struct
 from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Ints
+from bevlens.metrics.readers.files.json_files import read_json
 from bevlens.metrics.readers.files.sheets import Sheet
 
 Geometries = NDArray[np.object_]
 
+_GEOJSON = re.compile(rb'"type"\s*:\s*"FeatureCollection"|"features"\s*:\s*\[\s*\{[^\[\]]*"(?:Feature|geometry)"')
 _MOST_COLLECTIONS = 100
 # What starts a geometry that can hold its own kind: in text, and in WKB of either byte order, with any dimensions.
 _TEXT_COLLECTION = "(?i)collection|compound|curve|surface"
@@ -49,3 +57,23 @@ def single_parts(whole: Geometries) -> tuple[Geometries, Ints]:
         parts, index = shapely.get_parts(parts, return_index=True)
         owner = owner[index]
     return parts, owner
+
+
+class Feature(Struct, gc=False):
+    geometry: Raw
+    properties: dict[str, Any] | None = None
+
+
+class FeatureCollection(Struct):
+    features: list[Feature]
+
+
+def is_geojson(head: bytes) -> bool:
+    return bool(_GEOJSON.search(head))
+
+
+def geojson_features(path: Path) -> pd.DataFrame:
+    """A row per feature, with its properties. Each geometry stays GeoJSON text."""
+    found = read_json(path, FeatureCollection).features
+    rows = [{**(each.properties or {}), "geometry": bytes(each.geometry).decode(errors="replace")} for each in found]
+    return pd.DataFrame(rows, dtype=object)

@@ -15,9 +15,10 @@ import pyarrow.json
 from pyarrow.parquet import ParquetFile
 
 from bevlens.metrics.data.arrays import Ints
-from bevlens.metrics.readers.files import arrow_sizes, geojson
-from bevlens.metrics.readers.files.quotes import require_closed_quotes
+from bevlens.metrics.readers.files import arrow_sizes
+from bevlens.metrics.readers.files.geometries import geojson_features, is_geojson
 from bevlens.metrics.readers.files.sheets import NO_VALUE, Sheet, Vocabulary
+from bevlens.metrics.readers.files.text_files import require_closed_quotes
 from bevlens.metrics.readers.source import HEAD_BYTES
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import check_size, read_bytes
@@ -41,7 +42,7 @@ def known_columns(path: Path, head: bytes, vocabulary: Vocabulary) -> set[str]:
     try:
         if is_parquet(head):
             return vocabulary.known(ParquetFile(path).schema_arrow.names)
-        if _is_json(head) and geojson.is_geojson(head):
+        if _is_json(head) and is_geojson(head):
             keys = re.findall(r'"([^"]*)"\s*:', head.decode(errors="replace"))
             return vocabulary.known({*keys, "geometry"} - {"type"})
         if _is_json(head):
@@ -62,8 +63,8 @@ def read_sheet(path: Path, vocabulary: Vocabulary) -> Sheet:
         if is_parquet(head):
             arrow_sizes.check_parquet(path)
             return Sheet.of(ParquetFile(path, pre_buffer=False).read(), path, vocabulary)
-        if _is_json(head) and geojson.is_geojson(head):
-            return Sheet.of(_arrow_table(geojson.features(path)), path, vocabulary)
+        if _is_json(head) and is_geojson(head):
+            return Sheet.of(_arrow_table(geojson_features(path)), path, vocabulary)
         if _JSON_LIST.match(head.removeprefix(codecs.BOM_UTF8)):
             raise InputError("is one JSON list. Save the table as JSON Lines, with one object on each line.", path)
         return _read_json_lines(path, vocabulary) if _is_json(head) else _read_csv(path, head, vocabulary)

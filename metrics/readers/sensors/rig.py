@@ -62,7 +62,7 @@ class Sensors:
             return None
         if (sweep := self._recording.sweep(index)) is None:
             if example := self._recording.unmatched_sweep:  # some frames may lack their sweep, but not all
-                problem = f"no frame has a sweep. A file such as {example} must be named for its frame, as {frame}"
+                problem = f"no frame has a sweep. A file like {example} must be named for a frame, such as {frame}"
                 raise InputError(f"{problem}, and end in one of {some_of(SUFFIXES, 10)}.", field="labels.lidar")
             return None
 
