@@ -28,8 +28,8 @@ PAGES = ("Scene", "Metrics", "Failures", "Tune", "Compare", "Tracks")  # and Dat
 _NEED_FRAMES = ("Scene", "Failures")
 _SCORES = "scores"  # in the state: each run's own scores by class
 _ByName = dict[str, dict[str, float]]
-_Edge = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
-_Span = tuple[_Edge, _Edge] | bool  # False lifts a limit that bevlens.toml or a flag has set
+Edge = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+_Span = tuple[Edge, Edge] | bool  # False lifts a limit that bevlens.toml or a flag has set
 
 
 @dataclass(eq=False)

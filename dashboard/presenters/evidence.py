@@ -28,7 +28,6 @@ from bevlens.metrics.geometry.closeups import BoxPoints, Crop
 from bevlens.metrics.readers.sensors import photographs
 from bevlens.metrics.readers.sensors.pictures import picture_size
 from bevlens.metrics.runtime.memo import memoized
-from bevlens.metrics.runtime.parallel import thread_map
 from bevlens.metrics.scoring.task import SIDES, other_side
 
 CROP_PX = 320
@@ -52,9 +51,6 @@ class Evidence:
 
     def subject(self, side: Side, row: int) -> Subject:
         return Subject(side, row, describe(self.result, side, row).partner)
-
-    def of_each(self, subjects: Sequence[Subject]) -> list[str]:
-        return list(thread_map(self.of, subjects))
 
     @memoized(48)
     def of(self, subject: Subject) -> str:

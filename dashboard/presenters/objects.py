@@ -33,6 +33,7 @@ from bevlens.metrics.analysis.slices.objects import ObjectSlices, class_recall_w
 from bevlens.metrics.data.arrays import Floats, ratio
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.runtime.memo import memoized
+from bevlens.metrics.runtime.parallel import thread_map
 from bevlens.metrics.scoring.measures import CLOSENESS
 from bevlens.metrics.scoring.objects.settings import NO_ANGLE_LIMIT
 
@@ -246,7 +247,7 @@ class ObjectPresenter(FramePresenter):
     def gallery(self, items: Sequence[Item]) -> str:
         diagnosis, entries = diagnose(self.result), (item.entry for item in items)
         subjects = [Subject(each.side, each.index, int(diagnosis.of(each.side)[1][each.index])) for each in entries]
-        return failures.gallery(items, self.evidence.of_each(subjects)) + markup.outcome_legend()
+        return failures.gallery(items, list(thread_map(self.evidence.of, subjects))) + markup.outcome_legend()
 
     @property
     def risk_formula(self) -> str:

@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
+
+import msgspec
 
 from bevlens.dashboard.charts import plotly_script
 from bevlens.dashboard.charts.style import Chart, as_json
@@ -22,12 +24,12 @@ _PATIENCE_MS = 120_000
 _GET_A_BROWSER = "Install Chromium, or run: playwright install --with-deps chromium"
 
 
-class Pane(NamedTuple):
+class Pane(msgspec.Struct):
     content: Chart
     zoom: Sequence[float] | None = None  # as `components.chart` takes it
 
 
-class Slide(NamedTuple):
+class Slide(msgspec.Struct):
     caption: str  # HTML, as is `key`
     panes: Sequence[Pane]  # the main view, and perhaps one beside it
     key: str
@@ -71,8 +73,7 @@ def drawing(scale: float) -> Iterator[Callable[[Slide], bytes]]:
         page.evaluate("prepare", (_HERE / "../components/chart.js").read_text("utf-8"))
 
         def png(slide: Slide) -> bytes:
-            panes = [pane._asdict() for pane in slide.panes]
-            page.evaluate("show", as_json(slide._asdict() | {"panes": panes}).decode())
+            page.evaluate("show", as_json(slide).decode())
             return page.screenshot()
 
         yield png

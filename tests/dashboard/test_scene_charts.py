@@ -14,8 +14,7 @@ from bevlens.dashboard.charts.scene import rasters, road
 from bevlens.dashboard.charts.scene.voxels import visible_faces
 from bevlens.dashboard.charts.style import INK, as_json, faded, in_theme, themed, tinted
 from bevlens.dashboard.launch import Overrides
-from bevlens.dashboard.pages.scene.headline import headline
-from bevlens.dashboard.pages.scene.legend import legend
+from bevlens.dashboard.pages.scene.headline import headline, legend
 from bevlens.dashboard.pages.scene.model import SceneModel
 from bevlens.dashboard.presenters.study import SharedStudy
 from bevlens.dashboard.state import Channel, State

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from bevlens.dashboard.charts.scene.cameras import Mosaic, mosaic
@@ -17,7 +16,7 @@ from bevlens.dashboard.presenters import scene
 from bevlens.dashboard.presenters.evidence import Subject
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.tracks import TrackPresenter
-from bevlens.dashboard.view import View
+from bevlens.dashboard.view import Edge, View
 from bevlens.metrics import Side
 from bevlens.metrics.data.sensors import Camera
 from bevlens.metrics.runtime.memo import memoized
@@ -35,7 +34,6 @@ EXTRAS = {
 COLOURINGS = {"outcome": "Outcome", "class": "Class"}
 LIDAR, ROAD = "lidar", "road"
 _LARGE_PX, _SIDE_PX = 1600, 800  # of photographs, in the main view and beside it
-_Edge = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 
 
 class Selection(NamedTuple):
@@ -143,7 +141,7 @@ class SceneModel:
 
     def zoom(self, projection: str) -> tuple[float, ...] | None:
         """Left, right, bottom and top; in 3D, the camera's eye and the point that it looks at."""
-        edges = self.state.get(self.zoom_key(projection), None, tuple[_Edge, ...])
+        edges = self.state.get(self.zoom_key(projection), None, tuple[Edge, ...])
         return edges if edges and len(edges) == (6 if projection == SOLID else 4) else None
 
     def chart(self, projection: str = "") -> Chart:

@@ -15,8 +15,7 @@ from bevlens.dashboard.controls import Slider
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.html.markup import Panel
 from bevlens.dashboard.pages.scene import controls
-from bevlens.dashboard.pages.scene.headline import headline, large_cards
-from bevlens.dashboard.pages.scene.legend import legend
+from bevlens.dashboard.pages.scene.headline import headline, large_cards, legend
 from bevlens.dashboard.pages.scene.model import ABOVE, CAMERAS, SceneModel, Selection, scene_model
 from bevlens.dashboard.presenters.base import FramePresenter
 from bevlens.dashboard.view import View

@@ -6,7 +6,7 @@ from html import escape
 from itertools import starmap
 
 from bevlens.dashboard.html import markup
-from bevlens.dashboard.pages.scene.legend import legend
+from bevlens.dashboard.pages.scene.headline import legend
 from bevlens.dashboard.pages.scene.model import ABOVE, CAMERAS, SceneModel
 from bevlens.dashboard.pages.scene.playlist import Playlist
 from bevlens.dashboard.presenters.base import FramePresenter
