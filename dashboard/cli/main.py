@@ -56,6 +56,8 @@ def main() -> None:
         return
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
         arguments.insert(0, "view")
+    if arguments[0] != "view":  # a server must go on freeing old results
+        gc.set_threshold(50_000)  # importing pandas and numba makes many objects and no garbage
     atexit.register(gc.freeze)  # Python would search every loaded module for garbage on its way out
     try:
         app(arguments, prog_name="bevlens")

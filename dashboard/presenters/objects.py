@@ -30,7 +30,7 @@ from bevlens.metrics.analysis.failures.label_errors import LabelErrors, likely_l
 from bevlens.metrics.analysis.failures.ranking import Entry, Filters, failures_of
 from bevlens.metrics.analysis.slices.dimensions import slice_dimensions
 from bevlens.metrics.analysis.slices.objects import ObjectSlices, class_recall_within, weakest_slices
-from bevlens.metrics.data.arrays import Floats, ratio
+from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.runtime.parallel import thread_map
@@ -106,7 +106,7 @@ class ObjectPresenter(FramePresenter):
         scope = f"In the subset ({result.subset})" if result.subset else "Over the whole set"
         yield f"{scope} it finds {wording.of_100(metrics['recall'])} labelled {self.style.unit}s."
         if metrics["tp"] + metrics["fp"]:
-            right, per_frame = wording.of_100(metrics["precision"]), metrics["fp"] / result.matches.frames_scored
+            right, per_frame = wording.of_100(metrics["precision"]), result.fp_per_frame.sum()
             yield f"{right} that it reports are right, which leaves {per_frame:,.1f} false positives per frame."
         costs = diagnose(result).costs().dropna()
         if len(costs) and costs.max() >= 0.005:
@@ -119,8 +119,7 @@ class ObjectPresenter(FramePresenter):
             yield f"It is weakest where {row['title'].lower()} is {row['bin']}: {standing}."
 
     def tuned_tiles(self) -> list[markup.Tile]:
-        metrics = self.result.headline_metrics()
-        metrics["fp_per_frame"] = float(ratio(metrics["fp"], self.result.matches.frames_scored))
+        metrics = self.result.headline_metrics() | {"fp_per_frame": float(self.result.fp_per_frame.sum())}
         return self.live_tiles(metrics, ("f1", "precision", "recall", "fp_per_frame", "mAP", "tp", "fp", "fn"))
 
     def metric_title(self, key: str) -> str:
