@@ -263,3 +263,18 @@ def test_parquet_is_not_taken_for_text_of_numbers(tmp_path):
     """Its bytes hold the cell's line breaks."""
     labelled(car(note="\n1,2,3,4,5,6,1\n")).to_parquet(tmp_path / "labels.parquet", compression=None)
     assert counts(evaluate(tmp_path / "labels.parquet", predicted(car()))["boxes"]) == (1, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("columns", "has_order"), [({}, False), ({"time": range(4)}, True), ({"scene": list("abab")}, True)]
+)
+def test_tracks_need_an_order_where_a_scene_lies_in_several_shards(tmp_path, columns, has_order):
+    """In order of time the id changes once. As the shards list the frames, it would change three times."""
+    cars = [car(frame=token) for token in ("f3a", "9c", "b77e", "0d")]
+    labels = labelled(*cars).assign(track=1, **columns)
+    for rank in range(2):
+        labels[rank::2].to_parquet(tmp_path / f"rank{rank}.parquet")
+    evaluation = evaluate(tmp_path, predicted(*cars).assign(track=[1, 1, 2, 2], **columns))
+    assert any("nothing tells their order" in text for text in evaluation.warnings) != has_order
+    switches = evaluation["tracks"].summary["IDSW"] if "tracks" in evaluation else None
+    assert switches == (None if not has_order else 2 if "scene" in columns else 1)

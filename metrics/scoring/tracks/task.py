@@ -15,6 +15,7 @@ from bevlens.metrics.data.tracks import ANY_CLASS, Tracks, first_repeat
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 from bevlens.metrics.scoring.task import NO_OPTIONS, Options, RowCount, Sides, Task
+from bevlens.metrics.scoring.tracks.identities import clock_of
 from bevlens.metrics.scoring.tracks.measured import Closeness, MeasuredTracks, TrackRules, rectangles
 from bevlens.metrics.scoring.tracks.result import TrackResult
 
@@ -73,7 +74,17 @@ def tracks_of(boxes: MeasuredObjects[Boxes], rules: TrackRules | None) -> TrackT
     task.rows, task.cuts_scenes = boxes.rows, boxes.cuts_scenes
     for side in task.tables:
         _check_ids(side, len(task.classes))
+    _check_order(boxes.labels)
     return task
+
+
+def _check_order(labels: Boxes) -> None:
+    """Without a clock, frames count as the labels list them. Shards may each hold any frames of a scene."""
+    if len(labels.origin.shards) > 1 and len(labels) and clock_of(labels.frames, labels) is None:
+        shard = pd.Series(np.searchsorted([before for before, _ in labels.origin.shards], labels.row))
+        if shard.groupby(labels.frames.scene_index[labels.frame]).nunique().max() > 1:
+            problem = "the frames of a scene lie in several files, and nothing tells their order."
+            raise InputError(f"{problem} Number the frames, or add a time column.", labels.origin.path)
 
 
 def _check_ids(boxes: Boxes, classes: int) -> None:
