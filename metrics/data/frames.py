@@ -223,7 +223,7 @@ def pair_frames(
         warnings.append(f"{coverage}; only those are scored{fate}.")
     elif (missed := needed & ~covered).any():
         coverage = f"Predictions cover {(needed & covered).sum():,} of {needed.sum():,} frames with labels"
-        warnings.append(f"{coverage}. The others count as all missed: {some_of(list(labelled.names[missed]))}.")
+        warnings.append(f"{coverage}. The other frames ({some_of(list(labelled.names[missed]))}) count as all missed.")
     if unknown.any():
         fate = "are not scored" if labels.lists_frames else "count as false"
         warnings.append(

@@ -94,7 +94,7 @@ def _in_range(
 def _notes(labels: ImageBoxes) -> tuple[str, ...]:
     notes = []
     if labels.is_relative:
-        notes.append("The figures by size need each image's size: add the images or image_sizes.csv.")
+        notes.append("The metrics by size need each image's size: add the images or image_sizes.csv.")
     if difficult := np.count_nonzero(labels.flagged("difficult")):
         notes.append(f"COCO has no difficult flag, so the {difficult:,} difficult labels count like any other.")
     return tuple(notes)

@@ -100,8 +100,16 @@ def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     mean_ap, errors = defined_mean(classes["AP"]), {f"m{name}": defined_mean(classes[name]) for name in ERRORS}
     nds = (5 * mean_ap + sum(max(0.0, 1 - error) for error in errors.values())) / 10
     summary = {"mAP": mean_ap, "NDS": nds, **errors}
-    caveat = "of a tracking submission" if task.predictions.origin.format == TRACKING else ""
-    return Official(summary, classes, unlabelled_note(classes, "mAP"), _doubts(task, matches), caveat)
+    return Official(summary, classes, unlabelled_note(classes, "mAP"), _doubts(task, matches), _caveat(task))
+
+
+def _caveat(task: ObjectTask[Boxes]) -> str:
+    """What predictions lack, the benchmark holds against them too. What labels lack, it would have."""
+    if task.predictions.origin.format == TRACKING:
+        return "of a tracking submission"
+    has = {"velocities": task.labels.velocity is not None, "attributes": "attribute" in task.labels.extra}
+    lacking = " and ".join(name for name in has if not has[name])
+    return f"without the labels' {lacking}" if lacking else ""
 
 
 def _class_metrics(by_distance: dict[float, Matches], cls: int) -> dict[str, float]:

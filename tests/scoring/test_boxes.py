@@ -118,3 +118,12 @@ def test_an_all_zero_quaternion_is_named():
 def test_no_hidden_cap_on_predictions():
     summary = scored([car()], [*(car(y=20 + 5 * n) for n in range(100)), car(score=0.1)])["boxes"].summary
     assert [summary["recall"], summary["mAP"]] == pytest.approx([1, 1 / 101])
+
+
+def test_nuscenes_metrics_are_unofficial_if_the_labels_lack_what_the_benchmark_has():
+    moving = {"vx": 0.0, "vy": 0.0}
+    caveats = [
+        nuscenes([car(**columns)], [car()])[0]["boxes"].official.caveat
+        for columns in ({}, moving, moving | {"attribute": "vehicle.parked"})
+    ]
+    assert caveats == ["without the labels' velocities and attributes", "without the labels' attributes", ""]
