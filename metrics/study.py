@@ -159,9 +159,8 @@ def load(
         project = replace(project, warnings=(*project.warnings, *absent_sensors(project)))
         protocols = _protocols(tables, chosen, implied=NO_PROTOCOL not in map(str.lower, project.protocols))
         runs = {name: _run(name, side, project, tables, protocols, chosen) for name, side in project.runs.items()}
-    origins = [each.origin for each in tables.values()] + [
-        each for run in runs.values() for each in run.origins.values()
-    ]
+    origins = [each.origin for each in tables.values()]
+    origins += [each for run in runs.values() for each in run.origins.values()]
     layer_polygons.require_rasters(project.layouts, origins, project.file)
     # Runs are compared under the same rules, so a protocol that one of them is meant for holds for all.
     used = [protocol for run in runs.values() for protocol in run.protocols.values()]

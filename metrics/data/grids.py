@@ -107,12 +107,9 @@ class Grids:
         GRID_CLASSES.check(len(self.classes), self.origin.path)
         GRID_MASKS.check(len(self.masks), self.origin.path)
 
-    def with_conventions(self, declared: Mapping[str, Any]) -> Self:
+    def with_conventions(self, declared: Mapping[str, object]) -> Self:
         """`axes` is such as "y,x" or "x,-y". `classes` renames some, or lists all in the order of the files' values."""
-        try:
-            given = msgspec.convert(declared, _Conventions)
-        except msgspec.ValidationError as error:
-            raise InputError(f"{error}. Grids have axes and classes.", self.origin.path, field="conventions") from None
+        given = self._declared(declared, "Grids")
         renamed = self._renamed(given.classes) if given.classes else {}
         turned = self if given.axes is None else self._with_axes(given.axes)
         return replace(turned, renamed=renamed)
@@ -147,6 +144,12 @@ class Grids:
         if not self.has_probabilities:
             return Grid(self._class_ids(values, path), masks)
         return Grid(1 - _probabilities(values, path) if self.renamed else _probabilities(values, path), masks)
+
+    def _declared(self, declared: Mapping[str, object], what: str) -> _Conventions:
+        try:
+            return msgspec.convert(declared, _Conventions)
+        except msgspec.ValidationError as error:
+            raise InputError(f"{error}. {what} have axes and classes.", self.origin.path, field="conventions") from None
 
     def _renamed(self, names: dict[str, str] | list[str]) -> dict[str, str]:
         """The classes whose values stand for another class."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import msgspec
 import numpy as np
 import shapely
 from numpy.typing import NDArray
@@ -24,11 +23,6 @@ class Polygons(NamedTuple):
     geometry: NDArray[np.object_]
 
 
-class _Conventions(msgspec.Struct, forbid_unknown_fields=True):
-    axes: str | None = None
-    classes: dict[str, str] | list[str] = {}
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LayerMaps(Grids):
     """The layout's classes name the layers, and its shape is (H, W, 1). `load` gives [layers, H, W]."""
@@ -39,12 +33,9 @@ class LayerMaps(Grids):
     def classes(self) -> tuple[str, ...]:
         return self.layout.classes
 
-    def with_conventions(self, declared: Mapping[str, Any]) -> Self:
+    def with_conventions(self, declared: Mapping[str, object]) -> Self:
         """`classes` renames some layers, or names all in the file's order."""
-        try:
-            given = msgspec.convert(declared, _Conventions)
-        except msgspec.ValidationError as error:
-            raise InputError(f"{error}. Layers have axes and classes.", self.origin.path, field="conventions") from None
+        given = self._declared(declared, "Layers")
         if given.axes and (self.polygons is not None or "z" in given.axes.lower()):
             raise InputError(
                 "it is for the rows and columns of rasters, such as y,x.", self.origin.path, field="conventions.axes"

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import count
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import TypeVar
 
 from bevlens.metrics.data.arrays import Bools, Floats, Groups, Index, Ints, Strings, taken
 from bevlens.metrics.data.class_names import looked_up
@@ -18,7 +19,7 @@ from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.memo import memoized
 
-Shaped = TypeVar("Shaped", bound="Objects", covariant=True)
+Shaped = TypeVar("Shaped", bound="Objects", covariant=True, default="Objects")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

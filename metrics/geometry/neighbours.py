@@ -41,9 +41,8 @@ def touching_in_parts(
 
     found = in_chunks(tried, count)
     limits.PAIRS.check(sum(each.total for each in found))
-    if crowded := [place for place, each in enumerate(found) if each.pairs is None]:
-        for place, each in zip(crowded, thread_map(lambda at: tried(*found[at][:2]), crowded), strict=True):
-            found[place] = each
+    again = thread_map(lambda each: tried(each.part, each.total), [each for each in found if each.pairs is None])
+    found = [each if each.pairs else next(again) for each in found]
     own, other = zip(*(each.pairs for each in found if each.pairs), strict=True)
     return np.concatenate(own), np.concatenate(other)
 

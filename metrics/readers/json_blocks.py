@@ -18,7 +18,15 @@ import numpy as np
 from msgspec import Struct, structs
 from numpy.typing import NDArray
 
-from bevlens.metrics.readers.files.json_files import Number, as_floats, decode_document, packed, read_json, vectors
+from bevlens.metrics.readers.files.json_files import (
+    Number,
+    as_floats,
+    decode_document,
+    list_of,
+    packed,
+    read_json,
+    vectors,
+)
 from bevlens.metrics.runtime import progress, reads
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import check_size
@@ -87,7 +95,7 @@ class Fields(NamedTuple):
 
 
 def _list_block(block: bytes, kind: type[Struct], path: Path) -> Fields:
-    return Fields.of(decode_document(block, list[kind], path), kind)  # type: ignore[valid-type]
+    return Fields.of(decode_document(block, list_of(kind), path), kind)
 
 
 class Decoding(NamedTuple):
@@ -146,10 +154,10 @@ def batches(path: Path, kind: type[Entry]) -> Iterator[list[Entry]]:
     done = 0
     try:
         for block in progress.track(blocks(path, LIST), len(_stretches(path)), f"Reading {path.name}"):
-            yield (batch := decode_document(block, list[kind], path))  # type: ignore[valid-type]
+            yield (batch := decode_document(block, list_of(kind), path))
             done += len(batch)
     except InputError:  # as in `list_fields`
-        yield read_json(path, list[kind])[done:]  # type: ignore[valid-type]
+        yield read_json(path, list_of(kind))[done:]
 
 
 def list_fields(path: Path, kind: type[Struct]) -> Fields:
@@ -157,7 +165,7 @@ def list_fields(path: Path, kind: type[Struct]) -> Fields:
     try:
         return Decoding(path, kind).fields()
     except InputError:  # a cut within an entry; or a fault, which is then named by its place in the whole file
-        return Fields.of(read_json(path, list[kind]), kind)  # type: ignore[valid-type]
+        return Fields.of(read_json(path, list_of(kind)), kind)
 
 
 def blocks(path: Path, layout: Layout, span: range | None = None) -> Iterator[bytes]:

@@ -61,8 +61,7 @@ def settings_of(source: Source) -> object:
 
 
 def read(source: Source) -> Boxes | Polylines:
-    sheet, files = _sheet_and_shards(source, vocabulary_of(source))
-    sheet, left_out = files.without_repeats(sheet) if files else (sheet, {})
+    sheet, files, left_out = _sheet_and_shards(source, vocabulary_of(source))
     table = table_of(sheet, source, files, left_out)
     del sheet
     pa.default_memory_pool().release_unused()  # Arrow would keep the file's room for itself
@@ -83,18 +82,20 @@ def table_of(
 
 def sheet_at(source: Source, vocabulary: Vocabulary) -> tuple[Sheet, dict[str, int]]:
     """A file or a folder of shards, and the rows that are left out, by reason."""
-    sheet, files = _sheet_and_shards(source, vocabulary)
-    return files.without_repeats(sheet) if files else (sheet, {})
+    sheet, _, left_out = _sheet_and_shards(source, vocabulary)
+    return sheet, left_out
 
 
 def vocabulary_of(source: Source) -> Vocabulary:
     return _vocabulary(source, partial(_known_under, source))
 
 
-def _sheet_and_shards(source: Source, vocabulary: Vocabulary) -> tuple[Sheet, shards.Shards | None]:
-    if source.path.is_dir():
-        return shards.read_shards(source.path, _shards(source), vocabulary)
-    return read_sheet(source.path, vocabulary), None
+def _sheet_and_shards(source: Source, vocabulary: Vocabulary) -> tuple[Sheet, shards.Shards | None, dict[str, int]]:
+    if not source.path.is_dir():
+        return read_sheet(source.path, vocabulary), None, {}
+    whole, files = shards.read_shards(source.path, _shards(source), vocabulary)
+    sheet, left_out = files.without_repeats(whole)
+    return sheet, files, left_out
 
 
 def from_dataframe(df: pd.DataFrame, source: Source) -> Boxes | Polylines:
@@ -278,9 +279,8 @@ def class_list(written: Sequence[str], counts: Sequence[int]) -> tuple[Ints, tup
     names = [number[1] if (number := _WHOLE_NUMBER.fullmatch(name)) else name for name in written]
     spellings = {names[code].casefold(): names[code] for code in np.argsort(counts, kind="stable")}
     position = {key: index for index, key in enumerate(sorted(spellings, key=counting_order))}
-    return np.array([position[name.casefold()] for name in names], np.int32), tuple(
-        map(spellings.__getitem__, position)
-    )
+    classes = tuple(spellings[key] for key in position)
+    return np.array([position[name.casefold()] for name in names], np.int32), classes
 
 
 def _frames(sheet: Sheet) -> tuple[Ints, Frames]:

@@ -30,15 +30,11 @@ _BYTES_PER_FILE = 2**13  # opening a file takes as long as reading so much
 MOST_BYTES = 8 * 2**30
 _MOST_HELD_BYTES = 2**29  # a writer keeps its arrays alive, which the caller may be about to replace
 WRITER = "bevlens cache"
+_ARRAY_MAKERS = ("numeric._frombuffer", "multiarray._reconstruct", "multiarray.scalar")
 _ALLOWED = {
-    *("numpy.dtype", "numpy.ndarray", "numpy._core.numeric._frombuffer"),
-    *("numpy._core.multiarray._reconstruct", "numpy._core.multiarray.scalar"),
-    *(
-        "numpy.core.numeric._frombuffer",
-        "numpy.core.multiarray._reconstruct",
-        "numpy.core.multiarray.scalar",
-    ),  # numpy 1
-    *(f"{__name__}._categorical", f"{__name__}._table", f"{__name__}._path"),
+    *("numpy.dtype", "numpy.ndarray"),
+    *(f"numpy.{core}.{name}" for core in ("_core", "core") for name in _ARRAY_MAKERS),  # numpy 2 and 1
+    *(f"{__name__}.{name}" for name in ("_categorical", "_table", "_path")),
 }
 
 

@@ -20,14 +20,10 @@ from bevlens.metrics.data.poses import transformed
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.scoring.roles import Role, Roles
 
-FLAGS = {
-    "ignore": Role.IGNORED,
-    "iscrowd": Role.CROWD,
-    "crowd": Role.CROWD,
-}  # columns of plain labels that need no rule
-_TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
-    ("false", "f", "no", "n", "0", "0.0", ""), False
-)
+# Columns of plain labels that need no rule.
+FLAGS = {"ignore": Role.IGNORED, "iscrowd": Role.CROWD, "crowd": Role.CROWD}
+_TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
+_TRUTH |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0", ""), False)
 _Metres = Annotated[float, Meta(ge=-1e9, le=1e9)]
 _Range = Annotated[float, Meta(gt=0, le=1e9)]
 _Value = bool | float | str
@@ -194,10 +190,8 @@ def _holds(labels: Objects, name: str, wanted: _Value | list[_Value] | Bounds, m
         if not is_numeric:
             raise InputError(f"the column {name} holds text, so it is neither below nor above.", field="ignore")
         values = np.asarray(column, float)
-        low, high = (
-            -np.inf if wanted.above is None else wanted.above,
-            np.inf if wanted.below is None else wanted.below,
-        )
+        low = -np.inf if wanted.above is None else wanted.above
+        high = np.inf if wanted.below is None else wanted.below
         return (values > low) & (values < high)
     codes, distinct = pd.factorize(column)
     patterns = [_text(each) for each in _listed(wanted)]
@@ -222,8 +216,8 @@ def _column(labels: Objects, name: str, measured: Mapping[str, Floats]) -> Colum
         raise InputError(f"the labels have no column {name!r}. They have: {some_of(known, 20)}.", field="ignore")
     if ours == "class":
         return pd.Categorical.from_codes(labels.cls, pd.Index(labels.classes))
-    column: Column = labels.extra[ours] if ours in labels.extra else measured.get(ours)  # type: ignore[assignment]
-    return of_frames[ours][labels.frame] if column is None else column
+    of_labels: dict[str, Column] = {**measured, **labels.extra}
+    return of_labels[ours] if ours in of_labels else of_frames[ours][labels.frame]
 
 
 def _flagged(labels: Objects, name: str) -> Bools:

@@ -132,7 +132,7 @@ def _for_labels(finding: Finding) -> Finding:
     return Finding(finding.task, f"Labels: {finding.message} {advice}")
 
 
-def _differing(attempt: Attempt, **wanted: str | float) -> Conventions:
+def _differing(attempt: Attempt[Boxes], **wanted: str | float) -> Conventions:
     """Those of the conventions that are not in force already."""
     native = {"frame": attempt.written.space, "z": "floor" if attempt.written.origin.z_is_floor else "centre"}
     current = BoxConventions(**{**native, **attempt.conventions})
@@ -146,7 +146,7 @@ def _place(task: ObjectTask[Boxes]) -> MistakeKind:
     return WRONG_AXES._replace(name=name, corrections=_place_corrections, mistake=_place_mistake)
 
 
-def _place_corrections(attempt: Attempt) -> list[Conventions]:
+def _place_corrections(attempt: Attempt[Boxes]) -> list[Conventions]:
     known = {"world": attempt.task.frames.world_from_ego, "lidar": attempt.task.frames.ego_from_lidar}
     spaces = [attempt.conventions.get("frame", attempt.written.space)]
     if known["world"] is not None or attempt.labels.space != "world":
@@ -159,12 +159,12 @@ def _place_mistake(correction: Conventions) -> str:
     return "; ".join(frame + ([axes_mistake(correction)] if "axes" in correction else []))
 
 
-def _size_fit(attempt: Attempt) -> Floats:
+def _size_fit(attempt: Attempt[Boxes]) -> Floats:
     i, j, _ = attempt.pairs
     return (size_error(attempt.predictions, attempt.labels, i, j) < 0.45).astype(float)
 
 
-def _size_corrections(attempt: Attempt) -> list[Conventions]:
+def _size_corrections(attempt: Attempt[Boxes]) -> list[Conventions]:
     orders = sorted(SIZE_ORDERS, key=lambda order: order[2] != "h")
     return [{"size_order": order} for order in orders if attempt.written.has_height or order[2] == "h"]
 
@@ -179,13 +179,13 @@ def _size_mistake(correction: Conventions) -> str:
     return f"{' and '.join(moved)} look swapped" if moved else "the declared size order looks wrong"
 
 
-def _heading_fit(attempt: Attempt) -> Floats:
+def _heading_fit(attempt: Attempt[Boxes]) -> Floats:
     i, j, _ = attempt.pairs
     error_deg = np.degrees(angle_between(attempt.predictions.yaw[i], attempt.labels.yaw[j]))
     return (error_deg < 15).astype(float)
 
 
-def _heading_corrections(attempt: Attempt) -> list[Conventions]:
+def _heading_corrections(attempt: Attempt[Boxes]) -> list[Conventions]:
     if attempt.written.quaternion is not None:
         readings = [{"quaternion_order": order} for order in ("wxyz", "xyzw")]
     else:
@@ -207,7 +207,7 @@ def _heading_mistake(correction: Conventions) -> str:
     return "; ".join(wording[key].format(value) for key, value in correction.items())
 
 
-def _height_fit(attempt: Attempt, raised: float = 0.0) -> Floats:
+def _height_fit(attempt: Attempt[Boxes], raised: float = 0.0) -> Floats:
     """Whether each prediction lies `raised` heights above its label."""
     i, j, _ = attempt.pairs
     above = (attempt.predictions.center[i, 2] - attempt.labels.center[j, 2]) / attempt.labels.size[j, 2]
@@ -220,7 +220,7 @@ def _height_mistake(correction: Conventions) -> str:
     return f"the predictions sit half a height {side}, as if z were the {correction['z']} of each box"
 
 
-def _floor_in_labels(attempt: Attempt) -> list[Finding]:
+def _floor_in_labels(attempt: Attempt[Boxes]) -> list[Finding]:
     level, raised = _height_fit(attempt), _height_fit(attempt, raised=0.5)
     if not len(level) or not fits_better(level, raised):
         return []

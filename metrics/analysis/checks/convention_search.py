@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Generic, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from bevlens.metrics.analysis.checks.findings import (
     permuted_classes,
 )
 from bevlens.metrics.data.arrays import Floats, Ints
+from bevlens.metrics.data.objects import Shaped
 from bevlens.metrics.readers.conventions import AS_READ, AXES, AsRead, class_names, converted
 from bevlens.metrics.runtime.errors import some_of
 from bevlens.metrics.scoring.objects.pairs import all_neighbours
@@ -41,19 +42,19 @@ class Proximity(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Attempt:
+class Attempt(Generic[Shaped]):
     """The sample under one set of conventions."""
 
-    task: ObjectTask
+    task: ObjectTask[Shaped]
     proximity: Proximity
     frames: Ints  # those sampled
-    labels: Any  # those that count
-    written: Any  # the predictions as their file has them
-    best: Any  # the best-scored of those: a flood of weak ones would fit any convention
+    labels: Shaped  # those that count
+    written: Shaped  # the predictions as their file has them
+    best: Shaped  # the best-scored of those: a flood of weak ones would fit any convention
     conventions: Conventions
 
     @classmethod
-    def of(cls, task: ObjectTask, proximity: Proximity) -> Self:
+    def of(cls, task: ObjectTask[Shaped], proximity: Proximity) -> Self:
         sample, declared = task.predictions.context.get(AS_READ) or AsRead(task.predictions, {})
         sample = sample.on_frames(task.frames, task.frames.locate(sample.frames))
         counted = task.benchmark_roles.labels.counts
@@ -68,13 +69,14 @@ class Attempt:
     def declaring(self, changes: Conventions) -> Self:
         return replace(self, conventions={**self.conventions, **changes})
 
-    def read(self, written: Any) -> Any:
+    def read(self, written: Any) -> Shaped:
         """As the task would hold these predictions."""
         aligned = converted(written, self.conventions).aligned_with(self.labels)
-        return self.task.rules.prepare(aligned).with_classes(self.labels.classes)
+        prepared: Shaped = self.task.rules.prepare(aligned)
+        return prepared.with_classes(self.labels.classes)
 
     @cached_property
-    def predictions(self) -> Any:
+    def predictions(self) -> Shaped:
         return self.read(self.best)
 
     @cached_property
@@ -97,16 +99,16 @@ class Attempt:
 
 
 class MistakeKind(NamedTuple):
-    """One kind of mistake."""
-
     name: str  # of what is tried
-    corrections: Callable[[Attempt], Iterable[Conventions]]  # the plainest first
-    fit: Callable[[Attempt], Floats]  # 0 to 1 for each label, or for each pair
+    corrections: Callable[[Attempt[Any]], Iterable[Conventions]]  # the plainest first
+    fit: Callable[[Attempt[Any]], Floats]  # 0 to 1 for each label, or for each pair
     metric: str  # what the mean of `fit` is called
     mistake: Callable[[Conventions], str]  # what a correction says was wrong
 
 
-def corrected(start: Attempt, checks: Sequence[MistakeKind], metrics: Mapping[str, Options]) -> tuple[Attempt, Checked]:
+def corrected(
+    start: Attempt[Shaped], checks: Sequence[MistakeKind], metrics: Mapping[str, Options]
+) -> tuple[Attempt[Shaped], Checked]:
     """The trial with every sharp correction made, and one finding for all: some only help together."""
     attempt, mistakes, changes, proof = start, [], dict[str, Any](), []
     tried = []

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Raw, Struct, field
 
-from bevlens.metrics.readers.files.json_files import Key, Number, decode, decode_document, read_json
+from bevlens.metrics.readers.files.json_files import Key, Number, decode, decode_document, list_of, read_json
 from bevlens.metrics.readers.json_blocks import Decoding, Fields, Layout
 from bevlens.metrics.runtime.errors import InputError
 
@@ -70,7 +70,7 @@ def submitted_fields(path: Path, kind: type[Box]) -> Fields:
         return decoding_of(path, kind).fields()
     except InputError:  # a cut in the wrong place; or a fault, which is then named by its sample
         texts = read_json(path, Submission[Raw]).results.items()
-        samples = ((token.name, decode(text, list[kind], path, frame=token.name)) for token, text in texts)  # type: ignore[valid-type]
+        samples = ((token.name, decode(text, list_of(kind), path, frame=token.name)) for token, text in texts)
         return sample_fields(samples, kind)
 
 

@@ -105,5 +105,5 @@ def _fields(source: Source, kind: type[Box]) -> Fields:
     if not is_pickle(source):
         return submitted_fields(path, kind)
     listed = frames_in(entry(unpickled(source), "results", path), path).items()
-    samples = ((str(token), converted(boxes, list[kind], path, str(token))) for token, boxes in listed)  # type: ignore[valid-type]
+    samples = ((str(token), converted(boxes, list_of(kind), path, str(token))) for token, boxes in listed)
     return sample_fields(samples, kind)

@@ -31,6 +31,10 @@ class Key:
         self.name = name
 
 
+def list_of(kind: type[Decoded]) -> type[list[Decoded]]:
+    return list[kind]  # type: ignore[valid-type]
+
+
 def read_json(path: Path, kind: type[Decoded]) -> Decoded:
     check_size(path)
     # numpy asks for huge pages, which makes this several times faster than reading into bytes.

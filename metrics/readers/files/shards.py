@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -16,7 +16,8 @@ from pyarrow.parquet import ParquetFile
 
 from bevlens.metrics.data.arrays import Bools, Ints
 from bevlens.metrics.readers.files.arrow_sizes import check_parquet
-from bevlens.metrics.readers.files.sheets import Sheet, Vocabulary
+from bevlens.metrics.readers.files.damage import parsing
+from bevlens.metrics.readers.files.sheets import NOT_A_TABLE, Sheet, Vocabulary
 from bevlens.metrics.readers.grids.folders import counting_order
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.limits import UNPACKED_BYTES
@@ -124,14 +125,8 @@ def frame_keys(sheet: Sheet) -> pa.ChunkedArray:
     return pc.binary_join_element_wise(*parts, pa.scalar("\0", pa.large_string()))
 
 
-@contextmanager
-def reading_parquet(file: Path) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:  # Arrow's is an ArrowException too
-        raise
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"cannot be read as a table: {error}", file) from None
+def reading_parquet(file: Path) -> AbstractContextManager[None]:
+    return parsing(file, NOT_A_TABLE)
 
 
 def with_partitions(table: pa.Table, folder: Path, file: Path) -> pa.Table:
@@ -154,7 +149,7 @@ def read_shards(folder: Path, files: Sequence[Path], vocabulary: Vocabulary) -> 
     for file in files:
         with reading_parquet(file):
             check_parquet(file)
-            tables.append(with_partitions(ParquetFile(file).read(), folder, file))
+            tables.append(with_partitions(ParquetFile(file, pre_buffer=False).read(), folder, file))
         UNPACKED_BYTES.check(size := size + tables[-1].nbytes, folder)
     whole = joined([table for table in tables if len(table)] or tables[:1], folder)
     return Sheet.of(whole, folder, vocabulary), Shards(folder, files, np.cumsum([0, *map(len, tables)]))

@@ -16,11 +16,12 @@ from pyarrow.parquet import ParquetFile
 
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.readers.files import arrow_sizes
+from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.readers.files.geometries import geojson_features, is_geojson
-from bevlens.metrics.readers.files.sheets import NO_VALUE, Sheet, Vocabulary
+from bevlens.metrics.readers.files.sheets import NO_VALUE, NOT_A_TABLE, Sheet, Vocabulary
 from bevlens.metrics.readers.files.text_files import require_closed_quotes
 from bevlens.metrics.readers.source import HEAD_BYTES
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.errors import InputError, reading
 from bevlens.metrics.runtime.files import check_size, read_bytes
 
 _SEPARATORS = ",;\t| "
@@ -54,10 +55,11 @@ def known_columns(path: Path, head: bytes, vocabulary: Vocabulary) -> set[str]:
 
 
 def read_sheet(path: Path, vocabulary: Vocabulary) -> Sheet:
-    try:
+    with reading(path):
         check_size(path)
         with path.open("rb") as file:
             head = file.read(HEAD_BYTES)
+    with parsing(path, NOT_A_TABLE):
         if not head.removeprefix(codecs.BOM_UTF8).strip():
             return Sheet.of(pa.table({}), path, vocabulary)
         if is_parquet(head):
@@ -68,10 +70,6 @@ def read_sheet(path: Path, vocabulary: Vocabulary) -> Sheet:
         if _JSON_LIST.match(head.removeprefix(codecs.BOM_UTF8)):
             raise InputError("is one JSON list. Save the table as JSON Lines, with one object on each line.", path)
         return _read_json_lines(path, vocabulary) if _is_json(head) else _read_csv(path, head, vocabulary)
-    except MemoryError:  # Arrow's is an ArrowException too
-        raise
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise InputError(f"cannot be read as a table: {getattr(error, 'strerror', None) or error}", path) from None
 
 
 def sheet_of(frame: pd.DataFrame, path: Path, vocabulary: Vocabulary) -> Sheet:

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from bevlens.metrics.data.arrays import Bools, Column, Floats, Ints
 from bevlens.metrics.runtime.errors import InputError, some_of
 
+NOT_A_TABLE = "cannot be read as a table"
 NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None")
 _MANY_ROWS = 2**20
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"

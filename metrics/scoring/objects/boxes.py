@@ -55,7 +55,7 @@ def _columns(boxes: Boxes) -> dict[str, Floats]:
     return dict(zip(names, (*boxes.center.T, *boxes.size.T, boxes.yaw), strict=True))
 
 
-BOXES = Shape(
+BOXES = Shape[Boxes](
     task="boxes",
     measures={
         "iou": Measure("BEV IoU", "", "iou", overlap),

@@ -43,7 +43,7 @@ def _corners(predictions: ImageBoxes, labels: ImageBoxes, i: Ints, j: Ints) -> t
     return predictions.corners.take(i, axis=0), labels.corners.take(j, axis=0)
 
 
-IMAGES = Shape(
+IMAGES = Shape[ImageBoxes](
     task="images",
     measures={
         "iou": Measure("IoU", "", "iou", overlap),

@@ -6,12 +6,11 @@ from functools import cached_property
 from typing import Generic, Self, cast
 
 import numpy as np
-from typing_extensions import TypeVar
 
 from bevlens.metrics.data.arrays import Floats, Groups, Ints, falling_order
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import pair_frames
-from bevlens.metrics.data.objects import Objects, Reordered
+from bevlens.metrics.data.objects import Objects, Reordered, Shaped
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.disk_cache import NO_CACHE
@@ -25,8 +24,6 @@ from bevlens.metrics.scoring.objects.suppression import Overlaps
 from bevlens.metrics.scoring.own_rules import OwnRules
 from bevlens.metrics.scoring.roles import Roles
 from bevlens.metrics.scoring.task import NO_OPTIONS, OUTSIDE_SUBSET, Measured, Options, RowCount, Sides
-
-Shaped = TypeVar("Shaped", bound=Objects, covariant=True, default=Objects)
 
 SUPPRESSED = "suppressed by a better-scored box"
 

@@ -43,8 +43,6 @@ class Pairs:
 
     def _in_blocks(self, measure: str) -> Floats:
         """A measure's working arrays take many times the room of its result."""
-        if len(self) <= _BLOCK:
-            return self.measured(measure, slice(None))
         values = np.empty(len(self))
         for start in range(0, len(self), _BLOCK):
             values[start : start + _BLOCK] = self.measured(measure, slice(start, start + _BLOCK))

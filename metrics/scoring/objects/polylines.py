@@ -70,7 +70,7 @@ def _columns(lines: Polylines) -> dict[str, Floats]:
     return dict(zip(names, (*first, *last, lengths(*arrays_of(lines))), strict=True))
 
 
-POLYLINES = Shape(
+POLYLINES = Shape[Polylines](
     task="polylines",
     measures={
         "chamfer": Measure("Chamfer distance", " m", "chamfer", chamfer_m),

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple
+
+from typing_extensions import TypeVar
 
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.scoring.measures import Measure
 from bevlens.metrics.scoring.objects.matching import Claim
 from bevlens.metrics.scoring.roles import Roles
+
+Kind = TypeVar("Kind", default=Any)  # of table
 
 
 class Sweep(NamedTuple):
@@ -30,22 +34,20 @@ class SizeScale(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shape:
-    """Each function takes a table of this shape's own type."""
-
+class Shape(Generic[Kind]):
     task: str
     measures: Mapping[str, Measure]  # the first of each kind is the default
     # (objects, reach in metres) -> (n, 4) rectangles that meet for any pair that overlaps or is within that reach
-    extents: Callable[[Any, float], Floats]
+    extents: Callable[[Kind, float], Floats]
     # objects -> (n, 2) in the ego frame, for range and sector; None where the objects have no such place
-    positions: Callable[[Any], Floats] | None
+    positions: Callable[[Kind], Floats] | None
     sweep: Sweep
     errors: Mapping[str, str]  # summary key -> the measure averaged over the matches; "angle" is the method in force
-    size: Callable[[Any], Floats]
-    size_scale: Callable[[Any], SizeScale]
-    columns: Callable[[Any], dict[str, Floats]]  # place and shape, in the labels' coordinates
-    velocity: Callable[[Any], Floats | None] = lambda objects: None
-    prepare_labels: Callable[[Any], Any] = lambda labels: labels
+    size: Callable[[Kind], Floats]
+    size_scale: Callable[[Kind], SizeScale]
+    columns: Callable[[Kind], dict[str, Floats]]  # place and shape, in the labels' coordinates
+    velocity: Callable[[Kind], Floats | None] = lambda objects: None
+    prepare_labels: Callable[[Kind], Kind] = lambda labels: labels
     has_road_users: bool = True  # False where a class such as "pedestrian crossing" is no person
 
 

@@ -1,8 +1,9 @@
 """An object task: boxes, polylines or image boxes, ready to be scored."""
 
+from bevlens.metrics.data.objects import Shaped
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.scoring.objects.matches import Matches, cached_matches
-from bevlens.metrics.scoring.objects.measured import MeasuredObjects, Shaped
+from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 from bevlens.metrics.scoring.objects.result import ObjectResult
 from bevlens.metrics.scoring.objects.settings import Settings
 from bevlens.metrics.scoring.task import NO_OPTIONS, Options, Task
