@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +21,7 @@ from bevlens.metrics.project.inputs import frames_of_both
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoreboard import JSON_METRIC, Scoreboard
-from bevlens.metrics.scorecard import RunScorecard
+from bevlens.metrics.scorecard import Scorecard
 from bevlens.metrics.scoring.task import Result, Task
 from bevlens.metrics.settings import check_subset, options_by_task, subset_to_score
 from bevlens.metrics.study import Run, Study
@@ -41,7 +40,7 @@ class Comparison(Scoreboard):
     draws: int = DRAWS
     seed: int = 0
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """Like its study, it is pickled as its inputs."""
         options = {name: result.options for name, result in self.results.items()}
         return compare_task, (self.study, self.task, options, self.subset, self.draws, self.seed)
@@ -73,11 +72,11 @@ class Comparison(Scoreboard):
         between = TASKS[self.task].family.changes
         return between(self.results[self.baseline], self.results[candidate]) if between else None
 
-    def _intervals_dict(self) -> dict[str, Any]:
+    def _intervals_dict(self) -> dict[str, object]:
         drawn = self.resampling
         return {"over": drawn.over, "units": drawn.units, "draws": self.draws, "seed": self.seed, "note": self.note}
 
-    def _candidate_dict(self, name: str) -> dict[str, Any]:
+    def _candidate_dict(self, name: str) -> dict[str, object]:
         differences, changes = self.differences(name), self.changes(name)
         return super()._candidate_dict(name) | {
             "summary": _as_stored(pd.concat([differences.overall, differences.errors])),
@@ -158,11 +157,10 @@ def compare_task(
         names = (name for frames in own for name in frames.names[frames.locate(shared)])
         subset = replace(subset, frames=tuple(dict.fromkeys(names)))
     results = {name: run.tasks[task].score(options_by_run[name], subset) for name, run in runs.items()}
-    if (
-        isinstance(labels, Objects) and not labels.origin.holds_splits
-    ):  # a run may rightly have no row for an empty frame
+    # A run may rightly have no row for an empty frame.
+    if isinstance(labels, Objects) and not labels.origin.holds_splits:
         labelled = labels.frames[kept & (np.bincount(labels.frame, minlength=len(kept)) > 0)]
-    cards = {name: RunScorecard(run, results[name]) for name, run in runs.items()}
+    cards = {name: Scorecard.of(run, results[name]) for name, run in runs.items()}
     settings = next(iter(results.values())).options
     return Comparison(task, cards, settings, subset, study, results, _coverage(task, runs, labelled), draws, seed)
 

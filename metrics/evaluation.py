@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from html import escape
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from bevlens.metrics.analysis.failures.marks import MarkStore
 from bevlens.metrics.analysis.label_digest import label_digest
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.fleet.loading import FleetRun, loaded_on
+from bevlens.metrics.fleet.scenes import worst_scenes
 from bevlens.metrics.project.file import Input, Project, Tables
 from bevlens.metrics.protocols.protocol import Official, Protocol
 from bevlens.metrics.runtime import progress
@@ -89,6 +90,30 @@ class TaskEvaluation:
         """How many of each side's rows were read, scored and left out."""
         return self.result.rows()
 
+    def _to_dict(self) -> dict[str, object]:
+        """This task's part of `Evaluation.to_dict`."""
+        rows = {
+            side: {"read": own.read, "scored": own.scored, "left_out": own.left_out}
+            for side, own in (("labels", self.rows.labels), ("predictions", self.rows.predictions))
+        }
+        document: dict[str, object] = {"settings": self.settings, "summary": self.summary, "classes": self.classes}
+        document |= {"rows": rows, "labels_digest": label_digest(self.result)}
+        if rules := self.result.task.own_rules.to_dict():
+            document["rules"] = rules
+        if self.worst_scenes is not None:
+            document["worst_scenes"] = self.worst_scenes
+        if self.protocol and (official := self.official):
+            document["official"] = {
+                "protocol": self.protocol.name,
+                "is_subset": official.is_subset,
+                "frames": official.frames,
+                "caveat": official.caveat or None,
+                "summary": official.summary,
+                "classes": official.classes,
+                "notes": official.notes,
+            }
+        return plain(document)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Mapping[str, TaskEvaluation]):
@@ -155,32 +180,10 @@ class Evaluation(Mapping[str, TaskEvaluation]):
         return deepcopy(self._document)
 
     @cached_property
-    def _document(self) -> dict[str, Any]:
-        document: dict[str, Any] = {"format": JSON_FORMAT, "warnings": self.warnings}
-        if self.subset:
-            document["subset"] = {name: value for name, value in asdict(self.subset).items() if value}
-        for name, part in self.items():
-            document[name] = {"settings": part.settings, "summary": part.summary, "classes": part.classes}
-            document[name]["rows"] = {
-                side: {"read": rows.read, "scored": rows.scored, "left_out": rows.left_out}
-                for side, rows in (("labels", part.rows.labels), ("predictions", part.rows.predictions))
-            }
-            document[name]["labels_digest"] = label_digest(part.result)
-            if rules := part.result.task.own_rules.to_dict():
-                document[name]["rules"] = rules
-            if part.worst_scenes is not None:
-                document[name]["worst_scenes"] = part.worst_scenes
-            if part.protocol and part.official:
-                document[name]["official"] = {
-                    "protocol": part.protocol.name,
-                    "is_subset": part.official.is_subset,
-                    "frames": part.official.frames,
-                    "caveat": part.official.caveat or None,
-                    "summary": part.official.summary,
-                    "classes": part.official.classes,
-                    "notes": part.official.notes,
-                }
-        return {key: plain(value) for key, value in document.items()}
+    def _document(self) -> dict[str, object]:
+        subset = {name: value for name, value in asdict(self.subset).items() if value}
+        head = {"format": JSON_FORMAT, "warnings": self.warnings, **({"subset": subset} if subset else {})}
+        return plain(head) | {name: part._to_dict() for name, part in self.items()}
 
 
 def evaluate(
@@ -203,23 +206,23 @@ def evaluate(
     `thresholds={"boxes": {...}}` applies to one. Both override the thresholds in bevlens.toml.
     With a dask.distributed `client`, its workers read and score the files.
     """
-    if isinstance(labels, Study) and (predictions is not None or protocol or rules or conventions):
-        raise InputError("a loaded study has its inputs, protocol, rules and conventions already. Give them to load().")
-    given = [] if predictions is None else [predictions]
-    if client is not None:
-        if isinstance(labels, Study):
+    scored = partial(_evaluated, subset=subset, on_request=on_request, thresholds=thresholds or {}, shared=shared)
+    if isinstance(labels, Study):
+        if predictions is not None or protocol or rules or conventions:
+            raise InputError(
+                "a loaded study has its inputs, protocol, rules and conventions already. Give them to load()."
+            )
+        if client is not None:
             raise InputError("a loaded study lies on this machine, so it cannot be split. Give the cluster its paths.")
-        project = Project.of(labels, given).with_only(run).declaring(rules or {}, conventions or {})
-        with loaded_on(client, project, protocol) as study:
-            evaluation = _evaluated(study, None, subset, on_request, thresholds or {}, shared)
-            evaluation.to_dict()  # so that nothing is left to be read here
-            return evaluation
-    study = (
-        labels
-        if isinstance(labels, Study)
-        else load(labels, *given, protocol=protocol, rules=rules, conventions=conventions)
-    )
-    return _evaluated(study, run, subset, on_request, thresholds or {}, shared)
+        return scored(labels, run)
+    given = [] if predictions is None else [predictions]
+    if client is None:
+        return scored(load(labels, *given, protocol=protocol, rules=rules, conventions=conventions), run)
+    project = Project.of(labels, given).with_only(run).declaring(rules or {}, conventions or {})
+    with loaded_on(client, project, protocol) as study:
+        evaluation = scored(study, None)
+        evaluation.to_dict()  # so that nothing is left to be read here
+        return evaluation
 
 
 def _evaluated(
@@ -237,7 +240,7 @@ def _evaluated(
         result = chosen.tasks[name].score(options, subset)
         result.headline_metrics()  # so that input past a limit is refused here
         official = chosen.official(name, subset, on_request)
-        worst = chosen.worst_scenes(result) if isinstance(chosen, FleetRun) else None
+        worst = worst_scenes(result) if isinstance(chosen, FleetRun) else None
         tasks[name] = TaskEvaluation(result, chosen.protocols.get(name), official, worst)
     return Evaluation(chosen, subset, tasks)
 
@@ -258,13 +261,17 @@ def _shown(key: str, value: float) -> str:
     return f"{key} {value:.3f}" if math.isfinite(value) else f"{key} undefined"
 
 
-def plain(value: object) -> object:
+def plain(document: Mapping[str, object]) -> dict[str, object]:
     """As JSON can hold it: tables become objects by row, and an undefined metric becomes null."""
+    return {str(name): _plain(each) for name, each in document.items()}
+
+
+def _plain(value: object) -> object:
     if isinstance(value, pd.DataFrame):
         value = value.to_dict("index")
     if isinstance(value, Mapping):
-        return {str(name): plain(each) for name, each in value.items()}
+        return plain(value)
     if isinstance(value, list | tuple | np.ndarray):
-        return [plain(each) for each in value]
+        return [_plain(each) for each in value]
     value = value.item() if isinstance(value, np.generic) else value
     return None if isinstance(value, float) and not math.isfinite(value) else value

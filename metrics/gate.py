@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any, Literal, NamedTuple
+from functools import partial
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import pandas as pd
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct
 
 from bevlens.metrics.analysis.bootstrap.resampling import ROUNDING
 from bevlens.metrics.comparison import Comparison
 from bevlens.metrics.evaluation import JSON_FORMAT, Evaluation, plain
 from bevlens.metrics.fleet.loading import FleetRun
-from bevlens.metrics.project.keys import NOTES, require_known
+from bevlens.metrics.project.keys import NOTES, no_such_key, require_known
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.scoreboard import JSON_METRIC, Scoreboard
-from bevlens.metrics.scorecard import LIVE, Metric, RunScorecard, Scorecard
+from bevlens.metrics.scorecard import LIVE, Metric, Scorecard
 from bevlens.metrics.scoring.task import Result, checked
 from bevlens.metrics.study import Study
 from bevlens.metrics.tasks import TASKS, derivations
@@ -33,8 +34,8 @@ class Limits(Struct):
     min: _Level | None = None
     max: _Level | None = None
 
-    def given(self) -> Iterator[tuple[Any, float]]:
-        return ((rule, limit) for rule, limit in structs.asdict(self).items() if limit is not None)
+    def given(self) -> dict[Rule, float]:
+        return {rule: limit for rule in get_args(Rule) if (limit := getattr(self, rule)) is not None}
 
 
 class TaskRules(Struct):
@@ -81,7 +82,7 @@ class Check(NamedTuple):
         return f"{what} {moved}, {levels}; the limit is {self.limit:g}."
 
 
-def gate_rules(saved: Mapping[str, Any], tasks: list[str], max_drop: float | None = None) -> dict[str, TaskRules]:
+def gate_rules(saved: Mapping[str, object], tasks: list[str], max_drop: float | None = None) -> dict[str, TaskRules]:
     """From the table [gate]. A `max_drop` given here replaces its limits on the ranking metrics."""
     if misplaced := [key for key in saved if key in TaskRules.__struct_fields__ and key != "max_drop"]:
         raise InputError(
@@ -112,29 +113,24 @@ def check_bounds(study: Study, evaluation: Evaluation) -> list[Check]:
     """The floors and ceilings of [gate], which need no baseline. Its other rules are checked only for their names."""
     checks, run = [], evaluation.run
     for task, rules in gate_rules(study.project.gate, [*study.labels, *derivations(study.labels)]).items():
-        bounds = [
-            (name, *each) for name, limits in rules.metrics.items() for each in limits.given() if each[0] in _BOUNDS
-        ]
+        limits = ((name, *each) for name, own in rules.metrics.items() for each in own.given().items())
+        bounds = [(name, rule, limit) for name, rule, limit in limits if rule in _BOUNDS]
         if task not in evaluation:
             if bounds:
                 raise InputError(f"the gate sets a limit on {task} {bounds[0][0]}, but {run.name} has no {task}.")
             continue
-        card = RunScorecard(run, evaluation[task].result)
+        card = Scorecard.of(run, evaluation[task].result)
         _by_name(rules.classes, list(run.tasks[task].classes), f"{task} class")
         if not isinstance(run, FleetRun):  # whose labels stay on the workers
             _require_slices(rules, evaluation[task].result)
         metrics = {name: _metric(card, name, task) for name in rules.metrics}
-        if bounds:
-            _require_labels(card, task)
         for name, rule, limit in bounds:
-            checks.append(
-                Check(run.name, task, "", _title(card, metrics[name]), math.nan, metrics[name].value, limit, rule)
-            )
+            checks.append(_of_whole(run.name, task, card, math.nan, metrics[name], limit, rule))
     return checks
 
 
-def gate_dict(checks: Sequence[Check]) -> dict[str, Any]:
-    return {"passed": all(check.passed for check in checks), "checks": plain([check.to_dict() for check in checks])}
+def gate_dict(checks: Sequence[Check]) -> dict[str, object]:
+    return plain({"passed": all(check.passed for check in checks), "checks": [check.to_dict() for check in checks]})
 
 
 def verdict(boards: Mapping[str, Scoreboard], checks: list[Check]) -> dict[str, Any]:
@@ -144,12 +140,12 @@ def verdict(boards: Mapping[str, Scoreboard], checks: list[Check]) -> dict[str, 
     return document | {"gate": gate_dict(checks)} | {task: board.to_dict() for task, board in boards.items()}
 
 
-def _table(given: object, name: str, known: Sequence[str] | None = None) -> dict[str, Any]:
+def _table(given: object, name: str, known: Sequence[str] | None = None) -> dict[str, object]:
     if not isinstance(given, Mapping):
         raise InputError(f"must be a table, such as [{name}].", field=name)
     table = {key: value for key, value in given.items() if key != NOTES}
     if known:
-        require_known(table, known, "a key of the gate", f"{name}.", None)
+        require_known(table, known, "a key of the gate", f"{name}.")
     return table
 
 
@@ -175,11 +171,7 @@ def _limits(given: object, task: str) -> dict[str, Limits]:
 def _checks(board: Scoreboard, run: str, rules: TaskRules) -> Iterator[Check]:
     task, baseline, candidate = board.task, board.cards[board.baseline], board.cards[run]
 
-    def of_whole(before: float, after: Metric, limit: float, rule: Rule = "max_drop") -> Check:
-        _require_labels(baseline, task)
-        if rule not in _BOUNDS and math.isnan(before):
-            raise InputError(f"the gate cannot judge {task}: the baseline has no value of {after.name}.")
-        return Check(run, task, "", _title(candidate, after), before, after.value, limit, rule)
+    of_whole = partial(_of_whole, run, task, baseline)
 
     def within(kind: str, metric: str, limits: Mapping[str, float], table: pd.DataFrame) -> Iterator[Check]:
         table = table.dropna(subset="baseline")
@@ -193,7 +185,7 @@ def _checks(board: Scoreboard, run: str, rules: TaskRules) -> Iterator[Check]:
         old = baseline.metric(name)
         new = _metric(candidate, name, task) if old is None else candidate.metric(name) or old._replace(value=math.nan)
         value = old.value if old and old.protocol is new.protocol else math.nan
-        yield from (of_whole(value, new, limit, rule) for rule, limit in limits.given())
+        yield from (of_whole(value, new, limit, rule) for rule, limit in limits.given().items())
     if rules.classes:
         sides = {"baseline": baseline.class_headlines()[1], "candidate": candidate.class_headlines()[1]}
         yield from within("class", board.class_metric, rules.classes, pd.DataFrame(sides))
@@ -216,20 +208,21 @@ def _require_slices(rules: TaskRules, result: Result) -> None:
 
 
 def _metric(card: Scorecard, name: str, task: str) -> Metric:
-    metric = card.metric(name)
-    if metric is None:
-        require_known([name], card.metric_names(), "a metric", f"gate.{task}.metrics.", None)
-    assert metric is not None
+    if (metric := card.metric(name)) is None:
+        raise no_such_key(name, card.metric_names(), "a metric", f"gate.{task}.metrics.")
     return metric
 
 
-def _title(card: Scorecard, metric: Metric) -> str:
-    return f"live {metric.key}" if card.protocol and not metric.protocol else metric.name
-
-
-def _require_labels(card: Scorecard, task: str) -> None:
+def _of_whole(
+    run: str, task: str, card: Scorecard, before: float, after: Metric, limit: float, rule: Rule = "max_drop"
+) -> Check:
+    """`card` is that of any run, since all have the same labels and protocol."""
     if not card.has_labels:
         raise InputError(f"the gate cannot judge {task}: no labels count towards its metrics.")
+    if rule not in _BOUNDS and math.isnan(before):
+        raise InputError(f"the gate cannot judge {task}: the baseline has no value of {after.name}.")
+    title = f"live {after.key}" if card.protocol and not after.protocol else after.name
+    return Check(run, task, "", title, before, after.value, limit, rule)
 
 
 def _written(value: float) -> str:

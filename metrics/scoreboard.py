@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.analysis.bootstrap.units import natural_order
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.evaluation import plain, subset_warning
 from bevlens.metrics.project.keys import RUN_FACTS, STEP
+from bevlens.metrics.readers.grids.folders import counting_order
 from bevlens.metrics.scorecard import Metric, Scorecard
+from bevlens.metrics.scoring.task import Options
 
 JSON_METRIC = "figure"  # the key of format 1
 LEAST_FALL_FROM_BEST = 0.02
@@ -43,7 +44,7 @@ class Scoreboard:
 
     task: str
     cards: Mapping[str, Scorecard]
-    settings: Mapping[str, Any]  # the baseline's thresholds
+    settings: Options  # the baseline's thresholds
     subset: Subset  # the one asked for, less any frames that not every run scores
 
     def __repr__(self) -> str:
@@ -72,7 +73,7 @@ class Scoreboard:
     @property
     def warnings(self) -> list[str]:
         """One that every run has is given once."""
-        by_run = {name: found for name, card in self.cards.items() if (found := card.warnings)}
+        by_run = {name: found for name, card in self.cards.items() if (found := card.warnings())}
         shared = set.intersection(*map(set, by_run.values())) if len(by_run) == len(self.cards) else set()
         each = (text if text in shared else f"{name}: {text}" for name, found in by_run.items() for text in found)
         return [*dict.fromkeys(each), *subset_warning(self.subset, bool(self.cards[self.baseline].protocol))]
@@ -101,7 +102,7 @@ class Scoreboard:
         return [Change(metric, before[key].value) for key, metric in after.items() if key in before]
 
     def live_changes(self, candidate: str) -> list[Change]:
-        before, after = (self.cards[run].live(in_full=True) for run in (self.baseline, candidate))
+        before, after = (self.cards[run].live_in_full() for run in (self.baseline, candidate))
         return [Change(Metric(key, value), before[key]) for key, value in after.items() if key in before]
 
     def class_changes(self, candidate: str) -> pd.DataFrame:
@@ -156,12 +157,12 @@ class Scoreboard:
             "checkpoints": trend | {"fallen": self.fallen_classes()},
             "candidates": {name: self._candidate_dict(name) for name in self.candidates},
         }
-        return {key: plain(value) for key, value in document.items()}
+        return plain(document)
 
-    def _intervals_dict(self) -> dict[str, Any]:
+    def _intervals_dict(self) -> dict[str, object]:
         return {"over": None, "draws": 0, "seed": None, "note": self.note}
 
-    def _candidate_dict(self, name: str) -> dict[str, Any]:
+    def _candidate_dict(self, name: str) -> dict[str, object]:
         no_interval = dict.fromkeys(("labels", "low", "high", "chance"))
         live = _as_dict(self.live_changes(name))
         before, after = self.headline(self.baseline).value, self.headline(name).value
@@ -186,8 +187,7 @@ class Scoreboard:
 
 def checkpoint_order(facts: Mapping[str, Mapping[str, float]]) -> list[str]:
     """Runs by their step if all have one, or else by name with numbers in their natural order."""
-    names = list(facts)
-    names = [names[position] for position in natural_order(names)]
+    names = sorted(facts, key=lambda name: counting_order(name.casefold()))
     return sorted(names, key=lambda name: facts[name][STEP]) if all(STEP in own for own in facts.values()) else names
 
 

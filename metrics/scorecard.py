@@ -1,9 +1,9 @@
 """One run's metrics on one task as plain numbers, whether just scored or read from a stored result."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import NamedTuple, Self
 
 import pandas as pd
 
@@ -39,28 +39,31 @@ class Metric(NamedTuple):
         return 0 if self.key in _NEITHER else -1 if self.key in lower or self.is_error else 1
 
 
-class Scorecard(ABC):
+@dataclass(frozen=True, eq=False)
+class Scorecard:
+    """Its metrics are functions, so that only those that are asked for are worked out."""
+
     protocol: Protocol | None
     live_headline: str
-    is_stored = False
+    live: Callable[[], Mapping[str, float]]  # may lack the metrics that are slow to work out
+    live_in_full: Callable[[], Mapping[str, float]]
+    live_classes: Callable[[], pd.DataFrame]
+    official: Callable[..., Official | None]  # takes the names of any costly metrics
+    warnings: Callable[[], list[str]] = list
+    facts: Mapping[str, float] = field(default_factory=dict)
+    is_stored: bool = False
 
-    @property
-    def facts(self) -> Mapping[str, float]:
-        return {}
+    @classmethod
+    def of(cls, run: Run, result: Result) -> Self:
+        task = result.task
+        official = partial(run.official, task.name, result.subset)
 
-    @property
-    def warnings(self) -> list[str]:
-        return []
+        def warnings() -> list[str]:
+            further = (each.warning for each in run.further_findings([result]))
+            return [*run.warnings, *further, *(own.warnings if (own := official()) else ())]
 
-    @abstractmethod
-    def live(self, in_full: bool = False) -> Mapping[str, float]:
-        """The live summary. Unless `in_full`, it may lack the metrics that are slow to work out."""
-
-    @abstractmethod
-    def live_classes(self) -> pd.DataFrame: ...
-
-    @abstractmethod
-    def official(self, on_request: tuple[str, ...] = ()) -> Official | None: ...
+        live = cache(result.headline_metrics), cache(result.summary), cache(result.headline_classes)
+        return cls(run.protocols.get(task.name), task.headline, *live, official, warnings, run.facts)
 
     @property
     def has_labels(self) -> bool:
@@ -85,13 +88,13 @@ class Scorecard(ABC):
             costly = tuple(each for each in self.protocol.on_request if plain.startswith(each))
             if official := self.official_metrics(costly).get(key):
                 return official
-        live = self.live() if key in self.live() else self.live(in_full=True)
+        live = self.live() if key in self.live() else self.live_in_full()
         return Metric(key, live[key]) if key in live else None
 
     def metric_names(self) -> list[str]:
         """As `metric` takes them."""
         official = self.official_metrics()
-        return [*official, *(LIVE * (key in official) + key for key in self.live(in_full=True))]
+        return [*official, *(LIVE * (key in official) + key for key in self.live_in_full())]
 
     def class_headlines(self) -> tuple[str, "pd.Series[float]"]:
         """The name and the values of each class's metric: the benchmark's where it gives one, else the live one."""
@@ -102,39 +105,3 @@ class Scorecard(ABC):
         live = self.live_classes()
         key = next(key for key in (*_CLASS_METRICS, self.live_headline) if key in live)
         return key, live[key]
-
-
-class RunScorecard(Scorecard):
-    def __init__(self, run: Run, result: Result) -> None:
-        self.run, self.result = run, result
-        self.protocol, self.live_headline = run.protocols.get(result.task.name), result.task.headline
-
-    @property
-    def facts(self) -> Mapping[str, float]:
-        return self.run.facts
-
-    @property
-    def warnings(self) -> list[str]:
-        official, further = self.official(), self.run.further_findings([self.result])
-        return [*self.run.warnings, *(each.warning for each in further), *(official.warnings if official else ())]
-
-    def live(self, in_full: bool = False) -> Mapping[str, float]:
-        return self._summary if in_full else self._quick
-
-    def live_classes(self) -> pd.DataFrame:
-        return self._classes
-
-    def official(self, on_request: tuple[str, ...] = ()) -> Official | None:
-        return self.run.official(self.result.task.name, self.result.subset, on_request)
-
-    @cached_property
-    def _quick(self) -> dict[str, float]:
-        return self.result.headline_metrics()
-
-    @cached_property
-    def _classes(self) -> pd.DataFrame:
-        return self.result.headline_classes()
-
-    @cached_property
-    def _summary(self) -> dict[str, float]:
-        return self.result.summary()

@@ -2,8 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,11 @@ import pandas as pd
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.evaluation import JSON_FORMAT, evaluate
 from bevlens.metrics.project.file import Tables
-from bevlens.metrics.protocols.protocol import NO_PROTOCOL, Official, Protocol
+from bevlens.metrics.protocols.protocol import NO_PROTOCOL, Official
 from bevlens.metrics.readers.files.json_files import read_json
 from bevlens.metrics.runtime.errors import InputError, reading
 from bevlens.metrics.scoreboard import Scoreboard
-from bevlens.metrics.scorecard import RunScorecard, Scorecard
+from bevlens.metrics.scorecard import Scorecard
 from bevlens.metrics.scoring.task import checked
 from bevlens.metrics.study import Study
 from bevlens.metrics.tasks import GRIDS, TASKS
@@ -37,34 +36,23 @@ class _Metrics(msgspec.Struct):
     summary: _Numbers
     classes: dict[str, _Numbers]
 
+    def metrics(self) -> dict[str, float]:
+        return {key: math.nan if value is None else value for key, value in self.summary.items()}
+
+    def table(self) -> pd.DataFrame:
+        table = pd.DataFrame.from_dict(self.classes, orient="index", dtype=float)
+        return table.reindex(columns=table.columns.union(["tp", "fn"], sort=False)).rename_axis("class")
+
 
 class _Official(_Metrics):
     protocol: str
 
 
 class _Task(_Metrics):
-    settings: dict[str, Any]
+    settings: dict[str, object]
     official: _Official | None = None
-    rules: dict[str, Any] = {}
+    rules: dict[str, object] = {}
     labels_digest: str | None = None  # version 0.2.0 wrote none
-
-
-@dataclass(eq=False)
-class _StoredScorecard(Scorecard):
-    stored: _Task
-    protocol: Protocol | None
-    live_headline: str
-    is_stored = True
-
-    def live(self, in_full: bool = False) -> Mapping[str, float]:
-        return _summary(self.stored)
-
-    def live_classes(self) -> pd.DataFrame:
-        return _classes(self.stored)
-
-    def official(self, on_request: tuple[str, ...] = ()) -> Official | None:
-        official = self.stored.official
-        return None if official is None else Official(_summary(official), _classes(official))
 
 
 def is_stored_result(path: Path) -> bool:
@@ -92,19 +80,17 @@ def compare_with_stored(
     if _unordered(before := checked(head.subset, Subset, f"the subset of {path}")) != _unordered(scored[0].subset):
         raise _refusal(path, f"scores {before}, but this comparison scores {scored[0].subset}")
     title = next(name for name in (path.stem, f"{path.stem} (stored)", str(path)) if name not in names)
-    documents, boards = [each.to_dict() for each in scored], {}
+    boards = {}
     for task, own in stored.items():
         if lacking := [each.run.name for each in scored if task not in each]:
             raise InputError(f"holds results for {task}, but {lacking[0]} does not predict {task}.", path)
-        cards = {each.run.name: RunScorecard(each.run, each[task].result) for each in scored}
-        for document in documents:
-            now = msgspec.convert(document[task], _Task)
+        cards = {each.run.name: Scorecard.of(each.run, each[task].result) for each in scored}
+        for each in scored:
+            now = msgspec.convert(each.to_dict()[task], _Task)
             _require_same_settings(own, now, task, path)
             _require_same_labels(own, now, task, path)
-        card = cards[names[0]]
-        old = _StoredScorecard(own, card.protocol, card.live_headline)
-        _require_metrics(old, card, path)
-        boards[task] = Scoreboard(task, {title: old, **cards}, card.result.options, scored[0].subset)
+        old = _stored_card(own, cards[names[0]], path)
+        boards[task] = Scoreboard(task, {title: old, **cards}, scored[0][task].settings, scored[0].subset)
     return boards
 
 
@@ -132,7 +118,7 @@ def _require_same_settings(stored: _Task, scored: _Task, task: str, path: Path) 
 
 def _require_same_labels(stored: _Task, scored: _Task, task: str, path: Path) -> None:
     other = f"was made with other labels of {task}"
-    before, now = (table["tp"] + table["fn"] for table in map(_classes, (stored, scored)))
+    before, now = (table["tp"] + table["fn"] for table in (stored.table(), scored.table()))
     before, now = before.align(now, fill_value=0)
     for name in before.index[before != now]:
         raise _refusal(path, f"{other}: it counts {before[name]:,.0f} of class {name}, and these have {now[name]:,.0f}")
@@ -140,11 +126,16 @@ def _require_same_labels(stored: _Task, scored: _Task, task: str, path: Path) ->
         raise _refusal(path, f"{other}: they are as many, but their frames, places or sizes differ")
 
 
-def _require_metrics(stored: Scorecard, card: Scorecard, path: Path) -> None:
-    absent = [key for key in ("tp", "fn", card.live_headline) if key not in stored.live()]
-    absent += [each.key for each in card.ranking() if each.protocol and each.key not in stored.official_metrics()]
+def _stored_card(stored: _Task, like: Scorecard, path: Path) -> Scorecard:
+    """It must hold the metrics that the other card ranks by."""
+    official = Official(stored.official.metrics(), stored.official.table()) if stored.official else None
+    live = stored.metrics, stored.metrics, stored.table
+    card = Scorecard(like.protocol, like.live_headline, *live, lambda on_request=(): official, is_stored=True)
+    absent = [key for key in ("tp", "fn", like.live_headline) if key not in stored.summary]
+    absent += [each.key for each in like.ranking() if each.protocol and each.key not in card.official_metrics()]
     if absent:
         raise _refusal(path, f"lacks the metric {absent[0]}")
+    return card
 
 
 def _refusal(path: Path, problem: str) -> InputError:
@@ -154,12 +145,3 @@ def _refusal(path: Path, problem: str) -> InputError:
 def _unordered(subset: Subset) -> object:
     classes = {name.casefold() for name in subset.classes}
     return set(subset.scenes), set(subset.frames), classes, subset.range_m, subset.sector_deg
-
-
-def _summary(metrics: _Metrics) -> dict[str, float]:
-    return {key: math.nan if value is None else value for key, value in metrics.summary.items()}
-
-
-def _classes(metrics: _Metrics) -> pd.DataFrame:
-    table = pd.DataFrame.from_dict(metrics.classes, orient="index", dtype=float)
-    return table.reindex(columns=table.columns.union(["tp", "fn"], sort=False)).rename_axis("class")

@@ -49,12 +49,11 @@ class Family:
     """What can be done with a result of this family. Each function takes results of the family's own type."""
 
     name: Literal["objects", "grids", "tracks"]
-    samples: type[RunSamples]
+    samples: type[RunSamples[Any]]
     changes: Callable[[Any, Any], Changes] | None = None  # of (baseline, candidate)
     object_table: Callable[[Any, Any], pd.DataFrame] | None = None
     # Its files have no row for an empty frame, and its frames are not those that the Scene page shows.
     has_own_frames: bool = False
-    has_layout: bool = False  # a table of bevlens.toml, named after the task, says what its files mean
     class_warnings: Callable[[Any], Iterable[str]] = lambda task: ()
     options: type | None = None  # what its thresholds must fit. Those of grids are checked as a frame is counted
     dimensions: Callable[[Any], Mapping[str, Dimension]] = lambda result: {}  # to compare runs along
@@ -104,7 +103,7 @@ OBJECTS = Family(
     options=ObjectOptions,
     dimensions=lambda result: slice_dimensions(result.task),
 )
-GRIDS = Family("grids", GridSamples, has_layout=True, dimensions=lambda result: frame_dimensions(result.task.frames))
+GRIDS = Family("grids", GridSamples, dimensions=lambda result: frame_dimensions(result.task.frames))
 TRACKS = Family("tracks", TrackSamples, has_own_frames=True, options=TrackOptions)
 
 TASKS = {

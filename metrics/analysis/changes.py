@@ -156,7 +156,7 @@ def _binned(result: ObjectResult, side: Side, dimension: str) -> tuple[tuple[str
 
 
 def _frame_errors(result: ObjectResult | CellResult, where: Condition | None) -> Ints:
-    counts = result.frame_counts()[:, 1:]
+    counts = (result.filtered_frame_counts() if isinstance(result, CellResult) else result.frame_counts())[:, 1:]
     if where and where.dimension == CAUSE:
         counts = counts * (np.array(CELL_CAUSES) == where.bin)
     elif where:

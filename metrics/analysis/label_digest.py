@@ -28,17 +28,17 @@ _PRIME = np.uint64(0x100000001B3)
 Hashes = NDArray[np.uint64]
 
 
-@singledispatch
 def label_digest(result: Result) -> str:
+    return hashlib.sha256(np.sort(label_hashes(result)).astype("<u8").tobytes()).hexdigest()[:16]
+
+
+@singledispatch
+def label_hashes(result: Result) -> Hashes:
     raise NotImplementedError
 
 
-@label_digest.register
-def _of_objects(result: ObjectResult) -> str:
-    return digest_of(label_hashes(result))
-
-
-def label_hashes(result: ObjectResult) -> Hashes:
+@label_hashes.register
+def _of_objects(result: ObjectResult) -> Hashes:
     """One for each label that counts."""
     labels = result.task.labels
     rows = np.flatnonzero(result.matches.label_roles.counts)
@@ -46,35 +46,29 @@ def label_hashes(result: ObjectResult) -> Hashes:
     return _hashes(labels.frames, labels.frame[rows], labels.classes, labels.cls[rows], columns)
 
 
-@label_digest.register
-def _of_grids(result: GridResult) -> str:
+@label_hashes.register
+def _of_grids(result: GridResult) -> Hashes:
     """The cells of each class in each frame, which are known without reading the grids again."""
     frames = Subset(result.subset.scenes, result.subset.frames)
     whole = GridResult(result.task, result.settings._replace(height=None, score=DEFAULT_SCORE), frames)
     tp, _, fn = whole.class_counts_by_frame().T
     cls, frame = np.nonzero(tp + fn)
-    return _digest(result.task.frames, frame, result.task.classes, cls, [(tp + fn)[cls, frame]])
+    return _hashes(result.task.frames, frame, result.task.classes, cls, [(tp + fn)[cls, frame]])
 
 
-@label_digest.register
-def _of_layers(result: LayerResult) -> str:
-    labelled = (
-        result.task.whole.by_frame[..., 1, 0] * np.isin(np.arange(len(result.task.frames)), result.kept_frames)[:, None]
-    )
+@label_hashes.register
+def _of_layers(result: LayerResult) -> Hashes:
+    labelled = result.task.whole.by_frame[..., 1, 0] * result.subset.keeps_frames(result.task.frames)[:, None]
     frame, cls = np.nonzero(labelled)
-    return _digest(result.task.frames, frame, result.task.classes, cls, [labelled[frame, cls]])
+    return _hashes(result.task.frames, frame, result.task.classes, cls, [labelled[frame, cls]])
 
 
-@label_digest.register
-def _of_tracks(result: TrackResult) -> str:
+@label_hashes.register
+def _of_tracks(result: TrackResult) -> Hashes:
     labels, identities = result.task.labels, result.task.identities.labels
     rows = np.flatnonzero(result.subset.keeps(labels))
     columns = (*places(labels)[rows].T, np.bincount(identities.track)[identities.track[rows]])
-    return _digest(labels.frames, labels.frame[rows], labels.classes, labels.cls[rows], columns)
-
-
-def _digest(frames: Frames, frame: Ints, classes: Sequence[str], cls: Ints, columns: Iterable[Floats | Ints]) -> str:
-    return digest_of(_hashes(frames, frame, classes, cls, columns))
+    return _hashes(labels.frames, labels.frame[rows], labels.classes, labels.cls[rows], columns)
 
 
 def _hashes(frames: Frames, frame: Ints, classes: Sequence[str], cls: Ints, columns: Iterable[Floats | Ints]) -> Hashes:
@@ -82,10 +76,6 @@ def _hashes(frames: Frames, frame: Ints, classes: Sequence[str], cls: Ints, colu
     for column in columns:
         rows = rows * _PRIME + np.rint(np.nan_to_num(column) * float(_STEPS)).astype(np.int64).view(np.uint64)
     return rows
-
-
-def digest_of(hashes: Hashes) -> str:
-    return hashlib.sha256(np.sort(hashes).astype("<u8").tobytes()).hexdigest()[:16]
 
 
 def _hashed(names: Iterable[str]) -> Hashes:

@@ -56,12 +56,12 @@ def size_distributions(sizes: Sizes) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values()), index, ["labels", "mean", *QUANTILES])
 
 
-def anchor_shapes(sizes: Sizes, count: int, seed: int = 0) -> Anchors:
+def anchor_shapes(sizes: Sizes, count: int) -> Anchors:
     """k-means with 1 − IoU as the distance, centres and headings aligned. Fewer distinct sizes give fewer anchors.
 
     The anchors are fitted to a seeded sample, and measured on every label.
     """
-    random, sides = np.random.default_rng(seed), sizes.sides
+    random, sides = np.random.default_rng(0), sizes.sides
     if not len(sides):
         return Anchors(pd.DataFrame(columns=[*sizes.names, "labels", "mean_iou"]), np.nan)
     sample = sides[random.choice(len(sides), min(len(sides), _SAMPLE), replace=False)]

@@ -8,14 +8,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, cast
 
-import pandas as pd
-
 from bevlens.metrics.analysis.checks.findings import Checked, Finding
 from bevlens.metrics.data.table import Table
 from bevlens.metrics.fleet.cluster import Cluster
 from bevlens.metrics.fleet.outline import Outline
 from bevlens.metrics.fleet.parquet import is_plain_parquet
-from bevlens.metrics.fleet.scenes import worst_scenes
 from bevlens.metrics.fleet.task import FleetTask
 from bevlens.metrics.project.file import Inputs, Project
 from bevlens.metrics.protocols.protocol import NO_PROTOCOL, protocol_named
@@ -24,8 +21,6 @@ from bevlens.metrics.readers.grids import label_maps, layer_rasters, occ3d, plai
 from bevlens.metrics.readers.recognition import read_with
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.scoring.grids.result import CellResult
-from bevlens.metrics.scoring.objects.result import ObjectResult
 from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.task import Result, Sides, Task
 from bevlens.metrics.study import Run, Study, load
@@ -57,9 +52,6 @@ class FleetRun(Run):
         others, place = super().warnings, len(self.findings) + len(self.notes)
         return [*others[:place], *own, *others[place:]]
 
-    def worst_scenes(self, result: Result) -> pd.DataFrame:
-        return worst_scenes(result.task.frames, cast(ObjectResult | CellResult, result).frame_counts())
-
     @cached_property
     def _sampled(self) -> Run:
         tasks = {name: task.sample() if isinstance(task, FleetTask) else task for name, task in self.tasks.items()}
@@ -73,8 +65,8 @@ def loaded_on(client: "Client", project: Project, protocol: str | Sequence[str] 
     _require_splittable(project, names or project.protocols)
     ((name, side),) = project.runs.items()
     project = replace(project, labels=_absolute(project.labels), runs={name: _absolute(side)})
-    cluster, given = Cluster(client), [*project.labels.sources.values(), *project.runs[name].sources.values()]
-    cluster.require_ready([path for path in given if isinstance(path, Path)])
+    cluster = Cluster(client)
+    cluster.require_ready([path for path in project.sources if isinstance(path, Path)])
     reader = _Reader(cluster)
     with cluster.counting_grids():
         study = load(replace(project, read_instead=reader.read), protocol=names)

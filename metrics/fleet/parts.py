@@ -12,6 +12,7 @@ from bevlens.metrics.data.arrays import Bools, Groups, Ints
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.subset import Subset
+from bevlens.metrics.fleet.outline import KEY, Survey
 from bevlens.metrics.fleet.parquet import ROW, ParquetRows
 from bevlens.metrics.fleet.totals import Ranked, Totals, ranked_by_class, totals_of
 from bevlens.metrics.readers.files.shards import frame_keys
@@ -78,13 +79,10 @@ class Plan:
         """From all rows of the chosen frames: their task, its frames' positions in the whole, and each side's holes."""
         positions = np.union1d(np.flatnonzero(chosen), self.naming_frames)
         frames = self.frames[positions]
-        (predictions, labels), holes = zip(
-            *(
-                side.objects(own, self.shape.task, frames, positions)
-                for side, own in zip(self.sides, rows, strict=True)
-            ),
-            strict=True,
+        read = (
+            side.objects(own, self.shape.task, frames, positions) for side, own in zip(self.sides, rows, strict=True)
         )
+        (predictions, labels), holes = zip(*read, strict=True)
         task: ObjectTask = ObjectTask(self.shape, labels.with_classes(self.classes), predictions)
         zones = [
             zone._replace(frames=None if zone.frames is None else zone.frames[positions])
@@ -101,8 +99,9 @@ class Scored(NamedTuple):
     ranked: list[Ranked]  # by class
 
 
-def parts_of_keys(plan: Plan, side: int, keys: pa.ChunkedArray) -> list[int]:
-    return [int(part) for part in np.unique(plan.part_of_frame[plan.sides[side].frames_of(keys)])]
+def parts_of(plan: Plan, side: int, survey: Survey) -> list[int]:
+    """Those that have rows in a piece."""
+    return [int(part) for part in np.unique(plan.part_of_frame[plan.sides[side].frames_of(survey.frames[KEY])])]
 
 
 def dealt(plan: Plan, side: int, piece: range) -> dict[int, pa.Table]:

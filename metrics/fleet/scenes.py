@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from bevlens.metrics.data.arrays import Bools, Column, Ints
+from bevlens.metrics.data.arrays import Bools, Column
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.table import Table
 from bevlens.metrics.fleet.parquet import ROW, ParquetRows, is_plain_parquet, with_class_list
+from bevlens.metrics.fleet.task import FleetResult
 from bevlens.metrics.project.file import Project
 from bevlens.metrics.readers import plain_tables
 from bevlens.metrics.readers.files.sheets import Sheet
@@ -24,14 +25,20 @@ from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.limits import UNPACKED_BYTES
 from bevlens.metrics.scoring.counts import rates
-from bevlens.metrics.scoring.task import OUTSIDE_SUBSET
+from bevlens.metrics.scoring.grids.result import CellResult
+from bevlens.metrics.scoring.task import OUTSIDE_SUBSET, Result
 from bevlens.metrics.study import Study, load
 
 WORST = 10
 
 
-def worst_scenes(frames: Frames, frame_counts: Ints) -> pd.DataFrame:
-    """Those of the lowest F1, from each frame's TP, FP and FN. Of equal ones, those with more mistakes come first."""
+def worst_scenes(result: Result) -> pd.DataFrame:
+    """Those of the lowest F1. Of equal ones, those with more mistakes come first."""
+    assert isinstance(result, FleetResult | CellResult)
+    frames = result.task.frames
+    frame_counts = (
+        result.filtered_frame_counts(frames.scene_index) if isinstance(result, CellResult) else result.frame_counts()
+    )
     by_frame = pd.DataFrame(frame_counts, pd.Index(frames.scene, name="scene"), ["tp", "fp", "fn"])
     counts = by_frame.groupby("scene", sort=False).sum().drop("", errors="ignore")
     tp, fp, fn = counts.to_numpy().T
@@ -42,18 +49,12 @@ def worst_scenes(frames: Frames, frame_counts: Ints) -> pd.DataFrame:
 
 def load_scenes(project: Project, scenes: Sequence[str], protocol: Sequence[str] = ()) -> Study:
     """As `load`. If all inputs are plain Parquet tables, the study holds only these scenes."""
-    if not scenes:
+    if not scenes or not all(isinstance(source, Path) for source in project.sources):
         return load(project, protocol=protocol)
     path = project.companions.get("frames")
     reader = _SceneReader(scenes, plain_tables.read_frames(path, project.labels.conventions) if path else None)
     said = f"Only the rows of these scenes were read: {some_of(scenes)}. To see others, start bevlens without --scene."
     try:
-        if not all(
-            isinstance(given, Path)
-            for side in (project.labels, *project.runs.values())
-            for given in side.sources.values()
-        ):
-            raise _NeedsAllRows
         study = load(replace(project, read_instead=reader.read, warnings=(*project.warnings, said)), protocol=protocol)
     except _NeedsAllRows:
         return load(project, protocol=protocol)

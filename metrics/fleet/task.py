@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.analysis.label_digest import digest_of, label_digest
+from bevlens.metrics.analysis.label_digest import Hashes, label_hashes
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.fleet.cluster import Cluster
-from bevlens.metrics.fleet.outline import COUNT, KEY, Outline, Survey
+from bevlens.metrics.fleet.outline import COUNT, KEY, Outline
 from bevlens.metrics.fleet.parquet import ROW
-from bevlens.metrics.fleet.parts import Plan, Scored, SidePlan, dealt, parts_of_keys, scored
+from bevlens.metrics.fleet.parts import Plan, Scored, SidePlan, dealt, parts_of, scored
 from bevlens.metrics.fleet.totals import ClassMetrics, Ranked, Totals, added, class_metrics
 from bevlens.metrics.readers.conventions import SAMPLED_OBJECTS
 from bevlens.metrics.readers.plain_tables import holes_warning
@@ -62,7 +63,7 @@ class FleetTask(ObjectTask):
         task, plan, merges = self._cluster.task, self._cluster.shared(self._plan), min(len(self.classes), _MOST_MERGES)
         score = partial(scored, thresholds=options, subset=subset)
         parts = [task(score, plan, part, *rows) for part, rows in enumerate(self._rows_by_part(plan))]
-        totals = [task(_totals, part) for part in parts]
+        totals = [task(attrgetter("totals"), part) for part in parts]
         by_class = [task(_merged, [task(_ranked, part, first, merges) for part in parts]) for first in range(merges)]
         results = list(self._cluster.results([*totals, *by_class], f"Scoring {self.name}"))
         self._any_totals, metrics = added(results[: len(parts)]), results[len(parts) :]
@@ -78,7 +79,7 @@ class FleetTask(ObjectTask):
         task = self._cluster.task
         by_part = [Sides[list["Delayed"]]([], []) for _ in range(self._plan.part_of_frame.max(initial=0) + 1)]
         for side, outline in enumerate(self._outlines):
-            held = self._cluster.results([task(_parts, plan, side, each) for each in outline.by_piece], "Planning")
+            held = self._cluster.results([task(parts_of, plan, side, each) for each in outline.by_piece], "Planning")
             for piece, parts in zip(outline.rows.pieces, held, strict=True):
                 rows = task(dealt, plan, side, piece)
                 for part in parts:
@@ -136,9 +137,9 @@ class FleetResult(ObjectResult):
         return self.task.merged(self.options, self.subset)
 
 
-@label_digest.register
-def _digest(result: FleetResult) -> str:
-    return digest_of(result.totals.label_hashes)
+@label_hashes.register
+def _of_fleet(result: FleetResult) -> Hashes:
+    return result.totals.label_hashes
 
 
 def _plan(task: ObjectTask, outlines: Sides[Outline]) -> Plan:
@@ -152,17 +153,8 @@ def _plan(task: ObjectTask, outlines: Sides[Outline]) -> Plan:
     order, part = np.argsort(first_row, kind="stable"), np.empty(len(load), np.int32)
     part[order] = np.unique((np.cumsum(load[order]) - load[order]).astype(int), return_inverse=True)[1]
     step = max(len(outlines.predictions.rows) // SAMPLED_OBJECTS, len(outlines.labels.rows) // _MOST_SAMPLED_LABELS) + 1
-    is_sampled = np.arange(len(task.frames)) % step == 0
-    return Plan(
-        task.shape,
-        task.classes,
-        task.frames,
-        task.own_rules,
-        Sides(*sides),
-        part,
-        is_sampled,
-        _naming_frames(task.frames),
-    )
+    is_sampled, naming = np.arange(len(task.frames)) % step == 0, _naming_frames(task.frames)
+    return Plan(task.shape, task.classes, task.frames, task.own_rules, Sides(*sides), part, is_sampled, naming)
 
 
 def _naming_frames(frames: Frames) -> Ints:
@@ -170,14 +162,6 @@ def _naming_frames(frames: Frames) -> Ints:
     again = np.flatnonzero(pd.Index(frames.ids).duplicated())[:1]
     twins = np.flatnonzero(frames.ids == frames.ids[again[0]])[:2] if len(again) else again
     return np.union1d(twins, np.flatnonzero(frames.scene != "")[:1])
-
-
-def _parts(plan: Plan, side: int, survey: Survey) -> list[int]:
-    return parts_of_keys(plan, side, survey.frames[KEY])
-
-
-def _totals(part: Scored) -> Totals:
-    return part.totals
 
 
 def _ranked(part: Scored, first: int, step: int) -> list[Ranked]:

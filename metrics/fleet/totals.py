@@ -1,6 +1,7 @@
 """What a worker returns of its frames, and how that merges into one machine's numbers, bit for bit."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -117,7 +118,4 @@ def _merged(false_scores: Sequence[Floats], others: Floats) -> tuple[Floats, Int
 
 
 def _added_rows(parts: Sequence[RowCount]) -> RowCount:
-    total = RowCount(sum(part.read for part in parts))
-    for part in parts:
-        total = total.leaving(part.left_out)
-    return total
+    return reduce(RowCount.leaving, (part.left_out for part in parts), RowCount(sum(part.read for part in parts)))

@@ -36,7 +36,7 @@ def best_crop(corners: Floats, cameras: Iterable[Camera], aspect: float = 4 / 3)
     samples = np.linspace(segments[:, 0], segments[:, 1], 9).reshape(-1, 3)
     best, best_rank = None, (-1.0, 0.0)
     for camera in (each for each in cameras if each.image):
-        (outline,) = outlines(projected_segments(segments, camera).reshape(1, -1, 2, 2))
+        (outline,) = outlines(projected_segments(segments[None], camera))
         share = float(np.isfinite(projected_points(samples, camera)[:, 0]).mean())
         rank = share, float(np.hypot(*(outline[2:] - outline[:2])))
         if not np.isnan(outline).any() and rank > best_rank:

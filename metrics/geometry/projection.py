@@ -1,21 +1,20 @@
 """Boxes, lines and points as a camera sees them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from bevlens.metrics.data.arrays import Bools, Floats, Ints
+from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.poses import pose_matrices, yaw_of
 from bevlens.metrics.data.sensors import Camera
 from bevlens.metrics.geometry.boxes import footprints
 
 NEAR_M = 0.1
-# Between corners 0..3 at the bottom and 4..7 at the top. The last two cross the front face, to show the heading.
-EDGES = np.array(
-    [(0, 1), (1, 2), (2, 3), (3, 0), (4, 5), (5, 6), (6, 7), (7, 4), (0, 4), (1, 5), (2, 6), (3, 7), (0, 7), (3, 4)]
-)
+# Between corners 0..3 at the bottom and 4..7 at the top.
+EDGES = np.array([(0, 1), (1, 2), (2, 3), (3, 0), (4, 5), (5, 6), (6, 7), (7, 4), (0, 4), (1, 5), (2, 6), (3, 7)])
 _CURVE_PIECES = 16  # a lens bends a straight segment, which is then drawn in this many pieces
 
 # Keeps the points with normal · (u·w, v·w, w) >= least.
@@ -49,9 +48,7 @@ def projected_points(points: Floats, camera: Camera) -> Floats:
 
 
 def projected_boxes(corners: Floats, camera: Camera) -> Floats:
-    """(n, m, 2, 2): both ends of each piece of each box's edges in pixels, or NaN for a piece that is out of view."""
-    pieces = projected_segments(corners[:, EDGES], camera)
-    return pieces.reshape(len(corners), len(EDGES) * pieces.shape[2], 2, 2)
+    return projected_segments(corners[:, EDGES], camera)
 
 
 def projected_lines(lines: Sequence[Floats], camera: Camera) -> tuple[Floats, Ints]:
@@ -80,14 +77,9 @@ def projected_segments(segments: Floats, camera: Camera) -> Floats:
     return _cut(np.stack([curve[..., :-1, :], curve[..., 1:, :]], axis=-2), borders)
 
 
-def in_view(edges: Floats) -> Bools:
-    """Which boxes have an edge to draw."""
-    return np.asarray(~np.isnan(edges).all(axis=(1, 2, 3)))
-
-
 def outlines(edges: Floats) -> Floats:
-    """(n, 4) left, top, right and bottom around each box's visible edges; NaN for a box out of view."""
-    points = edges.reshape(len(edges), 2 * edges.shape[1], 2)
+    """(n, 4) left, top, right and bottom around each object's projected edges (n, ..., 2); NaN if out of view."""
+    points = edges.reshape(len(edges), math.prod(edges.shape[1:-1]), 2)
     return np.hstack([np.fmin.reduce(points, axis=1), np.fmax.reduce(points, axis=1)])
 
 

@@ -13,7 +13,7 @@ from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.parallel import kernel
 
 
-class Region(NamedTuple):
+class RegionRaster(NamedTuple):
     """The raster spans the polygons' own bounds, so the region ends there, as Argoverse 2's does."""
 
     least_xy: Floats

@@ -14,13 +14,12 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
 from bevlens.metrics.data.subset import EVERYTHING, Subset
-from bevlens.metrics.project.file import FORMAT, Inputs, Project, Tables
+from bevlens.metrics.project.file import FORMAT, Given, Inputs, Project, Tables
 from bevlens.metrics.readers.files.remote import Url
 from bevlens.metrics.runtime import outputs
 from bevlens.metrics.runtime.errors import InputError, writing
 from bevlens.metrics.runtime.files import read_bytes
 from bevlens.metrics.study import Study
-from bevlens.metrics.tasks import TASKS
 
 _Table = MutableMapping[str, Any]  # a dict, or a table of tomlkit's
 
@@ -29,12 +28,11 @@ def exported_toml(
     study: Study,
     options_by_task: Tables,
     subset: Subset = EVERYTHING,
-    conventions: Mapping[str, Tables] | None = None,
     *,
     run: str | None = None,
     target: Path | None = None,
 ) -> str:
-    """The text of a whole bevlens.toml. `conventions` replace those of the runs that they name.
+    """The text of a whole bevlens.toml.
 
     `run` is the one that `eval` will score. Paths are absolute, except for what lies in the folder of `target`.
     The user's other keys and comments come from `target` if it exists, or else from the study's own file.
@@ -48,10 +46,9 @@ def exported_toml(
 
     def edit(document: _Table) -> None:
         _update(document, _top_keys(study, run, document.get("title")), ("run", "protocol"))
-        _write_side(_table(document, "labels"), project.labels, project.companions, project.labels.conventions, folder)
+        _write_side(_table(document, "labels"), project.labels, project.companions, folder)
         for name, side in project.runs.items():
-            declared = (conventions or {}).get(name, side.conventions)
-            _write_side(_table(_table(document, "runs"), name), side, {}, declared, folder)
+            _write_side(_table(_table(document, "runs"), name), side, {}, folder)
         _update(document, _pruned({**project.layouts, "gate": project.gate}))
         rules = {task: _with_path(table, "zones", folder) for task, table in project.rules.items()}
         cameras = {name: _with_path(table, "pictures", folder) for name, table in project.cameras.items()}
@@ -69,20 +66,14 @@ def exported_toml(
 
 
 def save_toml(
-    path: Path | str,
-    study: Study,
-    options_by_task: Tables,
-    subset: Subset = EVERYTHING,
-    conventions: Mapping[str, Tables] | None = None,
-    *,
-    run: str | None = None,
+    path: Path | str, study: Study, options_by_task: Tables, subset: Subset = EVERYTHING, *, run: str | None = None
 ) -> Path:
     """Write or update the file in one step, so that it is never left half written."""
     path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib's raises for an unknown user)
     if path.suffix.lower() != ".toml" or "\0" in str(path):
         raise InputError("name a file that ends in .toml.", path)
     with writing(path):
-        outputs.write(path, exported_toml(study, options_by_task, subset, conventions, run=run, target=path))
+        outputs.write(path, exported_toml(study, options_by_task, subset, run=run, target=path))
     return path
 
 
@@ -97,7 +88,7 @@ def _parsed(path: Path | None) -> tuple[str, dict[str, Any]]:
     return text, values
 
 
-def _in_place(text: str, edit: Callable[[_Table], None], expected: Mapping[str, Any]) -> str | None:
+def _in_place(text: str, edit: Callable[[_Table], None], expected: Mapping[str, object]) -> str | None:
     """The text edited in its own layout. None if that goes wrong, as tomlkit can with a table that is scattered."""
     with suppress(TOMLKitError, ValueError):
         document = tomlkit.parse(text)
@@ -107,7 +98,7 @@ def _in_place(text: str, edit: Callable[[_Table], None], expected: Mapping[str, 
     return None
 
 
-def _check_same_inputs(document: Mapping[str, Any], project: Project, path: Path) -> None:
+def _check_same_inputs(document: Mapping[str, object], project: Project, path: Path) -> None:
     """Refuse to turn another project's file into this one's."""
     if "labels" not in document and "runs" not in document:
         return
@@ -118,13 +109,14 @@ def _check_same_inputs(document: Mapping[str, Any], project: Project, path: Path
         raise InputError("names other labels or predictions than those loaded. Save under another name.", path)
 
 
-def _paths(sources: Mapping[str, Any]) -> dict[str, Path | Url]:
-    if not all(isinstance(source, Path | Url) for source in sources.values()):
+def _paths(sources: Mapping[str, Given]) -> dict[str, Path | Url]:
+    files = {key: source for key, source in sources.items() if isinstance(source, Path | Url)}
+    if len(files) < len(sources):
         raise InputError("a bevlens.toml can name only files. Save the DataFrames first, and load those.")
-    return {key: source if isinstance(source, Url) else source.resolve() for key, source in sources.items()}
+    return {key: source if isinstance(source, Url) else source.resolve() for key, source in files.items()}
 
 
-def _top_keys(study: Study, run: str | None, title: str | None) -> dict[str, Any]:
+def _top_keys(study: Study, run: str | None, title: str | None) -> dict[str, object]:
     project = study.project
     protocols = project.protocols
     chosen = study.run(run).name if len(study.runs) > 1 or project.file is None else project.run
@@ -132,9 +124,7 @@ def _top_keys(study: Study, run: str | None, title: str | None) -> dict[str, Any
     return _pruned({"format": FORMAT, "title": title or project.title, "run": chosen, "protocol": protocol})
 
 
-def _write_side(
-    table: _Table, side: Inputs, companions: Mapping[str, Path], declared: Tables, folder: Path | None
-) -> None:
+def _write_side(table: _Table, side: Inputs, companions: Mapping[str, Path], folder: Path | None) -> None:
     for key, path in _paths({**side.sources, **companions}).items():
         written = table.get(key)
         if isinstance(path, Url):
@@ -143,9 +133,7 @@ def _write_side(
             table[key] = path.as_posix()
         elif not isinstance(written, str) or (folder / os.path.expanduser(written)).resolve() != path:  # noqa: PTH111
             table[key] = _written(path, folder)
-    _update(
-        table, _pruned({**side.facts, "conventions": {task: declared.get(task) for task in TASKS}}), ["conventions"]
-    )
+    _update(table, _pruned({**side.facts, "conventions": side.conventions}), ["conventions"])
 
 
 def _written(path: Path, folder: Path | None) -> str:
@@ -158,7 +146,7 @@ def _with_path(table: Mapping[str, Any], key: str, folder: Path | None) -> Mappi
     return {**table, key: _written(Path(table[key]), folder)} if table.get(key) else table
 
 
-def _pruned(values: Mapping[str, Any]) -> dict[str, Any]:
+def _pruned(values: Mapping[str, object]) -> dict[str, object]:
     """As TOML can hold it, without what is not given."""
     pruned = {}
     for key, value in values.items():
@@ -178,7 +166,7 @@ def _table(parent: _Table, key: str) -> _Table:
     return table
 
 
-def _update(table: _Table, wanted: Mapping[str, Any], owned: Collection[str] = ()) -> None:
+def _update(table: _Table, wanted: Mapping[str, object], owned: Collection[str] = ()) -> None:
     """Set the wanted keys. Under an `owned` key, whatever is not wanted goes, since it would change the metrics."""
     for key in [key for key in owned if key in table and key not in wanted]:
         del table[key]

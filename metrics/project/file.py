@@ -4,14 +4,13 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias
 
 import msgspec
 import pandas as pd
 
-from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.project import keys
 from bevlens.metrics.project.keys import COMPANIONS, LAYOUTS, MAP_FILES, RUN_FACTS, STEP
 from bevlens.metrics.readers import table_columns
@@ -28,6 +27,7 @@ FORMAT = 1
 MAP_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", ".tif": "TIFF", ".tiff": "TIFF"}
 
 Input: TypeAlias = str | Path | pd.DataFrame
+Given: TypeAlias = Path | Url | pd.DataFrame | InMemory
 Tables: TypeAlias = Mapping[str, Mapping[str, Any]]
 _Fact = Annotated[float, msgspec.Meta(gt=0, le=1e15)]
 _Step = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
@@ -38,7 +38,7 @@ _BARE_KEY = re.compile(r"[\w-]+", re.ASCII)
 class Inputs:
     """The labels, or one run. A source under the key "path" may hold any tasks."""
 
-    sources: Mapping[str, Path | Url | pd.DataFrame | InMemory]
+    sources: Mapping[str, Given]
     conventions: Tables = field(default_factory=dict)
     facts: Mapping[str, float] = field(default_factory=dict)
 
@@ -54,7 +54,7 @@ class Project:
     layouts: Tables = field(default_factory=dict)  # [occupancy], [masks], [stmap] and the like
     thresholds: Tables = field(default_factory=dict)
     subset: Mapping[str, Any] = field(default_factory=dict)
-    gate: Mapping[str, Any] = field(default_factory=dict)
+    gate: Mapping[str, object] = field(default_factory=dict)
     run: str | None = None  # the one to score when none is named, in place of the first
     rules: Tables = field(default_factory=dict)  # by task. Paths in them are absolute, as in `cameras`
     cameras: Tables = field(default_factory=dict)  # by name
@@ -72,12 +72,8 @@ class Project:
         spatial-temporal map on its own, whose project has neither side.
         """
         unnamed = [_given(each) for each in predictions if not isinstance(each, Mapping)]
-        named = [
-            (str(name), _given(each))
-            for runs in predictions
-            if isinstance(runs, Mapping)
-            for name, each in runs.items()
-        ]
+        mappings = (runs for runs in predictions if isinstance(runs, Mapping))
+        named = [(str(name), _given(each)) for runs in mappings for name, each in runs.items()]
         first, runs = _given(labels), [*zip(_run_names(unnamed), unnamed, strict=True), *named]
         if isinstance(first, Path) and not runs:
             if may_lack_side and first.suffix.lower() in MAP_FORMATS:
@@ -91,18 +87,21 @@ class Project:
         return cls(Inputs({"path": first}), sides, first.resolve().name if isinstance(first, Path) else "labels")
 
     @property
+    def sources(self) -> list[Given]:
+        """Those of the labels and of every run."""
+        return [source for side in (self.labels, *self.runs.values()) for source in side.sources.values()]
+
+    @property
     def is_in_memory(self) -> bool:
         """Whether any input is a DataFrame or arrays, which no bevlens.toml can name."""
-        sources = (source for side in (self.labels, *self.runs.values()) for source in side.sources.values())
-        return not all(isinstance(source, Path | Url) for source in sources)
+        return not all(isinstance(source, Path | Url) for source in self.sources)
 
     @property
     def paths(self) -> list[Path]:
         """Every file and folder that is named as input."""
-        sources = [source for side in (self.labels, *self.runs.values()) for source in side.sources.values()]
         zones = [Path(rules["zones"]) for rules in self.rules.values() if isinstance(rules.get("zones"), str)]
         of_map = [Path(name) for key in MAP_FILES if (name := self.layouts.get("stmap", {}).get(key))]
-        named = (*sources, self.file, *self.companions.values(), *zones, *of_map)
+        named = (*self.sources, self.file, *self.companions.values(), *zones, *of_map)
         return [path for path in named if isinstance(path, Path)]
 
     @property
@@ -137,15 +136,12 @@ class Project:
         if not (runs.values or (may_lack_side and (labels.sources() or labels.paths(["stmap"])))):
             raise InputError("names no run. Add a table such as [runs.my_model].", path, field="runs")
         sides = {name: runs.of_files(name) for name in runs.values}
-        warnings += labels.unknown_keys(keys.LABELS) + [
-            text for run in sides.values() for text in run.unknown_keys(keys.RUN)
-        ]
-        warnings += [text for task, place in keys.GRID_LAYOUTS.items() for text in top.table(task).unknown_keys(place)]
-        warnings += top.table("stmap").unknown_keys(keys.MAP)
+        tables = [(labels, keys.LABELS), *((run, keys.RUN) for run in sides.values())]
+        tables += [(top.table(name), place) for name, place in keys.LAYOUT_PLACES.items()]
+        warnings += [text for table, place in tables for text in table.unknown_keys(place)]
         protocols, subset = top.get("protocol", str | list[str], []), top.table("subset")
-        keys.require_known(
-            subset.values, [each.name for each in fields(Subset)], "a key of a subset", subset.prefix, path
-        )
+        keys.require_known(subset.values, keys.SUBSET, "a key of a subset", subset.prefix, path)
+        rules, cameras = top.table("rules"), top.table("cameras")
         return cls(
             labels=Inputs({}) if may_lack_side and not labels.sources() else labels.side(),
             runs={name: run.side() for name, run in sides.items()},
@@ -153,16 +149,13 @@ class Project:
             file=path,
             protocols=(protocols,) if isinstance(protocols, str) else tuple(protocols),
             companions=labels.paths(COMPANIONS),
-            layouts={name: top.table(name).values for name in LAYOUTS}
-            | {"stmap": top.table("stmap").with_path(*MAP_FILES)},
+            layouts={name: top.table(name).with_path(*MAP_FILES if name == "stmap" else ()) for name in LAYOUTS},
             thresholds=top.table("thresholds").by_task(),
             subset=subset.values,
             gate=top.table("gate").values,
             run=top.get("run", str, None),
-            rules={task: top.table("rules").table(task).with_path("zones") for task in top.table("rules").by_task()},
-            cameras={
-                name: top.table("cameras").table(name).with_path("pictures") for name in top.table("cameras").values
-            },
+            rules={task: rules.table(task).with_path("zones") for task in rules.by_task()},
+            cameras={name: cameras.table(name).with_path("pictures") for name in cameras.values},
             marks=top.paths(["marks"]).get("marks"),
             warnings=tuple(warnings),
         )
@@ -245,13 +238,13 @@ def names_a_project(given: Input) -> bool:
 def _by_task(by_task: Tables, name: str) -> Tables:
     """Settings by task that come from Python, as bevlens.toml would give them."""
     tables = plain_table(by_task, name)
-    keys.require_known(tables, TASKS, "a task", f"{name}.", None)
+    keys.require_known(tables, TASKS, "a task", f"{name}.")
     return {task: plain_table(table, f"{name}.{task}") for task, table in tables.items()}
 
 
 def checked_facts(facts: Mapping[str, object]) -> dict[str, float]:
     """A run's facts that come from no file."""
-    keys.require_known(facts, RUN_FACTS, "a fact of a run", "facts.", None)
+    keys.require_known(facts, RUN_FACTS, "a fact of a run", "facts.")
     return _Table(msgspec.to_builtins(facts, enc_hook=float), Path("facts"), "").facts()
 
 

@@ -27,20 +27,11 @@ from bevlens.metrics.tasks import TASKS, derivations
 def read_side(side: Inputs, project: Project, labels: Mapping[str, Table] | None) -> dict[str, Table]:
     tables: dict[str, list[Table]] = {}
     expected = [protocol_named(name.lower()).task for name in project.protocols if name.lower() != NO_PROTOCOL]
+    declared = project.layouts, side.conventions
+    common = Source(Path(), labels is None, None, False, *declared, labels or {}, project.read_instead, expected)
     for key, given in side.sources.items():
         path = given if isinstance(given, Path) else Path("labels" if labels is None else "predictions")
-        task = None if key == "path" else key
-        source = Source(
-            path,
-            labels is None,
-            task,
-            False,
-            project.layouts,
-            side.conventions,
-            labels or {},
-            project.read_instead,
-            expected,
-        )
+        source = replace(common, path=path, task=None if key == "path" else key)
         if isinstance(given, Path):
             tables[key] = recognition.read(source)
         elif isinstance(given, InMemory):
@@ -74,6 +65,7 @@ def require_effect(project: Project, labels: Mapping[str, Table]) -> None:
     ]
     shown = {"frames", *(key for task, table in labels.items() for key in TASKS[task].sensors(table))}
     idle += [f"labels.{key}" for key in project.companions if key not in shown]
+    idle += [name for name, table in project.layouts.items() if table and name not in (*labels, *project.companions)]
     idle += ["cameras"] if project.cameras and "cameras" not in shown else []
     if idle:
         formats = ", ".join(f"{task} ({table.origin.format})" for task, table in labels.items())

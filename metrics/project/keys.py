@@ -1,15 +1,18 @@
 """Telling a slip in bevlens.toml from a key of the user's own."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import fields
 from difflib import SequenceMatcher
 from pathlib import Path
 
+from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.readers.conventions import BoxConventions
 from bevlens.metrics.readers.grids import layouts
 from bevlens.metrics.readers.images.columns import Reading
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.grids.measured import GridOptions
 from bevlens.metrics.scoring.objects.settings import ObjectOptions
+from bevlens.metrics.scoring.own_rules import Declared
 from bevlens.metrics.scoring.tracks.measured import TrackOptions
 from bevlens.metrics.stmap.layout import Extraction, MapLayout
 from bevlens.metrics.tasks import TASKS
@@ -18,11 +21,12 @@ NOTES = "notes"  # the user's own table, allowed anywhere
 STEP = "step"
 RUN_FACTS = (STEP, "fps", "latency_ms", "gflops", "parameters_m")
 COMPANIONS = ("frames", "lidar", "pictures", "stmap")
-LAYOUTS = (*(name for name, kind in TASKS.items() if kind.family.has_layout), "stmap")
+LAYOUTS = (*layouts.KEYS, "stmap")  # the tables that say what some files mean
 
+SUBSET = tuple(each.name for each in fields(Subset))
 _SIDE = ("path", *TASKS, "conventions", "columns")
 TOP, LABELS, RUN = "at the top level, above any table", "under [labels]", "under [runs.NAME]"
-GRID_LAYOUTS = {task: f"under [{task}]" for task in layouts.KEYS}
+LAYOUT_PLACES = {name: f"under [{name}]" for name in LAYOUTS}
 _TABLES = {
     TOP: (
         *("format", "title", "run", "protocol", "marks"),
@@ -30,9 +34,9 @@ _TABLES = {
     ),
     LABELS: (*_SIDE, *COMPANIONS),
     RUN: (*_SIDE, *RUN_FACTS),
-    **{place: layouts.KEYS[task] for task, place in GRID_LAYOUTS.items()},
+    **{LAYOUT_PLACES[task]: known for task, known in layouts.KEYS.items()},
 }
-MAP, MAP_FILES = "under [stmap]", ("mask", "model")  # the latter are its paths
+MAP_FILES = ("mask", "model")  # the paths under [stmap]
 # Not among the tables above: elsewhere, a key such as model or method is the user's own.
 _MAP_KEYS = (*MapLayout.__struct_fields__, *Extraction.__struct_fields__, *MAP_FILES)
 _LEAVES = {
@@ -40,15 +44,15 @@ _LEAVES = {
         name for kind in (ObjectOptions, GridOptions, TrackOptions) for name in kind.__struct_fields__
     ],
     "under conventions.TASK of the labels or a run": (*BoxConventions.__struct_fields__, *Reading.__struct_fields__),
-    "under [subset]": ("scenes", "frames", "classes", "range_m", "sector_deg"),
-    "under [rules.TASK]": ("range_m", "region", "zones", "ignore"),
+    "under [subset]": SUBSET,
+    "under [rules.TASK]": Declared.__struct_fields__,
     "under [gate]": ("max_drop",),
 }
 
 
 def unknown_keys(table: Mapping[str, object], place: str, prefix: str, path: Path) -> Iterator[str]:
     """A warning for each key that bevlens does not know. One that looks like a slip is an error."""
-    tables = _TABLES | ({MAP: _MAP_KEYS} if place == MAP else {})
+    tables = _TABLES | ({} if place in _TABLES else {place: _MAP_KEYS})
     known = tables[place]
     for key in (key for key in table if key not in known and key != NOTES):
         spelled = _spelled(key)
@@ -62,13 +66,17 @@ def unknown_keys(table: Mapping[str, object], place: str, prefix: str, path: Pat
         yield f"{path.name}: bevlens does not use the key {prefix}{key}. Put your own keys under [notes]."
 
 
-def require_known(keys: Iterable[str], known: Collection[str], kind: str, prefix: str, path: Path | None) -> None:
+def require_known(
+    keys: Iterable[str], known: Collection[str], kind: str, prefix: str, path: Path | None = None
+) -> None:
     """For tables that have no room for the user's own keys."""
-    for key in keys:
-        if key not in known:
-            meant = near_miss(key, known)
-            advice = f"Did you mean {meant}?" if meant else f"Choose from {', '.join(known)}."
-            raise InputError(f"expected {kind}. {advice}", path, field=prefix + key)
+    if unknown := [key for key in keys if key not in known]:
+        raise no_such_key(unknown[0], known, kind, prefix, path)
+
+
+def no_such_key(key: str, known: Collection[str], kind: str, prefix: str, path: Path | None = None) -> InputError:
+    advice = f"Did you mean {meant}?" if (meant := near_miss(key, known)) else f"Choose from {', '.join(known)}."
+    return InputError(f"expected {kind}. {advice}", path, field=prefix + key)
 
 
 def near_miss(key: str, known: Collection[str]) -> str | None:

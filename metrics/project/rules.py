@@ -1,6 +1,6 @@
 """From the table [rules.TASK] and its file of zones to rules that a task can apply."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from bevlens.metrics.readers.files.json_files import read_json
 from bevlens.metrics.runtime.errors import InputError, reading
 from bevlens.metrics.runtime.files import expanded
 from bevlens.metrics.scoring.own_rules import FLAGS, NO_RULES, Declared, OwnRules, Zone
-from bevlens.metrics.scoring.task import Measured, checked
+from bevlens.metrics.scoring.task import Measured, Options, checked
 
 
 class _Feature(msgspec.Struct):
@@ -30,7 +30,7 @@ class _Feature(msgspec.Struct):
     coordinates: list[Any] = []
 
 
-def own_rules(table: Mapping[str, Any], task: Measured, labels: Table, file: Path | None) -> OwnRules:
+def own_rules(table: Options, task: Measured, labels: Table, file: Path | None) -> OwnRules:
     """`labels` are as they were read, with all their frames."""
     declared, name = checked(table, Declared, f"the rules of {task.name}"), f"rules.{task.name}"
     if not isinstance(labels, Objects):
@@ -50,18 +50,15 @@ def _zones(path: Path, frames: Frames, labels: Table) -> Iterator[Zone]:
     with reading(path):
         document = read_json(path, _Feature)
     features = document.features if document.type == "FeatureCollection" else [document]
-    places = [_place(feature.properties or {}) for feature in features]
-    named = (
-        Frames.of(*zip(*dict.fromkeys(place for place in places if place[0]), strict=True))
-        if any(p[0] for p in places)
-        else None
-    )
-    position = dict(zip(zip(named.ids, named.scene, strict=True), frames.locate(named), strict=True)) if named else {}
+    properties = [_given_properties(feature) for feature in features]
+    places = [(own.get("frame", own.get("frame_id", "")), own.get("scene", "")) for own in properties]
+    of_frames = dict.fromkeys(place for place in places if place[0])
+    named = Frames.of((frame for frame, _ in of_frames), (scene for _, scene in of_frames))
+    position = dict(zip(of_frames, frames.locate(named), strict=True))
     if is_whole and named and max(*position.values(), *labelled.locate(named)) < 0:
         raise InputError(f"names no frame of these files, whose first is {frames.names[:1]}.", path, field="frame")
-    for row, (feature, (frame, scene)) in enumerate(zip(features, places, strict=True), 1):
-        properties = feature.properties or {}
-        space = properties.get("space", "ego")
+    for row, (feature, own, (frame, scene)) in enumerate(zip(features, properties, places, strict=True), 1):
+        space = own.get("space", "ego").casefold()
         if space not in ("ego", "world") or (space == "world" and frames.world_from_ego is None):
             problem = f"found {space!r}; it must be ego, or world where the frames have ego poses."
             raise InputError(problem, path, row=row, field="space")
@@ -70,13 +67,12 @@ def _zones(path: Path, frames: Frames, labels: Table) -> Iterator[Zone]:
         held: Bools | None = None
         if frame or scene:
             held = np.arange(len(frames)) == position[frame, scene] if frame else frames.scene == scene
-        yield Zone(str(properties.get("name") or ""), _area(feature, path, row), held, space == "world")
+        yield Zone(own.get("name", ""), _area(feature, path, row), held, space == "world")
 
 
-def _place(properties: Mapping[str, Any]) -> tuple[str, str]:
-    """The frame and the scene that a zone is for; empty for all."""
-    lowered = {key.casefold(): value for key, value in properties.items() if value is not None}
-    return str(lowered.get("frame", lowered.get("frame_id", ""))), str(lowered.get("scene", ""))
+def _given_properties(feature: _Feature) -> dict[str, str]:
+    """GIS programs write keys in any letter case, and an empty cell as null."""
+    return {key.casefold(): str(value) for key, value in (feature.properties or {}).items() if value not in (None, "")}
 
 
 def _area(feature: _Feature, path: Path, row: int) -> shapely.Geometry:

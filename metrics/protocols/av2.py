@@ -9,7 +9,7 @@ import pandas as pd
 from bevlens.metrics.data.arrays import Bools, Floats, Groups, Ints, defined_mean
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.subset import Subset
-from bevlens.metrics.geometry.regions import Region
+from bevlens.metrics.geometry.regions import RegionRaster
 from bevlens.metrics.protocols.caps import cap_warning, capped
 from bevlens.metrics.protocols.protocol import Official, Protocol, require_heights, unlabelled_note
 from bevlens.metrics.readers.boxes.av2 import Log
@@ -74,7 +74,7 @@ def _outside_region(boxes: Boxes, labels: Boxes, among: Bools) -> Bools:
 
     def inside(scene: int) -> Bools:
         log: Log = labels.context["logs"][frames.scenes[scene]]
-        region, rows = Region.around(log.drivable_areas, CELLS_PER_M, REGION_CELLS), tested[by_log[scene]]
+        region, rows = RegionRaster.around(log.drivable_areas, CELLS_PER_M, REGION_CELLS), tested[by_log[scene]]
         return region.touches(boxes.center[rows], boxes.size[rows], rotation[rows], boxes.frame[rows], poses)
 
     scenes = np.flatnonzero(np.diff(by_log.starts)).tolist()

@@ -148,7 +148,8 @@ def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     rows = [_class_metrics(sides, cls, name) for cls, name in enumerate(IOU)]
     classes = pd.DataFrame(rows, pd.Index(list(IOU), name="class"))[subset.keeps_classes(list(IOU))]
     summary = {key: defined_mean(classes[column]) for key, column in SUMMARY.items()}
-    return Official(summary, classes, _notes(classes), _doubts(task))
+    caveat = "on tracking labels" if task.labels.origin.format == TRACKING else ""  # whose truncation is no fraction
+    return Official(summary, classes, _notes(classes), _doubts(task), caveat)
 
 
 def _class_metrics(sides: _Sides, cls: int, name: str) -> dict[str, float]:

@@ -24,7 +24,7 @@ LIDAR_M = (0.9858, 0.0, 1.8402)
 MOST_ORIGINS = 8
 ORIGINS_WITHIN_M = 39
 SINGLE_ORIGIN = (
-    "RayIoU is single-origin, so it is not the benchmark's figure, which casts from up to eight places along the "
+    "RayIoU is single-origin, so it is not the benchmark's metric, which casts from up to eight places along the "
     "drive. Load the nuScenes tables alongside to get those."
 )
 NO_FLOW = "Flow is not scored, so there is no mAVE and no OccScore."

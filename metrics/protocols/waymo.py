@@ -78,11 +78,8 @@ def _score(task: ObjectTask[Boxes], subset: Subset) -> Official:
     parts = thread_map(lambda bands: _metrics(task, roles, is_level_1, candidates, bands), ({"": np.inf}, RANGES_M))
     classes = pd.DataFrame({name: column for part in parts for name, column in part.items()}, pd.Index(list(IOU)))
     classes.insert(0, "AP", classes["AP L2"])
-    for name, boxes, side in (
-        ("labels", task.labels, roles.labels),
-        ("predictions", task.predictions, roles.predictions),
-    ):
-        classes[name] = np.bincount(boxes.cls[side.plays], minlength=len(IOU))
+    for side in ("label", "prediction"):
+        classes[f"{side}s"] = np.bincount(task.tables.of(side).cls[roles.of(side).plays], minlength=len(IOU))
     classes = classes.rename_axis("class")[subset.keeps_classes(list(IOU))]
     ranked = classes.drop("sign", errors="ignore") if len(classes) > 1 else classes
     summary = {key: defined_mean(ranked[column]) for key, column in SUMMARY.items()}
@@ -164,8 +161,8 @@ def _per_cut_off(group: Ints, groups: int, reach: Ints, values: Floats | Bools) 
 def _doubts(task: ObjectTask[Boxes]) -> tuple[str, ...]:
     doubts, score = [], task.predictions.score
     if outside := np.count_nonzero((score < 0) | (score > 1)):
-        doubts.append(f"{outside:,} scores lie outside 0 to 1, where Waymo's cut-offs are, which lowers its figures.")
-    if len(task.labels) and not task.benchmark_roles[1].plays.any():
+        doubts.append(f"{outside:,} scores lie outside 0 to 1, where Waymo's cut-offs are, which lowers its metrics.")
+    if len(task.labels) and not task.benchmark_roles.labels.plays.any():
         doubts.append("No label is a vehicle, pedestrian, cyclist or sign with lidar points, so Waymo scores none.")
     return tuple(doubts)
 

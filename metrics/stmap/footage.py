@@ -44,7 +44,8 @@ def read_image(path: Path, content: IO[bytes] | None = None) -> Pixels:
 def read_mask(path: Path, content: IO[bytes] | None = None) -> Bools:
     """Vehicles are the brighter half of the values, so 0/1, 0/255 and probabilities all work."""
     image = _opened(path, content)
-    values = np.asarray(image) if len(image.getbands()) == 1 else np.asarray(image.convert("RGB")).max(axis=2)
+    is_grey = len(image.getbands()) == 1 and image.mode != "P"  # a palette's order says nothing of brightness
+    values = np.asarray(image) if is_grey else np.asarray(image.convert("RGB")).max(axis=2)
     mask: Bools = values > values.max() / 2
     return mask
 

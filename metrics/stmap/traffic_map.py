@@ -118,7 +118,7 @@ def require_torch() -> None:
     """Call it before torch is imported."""
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # threads that spin while idle stall on a busy machine
     if not (find_spec("torch") and find_spec("safetensors")):
-        raise InputError("the network needs an extra: pip install '.[net]' in a clone of bevlens.")
+        raise InputError("the network needs an extra: pip install 'bevlens[net]'.")
 
 
 def map_of_project(project: Project) -> TrafficMap:

@@ -20,6 +20,10 @@ FORMAT_1 = Path(__file__).parents[1] / "project/format_1/marks.sql"
 WRONG = Mark("label error", "behind the bus")
 
 
+def marks_on(store, task):
+    return {place: opinions.mark for place, opinions in store.review(task).opinions.items()}
+
+
 def task_of(labels, predictions):
     return scored(labels, predictions)["boxes"].result.task
 
@@ -34,14 +38,14 @@ def test_marks_follow_their_objects_through_reordered_files(store):
     store.set(first, "label", 1, WRONG)
     store.set(first, "prediction", 0, Mark("model error"))
     again = task_of([car(frame="f2", x=20), car(), car(x=20)], [car(x=40), car(x=30)])
-    assert MarkStore(store.path).of_task(again) == {("label", 2): WRONG, ("prediction", 1): Mark("model error")}
+    assert marks_on(MarkStore(store.path), again) == {("label", 2): WRONG, ("prediction", 1): Mark("model error")}
     other_run = task_of([car(), car(x=20)], [car(x=30, score=0.5)])
-    assert store.of_task(other_run) == {("label", 1): WRONG}
+    assert marks_on(store, other_run) == {("label", 1): WRONG}
 
 
 def test_a_mark_can_be_changed_removed_and_exported(store):
     task = task_of([car(), car(x=20)], [car()])
-    assert store.of_task(task) == {} and not store.path.exists()
+    assert marks_on(store, task) == {} and not store.path.exists()
     for index, mark in ((0, Mark("model error")), (0, WRONG), (1, WRONG), (1, Mark(""))):
         store.set(task, "label", index, mark)
     assert store.table([task])[["frame", "row", "verdict", "note"]].values.tolist() == [["f1", 1, *WRONG]]
@@ -51,7 +55,7 @@ def test_viewers_who_write_at_once_lose_nothing(store):
     task = task_of([car(x=10 * i) for i in range(24)], [])
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda index: MarkStore(store.path).set(task, "label", index, WRONG), range(24)))
-    assert len(store.of_task(task)) == 24
+    assert len(marks_on(store, task)) == 24
 
 
 def test_a_process_that_dies_in_the_middle_of_a_write_leaves_the_marks_whole(store):
@@ -63,7 +67,7 @@ def test_a_process_that_dies_in_the_middle_of_a_write_leaves_the_marks_whole(sto
     )
     assert subprocess.run([sys.executable, "-c", dying, store.path]).returncode == 9
     assert store.path.stat().st_size > 100_000  # half of the change reached the file
-    assert store.of_task(task) == {("label", 0): WRONG}
+    assert marks_on(store, task) == {("label", 0): WRONG}
 
 
 def test_a_newer_or_foreign_file_is_refused_and_left_alone(store):
@@ -111,7 +115,7 @@ def test_each_reviewer_has_their_own_mark_and_every_change_is_kept(store):
 def test_a_labels_mark_shows_whatever_a_run_calls_the_scene(store, scenes):
     first, second = (task_of([car()], [car(x=30, **({"scene": name} if name else {}))]) for name in scenes)
     store.set(first, "label", 0, WRONG)
-    assert store.of_task(second) == {("label", 0): WRONG}
+    assert marks_on(store, second) == {("label", 0): WRONG}
     store.set(second, "label", 0, Mark("model error"))
     assert store.table([first, second])["verdict"].tolist() == ["model error"]
 
@@ -119,7 +123,7 @@ def test_a_labels_mark_shows_whatever_a_run_calls_the_scene(store, scenes):
 def test_a_mark_stays_in_its_own_scene(store):
     task = task_of([car(scene="a"), car(scene="b")], [car(scene="a")])
     store.set(task, "label", 1, WRONG)
-    assert store.of_task(task) == {("label", 1): WRONG}
+    assert marks_on(store, task) == {("label", 1): WRONG}
 
 
 def test_format_1_is_read_untouched_and_migrates_whole_with_the_first_change(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 import io
 import subprocess
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -39,7 +40,9 @@ def test_cells_that_start_like_a_formula_stay_text():
     assert pd.read_parquet(io.BytesIO(table_bytes([table], ".parquet")))["class"][0] == "=1+1"
 
 
-@pytest.mark.parametrize(("name", "read"), [("objects.csv", pd.read_csv), ("objects.PARQUET", pd.read_parquet)])
+@pytest.mark.parametrize(
+    ("name", "read"), [("objects.csv", partial(pd.read_csv, low_memory=False)), ("objects.PARQUET", pd.read_parquet)]
+)
 def test_one_file_holds_several_tasks(tmp_path, name, read):
     evaluation = evaluate(SETS / "driving", score=0.3)
     write_objects([object_table(evaluation[task].result) for task in ("boxes", "polylines")], tmp_path / name)

@@ -7,13 +7,13 @@ import shapely
 from bevlens.metrics.data.sensors import Camera, Lens
 from bevlens.metrics.geometry.closeups import best_crop, points_near_box
 from bevlens.metrics.geometry.projection import (
+    EDGES,
     NEAR_M,
     box_corners,
-    in_view,
     outlines,
-    projected_boxes,
     projected_lines,
     projected_points,
+    projected_segments,
 )
 
 # Looks along x, with a focal length of 100 px and the centre at (200, 100).
@@ -33,6 +33,10 @@ def with_lens(*coefficients):
     return CAMERA._replace(lens=Lens(intrinsics, np.pad(coefficients, (0, 8 - len(coefficients)))))
 
 
+def projected_boxes(boxes, camera):
+    return projected_segments(boxes[:, EDGES], camera)
+
+
 def corners(x, y=0.0, size=(4, 2, 2), yaw=0.0):
     return box_corners(np.array([[x, y, 0.0]]), np.array([size], float), np.array([yaw]))
 
@@ -43,7 +47,7 @@ def test_a_box_ahead_is_as_large_as_its_near_face():
 
 def test_a_box_behind_the_camera_is_not_mirrored_into_view():
     edges = projected_boxes(corners(-12), CAMERA)
-    assert not in_view(edges)[0]
+    assert np.isnan(edges).all()
     assert np.isnan(outlines(edges)).all()
 
 
@@ -83,7 +87,7 @@ def test_a_lens_follows_opencv():
 def test_a_lens_does_not_fold_the_far_side_into_view():
     # With k1 = -0.25 the model would put x = 2 in the very middle.
     assert np.isnan(projected_points(np.array([[5.0, 10, 0]]), with_lens(-0.25))).all()
-    assert not in_view(projected_boxes(corners(10, y=20), with_lens(-0.25)))[0]
+    assert np.isnan(projected_boxes(corners(10, y=20), with_lens(-0.25))).all()
 
 
 def test_a_lens_bends_a_line_and_draws_in_what_a_pinhole_misses():

@@ -104,20 +104,27 @@ def test_a_path_that_another_file_replaces_whole_is_refused(project):
         load(project(run='path = "model.csv"'))
 
 
-def test_absent_sensors_and_an_idle_map_are_named(project):
+def test_absent_sensors_are_named(project):
     camera = (
         'pictures = "front/{frame}.jpg"\nintrinsics = [9, 0, 5, 0, 9, 5, 0, 0, 1]\n'
         "camera_to_ego = [0, 0, 1, 0, -1, 0, 0, 0, 0, -1, 0, 0]"
     )
-    folder = project(labels='lidar = "sweeps"', tables=f"[stmap]\nfps = 10\n[cameras.front]\n{camera}")
+    folder = project(labels='lidar = "sweeps"', tables=f"[cameras.front]\n{camera}")
     assert evaluate(folder).warnings == [
         "labels.lidar shows nothing: there is no folder sweeps.",
         "cameras.front.pictures shows nothing: there is no folder front.",
-        "[stmap] describes no file here.",
     ]
     for name in ("sweeps", "front"):
         (folder / name).mkdir()
-    assert len(evaluate(folder).warnings) == 1
+    assert not evaluate(folder).warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "line"), [("stmap", "fps = 10"), ("occupancy", "voxel_size = 1"), ("masks", "ignore = 0")]
+)
+def test_a_layout_that_describes_no_file_is_refused(project, name, line):
+    with pytest.raises(InputError, match=f"field {name}: this would have no effect"):
+        load(project(tables=f"[{name}]\n{line}"))
 
 
 @pytest.mark.parametrize(

@@ -96,9 +96,10 @@ def test_saving_command_line_inputs_onto_their_project_file_keeps_its_title_and_
 
 
 def test_protocol_and_conventions_are_written(folder):
-    study = load(folder / "labels.csv", folder / "old.csv", protocol="nuscenes")
-    written = tomllib.loads(exported_toml(study, {}, conventions={"old": {"boxes": {"yaw": "degrees"}}}))
-    assert (written["protocol"], written["runs"]["old"]["conventions"]) == ("nuscenes", {"boxes": {"yaw": "degrees"}})
+    declared = {"boxes": {"yaw_unit": "degrees"}}
+    study = load(folder / "labels.csv", folder / "old.csv", protocol="nuscenes", conventions=declared)
+    written = tomllib.loads(exported_toml(study, {}))
+    assert (written["protocol"], written["runs"]["old"]["conventions"]) == ("nuscenes", declared)
 
 
 @pytest.mark.parametrize("demo", DEMOS)

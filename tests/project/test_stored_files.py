@@ -54,6 +54,10 @@ KEYS = {  # of the summary and of each class, besides the counts and rates
 }
 
 
+def marks_on(store, task):
+    return {place: opinions.mark for place, opinions in store.review(task).opinions.items()}
+
+
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("format_1")
@@ -138,9 +142,9 @@ def test_marks_of_format_1_find_their_objects(study, tmp_path):
     with closing(sqlite3.connect(store.path)) as database:
         database.executescript((FORMAT_1 / "marks.sql").read_text())
     boxes, lines, images = (study.run().tasks[name] for name in ("boxes", "polylines", "images"))
-    assert store.of_task(boxes) == {("label", 0): Mark("label error", "behind the bus")}
-    assert store.of_task(lines) == {("prediction", 0): Mark("not important")}
-    assert store.of_task(images) == {("prediction", 0): Mark("model error")}
+    assert marks_on(store, boxes) == {("label", 0): Mark("label error", "behind the bus")}
+    assert marks_on(store, lines) == {("prediction", 0): Mark("not important")}
+    assert marks_on(store, images) == {("prediction", 0): Mark("model error")}
     store.set(boxes, "label", 1, Mark("model error"))
     assert store.table([boxes])[["class", "verdict"]].values.tolist() == [
         ["bus", "model error"],

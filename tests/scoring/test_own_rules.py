@@ -87,9 +87,9 @@ def zone(box, **properties):
 
 def test_zones_hold_in_one_frame_or_in_all(ruled, tmp_path):
     features = [
-        zone((5, -5, 15, 5), name="depot"),
+        zone((5, -5, 15, 5), Name="depot", space=None),
         zone((25, -5, 35, 5), frame=1),
-        zone((145, -5, 155, 5), space="world"),
+        zone((145, -5, 155, 5), SPACE="World", frame=None),
     ]
     (tmp_path / "z.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
     poses = {"frame": [0, 1], "ego_x": [0, 100], "ego_y": 0, "ego_yaw": 0}

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from bevlens.metrics import Subset, compare, load
+from bevlens.metrics.fleet.scenes import worst_scenes
 from bevlens.metrics.scoring.grids import bands
 
 FRAMES = 12
@@ -50,3 +51,20 @@ def test_a_comparison_within_a_range_equals_counting_again(tmp_path, monkeypatch
     if parts > 1:
         shutil.rmtree(tmp_path / "labels")
     pd.testing.assert_frame_equal(compared(study, (5, 10)), recounted)
+
+
+@pytest.mark.parametrize(
+    ("task", "where", "options"),
+    [
+        ("occupancy", {"range_m": (5, 10)}, {}),
+        ("occupancy", {"sector_deg": (0, 90)}, {}),
+        ("occupancy", {}, {"height": (0, 1)}),
+        ("layers", {"range_m": (0, 7)}, {}),
+    ],
+)
+def test_the_worst_frames_and_scenes_follow_the_filters(tmp_path, task, where, options):
+    measured = load(project(tmp_path, task, False)).run().tasks[task]
+    result = measured.score(options, Subset(**where))
+    for table, kind, name in ((result.errors_by_frame(), "frames", 3), (worst_scenes(result), "scenes", "s2")):
+        alone = measured.score(options, Subset(**where, **{kind: [name]})).summary()
+        assert table.loc[name, ["fp", "fn"]].tolist() == [alone["fp"], alone["fn"]] != [0, 0]

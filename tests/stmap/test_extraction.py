@@ -128,3 +128,10 @@ def test_the_demo_map_gives_the_demo_labels():
     summary = evaluate(pd.read_csv(folder / "labels.csv").query("Lane_ID == 1"), table)["tracks"].summary
     assert (summary["tp"], summary["fp"], summary["fn"]) == (23, 0, 0)
     assert summary["mae_m"] < 0.5
+
+
+def test_a_palette_mask_is_read_by_its_colours(tmp_path):
+    image = Image.fromarray(np.array([[0, 1, 1]], np.uint8))
+    image.putpalette([255, 255, 255, 0, 0, 0])
+    image.save(tmp_path / "mask.png")
+    assert read_mask(tmp_path / "mask.png").tolist() == [[True, False, False]]

@@ -1,15 +1,23 @@
 """One run's metrics under each draw of a bootstrap: overall, and by class, slice and cause."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, Generic, NamedTuple, TypeAlias
 
 import numpy as np
+from typing_extensions import TypeVar
 
 from bevlens.metrics.analysis.bootstrap.resampling import Resampling, class_mean, drawn_ap
-from bevlens.metrics.analysis.bootstrap.signals import grid_signals, object_signals
-from bevlens.metrics.analysis.bootstrap.units import FEWEST_UNITS, Units, even_units, scene_units, units_without_scenes
+from bevlens.metrics.analysis.bootstrap.units import (
+    FEWEST_UNITS,
+    Units,
+    even_units,
+    grid_units,
+    object_units,
+    scene_units,
+)
 from bevlens.metrics.analysis.changes import CELL_CAUSES
 from bevlens.metrics.analysis.failures.causes import CAUSES, diagnose
 from bevlens.metrics.analysis.slices.dimensions import Dimension, slice_dimensions
@@ -26,6 +34,7 @@ from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 from bevlens.metrics.scoring.objects.result import ObjectResult
 from bevlens.metrics.scoring.objects.settings import Settings
 from bevlens.metrics.scoring.roles import Outcome
+from bevlens.metrics.scoring.task import Result
 from bevlens.metrics.scoring.tracks.result import TrackResult
 
 
@@ -43,51 +52,61 @@ class Sample(NamedTuple):
 Samples: TypeAlias = dict[str, Sample]
 
 
-class RunSamples(Protocol):
-    def __init__(self, result: Any, drawn: Resampling) -> None: ...
+Scored = TypeVar("Scored", bound=Result, default=Result)
+
+
+@dataclass(frozen=True, eq=False)
+class RunSamples(ABC, Generic[Scored]):
+    result: Scored
+    drawn: Resampling
 
     @staticmethod
-    def units(results: Sequence[Any], frames: Frames) -> Units:
+    def units(results: Sequence[Scored], frames: Frames) -> Units:
         """What can be drawn apart in these frames, which name no scenes."""
+        return scene_units(frames)
 
     @property
-    def class_metric(self) -> str: ...
-
-    @property
-    def dimensions(self) -> Mapping[str, Dimension]: ...
+    def class_metric(self) -> str:
+        return self.result.task.headline
 
     @property
     def note(self) -> str:
         """Where the intervals come from."""
+        return self.drawn.note
 
+    @property
+    def dimensions(self) -> dict[str, Dimension]:
+        return {}
+
+    @abstractmethod
     def overall(self) -> Samples: ...
 
-    def errors(self) -> Samples:
-        """The mean errors of the matches."""
-
+    @abstractmethod
     def by_class(self) -> Samples: ...
 
+    @abstractmethod
     def by_cause(self) -> Samples:
         """How many failures have each cause."""
 
-    def slice_metric(self, dimension: str) -> str: ...
+    def errors(self) -> Samples:
+        """The mean errors of the matches."""
+        return {}
 
-    def by_slice(self, dimension: str) -> Samples: ...
+    def slice_metric(self, dimension: str) -> str:
+        return self.result.task.headline
+
+    def by_slice(self, dimension: str) -> Samples:
+        return {}
+
+    @cached_property
+    def _unit(self) -> Ints:
+        return self.drawn.units_of(self.result.task.frames)
 
 
-@dataclass(frozen=True, eq=False)
-class ObjectSamples:
-    result: ObjectResult
-    drawn: Resampling
+class ObjectSamples(RunSamples[ObjectResult]):
     class_metric = "AP"
 
-    @staticmethod
-    def units(results: Sequence[ObjectResult], frames: Frames) -> Units:
-        return units_without_scenes(frames, object_signals(results, frames))
-
-    @property
-    def note(self) -> str:
-        return self.drawn.note
+    units = staticmethod(object_units)
 
     @property
     def dimensions(self) -> dict[str, Dimension]:
@@ -139,10 +158,6 @@ class ObjectSamples:
         return _samples(bins, self._drawn_ap(dimension), labels)
 
     @cached_property
-    def _unit(self) -> Ints:
-        return self.drawn.units_of(self.result.task.frames)
-
-    @cached_property
     def _counted(self) -> Ints:
         return np.flatnonzero(self.result.matches.label_roles.counts)
 
@@ -167,19 +182,10 @@ def _drawn_ap(
     return class_mean(drawn_ap(matches, drawn, slice_dimensions(task)[along])) if along else drawn_ap(matches, drawn)[0]
 
 
-@dataclass(frozen=True, eq=False)
-class GridSamples:
-    result: CellResult
-    drawn: Resampling
+class GridSamples(RunSamples[CellResult]):
     class_metric = "IoU"
 
-    @staticmethod
-    def units(results: Sequence[CellResult], frames: Frames) -> Units:
-        return units_without_scenes(frames, grid_signals(results, frames))
-
-    @property
-    def note(self) -> str:
-        return self.drawn.note
+    units = staticmethod(grid_units)
 
     @cached_property
     def dimensions(self) -> dict[str, Dimension]:
@@ -189,18 +195,12 @@ class GridSamples:
         metrics = {"mIoU": class_mean(_iou(self._totals)), **rates(*self._totals.sum(axis=1))}
         return self._whole(metrics)
 
-    def errors(self) -> Samples:
-        return {}
-
     def by_class(self) -> Samples:
         tp, _, fn = self._by_unit
         return _samples(self.result.task.classes, _iou(self._totals), tp + fn)
 
     def by_cause(self) -> Samples:
         return self._whole(dict(zip(CELL_CAUSES, self._totals.sum(axis=1)[1:], strict=True)))
-
-    def slice_metric(self, dimension: str) -> str:
-        return "mIoU"
 
     def by_slice(self, dimension: str) -> Samples:
         slices, mean_iou, labels = GridSlices(self.result), [], []
@@ -215,10 +215,6 @@ class GridSamples:
             tp, _, fn = tally
             labels.append((tp + fn).sum(axis=0))
         return _samples(list(by_bin), np.array(mean_iou), np.array(labels))
-
-    @cached_property
-    def _unit(self) -> Ints:
-        return self.drawn.units_of(self.result.task.frames)
 
     @cached_property
     def _by_unit(self) -> Floats:
@@ -239,29 +235,13 @@ class GridSamples:
         return {name: Sample.of(values, tp + fn) for name, values in metrics.items()}
 
 
-@dataclass(frozen=True, eq=False)
-class TrackSamples:
+class TrackSamples(RunSamples[TrackResult]):
     """A track runs through its frames, so only whole scenes are redrawn, and only for the headline metric."""
-
-    result: TrackResult
-    drawn: Resampling
-
-    @staticmethod
-    def units(results: Sequence[TrackResult], frames: Frames) -> Units:
-        return scene_units(frames)
-
-    @property
-    def class_metric(self) -> str:
-        return self.result.task.headline
 
     @property
     def note(self) -> str:
         too_few = f"Tracks need {FEWEST_UNITS} scenes for a verdict: a track's frames cannot be drawn apart."
         return self.drawn.note if self.drawn.units >= FEWEST_UNITS else too_few
-
-    @property
-    def dimensions(self) -> dict[str, Dimension]:
-        return {}
 
     def overall(self) -> Samples:
         summary, headline = self.result.summary(), self.class_metric
@@ -269,7 +249,7 @@ class TrackSamples:
         if self.drawn.units >= FEWEST_UNITS:
             frames, counts = self.result.task.frames, self.result.scene_counts()
             unit = np.full(len(counts), -1)
-            np.maximum.at(unit, frames.scene_index, self.drawn.units_of(frames))
+            np.maximum.at(unit, frames.scene_index, self._unit)
             values = self.result.headline_of(self.drawn.weights[unit[unit >= 0]].T @ counts[unit >= 0])
             samples[headline] = Sample.of(values, self.result.scenes()[["tp", "fn"]].sum(axis=1).to_numpy(float))
         return samples
@@ -285,12 +265,6 @@ class TrackSamples:
     def by_cause(self) -> Samples:
         summary, names = self.result.summary(), {"fp": "false", "fn": "missed", "IDSW": "identity switches"}
         return {cause: _bare(summary, key) for key, cause in names.items() if key in summary}
-
-    def slice_metric(self, dimension: str) -> str:
-        return self.class_metric
-
-    def by_slice(self, dimension: str) -> Samples:
-        return {}
 
 
 def _bare(metrics: Mapping[Any, float], name: str) -> Sample:

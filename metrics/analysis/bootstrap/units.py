@@ -1,6 +1,5 @@
 """What a bootstrap may draw apart: scenes, or where the files name none, stretches as long as frames stay alike."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -10,6 +9,10 @@ import pandas as pd
 from bevlens.metrics.analysis.slices.dimensions import frame_dimensions
 from bevlens.metrics.data.arrays import Floats, Ints, ratio
 from bevlens.metrics.data.frames import Frames
+from bevlens.metrics.readers.grids.folders import counting_order
+from bevlens.metrics.scoring.grids.result import CellResult
+from bevlens.metrics.scoring.objects.result import ObjectResult
+from bevlens.metrics.scoring.roles import Outcome
 
 FEWEST_UNITS = 5
 FEWEST_EVEN_UNITS = 3.0  # see `even_units`
@@ -40,7 +43,7 @@ def scene_units(frames: Frames) -> Units:
     return Units("scenes", frames.scene_index)
 
 
-def units_without_scenes(frames: Frames, signals: Signals) -> Units:
+def _units_without_scenes(frames: Frames, signals: Signals) -> Units:
     """Single frames if nothing links neighbours. Else stretches of three times as long as they stay alike."""
     count = len(frames)
     if count < FEWEST_FRAMES or _is_still(signals):
@@ -61,15 +64,9 @@ def even_units(held: Floats) -> float:
     return even if np.count_nonzero(held) >= FEWEST_UNITS and even >= FEWEST_EVEN_UNITS else 0.0
 
 
-def natural_order(names: Sequence[str]) -> list[int]:
-    """The positions of the names when their digits sort as numbers: epoch_2 before epoch_10."""
-    keys = [re.sub(r"[0-9]+", lambda digits: digits[0].zfill(30), name.casefold()) for name in names]
-    return sorted(range(len(keys)), key=keys.__getitem__)
-
-
 def _orders(frames: Frames, signals: Signals) -> Iterator[Ints]:
     """The orders in which the frames may have been recorded."""
-    by_name = np.array(natural_order(list(frames.ids)))
+    by_name = np.argsort([counting_order(name.casefold()) for name in frames.ids], kind="stable")
     yield np.arange(len(frames))
     yield by_name
     for column in (frames.extra.get("time"), signals.first_track):
@@ -111,3 +108,53 @@ def _time_alike(series: Floats) -> float:
     fours = np.add.reduceat(alike, np.arange(0, len(alike), 4))
     lasting = fours[np.logical_and.accumulate(fours > 0)].sum()
     return float(1 + 2 * max(lasting / max(alike[:4].max(), error), 1))
+
+
+def object_units(results: Sequence[ObjectResult], frames: Frames) -> Units:
+    """Judged by the labels' places and sizes, and by how the runs' hits, scores and false positives differ."""
+    task, rows = results[0].task, _counted(results[0])
+    frame, cls = frames.locate(task.frames)[task.labels.frame[rows]], task.labels.cls[rows]
+
+    def by_frame(values: Floats) -> Floats:
+        # Less the class's mean, since independent images are often sorted by class.
+        values = np.nan_to_num(values).astype(float)
+        centred = values - ratio(np.bincount(cls, values), np.bincount(cls))[cls]
+        expected = np.sqrt(np.bincount(frame, minlength=len(frames)) * np.square(centred).sum() / max(len(cls), 1))
+        return np.where(expected > 1e-9, ratio(np.bincount(frame, centred, len(frames)), expected), 0)
+
+    labels = [by_frame(column[rows]) for column in task.shape.columns(task.labels).values()]
+    (before, false_before), *others = (_outcomes(result, frames) for result in results)
+    errors = [by_frame(each) for after, _ in others for each in after - before]
+    errors += [_scaled(each) for _, false in others for each in false - false_before]
+    first_track = None
+    if "track" in task.labels.extra:
+        first_track = np.full(len(frames), len(rows))
+        np.minimum.at(first_track, frame, pd.factorize(task.labels.extra["track"][rows], sort=True)[0])
+    return _units_without_scenes(frames, Signals(np.array(labels), np.array(errors), first_track))
+
+
+def grid_units(results: Sequence[CellResult], frames: Frames) -> Units:
+    """Judged by each class's labelled cells, and by how each run's true and false cells differ."""
+    before, *others = (each.class_counts_by_frame()[each.task.frames.locate(frames)].T for each in results)
+    tp, _, fn = before
+    errors = [_scaled(each) for after in others for each in (after.sum(axis=1) - before.sum(axis=1))[:2]]
+    labels = np.reshape([_scaled(each) for each in tp + fn], tp.shape)
+    return _units_without_scenes(frames, Signals(labels, np.array(errors)))
+
+
+def _counted(result: ObjectResult) -> Ints:
+    return np.flatnonzero(result.matches.label_roles.counts)
+
+
+def _outcomes(result: ObjectResult, frames: Frames) -> tuple[Floats, Floats]:
+    """For each label, whether it is found and at what score; for each frame, its false positives and their scores."""
+    predictions, partner = result.task.predictions, result.matches.label_partner[_counted(result)]
+    false = result.matches.outcome == Outcome.FP.value
+    frame = frames.locate(result.task.frames)[predictions.frame[false]]
+    weights = (np.ones(len(frame)), predictions.score[false])
+    by_frame = [np.bincount(frame[frame >= 0], each[frame >= 0], len(frames)) for each in weights]
+    return np.array([partner >= 0, np.append(predictions.score, 0)[partner]], float), np.array(by_frame)
+
+
+def _scaled(values: Floats) -> Floats:
+    return ratio(values - values.mean(), values.std() or 1)

@@ -1,12 +1,12 @@
 """What the input checks of all tasks share: a finding, and when the evidence is enough for one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.scoring.assignment import best_assignment
 
 LEAST_GAIN = 0.15
@@ -47,7 +47,13 @@ def gain_sentence(mistake: str, metric: str, before: float, after: float) -> str
     return f"{mistake}: correcting that takes {metric} from {before:.2f} to {after:.2f}."
 
 
-def permuted_classes(confusion: NDArray[Any]) -> dict[int, int]:
+def judged(tried: tuple[str, ...], finding: Finding, metric: str, before: float, after: float) -> Checked:
+    """With the finding, and what its correction gains, only if that is sharp."""
+    message = gain_sentence(finding.message, metric, before, after)
+    return Checked(tried, [replace(finding, message=message)] if is_sharp(before, after) else [])
+
+
+def permuted_classes(confusion: Ints | Floats) -> dict[int, int]:
     """Predicted class -> the labelled class that it seems to stand for; empty if the classes are in order.
 
     `confusion` is square, with labels as rows, predictions as columns and no background.

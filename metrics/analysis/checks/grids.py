@@ -2,19 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import permutations, product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from bevlens.metrics.analysis.checks.findings import (
-    LEAST_GAIN,
-    OWN_MERIT,
-    Checked,
-    Finding,
-    gain_sentence,
-    is_sharp,
-    permuted_classes,
-)
+from bevlens.metrics.analysis.checks.findings import LEAST_GAIN, OWN_MERIT, Checked, Finding, judged, permuted_classes
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.data.grids import oriented
 from bevlens.metrics.runtime.errors import some_of
@@ -60,11 +52,8 @@ def check(task: GridTask) -> Checked:
     else:
         as_is, turned = matrices[_AS_STORED], matrices[best.axes]
         metric = f"mIoU on {'one frame' if len(sample) == 1 else f'{len(sample)} frames'}"
-    before, after = _fit(task, as_is, {}), _fit(task, turned, best.meant)
-    if not is_sharp(before, after):
-        return Checked(tried)
-    message = gain_sentence(_mistake(task, best, turned), metric, before, after)
-    return Checked(tried, [Finding(task.name, message, _conventions(task, best))])
+    finding = Finding(task.name, _mistake(task, best, turned), _conventions(task, best))
+    return judged(tried, finding, metric, _fit(task, as_is, {}), _fit(task, turned, best.meant))
 
 
 def typical_frames(task: MeasuredCells, frame_counts: Ints, count: int) -> Ints:
@@ -76,9 +65,9 @@ def typical_frames(task: MeasuredCells, frame_counts: Ints, count: int) -> Ints:
     return typical
 
 
-def _conventions(task: GridTask, correction: _Correction) -> dict[str, Any]:
+def _conventions(task: GridTask, correction: _Correction) -> dict[str, object]:
     """What to declare in place of what is declared."""
-    conventions: dict[str, Any] = {}
+    conventions: dict[str, object] = {}
     if correction.axes != _AS_STORED:
         conventions["axes"] = ",".join(composed(task.predictions.axes, correction.axes)).removesuffix(",z")
     if correction.meant:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bevlens.metrics.analysis.checks.findings import LEAST_GAIN, OWN_MERIT, Checked, Finding, gain_sentence, is_sharp
+from bevlens.metrics.analysis.checks.findings import LEAST_GAIN, OWN_MERIT, Checked, Finding, judged
 from bevlens.metrics.analysis.checks.grids import FEWEST_CELLS, composed, described, orientations, typical_frames
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
 from bevlens.metrics.data.grids import oriented
@@ -33,11 +33,7 @@ def check(task: LayerTask) -> Checked:
     best = first = next(iter(fits))
     for correction, fit in fits.items():
         best = correction if fit > fits[best] * (1 + OWN_MERIT) else best
-    if not is_sharp(fits[first], fits[best]):
-        return Checked(tried)
-    mistake, conventions = _correction(task, *best)
-    message = gain_sentence(mistake, f"mIoU on {len(sample)} of the frames", fits[first], fits[best])
-    return Checked(tried, [Finding(task.name, message, conventions)])
+    return judged(tried, _finding(task, *best), f"mIoU on {len(sample)} of the frames", fits[first], fits[best])
 
 
 def _iou(labels: Bools, predictions: Bools) -> Floats:
@@ -56,7 +52,7 @@ def _best_order(iou: Floats) -> Ints:
     return order
 
 
-def _correction(task: LayerTask, axes: Sequence[str], order: Sequence[int]) -> tuple[str, dict[str, Any]]:
+def _finding(task: LayerTask, axes: Sequence[str], order: Sequence[int]) -> Finding:
     mistakes, conventions = [], dict[str, Any]()
     if axes[:2] != ("x", "y"):
         mistakes.append(described(task, axes))
@@ -64,4 +60,4 @@ def _correction(task: LayerTask, axes: Sequence[str], order: Sequence[int]) -> t
     if list(order) != sorted(order):
         conventions["classes"] = [task.classes[layer] for layer in order]
         mistakes.append(f"The predicted layers seem to be in the order {', '.join(conventions['classes'])}")
-    return ". ".join(mistakes), conventions
+    return Finding(task.name, ". ".join(mistakes), conventions)

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bevlens.metrics.analysis.checks.findings import LEAST_GAIN, OWN_MERIT, Checked, Finding, gain_sentence, is_sharp
+from bevlens.metrics.analysis.checks.findings import LEAST_GAIN, OWN_MERIT, Checked, Finding, judged
+from bevlens.metrics.data.arrays import Bools
 from bevlens.metrics.data.tracks import Tracks
 from bevlens.metrics.readers.conventions import AS_READ
 from bevlens.metrics.readers.images.columns import BOX_FORMATS
@@ -49,10 +50,8 @@ def check(task: TrackTask) -> Checked:
     for changes in _corrections(TrackConventions(**declared), keys):
         if (value := fit(changes)) > after + OWN_MERIT:
             best, after = changes, value
-    if not is_sharp(before, after):
-        return Checked(tried)
     metric = task.headline.upper() + (", on a sample," if len(labels) < len(task.labels) else "")
-    return Checked(tried, [Finding(task.name, gain_sentence(_mistake(best), metric, before, after), best)])
+    return judged(tried, Finding(task.name, _mistake(best), best), metric, before, after)
 
 
 def _sample(labels: Tracks, written: Tracks) -> tuple[Tracks, Tracks]:
@@ -64,7 +63,7 @@ def _sample(labels: Tracks, written: Tracks) -> tuple[Tracks, Tracks]:
     chosen = np.zeros(len(labels.frames), bool)
     chosen[np.clip(middle - count // 2, 0, max(len(chosen) - count, 0)) :][:count] = True
 
-    def within(tracks: Tracks, kept: Any) -> Tracks:
+    def within(tracks: Tracks, kept: Bools) -> Tracks:
         return tracks.on_frames(tracks.frames[kept], np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32))
 
     return within(labels, chosen), within(written, np.append(chosen, False)[frame])
@@ -72,7 +71,7 @@ def _sample(labels: Tracks, written: Tracks) -> tuple[Tracks, Tracks]:
 
 def _corrections(now: TrackConventions, keys: list[str]) -> list[Conventions]:
     """Every mix of other conventions, the plainest first."""
-    others: dict[str, list[Any]] = {
+    others: dict[str, list[str | int]] = {
         "unit": ["metres" if now.unit == "feet" else "feet"],
         "box_format": [each for each in BOX_FORMATS if each != now.box_format],
         "lane_offset": [now.lane_offset + 1, now.lane_offset - 1],

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bevlens.metrics.analysis.failures import attribution
 from bevlens.metrics.analysis.failures.attribution import NO_CAUSE, Cause, Links
-from bevlens.metrics.analysis.failures.repairs import Repair, regained_map
+from bevlens.metrics.analysis.failures.repairs import regained_map
 from bevlens.metrics.data.arrays import Floats, Ints, ratio
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.runtime.parallel import thread_map
@@ -70,24 +70,23 @@ class Diagnosis:
 
     @cached_property
     def _costs(self) -> list[float]:
-        matches, occurs = self.result.matches, self.counts().any(axis=1).tolist()
-        return list(
-            thread_map(lambda cause: regained_map(matches, self._repair(cause)) if occurs[cause] else 0.0, Cause)
-        )
+        occurs = self.counts().any(axis=1).tolist()
+        return list(thread_map(lambda cause: self._cost(cause) if occurs[cause] else 0.0, Cause))
 
-    def _repair(self, cause: Cause) -> Repair:
+    def _cost(self, cause: Cause) -> float:
         """As in TIDE: false positives go, but the best of those meant for a missed label becomes its match."""
-        task, nothing = self.result.task, np.empty(0, np.int64)
+        task, matches, links = self.result.task, self.result.matches, self.links
+        outcome, labels, gained = matches.outcome.copy(), matches.label_counts, np.full(len(task.labels), -np.inf)
+        outcome[self.prediction_cause == cause.value] = Outcome.IGNORED
+        own = self.label_cause == cause.value
         if cause == Cause.MISSED:
-            return Repair(nothing, nothing, np.empty(0), np.flatnonzero(self.label_cause == cause.value))
-        if cause == Cause.LOW_SCORE:
-            found = np.flatnonzero(self.label_cause == cause.value)
-            return Repair(nothing, found, self.result.score_cuts.take(task.labels.cls[found]), nothing)
-        links, best = self.links, np.full(len(task.labels), -np.inf)
-        meant = np.flatnonzero((links.cause == cause.value) & (self.label_cause[links.label] != NO_CAUSE))
-        np.maximum.at(best, links.label[meant], task.predictions.score[links.prediction[meant]])
-        found = np.flatnonzero(best > -np.inf)
-        return Repair(np.flatnonzero(self.prediction_cause == cause.value), found, best[found], nothing)
+            labels = labels - np.bincount(task.labels.cls[own], minlength=len(labels))
+        elif cause == Cause.LOW_SCORE:
+            gained[own] = self.result.score_cuts.take(task.labels.cls[own])
+        else:
+            meant = np.flatnonzero((links.cause == cause.value) & (self.label_cause[links.label] != NO_CAUSE))
+            np.maximum.at(gained, links.label[meant], task.predictions.score[links.prediction[meant]])
+        return regained_map(matches, outcome, labels, gained)
 
 
 class Measurement(NamedTuple):
@@ -144,12 +143,14 @@ def describe(result: ObjectResult, side: Side, index: int) -> Description:
     """Any one object, from its own frame alone. It agrees with `diagnose`."""
     task, matches, one = result.task, result.matches, np.array([index], np.int32)
     is_prediction, objects, outcome = side == "prediction", task.tables.of(side), Outcome(result.of_side(side, one)[0])
+    frame, cause = objects.frame[index], None
     partner = int((matches.prediction_partner if is_prediction else matches.label_partner)[index])
-    cause = None
-    if outcome == Outcome.FN and partner >= 0:
-        cause = Cause.LOW_SCORE
-    elif outcome in (Outcome.FP, Outcome.FN):
-        cause, partner = (_attribute_prediction if is_prediction else _attribute_label)(result, index)
+    if outcome == Outcome.FP:
+        cause, partner = _diagnosed(result, frame, one, one[:0])[side, index]
+    elif outcome == Outcome.FN:
+        false = _failing(result, frame)[0]
+        is_near = attribution.gaps(_every_pair(result, false, one), result.settings) < np.inf
+        cause, partner = _diagnosed(result, frame, false[is_near], one)[side, index]
     pair = (index, partner) if is_prediction else (partner, index)
     return Description(
         class_name=objects.classes[objects.cls[index]],
@@ -157,7 +158,7 @@ def describe(result: ObjectResult, side: Side, index: int) -> Description:
         outcome=outcome,
         partner=partner,
         measurements=measurements(result, *pair) if partner >= 0 else (),
-        cause=None if cause is None else CAUSES[cause],
+        cause=cause,
     )
 
 
@@ -176,29 +177,6 @@ def measurements(result: ObjectResult, prediction: int, label: int) -> tuple[Mea
     )
 
 
-def _attribute_prediction(result: ObjectResult, index: int) -> tuple[Cause, int]:
-    links = _frame_links(result, np.array([index], np.int32), result.task.predictions.frame[index])
-    return (Cause(links.cause[0]), int(links.label[0])) if len(links.label) else (Cause.BACKGROUND, -1)
-
-
-def _attribute_label(result: ObjectResult, index: int) -> tuple[Cause, int]:
-    frame = result.task.labels.frame[index]
-    rivals = result.task.predictions.by_frame[frame]
-    false = rivals[result.of_predictions(rivals) == Outcome.FP.value]
-    near = attribution.gaps(_every_pair(result, false, np.array([index], np.int32)), result.matches.settings) < np.inf
-    links = _frame_links(result, false[near], frame)
-    links = links.pick(links.label == index)
-    links = attribution.best_per_label(result, links, np.zeros_like(links.label), 1)
-    return (Cause(links.cause[0]), int(links.prediction[0])) if len(links.label) else (Cause.MISSED, -1)
-
-
-def _frame_links(result: ObjectResult, false: Ints, frame: int) -> Links:
-    pairs = _every_pair(result, false, result.task.labels.by_frame[frame])
-    gap = attribution.gaps(pairs, result.matches.settings)
-    links = attribution.links_of(result, pairs, np.flatnonzero(gap < np.inf), gap)
-    return attribution.best_per_prediction(links, np.searchsorted(false, links.prediction).astype(np.int32), len(false))
-
-
 def _every_pair(result: ObjectResult, predictions: Ints, labels: Ints) -> Pairs:
     task = result.task
     crossed = np.repeat(predictions, len(labels)), np.tile(labels, len(predictions))
@@ -207,10 +185,23 @@ def _every_pair(result: ObjectResult, predictions: Ints, labels: Ints) -> Pairs:
 
 def diagnose_frame(result: ObjectResult, frame: int) -> dict[tuple[Side, int], tuple[str, int]]:
     """The cause and the partner of each failure in one frame, by side and row. It agrees with `diagnose`."""
-    predictions, labels = result.task.predictions.by_frame[frame], result.task.labels.by_frame[frame]
+    return _diagnosed(result, frame, *_failing(result, frame))
+
+
+def _failing(result: ObjectResult, frame: int) -> tuple[Ints, Ints]:
+    """A frame's false positives and misses."""
+    predictions, labels = (table.by_frame[frame] for table in result.task.tables)
     false = predictions[result.of_predictions(predictions) == Outcome.FP.value]
-    missed = labels[result.of_labels(labels) == Outcome.FN.value]
-    links = _frame_links(result, false, frame)
+    return false, labels[result.of_labels(labels) == Outcome.FN.value]
+
+
+def _diagnosed(result: ObjectResult, frame: int, false: Ints, missed: Ints) -> dict[tuple[Side, int], tuple[str, int]]:
+    pairs = _every_pair(result, false, result.task.labels.by_frame[frame])
+    gap = attribution.gaps(pairs, result.settings)
+    links = attribution.links_of(result, pairs, np.flatnonzero(gap < np.inf), gap)
+    links = attribution.best_per_prediction(
+        links, np.searchsorted(false, links.prediction).astype(np.int32), len(false)
+    )
     found: dict[tuple[Side, int], tuple[str, int]] = {
         ("prediction", row): (CAUSES[Cause.BACKGROUND], -1) for row in false.tolist()
     }

@@ -14,7 +14,7 @@ import pandas as pd
 import platformdirs
 
 from bevlens.metrics.analysis.failures.identity import Identity, file_of, identity_of, rows_of
-from bevlens.metrics.analysis.failures.review import UNNAMED, VERDICTS, Change, Opinions, Place, Review, login_name
+from bevlens.metrics.analysis.failures.review import UNNAMED, VERDICTS, Change, Opinions, Review, login_name
 from bevlens.metrics.analysis.failures.review import Mark as Mark
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import stamps
@@ -77,9 +77,6 @@ class MarkStore:
     def review(self, task: MeasuredObjects) -> Review:
         """As the file is now."""
         return _review(task, self, self._version())
-
-    def of_task(self, task: MeasuredObjects) -> dict[Place, Mark]:
-        return {place: opinions.mark for place, opinions in self.review(task).opinions.items()}
 
     def changes(self) -> list[Change]:
         """The oldest first."""

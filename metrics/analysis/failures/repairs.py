@@ -1,7 +1,5 @@
 """What a cause costs: the mAP regained by repairing the failures that have it, and no others."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from bevlens.metrics.data.arrays import Floats, Ints, defined_mean
@@ -10,24 +8,13 @@ from bevlens.metrics.scoring.objects.matches import Matches
 from bevlens.metrics.scoring.roles import Outcome
 
 
-class Repair(NamedTuple):
-    removed: Ints  # predictions that no longer count
-    found: Ints  # labels that gain a match, each once
-    found_score: Floats
-    forgiven: Ints  # labels that no longer count
-
-
-def regained_map(matches: Matches, repair: Repair) -> float:
-    task = matches.task
-    outcome = matches.outcome.copy()
-    outcome[repair.removed] = Outcome.IGNORED
+def regained_map(matches: Matches, outcome: Ints, labels: Ints, gained: Floats) -> float:
+    """With these outcomes, which it changes, and counts of labels; and a match for each label at its `gained` score."""
+    task, found = matches.task, np.flatnonzero(gained > -np.inf)
+    found_score, found_class, earlier = gained[found], task.labels.cls[found], matches.label_partner[found]
     # A label may already have a match under the score threshold. It keeps the better score.
-    earlier = matches.label_partner[repair.found]
     outcome[earlier[earlier >= 0]] = Outcome.IGNORED
-    found_score = repair.found_score.copy()
     found_score[earlier >= 0] = np.maximum(found_score[earlier >= 0], task.predictions.score[earlier[earlier >= 0]])
-    found_class = task.labels.cls[repair.found]
-    labels = matches.label_counts - np.bincount(task.labels.cls[repair.forgiven], minlength=len(task.classes))
 
     def repaired_ap(cls: int) -> float:
         if not labels[cls]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -49,17 +49,6 @@ class Dimension:
     @property
     def bins(self) -> tuple[str, ...]:
         return self.codes.bins
-
-
-class Slices(Protocol):
-    """A result's metrics, bin by bin."""
-
-    @property
-    def titles(self) -> dict[str, str]:
-        """Of the dimensions, by name."""
-
-    def table(self, dimension: str) -> pd.DataFrame:
-        """A row per bin that holds anything: the columns of `bin_table`, then the headline metric."""
 
 
 def bin_table(dimension: str, bins: Sequence[str], tp: Count, fp: Count, fn: Count) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from bevlens.metrics.scoring.objects.settings import Settings
 from bevlens.metrics.scoring.roles import Outcome
 
 _TP, _FP = Outcome.TP.value, Outcome.FP.value
+_BANDS = 10  # of score, in a reliability diagram
 _Step = tuple[float, Settings]
 
 
@@ -81,7 +82,7 @@ def angle_sweep(matches: Matches, values: Sequence[float], scores: Floats) -> Th
     return _swept(matches.task, matches.subset, method, steps, tuple(scores)) if method else None
 
 
-def reliability(matches: Matches, cls: int | None = None, bins: int = 10) -> Reliability | None:
+def reliability(matches: Matches, cls: int | None = None) -> Reliability | None:
     """Precision within equal bands of score, whatever the score threshold. None unless scores lie in 0..1."""
     scores = matches.task.predictions.score
     if scores.min(initial=0) < 0 or scores.max(initial=0) > 1:
@@ -90,9 +91,9 @@ def reliability(matches: Matches, cls: int | None = None, bins: int = 10) -> Rel
     outcome = matches.outcome[part]
     judged = outcome <= _FP
     score, right = scores[part][judged], outcome[judged] == _TP
-    edges = np.arange(bins + 1) / bins
+    edges = np.arange(_BANDS + 1) / _BANDS
     band = np.searchsorted(edges[1:-1], score, side="right")
-    count, claimed, hits = (np.bincount(band, weights, bins) for weights in (None, score, right))
+    count, claimed, hits = (np.bincount(band, weights, _BANDS) for weights in (None, score, right))
     table = {"low": edges[:-1], "high": edges[1:], "predictions": count}
     table |= {"score": ratio(claimed, count), "precision": ratio(hits, count)}
     return Reliability(pd.DataFrame(table), float(ratio(np.abs(claimed - hits).sum(), len(score))))

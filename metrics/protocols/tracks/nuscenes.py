@@ -11,7 +11,7 @@ from bevlens.metrics.data.objects import encode
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.protocols.nuscenes import TRACKED_CLASSES, crowding, label_roles, prediction_roles
 from bevlens.metrics.protocols.protocol import Official, Protocol
-from bevlens.metrics.protocols.tracks.nuscenes_matching import REACH_M, Contest, Fate, Matching, Points, Timeline
+from bevlens.metrics.protocols.tracks.nuscenes_matching import REACH_M, Fate, Matching, Points, Timeline, TrackPairs
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.roles import Roles
@@ -51,11 +51,11 @@ def _score(task: TrackTask, subset: Subset) -> Official:
     counted, classes = task.counted({}, replace(subset, classes=())), len(TRACKED_CLASSES)
     timeline = Timeline.of(task.frames, task.time_ranks, subset.keeps_frames(task.frames))
     predictions, labels = (Points.of(side[kept], timeline) for side, kept in zip(task.tables, counted, strict=True))
-    contest = Contest(predictions, labels, timeline, classes)
-    uncut = contest.matched(np.full((1, classes), -np.inf))
-    thresholds = np.column_stack([_thresholds(contest, uncut, labels.cls == cls) for cls in range(classes)])
-    matching = contest.matched(thresholds)
-    rows = [_class_metrics(contest, matching, cls, thresholds[:, cls]) for cls in range(classes)]
+    pairs = TrackPairs(predictions, labels, timeline, classes)
+    uncut = pairs.matched(np.full((1, classes), -np.inf))
+    thresholds = np.column_stack([_thresholds(pairs, uncut, labels.cls == cls) for cls in range(classes)])
+    matching = pairs.matched(thresholds)
+    rows = [_class_metrics(pairs, matching, cls, thresholds[:, cls]) for cls in range(classes)]
     table = pd.DataFrame(rows, pd.Index(TRACKED_CLASSES, name="class"))[subset.keeps_classes(TRACKED_CLASSES)]
     summary = {name: int(table[name].sum()) if name in SUMMED else defined_mean(table[name]) for name in WORST}
     for name in SUMMED:  # whole numbers, though some may be undefined
@@ -67,37 +67,35 @@ def _score(task: TrackTask, subset: Subset) -> Official:
     return Official(summary, table, tuple(notes), crowding(task.predictions))
 
 
-def _thresholds(contest: Contest, uncut: Matching, labels: Bools) -> Floats:
+def _thresholds(pairs: TrackPairs, uncut: Matching, labels: Bools) -> Floats:
     """The score at each recall level; NaN where it is not reached."""
     hits = uncut.pair[0, labels & (uncut.fate[0] == Fate.MATCHED)]
     if not len(hits):
         return np.full(len(RECALLS), np.nan)
-    scores = np.sort(contest.predictions.score[contest.prediction[hits]])[::-1]
+    scores = np.sort(pairs.predictions.score[pairs.prediction[hits]])[::-1]
     thresholds: Floats = np.interp(RECALLS, np.arange(1, len(hits) + 1) / labels.sum(), scores, right=np.nan)
     return thresholds
 
 
-def _class_metrics(contest: Contest, matching: Matching, cls: int, thresholds: Floats) -> dict[str, float]:
-    labels, predictions = np.flatnonzero(contest.labels.cls == cls), contest.predictions.cls == cls
+def _class_metrics(pairs: TrackPairs, matching: Matching, cls: int, thresholds: Floats) -> dict[str, float]:
+    labels, predictions = np.flatnonzero(pairs.labels.cls == cls), pairs.predictions.cls == cls
     count, is_reached = len(labels), ~np.isnan(thresholds)
-    track = pd.factorize(contest.label_track[labels])[0]
+    track = pd.factorize(pairs.label_track[labels])[0]
     totals = {"score": np.nan, "labels": count, "predictions": int(predictions.sum())}
     if not count:
         return dict.fromkeys(WORST, np.nan) | totals
     if not is_reached.any():
         return WORST | {"FN": count, "ML": int(track.max()) + 1} | totals
 
-    fate, scores = matching.fate[:, labels], contest.predictions.score[predictions]
+    fate, scores = matching.fate[:, labels], pairs.predictions.score[predictions]
     tp, switches = ((fate == each).sum(axis=1) for each in (Fate.MATCHED, Fate.SWITCHED))
     found = tp + switches
     fp, fn = (scores >= thresholds[:, None]).sum(axis=1) - found, count - found
     motar = np.where(tp > 0, np.maximum(0, 1 - ratio(fp, tp)), np.nan)
-    motp = ratio(np.append(contest.distance, 0)[matching.pair[:, labels]].sum(axis=1), found)
+    motp = ratio(np.append(pairs.distance, 0)[matching.pair[:, labels]].sum(axis=1), found)
     mota = np.where(is_reached, np.maximum(0, 1 - (fn + fp + switches) / count), np.nan)
     best = np.nanargmax(mota)
-    frames = np.union1d(
-        contest.labels.moment[labels], contest.predictions.moment[predictions][scores >= thresholds[best]]
-    )
+    frames = np.union1d(pairs.labels.moment[labels], pairs.predictions.moment[predictions][scores >= thresholds[best]])
     metrics = {
         "AMOTA": np.nan_to_num(motar, nan=WORST["AMOTA"]).mean(),
         "AMOTP": np.nan_to_num(motp, nan=WORST["AMOTP"]).mean(),

@@ -98,10 +98,10 @@ class Matching(NamedTuple):
     """Each array is (thresholds, labels)."""
 
     fate: Ints
-    pair: Ints  # a position among the contest's pairs, or -1
+    pair: Ints  # a position among the `TrackPairs`, or -1
 
 
-class Contest:
+class TrackPairs:
     """The pairs of a label and a prediction that could match, step by step through all scenes at once."""
 
     def __init__(self, predictions: Points, labels: Points, timeline: Timeline, classes: int) -> None:

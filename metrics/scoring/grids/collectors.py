@@ -4,9 +4,9 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -58,6 +58,7 @@ class GridRecord(NamedTuple):
 class CellCollector(ABC):
     read: FrameReader
     setup: Setup
+    table: ClassVar[type[CountedGrids | CountedLayers]]
 
     @property
     def thresholds(self) -> Mapping[str, object]:
@@ -67,12 +68,8 @@ class CellCollector(ABC):
         try:
             given = Sides(FrameArrays.of(predictions, "predictions"), FrameArrays.of(labels, "labels"))
             tables = self.read(*given, self._declared, self.setup.protocol)
-            sides = Sides(
-                *(
-                    table.with_conventions(own) if own else table
-                    for table, own in zip(tables, self.setup.conventions, strict=True)
-                )
-            )
+            declared = zip(tables, self.setup.conventions, strict=True)
+            sides = Sides(*(table.with_conventions(own) if own else table for table, own in declared))
             counts = self._counted(sides)
         except InputError as error:
             raise InputError(str(error), frame=frame) from None
@@ -99,24 +96,16 @@ class CellCollector(ABC):
             raise InputError(
                 "the labels hold only 0 and 255. Give values=[0, 255], or ignore=255 if it means unlabelled."
             )
-        shared: dict[str, Any] = {
-            "frames": frames,
-            "files": [Path()] * len(frames),
-            "load": no_cells,
-            "is_stored": False,
-        }
+        table = partial(self.table, frames=frames, files=[Path()] * len(frames), load=no_cells, is_stored=False)
         counts = [record.counts for record in records]
         predictions, labels = (
-            self._table(**shared, **meaning._asdict(), origin=origin_of(self.setup.task, side), counts=counts)
+            table(**meaning._asdict(), origin=origin_of(self.setup.task, side), counts=counts)
             for side, meaning in first._asdict().items()
         )
         return Ready(self.setup.task, predictions), Ready(self.setup.task, labels)
 
     @abstractmethod
     def _counted(self, sides: Sides[Any]) -> object: ...
-
-    @abstractmethod
-    def _table(self, **fields: Any) -> Grids: ...
 
     def _telling_values(self, labels: Grids) -> tuple[bool, bool]:
         return True, True
@@ -140,11 +129,10 @@ class CellCollector(ABC):
 
 
 class GridCollector(CellCollector):
+    table = CountedGrids
+
     def _counted(self, sides: Sides[Grids]) -> FrameCounts:
         return FrameCounts.of(GridTask(sides.labels, sides.predictions).score(self.thresholds))
-
-    def _table(self, **fields: Any) -> Grids:
-        return CountedGrids(**fields)
 
     def _telling_values(self, labels: Grids) -> tuple[bool, bool]:
         """A binary mask may hold 255 for its second class, which otherwise means unlabelled."""
@@ -155,6 +143,8 @@ class GridCollector(CellCollector):
 
 
 class LayerCollector(CellCollector):
+    table = CountedLayers
+
     def _counted(self, sides: Sides[LayerMaps]) -> object:
         names, layout = sides.labels.classes, sides.labels.layout
         if sorted(sides.predictions.classes) != sorted(names):
@@ -165,6 +155,3 @@ class LayerCollector(CellCollector):
         band = np.zeros(labels.shape[1:], np.int8)
         odd = off_level(layer_thresholds(self.thresholds, names, self.setup.task)[0])
         return {each: raster_counts(labels, predictions, band, level_edges(len(names), each))[0] for each in {(), odd}}
-
-    def _table(self, **fields: Any) -> Grids:
-        return CountedLayers(**fields)

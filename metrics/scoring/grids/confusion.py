@@ -1,6 +1,9 @@
 """The metrics of a confusion matrix whose rows are labels. A last, extra column stands for "no class"."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import pandas as pd
 
 from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean, ratio
 from bevlens.metrics.scoring.counts import mean_along, rates
@@ -48,3 +51,15 @@ def two_class_metrics(name: str, matrix: Ints) -> dict[str, float]:
     metrics: dict[str, Floats | float] = {"IoU": class_iou(counts[1]), **rates(*counts[1])}
     metrics |= class_means(counts) | {"global_accuracy": accuracy(counts)}
     return {f"{name}_{key}": float(value) for key, value in metrics.items()}
+
+
+def total_metrics(counts: Ints) -> dict[str, float]:
+    """TP, FP and FN over all classes, and their rates."""
+    totals = dict(zip(("tp", "fp", "fn"), counts.sum(axis=0).tolist(), strict=True))
+    return totals | {name: float(rate) for name, rate in rates(**totals).items()}
+
+
+def class_table(counts: Ints, classes: Sequence[str]) -> pd.DataFrame:
+    tp, fp, fn = counts.T
+    columns = {"labels": tp + fn, "tp": tp, "fp": fp, "fn": fn, "IoU": class_iou(counts), **rates(tp, fp, fn)}
+    return pd.DataFrame(columns, pd.Index(classes, name="class"))

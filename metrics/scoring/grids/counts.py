@@ -29,7 +29,7 @@ _SEEN, _LABELLED_DRIVABLE, _PREDICTED_DRIVABLE, _WRONGLY_FREE = 1, 2, 4, 8
 
 
 @dataclass(frozen=True)
-class Region:
+class Scope:
     """What one pass over the files counts."""
 
     subset: Subset = EVERYTHING
@@ -50,11 +50,11 @@ def level_of(score: float) -> int:
     return int(np.searchsorted(LEVELS, score))
 
 
-def tally(pairs: GridPairs, region: Region, frames: Ints) -> Tally:
+def tally(pairs: GridPairs, scope: Scope, frames: Ints) -> Tally:
     """Count these frames. The totals by frame are in their order."""
     cells = drivable = np.zeros((), np.int64)
     by_frame, wrongly_free, by_band = [], [], []
-    for part in in_parts(partial(_tally, pairs, region), frames, "Counting cells"):
+    for part in in_parts(partial(_tally, pairs, scope), frames, "Counting cells"):
         cells, drivable = cells + part.cells, drivable + part.drivable
         by_frame.append(part.by_frame)
         wrongly_free.append(part.wrongly_free)
@@ -62,8 +62,8 @@ def tally(pairs: GridPairs, region: Region, frames: Ints) -> Tally:
     return Tally(cells, drivable, np.concatenate(by_frame), np.concatenate(wrongly_free), joined(by_band))
 
 
-def _tally(pairs: GridPairs, region: Region, frames: Ints) -> Tally:
-    counter = _Counter(pairs, region)
+def _tally(pairs: GridPairs, scope: Scope, frames: Ints) -> Tally:
+    counter = _Counter(pairs, scope)
     by_frame = np.zeros((len(frames), len(counter.in_mask), 3, counter.columns), np.int32)
     wrongly_free = np.zeros((*by_frame.shape[:2], counter.shape[0]), np.int32)
     by_band = BandCounts.zeros(pairs.frames, frames, (counter.shape[0], *by_frame.shape[1:]))
@@ -77,7 +77,7 @@ def _tally(pairs: GridPairs, region: Region, frames: Ints) -> Tally:
 class _Counter:
     """Counts by combination of masks, which takes one pass whatever their number. Each thread has its own sums."""
 
-    def __init__(self, pairs: GridPairs, region: Region) -> None:
+    def __init__(self, pairs: GridPairs, scope: Scope) -> None:
         layout, self.pairs = pairs.layout, pairs
         self.rows = len(layout.classes)
         self.columns = len(LEVELS) if pairs.has_probabilities else self.rows + 1
@@ -85,14 +85,14 @@ class _Counter:
         self.in_mask = (2 * combinations + 1) >> np.arange(len(pairs.masks) + 1)[:, None] & 1
         self.free = layout.free or 0
         self.edges = LEVELS.copy()
-        self.edges[level_of(region.score)] = region.score
-        self.layers = layout.layers(None) if region.layers is None else region.layers
+        self.edges[level_of(scope.score)] = scope.score
+        self.layers = layout.layers(None) if scope.layers is None else scope.layers
         self.band = range_bands(layout)
         self.shape = (self.band.max() + 1, len(layout.layers(None)), len(combinations), self.rows, self.columns)
         COUNTERS.check(int(np.prod(self.shape)), pairs.labels.origin.path)
         if not pairs.is_image:
-            self.band[~region.subset.keeps_positions(layout.columns_xy)] = -1
-        self.marks = self._marks(layout, level_of(region.score))
+            self.band[~scope.subset.keeps_positions(layout.columns_xy)] = -1
+        self.marks = self._marks(layout, level_of(scope.score))
         self._sums: dict[int, tuple[Ints, Ints]] = {}
 
     def add(self, cells: Cells) -> tuple[Ints, Ints]:

@@ -19,10 +19,9 @@ from bevlens.metrics.runtime import disk_cache, progress
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.runtime.parallel import in_parts, thread_map
-from bevlens.metrics.scoring.counts import rates
 from bevlens.metrics.scoring.curves import Curve, envelope_area
 from bevlens.metrics.scoring.grids.bands import BandCounts, bands_within, joined, range_bands
-from bevlens.metrics.scoring.grids.confusion import class_iou, mean_iou
+from bevlens.metrics.scoring.grids.confusion import class_iou, class_table, mean_iou, total_metrics
 from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, LEVELS, level_of
 from bevlens.metrics.scoring.grids.layer_counts import (
     SLOTS,
@@ -69,7 +68,7 @@ def layer_thresholds(options: Options, layers: Sequence[str], task: str) -> tupl
     return tuple(own.get(name, shared) for name in layers), {"score": shared, **by_layer}
 
 
-class MeasuredLayers(MeasuredCells):
+class LayerTask(MeasuredCells, Task):
     """Layers pair by name. Polygons on both sides are scored by exact area; against a raster they are rasterised."""
 
     def __init__(self, labels: LayerMaps, predictions: LayerMaps, rules: GridRules | None = None) -> None:
@@ -86,6 +85,9 @@ class MeasuredLayers(MeasuredCells):
         self.warnings = [*self.pairs.warnings, *self._one_sided_layers()]
         self.whole = self._counted_whole()
 
+    def score(self, options: Options = NO_OPTIONS, subset: Subset = EVERYTHING) -> "LayerResult":
+        return LayerResult(self, options, subset)
+
     def takes(self, option: str, value: object) -> bool:
         return option == "score" and self.has_probabilities
 
@@ -96,16 +98,13 @@ class MeasuredLayers(MeasuredCells):
 
     def tally(self, where: Subset, odd: tuple[float | None, ...]) -> LayerTally:
         """Any range, sector or odd threshold means counting again, once."""
-        return self._recounted(where, odd) if where.range_m or where.sector_deg or odd else self.whole
+        return self.count(where, odd) if where.range_m or where.sector_deg or odd else self.whole
 
     def by_band(self, where: Subset, odd: tuple[float | None, ...]) -> BandCounts | None:
         """At every range. None where areas are exact, and so have no bands."""
         return self.whole.by_band and self.tally(replace(where, range_m=None), odd).by_band
 
     @memoized(6)
-    def _recounted(self, where: Subset, odd: tuple[float | None, ...]) -> LayerTally:
-        return self.count(where, odd)
-
     def count(self, where: Subset, odd: tuple[float | None, ...]) -> LayerTally:
         frames, done = np.flatnonzero(where.keeps_frames(self.frames)), 0
         by_frame = np.zeros((len(self.frames), len(self.classes), 2, SLOTS), float if self.is_by_area else np.int32)
@@ -182,10 +181,10 @@ class MeasuredLayers(MeasuredCells):
 
 
 class LayerResult(CellResult):
-    task: MeasuredLayers
+    task: LayerTask
 
-    def __init__(self, task: MeasuredLayers, options: Options, subset: Subset) -> None:
-        self.task, self.subset = task, subset
+    def __init__(self, task: LayerTask, options: Options, subset: Subset) -> None:
+        self.task, self.subset, self._where = task, subset, replace(subset, classes=())
         self.scores, full = layer_thresholds(options, task.classes, task.name)
         task.require_taken({"score": options.get("score") if "classes" not in full else 0})
         self.options = full if task.has_probabilities else {}
@@ -195,12 +194,12 @@ class LayerResult(CellResult):
     @cached_property
     def counts(self) -> Counts:
         """(layers, 3): TP, FP and FN."""
-        return self._at_thresholds(self._totals(self._odd))
+        return self._at_thresholds(_totals(self.task, self._where, self._odd))
 
     @cached_property
     def by_level(self) -> Counts:
         """(levels, layers, 3): the same at every hundredth, whatever the thresholds."""
-        totals = self._totals(())
+        totals = _totals(self.task, self._where, ())
         fp, tp = totals[:, 0, 1:].T, totals[:, 1, 1:].T
         return np.stack([tp, fp, totals[:, 1, 0] - tp], axis=-1)
 
@@ -216,17 +215,12 @@ class LayerResult(CellResult):
 
     def summary(self) -> dict[str, float]:
         counts = self.counts[self.chosen]
-        totals = dict(zip(("tp", "fp", "fn"), counts.sum(axis=0).tolist(), strict=True))
-        metrics = {"mIoU": float(mean_iou(counts)), **totals} | {
-            key: float(rate) for key, rate in rates(**totals).items()
-        }
+        metrics = {"mIoU": float(mean_iou(counts)), **total_metrics(counts)}
         return metrics | ({"mAP": defined_mean(self._ap[self.chosen])} if self.task.has_probabilities else {})
 
     def classes(self) -> pd.DataFrame:
-        tp, fp, fn = self.counts.T
-        columns = {"labels": tp + fn, "tp": tp, "fp": fp, "fn": fn, "IoU": class_iou(self.counts), **rates(tp, fp, fn)}
-        columns |= {"AP": self._ap} if self.task.has_probabilities else {}
-        return pd.DataFrame(columns, pd.Index(self.task.classes, name="class"))[self.chosen]
+        table = class_table(self.counts, self.task.classes)
+        return (table.assign(AP=self._ap) if self.task.has_probabilities else table)[self.chosen]
 
     def masks(self, frame: int) -> Sides[NDArray[np.bool_]]:
         """[layers, H, W] of one frame, at the thresholds and within the subset."""
@@ -242,14 +236,14 @@ class LayerResult(CellResult):
         return np.where(np.isin(which, self.kept_frames)[:, None], counts.round(), 0).astype(np.int64)
 
     def class_counts_by_frame(self) -> Counts:
-        counts = self.task.tally(replace(self.subset, classes=()), self._odd).by_frame
+        counts = self.task.tally(self._where, self._odd).by_frame
         return self._on_frames(self.kept_frames, counts[self.kept_frames])
 
     def class_counts_within(self, range_m: tuple[float, float]) -> Counts:
         return LayerResult(self.task, self.options, replace(self.subset, range_m=range_m)).counts[self.chosen]
 
     def errors_by_frame(self) -> pd.DataFrame:
-        _, fp, fn = self.frame_counts().T
+        _, fp, fn = self.filtered_frame_counts().T
         cell_m2 = 1.0 if self.task.is_by_area else float(np.prod(self.task.layout.voxel_size[:2]))
         return pd.DataFrame({"fp": fp, "fn": fn, "wrong_m2": (fp + fn) * cell_m2})
 
@@ -258,16 +252,13 @@ class LayerResult(CellResult):
         return np.array([envelope_area(self.curve([layer])) for layer in range(len(self.task.classes))])
 
     def _by_band(self) -> BandCounts | None:
-        return self.task.by_band(replace(self.subset, classes=()), self._odd)
+        return self.task.by_band(self._where, self._odd)
 
     def _on_frames(self, frames: Ints, counts: Counts) -> Counts:
         own = self._at_thresholds(counts) * self.chosen[:, None]
         spread = np.zeros((len(self.task.frames), *own.shape[1:]), own.dtype)
         spread[frames] = own
         return spread
-
-    def _totals(self, odd: tuple[float | None, ...]) -> Counts:
-        return _totals(self.task, replace(self.subset, classes=()), odd)
 
     def _at_thresholds(self, counts: Counts, frames: Ints | None = None) -> Counts:
         """From (..., layers, 2, slots) to (..., layers, 3)."""
@@ -280,7 +271,7 @@ class LayerResult(CellResult):
 
 
 @memoized(16)
-def _totals(task: MeasuredLayers, where: Subset, odd: tuple[float | None, ...]) -> Counts:
+def _totals(task: LayerTask, where: Subset, odd: tuple[float | None, ...]) -> Counts:
     """(layers, 2, slots). A range in steps of 5 m is a sum of bands."""
     bands = bands_within(where.range_m, task.furthest_m) if where.range_m else None
     kept, by_band = where.keeps_frames(task.frames), bands and task.by_band(where, odd)
@@ -291,8 +282,3 @@ def _totals(task: MeasuredLayers, where: Subset, odd: tuple[float | None, ...]) 
         counts = task.tally(where, odd).by_frame[kept]
     totals: Counts = counts.sum(axis=0)
     return totals
-
-
-class LayerTask(MeasuredLayers, Task):
-    def score(self, options: Options = NO_OPTIONS, subset: Subset = EVERYTHING) -> LayerResult:
-        return LayerResult(self, options, subset)

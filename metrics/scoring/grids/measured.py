@@ -11,8 +11,9 @@ from bevlens.metrics.data.grids import GRID_PACKING, Grids, stored_files, way_of
 from bevlens.metrics.runtime import disk_cache
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.memo import memoized
-from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, Region, Tally, tally
+from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, Scope, Tally, tally
 from bevlens.metrics.scoring.grids.pairs import NO_MASK, Cells, GridPairs
+from bevlens.metrics.scoring.measures import Fraction
 from bevlens.metrics.scoring.task import NO_OPTIONS, Measured, Options, RowCount, Sides, checked
 
 _Height = Annotated[float, Meta(ge=-1e9, le=1e9)]
@@ -21,7 +22,7 @@ _Height = Annotated[float, Meta(ge=-1e9, le=1e9)]
 class GridOptions(Struct, forbid_unknown_fields=True):
     mask: str | None = None
     height: tuple[_Height, _Height] | None = None
-    score: Annotated[float, Meta(ge=0, le=1)] | None = None
+    score: Fraction | None = None
     tolerance: Annotated[float, Meta(ge=0, le=1e6)] | None = None
 
 
@@ -48,10 +49,8 @@ class MeasuredCells(Measured):
         self.pairs = pairs = GridPairs(labels, predictions)
         self.frames, self.layout = pairs.frames, pairs.layout
         self.has_probabilities, self.has_positions = pairs.has_probabilities, not pairs.is_image
-        scored = {predictions: pairs.prediction_of, labels: pairs.label_of}
-        self.rows = Sides(
-            *(RowCount.of(side, len(side) - int((scored[side] >= 0).sum())) for side in (predictions, labels))
-        )
+        sides = (predictions, pairs.prediction_of), (labels, pairs.label_of)
+        self.rows = Sides(*(RowCount.of(side, len(side) - int((own >= 0).sum())) for side, own in sides))
 
     @cached_property
     def furthest_m(self) -> float:
@@ -77,7 +76,7 @@ class MeasuredGrids(MeasuredCells):
         self.whole, self.counts_key = disk_cache.cached_by_files(
             (meaning, pairs.key),
             stored_files(labels, predictions),
-            lambda: self.count(Region()),
+            lambda: self.count(Scope()),
             packing=GRID_PACKING,
         )
         self.warnings = [*pairs.warnings, *self._unclassed_warning()]
@@ -105,16 +104,13 @@ class MeasuredGrids(MeasuredCells):
         """Labels, predictions and masks of one frame."""
         return self.pairs.read(frame)
 
-    def tally(self, region: Region) -> Tally:
-        """The counts of a region. Any but the whole data set means reading its files again, once."""
-        return self.whole if region == Region() else self._recounted(region)
-
-    def count(self, region: Region) -> Tally:
-        return tally(self.pairs, region, np.flatnonzero(region.subset.keeps_frames(self.frames)))
+    def tally(self, scope: Scope) -> Tally:
+        """The counts of a scope. Any but the whole data set means reading its files again, once."""
+        return self.whole if scope == Scope() else self.count(scope)
 
     @memoized(6)
-    def _recounted(self, region: Region) -> Tally:
-        return self.count(region)
+    def count(self, scope: Scope) -> Tally:
+        return tally(self.pairs, scope, np.flatnonzero(scope.subset.keeps_frames(self.frames)))
 
     def _known_mask(self, name: str) -> str:
         if name not in (*self.masks, NO_MASK):

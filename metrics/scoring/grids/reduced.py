@@ -13,7 +13,8 @@ from bevlens.metrics.data.grids import NO_CLASS, Grid, Grids
 from bevlens.metrics.data.layers import LayerMaps
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.runtime.errors import InputError
-from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, Region, Tally
+from bevlens.metrics.runtime.memo import memoized
+from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, Scope, Tally
 from bevlens.metrics.scoring.grids.layer_counts import Counts
 from bevlens.metrics.scoring.grids.layers import LayerTally, LayerTask
 from bevlens.metrics.scoring.grids.measured import GridRules, GridSettings
@@ -33,7 +34,7 @@ class FrameCounts(NamedTuple):
     """What is kept of one frame: its tallies without range bands, and in two layers: in and out of the band."""
 
     settings: GridSettings
-    tallies: Mapping[Region, Tally]
+    tallies: Mapping[Scope, Tally]
     boundary_f1: Floats | None
 
     @classmethod
@@ -53,10 +54,10 @@ class FrameCounts(NamedTuple):
             )
 
         heights = [None, band] if band != task.layout.layers(None) else [None]
-        regions = {Region(EVERYTHING, layers, score) for layers in heights for score in (DEFAULT_SCORE, settings.score)}
+        scopes = {Scope(EVERYTHING, layers, score) for layers in heights for score in (DEFAULT_SCORE, settings.score)}
         has_boundaries = task.pairs.is_image or settings.tolerance is not None
         boundaries = result.boundary_f1(np.array([0]))[0] if has_boundaries else None
-        return cls(settings, {region: coarse(task.tally(region)) for region in regions}, boundaries)
+        return cls(settings, {scope: coarse(task.tally(scope)) for scope in scopes}, boundaries)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -101,9 +102,10 @@ class ReducedGrids(GridTask):
         nothing = np.full(self.layout.shape or (1, 1, 1), NO_CLASS, np.uint8)
         return Cells(nothing, nothing, dict.fromkeys(self.masks, nothing != NO_CLASS))
 
-    def count(self, region: Region) -> Tally:
-        kept = np.flatnonzero(region.subset.keeps_frames(self.frames)).tolist()
-        key, first = replace(region, subset=EVERYTHING), self.counts[0]
+    @memoized(6)
+    def count(self, scope: Scope) -> Tally:
+        kept = np.flatnonzero(scope.subset.keeps_frames(self.frames)).tolist()
+        key, first = replace(scope, subset=EVERYTHING), self.counts[0]
         if key not in first.tallies:
             raise InputError(f"{_GONE}, so give this score threshold to the Evaluator itself.")
         cells, drivable, by_frame, wrongly_free = (
@@ -129,6 +131,7 @@ class ReducedLayers(LayerTask):
         nothing = np.zeros((len(self.classes), *self.layout.columns_xy.shape[:2]), bool)
         return Sides(nothing, nothing)
 
+    @memoized(6)
     def count(self, where: Subset, odd: tuple[float | None, ...]) -> LayerTally:
         if where.range_m or where.sector_deg or odd not in self.counts[0]:
             raise InputError(f"{_GONE}: it has no ranges, and thresholds in hundredths besides its own.")

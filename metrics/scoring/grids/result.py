@@ -11,19 +11,12 @@ import pandas as pd
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
 from bevlens.metrics.data.grids import NO_CLASS, Ids
 from bevlens.metrics.data.subset import Subset
-from bevlens.metrics.scoring.counts import mean_along, rates
+from bevlens.metrics.scoring.counts import mean_along
 from bevlens.metrics.scoring.curves import Curve, envelope_area
+from bevlens.metrics.scoring.grids import confusion
 from bevlens.metrics.scoring.grids.bands import BandCounts, bands_within
 from bevlens.metrics.scoring.grids.boundaries import boundary_f1
-from bevlens.metrics.scoring.grids.confusion import (
-    accuracy,
-    class_counts,
-    class_iou,
-    class_means,
-    two_class_metrics,
-    two_classes,
-)
-from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, LEVELS, Region, Tally, level_of
+from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, LEVELS, Scope, Tally, level_of
 from bevlens.metrics.scoring.grids.measured import GridSettings, MeasuredCells, MeasuredGrids
 from bevlens.metrics.scoring.grids.pairs import NO_MASK
 from bevlens.metrics.scoring.roles import Outcome
@@ -51,16 +44,20 @@ class CellResult(Result):
         return np.flatnonzero(self.subset.keeps_frames(self.task.frames))
 
     def rows(self) -> Sides[RowCount]:
-        outside = ~self.subset.keeps_frames(self.task.frames)
-        counts = (
-            (outside & (self.task.pairs.prediction_of >= 0)).sum(),
-            (outside & (self.task.pairs.label_of >= 0)).sum(),
-        )
+        outside, pairs = ~self.subset.keeps_frames(self.task.frames), self.task.pairs
+        counts = ((outside & (own >= 0)).sum() for own in (pairs.prediction_of, pairs.label_of))
         return Sides(*(rows.leaving({OUTSIDE_SUBSET: int(n)}) for rows, n in zip(self.task.rows, counts, strict=True)))
 
     @abstractmethod
     def frame_counts(self, frames: Ints | None = None) -> Ints:
         """(frames, 3): TP, FP and FN. To stay instant, they do not follow height, range or sector."""
+
+    def filtered_frame_counts(self, group: Ints | None = None) -> Ints:
+        """The same within height, range and sector, which may mean reading again. `group` is as for pooled counts."""
+        if not (self.subset.range_m or self.subset.sector_deg or self.options.get("height")):
+            return self.frame_counts()
+        counts = self.pooled_class_counts(np.arange(len(self.task.frames)) if group is None else group)
+        return np.asarray(counts.sum(axis=1).round(), np.int64)
 
     @abstractmethod
     def class_counts_by_frame(self) -> Ints:
@@ -122,12 +119,10 @@ class GridResult(CellResult):
         return self.headline_metrics() | self._boundary_metrics()
 
     def classes(self) -> pd.DataFrame:
-        counts = class_counts(self._folded(self.matrix))
-        tp, fp, fn = counts.T
-        columns = {"labels": tp + fn, "tp": tp, "fp": fp, "fn": fn, "IoU": class_iou(counts), **rates(tp, fp, fn)}
+        table = confusion.class_table(confusion.class_counts(self._folded(self.matrix)), self.task.layout.classes)
         if self.task.pairs.is_image:
-            columns["BF"] = mean_along(self.boundary_f1(self.kept_frames), axis=0)
-        return pd.DataFrame(columns, pd.Index(self.task.layout.classes, name="class"))[self.chosen]
+            table["BF"] = mean_along(self.boundary_f1(self.kept_frames), axis=0)
+        return table[self.chosen]
 
     def confusion(self) -> pd.DataFrame:
         """Rows are labels and columns are predictions, free space included."""
@@ -170,10 +165,10 @@ class GridResult(CellResult):
 
     def class_counts_within(self, range_m: tuple[float, float]) -> Ints:
         band = GridResult(self.task, self.settings, replace(self.subset, range_m=range_m))
-        return class_counts(band.matrix)[band.chosen]
+        return confusion.class_counts(band.matrix)[band.chosen]
 
     def errors_by_frame(self) -> pd.DataFrame:
-        _, fp, fn = self.frame_counts().T
+        _, fp, fn = self.filtered_frame_counts().T
         worst = {"wrong_pixels": fp + fn} if self.task.pairs.is_image else {"wrongly_free_m2": self.wrongly_free_m2()}
         return pd.DataFrame({"fp": fp, "fn": fn, **worst})
 
@@ -198,14 +193,15 @@ class GridResult(CellResult):
 
     def _metrics(self, counted: Tally, bands: slice) -> dict[str, float]:
         matrix = self._folded(self._matrix(counted, bands))
-        counts = class_counts(matrix)
-        totals = dict(zip(("tp", "fp", "fn"), counts[self.chosen].sum(axis=0).tolist(), strict=True))
-        metrics = class_means(counts[self.chosen]) | {"global_accuracy": accuracy(counts[self._shown])}
-        metrics |= totals | {name: float(rate) for name, rate in rates(**totals).items()}
+        counts = confusion.class_counts(matrix)
+        metrics = confusion.class_means(counts[self.chosen]) | {
+            "global_accuracy": confusion.accuracy(counts[self._shown])
+        }
+        metrics |= confusion.total_metrics(counts[self.chosen])
         if not self.task.pairs.is_image:
-            metrics |= two_class_metrics("occupied", two_classes(matrix[:, :-1], self.chosen))
+            metrics |= confusion.two_class_metrics("occupied", confusion.two_classes(matrix[:, :-1], self.chosen))
         if self.task.layout.drivable:
-            metrics |= two_class_metrics("drivable", counted.drivable[self._mask, bands].sum(axis=0))
+            metrics |= confusion.two_class_metrics("drivable", counted.drivable[self._mask, bands].sum(axis=0))
         return metrics
 
     def _boundary_metrics(self) -> dict[str, float]:
@@ -223,7 +219,7 @@ class GridResult(CellResult):
     def _counted_at(self, score: float) -> tuple[Tally, slice]:
         """The counts that hold the subset, and its bands in them."""
         subset, bands = self._in_bands
-        return self.task.tally(Region(subset, None, score)), bands
+        return self.task.tally(Scope(subset, None, score)), bands
 
     @property
     def _in_bands(self) -> tuple[Subset, slice]:
@@ -233,9 +229,9 @@ class GridResult(CellResult):
 
     def _by_frame(self, subset: Subset, score: float) -> tuple[Tally, Ints | slice]:
         """The counts under the height band, and the kept frames' rows in them."""
-        region = Region(subset, None if self._layers == self.task.layout.layers(None) else self._layers, score)
-        is_whole = replace(region, subset=replace(subset, scenes=(), frames=())) == Region()
-        return (self.task.whole, self.kept_frames) if is_whole else (self.task.tally(region), slice(None))
+        scope = Scope(subset, None if self._layers == self.task.layout.layers(None) else self._layers, score)
+        is_whole = replace(scope, subset=replace(subset, scenes=(), frames=())) == Scope()
+        return (self.task.whole, self.kept_frames) if is_whole else (self.task.tally(scope), slice(None))
 
     def _levels(self, counted: Tally, bands: slice) -> Ints:
         summed: Ints = counted.cells[self._mask, bands, self._layers.start : self._layers.stop].sum(axis=(0, 1))

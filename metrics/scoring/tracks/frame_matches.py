@@ -110,7 +110,7 @@ class FrameMatches:
 
     @cached_property
     def matched(self) -> Ints:
-        """Positions among the contest's pairs, labelled track by track in order of time."""
+        """Positions among the pairs, labelled track by track in order of time."""
         pairs = self.pairs
         passing = np.flatnonzero(pairs.similarity >= self.threshold - EPSILON)
         label, prediction = pairs.label[passing], pairs.prediction[passing]
@@ -118,8 +118,8 @@ class FrameMatches:
         is_matched = np.zeros(len(pairs.label) + 1, bool)  # the last stands for "no previous pair"
         is_matched[passing[is_alone]] = True
         # Among rivals, a pair that was matched one step before is preferred.
-        contest = pairs.step, pairs.label, pairs.prediction, pairs.similarity, pairs.previous
-        assign_in_steps(*contest, _CONTINUITY_BONUS, passing[~is_alone], is_matched)
+        columns = pairs.step, pairs.label, pairs.prediction, pairs.similarity, pairs.previous
+        assign_in_steps(*columns, _CONTINUITY_BONUS, passing[~is_alone], is_matched)
         return pairs.by_label.compress(is_matched.take(pairs.by_label))
 
     @cached_property
