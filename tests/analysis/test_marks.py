@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from scenes import car, counts, scored
+from scenes import car, counts, labelled, predicted, scored
 
-from bevlens.metrics import InputError, object_table
+from bevlens.metrics import InputError, load, object_table
 from bevlens.metrics.analysis.failures.exported_marks import read_marks
 from bevlens.metrics.analysis.failures.marks import Mark, MarkStore
 from bevlens.metrics.analysis.failures.review import login_name
@@ -189,3 +189,14 @@ def test_a_label_error_is_set_aside_with_its_entry_unless_that_has_another_verdi
     ruled = task.under(rules_setting_aside(part.result, errors, others))
     assert [ruled.score().summary()[key] for key in ("tp", "fp", "fn")] == [1, 1, 2]
     assert task.score({"iou": 0.6}).summary()["fn"] == 5
+
+
+def test_a_mark_outlasts_the_renaming_of_its_class_but_not_its_correction(tmp_path):
+    def task(classes, names):
+        predicted(*(car(cls=name, x=20 * place) for place, name in enumerate(classes))).to_csv(path, index=False)
+        return load(labelled(car()), path, conventions={"boxes": {"classes": names}}).run().tasks["boxes"]
+
+    path, store = tmp_path / "run.csv", MarkStore(tmp_path / "marks.sqlite")
+    store.set(task(["auto"], {}), "prediction", 0, WRONG)
+    assert marks_on(store, task(["auto"], {"auto": "car"})) == {("prediction", 0): WRONG}
+    assert marks_on(store, task(["bus", "auto"], {})) == {}

@@ -1,12 +1,12 @@
 import io
-import subprocess
+import sys
 from functools import partial
 
 import pandas as pd
 import pytest
-from driving import BEVLENS
 from scenes import car, labelled, predicted, scored
 
+from bevlens.dashboard.cli.main import main
 from bevlens.demo_data import SETS
 from bevlens.metrics import InputError, evaluate
 from bevlens.metrics.analysis.object_table import object_table
@@ -58,11 +58,17 @@ def test_a_bad_path_is_named(tmp_path, name, message):
         write_objects([table_of([car()], [])], tmp_path / name)
 
 
-def test_the_command_writes_the_table_but_never_over_an_input(tmp_path):
+def test_the_command_writes_the_table_but_never_over_an_input(tmp_path, monkeypatch):
+    def status(target):
+        monkeypatch.setattr(
+            sys, "argv", ["bevlens", *map(str, ("eval", labels, run, "--angle", 30, "--objects", target))]
+        )
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code
+
     labels, run, objects = (tmp_path / f"{name}.csv" for name in ("labels", "run", "objects"))
     labelled(car()).to_csv(labels, index=False)
     predicted(car(yaw=3.1)).to_csv(run, index=False)
-    command = [BEVLENS, "eval", labels, run, "--angle", "30", "--objects"]
-    assert subprocess.run([*command, run], capture_output=True).returncode == 2
-    subprocess.run([*command, objects], capture_output=True, check=True)
+    assert (status(run), status(objects)) == (2, 0)
     assert pd.read_csv(objects)[["outcome", "cause"]].values.tolist() == [["FP", "heading"], ["FN", "heading"]]

@@ -40,7 +40,10 @@ def rows_of(task: MeasuredObjects, identity: Identity, file: str) -> list[int]:
         return []
     objects, class_name = task.tables.of(identity.side), identity.class_name.casefold()
     rows = objects.by_frame[frame]
-    rows = rows[np.array([name.casefold() == class_name for name in objects.classes], bool)[objects.cls[rows]]]
+    # A class map, or a file of class names, may have renamed the class since.
+    is_renamed = class_name not in map(str.casefold, task.listed_classes.of(identity.side))
+    if not (is_renamed and file == file_of(task, identity.side)):
+        rows = rows[np.array([name.casefold() == class_name for name in objects.classes], bool)[objects.cls[rows]]]
     geometries = zip(rows.tolist(), _geometries(task, identity.side, rows), strict=True)
     return [row for row, geometry in geometries if geometry == identity.geometry]
 
