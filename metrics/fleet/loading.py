@@ -47,12 +47,6 @@ class FleetRun(Run):
         )
 
     @cached_property
-    def warnings(self) -> list[str]:
-        own = (text for task in self.tasks.values() if isinstance(task, FleetTask) for text in task.reading_warnings)
-        others, place = super().warnings, len(self.findings) + len(self.notes)
-        return [*others[:place], *own, *others[place:]]
-
-    @cached_property
     def _sampled(self) -> Run:
         tasks = {name: task.sample() if isinstance(task, FleetTask) else task for name, task in self.tasks.items()}
         return replace(_as(Run, self), tasks=Tasks(tasks))

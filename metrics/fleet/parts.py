@@ -16,7 +16,6 @@ from bevlens.metrics.fleet.outline import KEY, Survey
 from bevlens.metrics.fleet.parquet import ROW, ParquetRows
 from bevlens.metrics.fleet.totals import Ranked, Totals, ranked_by_class, totals_of
 from bevlens.metrics.readers.files.shards import frame_keys
-from bevlens.metrics.readers.plain_tables import HOLES
 from bevlens.metrics.readers.recognition import finished
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.objects.shape import Shape
@@ -43,23 +42,20 @@ class SidePlan:
         frames: Ints = self.frame_of_key[found.to_numpy()]
         return frames
 
-    def objects(self, rows: pa.Table, task: str, frames: Frames, positions: Ints) -> tuple[Objects, int]:
-        """On the frames that have these rising positions in the whole task. Also the number of their holes.
+    def objects(self, rows: pa.Table, task: str, frames: Frames, positions: Ints) -> Objects:
+        """On the frames that have these rising positions in the whole task.
 
         The rows are in the order of their files, which breaks ties.
         """
         source = replace(self.rows.source, task=task)
         table = self.rows.table(rows, source, beside=self.telling)
-        holes = table.context.get(HOLES, 0)
-        if holes:
-            holes -= self.rows.table(rows[:0], source, beside=self.telling).context.get(HOLES, 0)
         table = table[table.row > 0]
         frame = np.searchsorted(positions, rows[FRAME].to_numpy()).astype(np.int32)
         own = finished(
             replace(table, frames=frames, frame=frame[np.searchsorted(rows[ROW].to_numpy(), table.row)]), source
         )
         assert isinstance(own, Objects)
-        return own, holes
+        return own
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,20 +71,19 @@ class Plan:
     is_sampled: Bools  # the frames that go back whole, for the input checks
     naming_frames: Ints  # with these among them, any frames have the names that they have in the whole
 
-    def task_of(self, rows: Sides[pa.Table], chosen: Bools) -> tuple[ObjectTask, Ints, Sides[int]]:
-        """From all rows of the chosen frames: their task, its frames' positions in the whole, and each side's holes."""
+    def task_of(self, rows: Sides[pa.Table], chosen: Bools) -> tuple[ObjectTask, Ints]:
+        """From all rows of the chosen frames: their task, and its frames' positions in the whole."""
         positions = np.union1d(np.flatnonzero(chosen), self.naming_frames)
         frames = self.frames[positions]
-        read = (
+        predictions, labels = (
             side.objects(own, self.shape.task, frames, positions) for side, own in zip(self.sides, rows, strict=True)
         )
-        (predictions, labels), holes = zip(*read, strict=True)
         task: ObjectTask = ObjectTask(self.shape, labels.with_classes(self.classes), predictions)
         zones = [
             zone._replace(frames=None if zone.frames is None else zone.frames[positions])
             for zone in self.own_rules.zones
         ]
-        return task.under(replace(self.own_rules, zones=zones)) if self.own_rules else task, positions, Sides(*holes)
+        return task.under(replace(self.own_rules, zones=zones)) if self.own_rules else task, positions
 
     def no_rows(self, side: int) -> pa.Table:
         return self.sides[side].telling[:0].append_column(FRAME, pa.array([], pa.int32()))
@@ -116,7 +111,7 @@ def dealt(plan: Plan, side: int, piece: range) -> dict[int, pa.Table]:
 
 def scored(plan: Plan, part: int, *by_side: Sequence[pa.Table], thresholds: Options, subset: Subset) -> Scored:
     rows = Sides(*(pa.concat_tables([plan.no_rows(side), *tables]) for side, tables in enumerate(by_side)))
-    task, positions, holes = plan.task_of(rows, plan.part_of_frame == part)
+    task, positions = plan.task_of(rows, plan.part_of_frame == part)
     result = task.score(thresholds, subset)
     sample = Sides(*(own.take(np.flatnonzero(plan.is_sampled[own[FRAME].to_numpy()])) for own in rows))
-    return Scored(totals_of(result, positions, holes, sample), ranked_by_class(result))
+    return Scored(totals_of(result, positions, sample), ranked_by_class(result))

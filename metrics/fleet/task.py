@@ -18,7 +18,6 @@ from bevlens.metrics.fleet.parquet import ROW
 from bevlens.metrics.fleet.parts import Plan, Scored, SidePlan, dealt, parts_of, scored
 from bevlens.metrics.fleet.totals import ClassMetrics, Ranked, Totals, added, class_metrics
 from bevlens.metrics.readers.conventions import SAMPLED_OBJECTS
-from bevlens.metrics.readers.plain_tables import holes_warning
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.objects.matches import Matches
@@ -47,11 +46,6 @@ class FleetTask(ObjectTask):
     @property
     def class_counts(self) -> Sides[Ints]:
         return self._totals.class_counts
-
-    @property
-    def reading_warnings(self) -> list[str]:
-        sides = zip(self.tables, self._totals.holes, strict=True)
-        return [holes_warning(table.origin.path, holes) for table, holes in sides if holes][::-1]
 
     def sample(self) -> ObjectTask:
         """Some whole frames, spread over the data set."""

@@ -26,7 +26,6 @@ class Totals(NamedTuple):
     label_hashes: Hashes
     rows: Sides[RowCount]
     class_counts: Sides[Ints]
-    holes: Sides[int]
     sample: Sides[pa.Table]
 
 
@@ -47,13 +46,13 @@ class ClassMetrics(NamedTuple):
     errors: Mapping[str, Floats]  # by falling score and then by row
 
 
-def totals_of(result: ObjectResult, frames: Ints, holes: Sides[int], sample: Sides[pa.Table]) -> Totals:
+def totals_of(result: ObjectResult, frames: Ints, sample: Sides[pa.Table]) -> Totals:
     counts, by_class = np.array(result.counts), result.task.class_counts
-    return Totals(counts, frames, result.frame_counts(), label_hashes(result), result.rows(), by_class, holes, sample)
+    return Totals(counts, frames, result.frame_counts(), label_hashes(result), result.rows(), by_class, sample)
 
 
 def added(parts: Sequence[Totals]) -> Totals:
-    counts, frames, frame_counts, hashes, rows, by_class, holes, samples = zip(*parts, strict=True)
+    counts, frames, frame_counts, hashes, rows, by_class, samples = zip(*parts, strict=True)
     return Totals(
         np.sum(counts, axis=0),
         np.concatenate(frames),
@@ -61,7 +60,6 @@ def added(parts: Sequence[Totals]) -> Totals:
         np.concatenate(hashes),
         Sides(*map(_added_rows, zip(*rows, strict=True))),
         Sides(*np.sum(by_class, axis=0)),
-        Sides(*np.sum(holes, axis=0).tolist()),
         Sides(*map(pa.concat_tables, zip(*samples, strict=True))),
     )
 

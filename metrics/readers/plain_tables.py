@@ -33,7 +33,6 @@ from bevlens.metrics.runtime.memo import memoized
 NAME = "plain table"
 IS_CACHED = True
 LACKS_Z = "lacks z"  # in the context of boxes
-HOLES = "holes"  # in the context of polylines
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".geojson")
 _POSE = ("ego_x", "ego_y", "ego_yaw")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
@@ -187,9 +186,6 @@ def _polylines(sheet: Sheet, source: Source, column: str) -> Polylines:
         sheet = replace(sheet, columns={**sheet.columns, "frame": placeholder})
     shared = object_fields(sheet, source, "polylines", [column], [], {"points": sheet.headers.get(column, column)})
     found = read_lines(sheet, column)
-    if found.holes:
-        shared["origin"] = replace(shared["origin"], warnings=(holes_warning(sheet.path, found.holes),))
-        shared["context"] = {HOLES: found.holes}
     rows = Polylines(**shared, vertices=Vertices(found.points), span=np.zeros((len(sheet), 2), np.int64))
     lines = replace(rows if len(found.owner) == len(rows) else rows[found.owner], span=spans_of(found.counts))
     _refuse_degrees(lines, column)
@@ -198,13 +194,6 @@ def _polylines(sheet: Sheet, source: Source, column: str) -> Polylines:
         problem = "applies only to labels that are one map in the world frame, without a frame column."
         raise InputError(problem, sheet.path, field="conventions.polylines.window")
     return static_maps.with_window(lines, declared) if is_static else lines
-
-
-def holes_warning(path: Path, holes: int) -> str:
-    return (
-        f"{path.name}: {holes:,} holes are not scored, since a polygon stands for its outer ring. "
-        "To score areas, such as free space, list the file under layers in bevlens.toml."
-    )
 
 
 def _refuse_degrees(lines: Polylines, column: str) -> None:

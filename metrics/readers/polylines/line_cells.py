@@ -20,7 +20,6 @@ class Lines(NamedTuple):
     points: Floats  # of all lines, end to end. They keep z only if all have one
     counts: Ints  # of the points in each line
     owner: Ints  # each line's row in the sheet; a geometry gives a line for each part and each ring
-    holes: int = 0
 
 
 def read_lines(sheet: Sheet, name: str) -> Lines:
