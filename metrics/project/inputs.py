@@ -65,15 +65,14 @@ def require_effect(project: Project, labels: Mapping[str, Table]) -> None:
     ]
     shown = {"frames", *(key for task, table in labels.items() for key in TASKS[task].sensors(table))}
     idle += [f"labels.{key}" for key in project.companions if key not in shown]
-    idle += [name for name, table in project.layouts.items() if table and name not in (*labels, *project.companions)]
     idle += ["cameras"] if project.cameras and "cameras" not in shown else []
     if idle:
         formats = ", ".join(f"{task} ({table.origin.format})" for task, table in labels.items())
         raise InputError(f"this would have no effect: the labels hold {formats}.", project.file, field=idle[0])
 
 
-def absent_sensors(project: Project) -> Iterator[str]:
-    """Warnings, not errors: a machine that only scores need not hold the sensor files."""
+def absent_files(project: Project, labels: Mapping[str, Table]) -> Iterator[str]:
+    """Warnings, since no metric depends on them, and a machine that only scores need not hold the sensor files."""
     paths = {f"labels.{key}": path for key, path in project.companions.items() if key != "frames"}
     paths |= {f"cameras.{each.name}.pictures": each.folder for each in declared_cameras(project.cameras, project.file)}
     for key, path in paths.items():
@@ -81,6 +80,9 @@ def absent_sensors(project: Project) -> Iterator[str]:
         if not (is_file or os.path.isdir(path)):  # noqa: PTH112
             kind = "file or folder" if key == "labels.stmap" else "folder"
             yield f"{key} shows nothing: there is no {kind} {path.name}."
+    for name, layout in project.layouts.items():
+        if layout and name not in (*labels, *project.companions):
+            yield f"[{name}] describes no file here."
 
 
 def with_known_frames(tables: dict[str, Table], project: Project) -> dict[str, Table]:

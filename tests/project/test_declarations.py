@@ -122,9 +122,8 @@ def test_absent_sensors_are_named(project):
 @pytest.mark.parametrize(
     ("name", "line"), [("stmap", "fps = 10"), ("occupancy", "voxel_size = 1"), ("masks", "ignore = 0")]
 )
-def test_a_layout_that_describes_no_file_is_refused(project, name, line):
-    with pytest.raises(InputError, match=f"field {name}: this would have no effect"):
-        load(project(tables=f"[{name}]\n{line}"))
+def test_a_layout_that_describes_no_file_is_named_and_opens_as_in_format_1(project, name, line):
+    assert evaluate(project(tables=f"[{name}]\n{line}")).warnings == [f"[{name}] describes no file here."]
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ def _building(rng: np.random.Generator, plot: shapely.Polygon, top_m: float) -> 
     outline = shapely.get_coordinates(plot.exterior)
     yield upright(outline[:-1], outline[1:], (0, top_m), str(rng.choice(_FACADES)))
     # Trim and windows stand a little proud of the wall, so that they cover it.
-    proud = shapely.get_coordinates(plot.buffer(0.04, join_style="mitre").exterior)
+    proud = shapely.get_coordinates(shapely.get_exterior_ring(plot.buffer(0.04, join_style="mitre")))
     yield upright(proud[:-1], proud[1:], (0, 0.6), "#77736d")
     yield upright(proud[:-1], proud[1:], (top_m - 0.4, top_m + 0.02), "#66625f")
     windows = np.concatenate([_windows(start, end) for start, end in pairwise(proud)])

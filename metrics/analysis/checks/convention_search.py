@@ -18,7 +18,7 @@ from bevlens.metrics.analysis.checks.findings import (
 )
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.objects import Shaped
-from bevlens.metrics.readers.conventions import AS_READ, AXES, AsRead, class_names, converted
+from bevlens.metrics.readers.conventions import AS_READ, AXES, class_names, converted
 from bevlens.metrics.runtime.errors import some_of
 from bevlens.metrics.scoring.objects.pairs import all_neighbours
 from bevlens.metrics.scoring.objects.shape import Shape
@@ -55,7 +55,8 @@ class Attempt(Generic[Shaped]):
 
     @classmethod
     def of(cls, task: ObjectTask[Shaped], proximity: Proximity) -> Self:
-        sample, declared = task.predictions.context.get(AS_READ) or AsRead(task.predictions, {})
+        sample: Shaped
+        sample, declared = task.predictions.context.get(AS_READ, (task.predictions, {}))
         sample = sample.on_frames(task.frames, task.frames.locate(sample.frames))
         counted = task.benchmark_roles.labels.counts
         per_frame = np.bincount(task.labels.frame[counted], minlength=len(task.frames))

@@ -24,6 +24,7 @@ from bevlens.metrics.readers.boxes.nuscenes_entries import (
     submitted_fields,
 )
 from bevlens.metrics.readers.boxes.nuscenes_tables import FIELD_NAMES
+from bevlens.metrics.readers.files.json_files import list_of
 from bevlens.metrics.readers.files.pickles import is_pickle, unpickled
 from bevlens.metrics.readers.json_blocks import Decoding, Fields, blocks
 from bevlens.metrics.readers.polylines.line_lists import converted, entry, frames_in
