@@ -200,10 +200,6 @@ def _run(
         path = next(iter(predictions.values())).origin.path
         raise InputError(f"holds {', '.join(predictions)}, but the labels hold {', '.join(labels)}.", path)
     notes = [*project.warnings]
-    described = {*labels, *project.companions}
-    notes += [
-        f"[{key}] describes no file here." for key, own in project.layouts.items() if own and key not in described
-    ]
     notes += [text for task in shared for table in (labels[task], predictions[task]) for text in table.origin.warnings]
     notes += [f"There are no labels for the predicted {task}." for task in predictions if task not in labels]
     settings = (

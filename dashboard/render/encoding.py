@@ -49,7 +49,7 @@ def _mp4(pngs: Iterator[bytes], per_second: int) -> bytes:
         for place, png in enumerate(pngs):
             frame = av.VideoFrame.from_ndarray(np.asarray(_opened(png)), "rgb24")
             if not place:
-                stream.width, stream.height = frame.width, frame.height
+                stream.codec_context.width, stream.codec_context.height = frame.width, frame.height
             video.mux(stream.encode(frame.reformat(format="yuv420p", dst_colorspace="ITU709")))
         video.mux(stream.encode())
     return file.getvalue()

@@ -76,7 +76,7 @@ def _scanned_video(path: Path, layout: MapLayout) -> tuple[Pixels, float | None]
     try:
         with path.open("rb") as file, av.open(file, "r", options={"format_whitelist": _VIDEO_FORMATS}) as video:
             stream = video.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             frames = (np.asarray(frame.to_ndarray(format="rgb24"), np.uint8) for frame in video.decode(stream))
             return _scanned(frames, stream.frames, layout, path), float(stream.average_rate or 0) or None
     except (av.FFmpegError, OSError, IndexError):
