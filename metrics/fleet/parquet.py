@@ -17,7 +17,7 @@ from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.polylines import Polylines
 from bevlens.metrics.readers import plain_tables
-from bevlens.metrics.readers.files.arrow_sizes import check_parquet
+from bevlens.metrics.readers.files.arrow_files import check_parquet
 from bevlens.metrics.readers.files.shards import Shards, joined, reading_parquet, with_partitions
 from bevlens.metrics.readers.files.sheet_files import is_parquet
 from bevlens.metrics.readers.files.sheets import Sheet, Vocabulary

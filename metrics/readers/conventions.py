@@ -17,8 +17,7 @@ from bevlens.metrics.data.objects import Objects, every_nth_frame
 from bevlens.metrics.data.polylines import Polylines, Vertices
 from bevlens.metrics.data.poses import yaw_of
 from bevlens.metrics.data.table import Table
-from bevlens.metrics.readers.boxes.kitti_camera import for_kitti_labels
-from bevlens.metrics.readers.boxes.kitti_columns import YAW_AT_ZERO, is_kitti
+from bevlens.metrics.readers.boxes.kitti_columns import YAW_AT_ZERO, for_kitti_labels, is_kitti
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError, some_of
 

@@ -15,7 +15,7 @@ from bevlens.metrics.data.frames import Frames, logged_frames
 from bevlens.metrics.data.objects import rows_of
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import inverted, pose_matrices, yaw_of
-from bevlens.metrics.readers.files.feather_files import numbers, read_feather
+from bevlens.metrics.readers.files.arrow_files import numbers, read_feather
 from bevlens.metrics.readers.sensors.av2_map import drivable_areas, map_file
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.files import is_there

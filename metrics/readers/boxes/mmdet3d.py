@@ -12,8 +12,7 @@ from bevlens.metrics.data.poses import pose_matrices
 from bevlens.metrics.readers.boxes import frame_order
 from bevlens.metrics.readers.boxes import toolkit_entries as toolkit
 from bevlens.metrics.readers.boxes.frame_order import Order
-from bevlens.metrics.readers.boxes.kitti_camera import ALL_ROUND, IN_CAMERA
-from bevlens.metrics.readers.boxes.kitti_columns import IMAGE_SIZE, TYPES, Calibration, is_kitti
+from bevlens.metrics.readers.boxes.kitti_columns import ALL_ROUND, IMAGE_SIZE, IN_CAMERA, TYPES, Calibration, is_kitti
 from bevlens.metrics.readers.boxes.toolkit_entries import (
     CENTER,
     CLASS_ORDER,

@@ -8,8 +8,7 @@ from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import inverted
 from bevlens.metrics.readers.boxes import toolkit_entries as toolkit
-from bevlens.metrics.readers.boxes.kitti_camera import ALL_ROUND
-from bevlens.metrics.readers.boxes.kitti_columns import IMAGE_SIZE, Calibration, is_kitti
+from bevlens.metrics.readers.boxes.kitti_columns import ALL_ROUND, IMAGE_SIZE, Calibration, is_kitti
 from bevlens.metrics.readers.boxes.toolkit_entries import Entry, Pickled, names_of, numbers
 from bevlens.metrics.readers.conventions import CLASS_NAMES, by_number
 from bevlens.metrics.readers.files.pickles import is_pickle, unpickled

@@ -15,7 +15,7 @@ import pyarrow.json
 from pyarrow.parquet import ParquetFile
 
 from bevlens.metrics.data.arrays import Ints
-from bevlens.metrics.readers.files import arrow_sizes
+from bevlens.metrics.readers.files.arrow_files import check_parquet
 from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.readers.files.geometries import geojson_features, is_geojson
 from bevlens.metrics.readers.files.sheets import NO_VALUE, NOT_A_TABLE, Sheet, Vocabulary
@@ -63,7 +63,7 @@ def read_sheet(path: Path, vocabulary: Vocabulary) -> Sheet:
         if not head.removeprefix(codecs.BOM_UTF8).strip():
             return Sheet.of(pa.table({}), path, vocabulary)
         if is_parquet(head):
-            arrow_sizes.check_parquet(path)
+            check_parquet(path)
             return Sheet.of(ParquetFile(path, pre_buffer=False).read(), path, vocabulary)
         if _is_json(head) and is_geojson(head):
             return Sheet.of(_arrow_table(geojson_features(path)), path, vocabulary)

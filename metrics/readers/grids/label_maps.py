@@ -1,6 +1,7 @@
 """Segmentation masks: a folder of PNG label maps, or a single one. A pixel is a grey level, palette index or colour."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.grids import Grid, GridLayout, Grids
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.files.damage import parsing
-from bevlens.metrics.readers.grids import cityscapes, layouts
+from bevlens.metrics.readers.grids import layouts
 from bevlens.metrics.readers.grids.folders import frames_of, holds_frames, is_this_side, named_like, tree_files
 from bevlens.metrics.readers.grids.layouts import FIRST_COLOUR, Declared
 from bevlens.metrics.readers.source import Source
@@ -23,7 +24,16 @@ NAME = "PNG label maps"
 TASK = "masks"
 SUFFIXES = (".png",)
 SINGLE_FRAME = "image"
-_CITYSCAPES = (cityscapes.BY_TRAIN_ID, cityscapes.BY_LABEL_ID)
+# Cityscapes has two ways to number its 19 scored classes.
+_LABEL_IDS = {
+    **{"road": 7, "sidewalk": 8, "building": 11, "wall": 12, "fence": 13, "pole": 17, "traffic light": 19},
+    **{"traffic sign": 20, "vegetation": 21, "terrain": 22, "sky": 23, "person": 24, "rider": 25, "car": 26},
+    **{"truck": 27, "bus": 28, "train": 31, "motorcycle": 32, "bicycle": 33},
+}
+_BY_TRAIN_ID = GridLayout(classes=tuple(_LABEL_IDS), values=tuple(range(len(_LABEL_IDS))), ignore=(255,))
+_UNSCORED = tuple(value for value in (*range(34), 255) if value not in _LABEL_IDS.values())
+_BY_LABEL_ID = replace(_BY_TRAIN_ID, values=tuple(_LABEL_IDS.values()), ignore=_UNSCORED)
+_CITYSCAPES = {"_labelTrainIds": _BY_TRAIN_ID, "_labelIds": _BY_LABEL_ID}
 
 
 def recognises(source: Source) -> bool:
@@ -34,7 +44,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Grids:
     is_single = source.path.is_file()
     files = [source.path] if is_single else tree_files(source, SUFFIXES)
-    files, known = cityscapes.label_files(files)
+    files, known = _label_files(files)
     declared, labels = layouts.declared_for(TASK, source), source.labels_of(TASK, Grids)
     in_colour = bool(declared.colours) or (labels is not None and _has_colours(labels.layout))
     load = partial(_label_map, in_colour=in_colour)
@@ -43,8 +53,10 @@ def read(source: Source) -> Grids:
         if known is None or declared.classes or declared.values or declared.colours or declared.ignore is not None:
             known, warnings = layouts.label_classes(declared, TASK, files, load)
         layout = with_background(known, declared)
-    elif labels.layout.classes == cityscapes.BY_TRAIN_ID.classes and not (declared.classes or declared.values):
-        layout = cityscapes.layout_holding(layouts.values_in(files, load))
+    elif labels.layout.classes == _BY_TRAIN_ID.classes and not (declared.classes or declared.values):
+        # Cityscapes asks for label ids, and most toolkits write train ids.
+        has_train_ids = layouts.values_in(files, load) <= {*_BY_TRAIN_ID.values, *_BY_TRAIN_ID.ignore}
+        layout = _BY_TRAIN_ID if has_train_ids else _BY_LABEL_ID
     else:
         layout = layouts.predicted_classes(labels.layout, files, load)
         if _has_colours(layout) and not in_colour:
@@ -72,7 +84,9 @@ def with_background(layout: GridLayout, declared: Declared) -> GridLayout:
         return replace(layout, free=layouts.class_id(layout, declared.background, f"{TASK}.background"))
     if named := layouts.ids_named(layout, "background"):
         return replace(layout, free=named[0])
-    is_zero = layout.values[0] == 0 and (not (declared.classes or layout in _CITYSCAPES) or len(layout.classes) == 2)
+    is_zero = layout.values[0] == 0 and (
+        not (declared.classes or layout in _CITYSCAPES.values()) or len(layout.classes) == 2
+    )
     return replace(layout, free=0 if is_zero else None)
 
 
@@ -87,3 +101,11 @@ def _label_map(path: Path, in_colour: bool) -> Grid:
         if image.mode in ("RGB", "RGBA", "LA") or (image.mode == "P" and in_colour):
             return Grid(layouts.colour_values(np.asarray(image.convert("RGBA")))[..., None])
         return Grid(np.asarray(image.convert("L") if image.mode == "1" else image)[..., None])
+
+
+def _label_files(files: Sequence[Path]) -> tuple[list[Path], GridLayout | None]:
+    """Each frame of Cityscapes also has a colour picture and a map of instances. Other data sets' files are all kept."""
+    for ending, layout in _CITYSCAPES.items():
+        if found := [path for path in files if path.stem.endswith((f"_gtFine{ending}", f"_gtCoarse{ending}"))]:
+            return found, layout
+    return list(files), None

@@ -1,4 +1,7 @@
-"""A folder of <frame>.npz or .npy, indexed [x, y, z] or [x, y]: class ids, or occupied probabilities."""
+"""A folder of <frame>.npz or .npy, indexed [x, y, z] or [x, y]: class ids, or occupied probabilities.
+
+A file may also list its occupied voxels, with a row of x, y, z and class for each, as SurroundOcc's do.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,7 +16,7 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.grids import Grid, GridLayout, Grids, centred, size_text
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.files.array_files import NamedArrays, Numbers, array_file
-from bevlens.metrics.readers.grids import layouts, sparse_grids
+from bevlens.metrics.readers.grids import layouts
 from bevlens.metrics.readers.grids.folders import frames_of, holds_frames, is_this_side, named_like, tree_files
 from bevlens.metrics.readers.grids.layouts import Declared, declared_for
 from bevlens.metrics.readers.source import SETTINGS_FILE, Source
@@ -30,6 +33,20 @@ _PREDICTION_KEYS = ("pred", "prediction", "predictions", "pred_occ", "probabilit
 _MASK_KEYS = ("visible", "visibility", "valid")
 _MOST_LAYERS = 64
 _AXES_ADVICE = 'put conventions.occupancy.axes = "z,y,x" (or "x,y,z") under [labels] and each run in bevlens.toml.'
+_SURROUNDOCC = GridLayout(
+    shape=(200, 200, 16),
+    voxel_size=(0.5, 0.5, 0.5),
+    origin=(-50.0, -50.0, -5.0),
+    classes=(
+        *("free", "barrier", "bicycle", "bus", "car", "construction_vehicle", "motorcycle", "pedestrian"),
+        *("traffic_cone", "trailer", "truck", "driveable_surface", "other_flat", "sidewalk", "terrain", "manmade"),
+        "vegetation",
+    ),
+    values=tuple(range(17)),
+    ignore=(255,),
+    free=0,
+    drivable=(11,),
+)
 
 
 def recognises(source: Source) -> bool:
@@ -44,7 +61,7 @@ def read(source: Source) -> Grids:
 
 def labels(source: Source, files: Sequence[Path], frames: Frames) -> Grids:
     declared, stored = declared_for(TASK, source), [_label_array(path) for path in files[:3]]
-    if sparse_grids.are_sparse(stored) or (declared.shape and sparse_grids.has_voxel_rows(stored[0])):
+    if _are_sparse(stored) or (declared.shape and _has_voxel_rows(stored[0])):
         return _sparse_labels(source, files, frames)
     first = label_grid(files[0])
     shape = first.values.shape
@@ -98,8 +115,8 @@ def predictions(
 
     def load(path: Path) -> Grid:
         values = array(path)
-        if layout.shape and layout.shape[2] > 1 and sparse_grids.has_voxel_rows(values):
-            return Grid(sparse_grids.dense(values, layout, path))
+        if layout.shape and layout.shape[2] > 1 and _has_voxel_rows(values):
+            return Grid(_dense(values, layout, path))
         is_flattened = layout.shape and values.shape == (math.prod(layout.shape),)
         return Grid(volume(values.reshape(layout.shape) if is_flattened else values, path))
 
@@ -134,7 +151,7 @@ def _own_layout(
 def _sparse_labels(source: Source, files: Sequence[Path], frames: Frames) -> Grids:
     """In SurroundOcc's layout, where a listed voxel of class 0 is noise, but for what bevlens.toml declares."""
     declared = declared_for(TASK, source)
-    layout = layouts.adjusted(sparse_grids.SURROUNDOCC, declared)
+    layout = layouts.adjusted(_SURROUNDOCC, declared)
     assumed = {
         "its 16 classes, with 0 not scored": not declared.classes,
         "200 × 200 × 16 voxels": declared.shape is None,
@@ -157,7 +174,7 @@ def _sparse_labels(source: Source, files: Sequence[Path], frames: Frames) -> Gri
 
 
 def _listed_voxels(path: Path, layout: GridLayout, zero_is_ignored: bool) -> Grid:
-    return Grid(sparse_grids.dense(_label_array(path), layout, path, zero_is_ignored))
+    return Grid(_dense(_label_array(path), layout, path, zero_is_ignored))
 
 
 def label_grid(path: Path) -> Grid:
@@ -240,3 +257,36 @@ def placed_layout(
     """Centred on the vehicle, unless it is declared otherwise."""
     layout = layouts.placed(replace(layout, shape=shape, voxel_size=(cell_m,) * 3), declared)
     return layouts.placed(replace(layout, origin=centred(shape, layout.voxel_size)), declared)
+
+
+def _has_voxel_rows(values: Numbers) -> bool:
+    return values.ndim == 2 and values.shape[1] == 4
+
+
+def _are_sparse(arrays: Sequence[Numbers]) -> bool:
+    """Whether these list voxels. A flat grid that is four cells wide has one length, and holds small class ids."""
+    if not all(map(_has_voxel_rows, arrays)):
+        return False
+    places = arrays[0][:, :3]
+    is_listing = len(np.unique(places, axis=0)) > len(places) / 2 and ((places > 31) & (places != 255)).any()
+    return bool(is_listing or len({len(each) for each in arrays}) > 1)
+
+
+def _dense(rows: Numbers, layout: GridLayout, path: Path, zero_is_ignored: bool = False) -> Numbers:
+    """Places are indices, or else the voxels' middles in metres. What is not listed is free."""
+    assert layout.shape is not None
+    if not _has_voxel_rows(rows):
+        raise InputError("must list voxels as the other files do, with a row of x, y, z and class for each.", path)
+    places, value = rows[:, :3], rows[:, 3]
+    if (places != places.round()).any():
+        places = np.floor(np.subtract(places, layout.origin) / layout.voxel_size)
+    if not (inside := ((places >= 0) & (places < layout.shape)).all(axis=1)).all():
+        size = size_text(layout.shape)
+        problem = f"this voxel lies outside the grid of {size}. Set shape, origin and voxel_size under [occupancy]."
+        raise InputError(problem, path, row=inside.argmin() + 1)
+    if not (is_id := (value == value.round()) & (np.abs(value) < 2**15)).all():
+        raise InputError("the fourth number must be a class id.", path, row=is_id.argmin() + 1)
+    grid = np.full(layout.shape, layout.values[layout.free or 0], np.int32)
+    is_ignored = zero_is_ignored and layout.ignore
+    grid[tuple(places.astype(np.intp).T)] = np.where(value == 0, layout.ignore[0], value) if is_ignored else value
+    return grid

@@ -4,20 +4,24 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from xml.etree.ElementTree import Element, fromstring
 
 import numpy as np
 
 from bevlens.metrics.data.frames import Frames
-from bevlens.metrics.data.image_boxes import ImageBoxes
+from bevlens.metrics.data.image_boxes import EDGES, ImageBoxes
+from bevlens.metrics.data.objects import encode, rows_of
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.files.text_files import read_text
+from bevlens.metrics.readers.files.damage import parsing
+from bevlens.metrics.readers.files.text_files import files_in, read_text
 from bevlens.metrics.readers.images import box_lines
 from bevlens.metrics.readers.images.class_lists import class_names
 from bevlens.metrics.readers.images.columns import BOX_FORMATS, Columns, image_settings, table_of
-from bevlens.metrics.readers.images.voc_xml import annotation_files, read_annotations
 from bevlens.metrics.readers.sensors.pictures import file_inside
 from bevlens.metrics.readers.source import Source
+from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.files import read_bytes
 from bevlens.metrics.runtime.memo import memoized
 
 NAME = "Pascal VOC"
@@ -25,6 +29,7 @@ IS_CACHED = True
 _DEVKIT_NAME = re.compile(r"(?:.*_)?det_[a-z0-9]+_(.+)")
 # Fewer inverted boxes than this are faults in a file of corners, and are reported as such.
 _MOST_INVERTED = 0.2
+_TAGS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def recognises(source: Source) -> bool:
@@ -50,7 +55,7 @@ def settings_of(source: Source) -> object:
 
 def read(source: Source) -> ImageBoxes:
     if files := _xml_files(source):
-        return table_of(read_annotations(_xml_folder(source), files), source)
+        return table_of(_annotations(_xml_folder(source), files), source)
     if by_class := _class_files(source):
         return table_of(_per_class(by_class), source)
     layout, origin = box_lines.side_layout(source), Origin(source.path, f"{NAME} text", "images", "voc")
@@ -71,7 +76,7 @@ def _xml_folder(source: Source) -> Path:
 @memoized()
 def _xml_files(source: Source) -> list[Path]:
     if not _is_image_set(source):
-        return annotation_files(source.path) if source.is_labels else []
+        return _annotation_files(source.path) if source.is_labels else []
     folder, files = _xml_folder(source), []
     for row, line in enumerate(read_text(source.path).splitlines(), 1):
         if words := line.split():
@@ -139,3 +144,54 @@ def _possible_reading(columns: Columns, source: Source) -> Columns:
     order = box if not columns.holds_score else f"score, {box}" if score_is_first else f"{box}, score"
     said = f"{source.path.name} is read as class, {order}. {advice}"
     return replace(columns, origin=replace(columns.origin, warnings=(said,)))
+
+
+def _annotation_files(folder: Path) -> list[Path]:
+    """Empty if the XML is of another kind, such as CVAT's."""
+    files = files_in(folder, ".xml")
+    head = Source(files[0], True).head[:4096] if files else b""
+    return files if b"<annotation" in head and b"<annotations" not in head else []
+
+
+def _annotations(folder: Path, files: Sequence[Path]) -> Columns:
+    sizes, pictures, counts, names, corners, difficult = [], {}, [], [], [], []
+    for file in progress.track(files, len(files), f"Reading {folder.name}"):
+        root = _parsed_xml(file)
+        sizes.append([_number_in(root.find("size"), side) for side in ("width", "height")])
+        pictures[file.stem] = root.findtext("filename", "").strip()
+        objects = root.findall("object")
+        counts.append(len(objects))
+        for row, each in enumerate(objects, 1):
+            names.append(each.findtext("name", "").strip())
+            if not names[-1]:
+                raise InputError("the object has no name.", file, row=row, field="name")
+            # Only the object's own box: body parts carry theirs further down.
+            corners.append([_number_in(each.find("bndbox"), tag) for tag in _TAGS])
+            difficult.append(each.findtext("difficult", "").strip().lower() in ("1", "true"))
+    (frame, rows), (cls, classes), (width, height) = rows_of(counts), encode(names), np.reshape(sizes, (-1, 2)).T
+    field_names = dict(zip(EDGES, _TAGS, strict=True))
+    return Columns(
+        origin=Origin(folder, NAME, "images", "voc", True, file_pattern="{frame}.xml", field_names=field_names),
+        frames=Frames.of((file.stem for file in files), extra={"width": width, "height": height}),
+        frame=frame,
+        row=rows,
+        cls=cls,
+        class_keys=classes,
+        numbers=np.array(corners, float).reshape(-1, 4),
+        extra={"difficult": np.array(difficult, bool)},
+        context={"files": pictures},
+    )
+
+
+def _parsed_xml(path: Path) -> Element:
+    if b"<!ENTITY" in (content := read_bytes(path)):
+        raise InputError("declares XML entities, which bevlens does not expand. Remove the DOCTYPE.", path)
+    with parsing(path, "is not valid XML in UTF-8"):
+        return fromstring(content)
+
+
+def _number_in(parent: Element | None, tag: str) -> float:
+    try:
+        return np.nan if parent is None else float(parent.findtext(tag, ""))
+    except ValueError:
+        return np.nan

@@ -10,7 +10,7 @@ from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.poses import inverted, pose_matrices
 from bevlens.metrics.data.sensors import Camera
 from bevlens.metrics.readers.boxes.av2 import CENTER, ROTATION, Log
-from bevlens.metrics.readers.files.feather_files import numbers, read_feather
+from bevlens.metrics.readers.files.arrow_files import numbers, read_feather
 from bevlens.metrics.readers.sensors import av2_map
 from bevlens.metrics.readers.sensors.pictures import file_inside
 from bevlens.metrics.readers.sensors.recording import Recording, Sweep, camera_of

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.readers.files.array_files import Numbers, array_file
+from bevlens.metrics.readers.files.arrow_files import numbers, read_feather
 from bevlens.metrics.readers.files.damage import parsing
-from bevlens.metrics.readers.files.feather_files import numbers, read_feather
 from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.errors import InputError, reading
 
