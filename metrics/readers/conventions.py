@@ -12,11 +12,9 @@ import numpy as np
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.boxes import Boxes, Space
 from bevlens.metrics.data.class_names import looked_up
-from bevlens.metrics.data.grids import Grids
 from bevlens.metrics.data.objects import Objects, every_nth_frame
 from bevlens.metrics.data.polylines import Polylines, Vertices
 from bevlens.metrics.data.poses import yaw_of
-from bevlens.metrics.data.table import Table
 from bevlens.metrics.readers.boxes.kitti_columns import YAW_AT_ZERO, for_kitti_labels, is_kitti
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError, some_of
@@ -62,20 +60,11 @@ class AsRead(NamedTuple):
     declared: Mapping[str, Any]
 
 
-def with_conventions(table: Table, source: Source) -> Table:
-    declared, path = source.conventions.get(table.origin.task, {}), source.path
-    if isinstance(table, Boxes | Polylines):
-        declared = {key: _validated(type(table), key, value, path) for key, value in declared.items()}
-        _require_effect(table, declared, path)
-        table = replace(
-            converted(table, declared), context={**table.context, AS_READ: AsRead(_sample(table), declared)}
-        )
-        return for_kitti_labels(table, source.labels_of("boxes", Boxes)) if isinstance(table, Boxes) else table
-    if isinstance(table, Grids):
-        return table.with_conventions(declared) if declared else table
-    if declared and table.origin.task != "images":  # their readers apply them, while numbers are still columns
-        raise InputError(f"{table.origin.task} have no conventions to declare.", path, field="conventions")
-    return table
+def with_conventions(table: Boxes | Polylines, declared: Mapping[str, Any], source: Source) -> Boxes | Polylines:
+    declared = {key: _validated(type(table), key, value, source.path) for key, value in declared.items()}
+    _require_effect(table, declared, source.path)
+    table = replace(converted(table, declared), context={**table.context, AS_READ: AsRead(_sample(table), declared)})
+    return for_kitti_labels(table, source.labels_of("boxes", Boxes)) if isinstance(table, Boxes) else table
 
 
 def converted(table: Shapes, declared: Mapping[str, Any]) -> Shapes:
@@ -98,8 +87,8 @@ def class_names(declared: Mapping[str, Any]) -> dict[str, str]:
     return by_number(names) if isinstance(names, list) else dict(names)
 
 
-def by_number(names: Sequence[str]) -> dict[str, str]:
-    return {str(number): name for number, name in enumerate(names)}
+def by_number(names: Sequence[str], first: int = 0) -> dict[str, str]:
+    return {str(number): name for number, name in enumerate(names, first)}
 
 
 def _renaming(table: Objects, declared: Mapping[str, Any]) -> dict[str, str]:

@@ -42,11 +42,11 @@ _WHOLE_NUMBER = re.compile(r"([0-9]+)\.0+")
 def recognises(source: Source) -> bool:
     suffix = source.path.suffix.lower()
     if source.path.is_dir():
-        return bool(_shards(source)) and (not source.is_guess or _is_this_side(_known(source), source))
+        return bool(_shards(source)) and (not source.is_guess or _is_this_side(source))
     if not source.path.is_file() or source.head.startswith(b"ARROW1"):
         return False
     if source.is_guess:
-        return suffix in (*_SUFFIXES, ".txt") and _is_this_side(_known(source), source)
+        return suffix in (*_SUFFIXES, ".txt") and _is_this_side(source)
     # A table that lacks a column is better told so than left unrecognised.
     return suffix in _SUFFIXES or is_geojson(source.head) or len(_known(source)) >= (5 if suffix == ".json" else 3)
 
@@ -60,7 +60,7 @@ def settings_of(source: Source) -> object:
 
 
 def read(source: Source) -> Boxes | Polylines:
-    sheet, files, left_out = _sheet_and_shards(source, vocabulary_of(source))
+    sheet, files, left_out = sheet_at(source, vocabulary_of(source))
     table = table_of(sheet, source, files, left_out)
     del sheet
     pa.default_memory_pool().release_unused()  # Arrow would keep the file's room for itself
@@ -79,17 +79,12 @@ def table_of(
     return replace(table, origin=replace(table.origin, left_out=left_out, shards=starts))
 
 
-def sheet_at(source: Source, vocabulary: Vocabulary) -> tuple[Sheet, dict[str, int]]:
-    """A file or a folder of shards, and the rows that are left out, by reason."""
-    sheet, _, left_out = _sheet_and_shards(source, vocabulary)
-    return sheet, left_out
-
-
 def vocabulary_of(source: Source) -> Vocabulary:
     return _vocabulary(source, partial(_known_under, source))
 
 
-def _sheet_and_shards(source: Source, vocabulary: Vocabulary) -> tuple[Sheet, shards.Shards | None, dict[str, int]]:
+def sheet_at(source: Source, vocabulary: Vocabulary) -> tuple[Sheet, shards.Shards | None, dict[str, int]]:
+    """A file or a folder as one sheet, the folder's shards, and the rows that are left out, by reason."""
     if not source.path.is_dir():
         return read_sheet(source.path, vocabulary), None, {}
     whole, files = shards.read_shards(source.path, _shards(source), vocabulary)
@@ -127,7 +122,8 @@ def _vocabulary(source: Source, known: Callable[[Vocabulary], set[str]]) -> Voca
     return lines if source.task == "polylines" or (source.task is None and is_lines) else boxes
 
 
-def _is_this_side(known: set[str], source: Source) -> bool:
+def _is_this_side(source: Source) -> bool:
+    known = _known(source)
     has_shape = known >= {*FOOTPRINT} or bool(known & {"geometry", "points"})
     return known >= {"frame", "class"} and has_shape and ("score" in known) != source.is_labels
 
@@ -141,7 +137,8 @@ def read_frames(path: Path, conventions: Mapping[str, Mapping[str, Any]] | None 
     own = {name: header for columns in declared for name, header in columns.items() if name in ("frame", "scene")}
     sheet = read_sheet(path, replace(COLUMNS, declared=own))
     sheet.require(["frame"], "Frames")
-    ids, scenes = (np.array(names, object)[codes] for codes, names in (sheet.codes("frame"), _scene_codes(sheet)))
+    coded = sheet.codes("frame"), sheet.optional_codes("scene")
+    ids, scenes = (np.array(names, object)[codes] for codes, names in coded)
     extra = {
         name: column
         if isinstance(column, np.ndarray)
@@ -274,7 +271,7 @@ def class_list(written: Sequence[str], counts: Sequence[int]) -> tuple[Ints, tup
 
 def _frames(sheet: Sheet) -> tuple[Ints, Frames]:
     """Each row's frame, and the frames by scene and then by number, or as they first appear."""
-    (id_codes, ids), (scene_codes, scenes) = sheet.codes("frame"), _scene_codes(sheet)
+    (id_codes, ids), (scene_codes, scenes) = sheet.codes("frame"), sheet.optional_codes("scene")
     codes, keys = pd.factorize(scene_codes.astype(np.int64) * len(ids) + id_codes)
     scene, name = np.divmod(keys, max(len(ids), 1))
     within_scene = np.arange(len(keys))
@@ -283,7 +280,3 @@ def _frames(sheet: Sheet) -> tuple[Ints, Frames]:
     order = np.lexsort((within_scene, scene))
     frames = Frames(np.array(ids, object)[name[order]], np.array(scenes, object)[scene[order]])
     return np.argsort(order).astype(np.int32)[codes], frames
-
-
-def _scene_codes(sheet: Sheet) -> tuple[Ints, tuple[str, ...]]:
-    return sheet.codes("scene") if sheet.has("scene") else (np.zeros(len(sheet), np.int32), ("",))

@@ -17,7 +17,10 @@ from types import ModuleType
 
 import pandas as pd
 
+from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import check_unique
+from bevlens.metrics.data.grids import Grids
+from bevlens.metrics.data.polylines import Polylines
 from bevlens.metrics.data.table import Table
 from bevlens.metrics.data.tracks import Tracks
 from bevlens.metrics.readers import plain_tables
@@ -78,14 +81,19 @@ def read_dataframe(df: pd.DataFrame, source: Source) -> Table:
 
 
 def finished(table: Table, source: Source) -> Table:
-    """A freshly read table, with its declared conventions applied and its values checked."""
+    """A freshly read table, with its declared conventions applied and its values checked.
+
+    The readers of image boxes apply theirs, while the numbers are still columns.
+    """
     task = table.origin.task
     applied = _READING_KEYS.get((table.origin.format, task), ())
     declared = {key: value for key, value in source.conventions.get(task, {}).items() if key not in applied}
     if isinstance(table, Tracks):
         table = with_track_conventions(table, declared)
-    else:
-        table = with_conventions(table, replace(source, conventions={task: declared}))
+    elif isinstance(table, Boxes | Polylines):
+        table = with_conventions(table, declared, source)
+    elif isinstance(table, Grids) and declared:
+        table = table.with_conventions(declared)
     check_unique(table.frames, table.origin)
     table.check()
     return table

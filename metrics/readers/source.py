@@ -37,6 +37,9 @@ class Source:
         labels = self.labels.get(task)
         return labels if isinstance(labels, kind) else None
 
+    def has_labels_in(self, *formats: str) -> bool:
+        return any(labels.origin.format in formats for labels in self.labels.values())
+
     def declared_columns(self, task: str, known: Sequence[str]) -> Mapping[str, str]:
         """The file's own header for some of the `known` columns."""
         columns, place = self.conventions.get(task, {}).get("columns", {}), f"conventions.{task}.columns"
@@ -51,11 +54,15 @@ class Source:
 
     @cached_property
     def head(self) -> bytes:
-        """The start of a file; empty for a folder."""
-        if not self.path.is_file():
-            return b""
-        with self.path.open("rb") as file:
-            return file.read(HEAD_BYTES)
+        return head_of(self.path)
+
+
+def head_of(path: Path) -> bytes:
+    """The start of a file; empty for a folder."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(HEAD_BYTES)
 
 
 def claims(source: Source, *, holds_labels: bool, holds_predictions: bool) -> bool:

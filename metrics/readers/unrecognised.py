@@ -30,10 +30,10 @@ def what_it_seems(source: Source) -> str:
         return _file(source)
     children = sorted(some_children(source.path, 200))
     files = [child for child in children if child.is_file()]
+    if not children:
+        return "an empty folder"
     if not files:
-        return (
-            f"a folder of folders ({some_of([child.name for child in children], 3)})" if children else "an empty folder"
-        )
+        return f"a folder of folders ({some_of([child.name for child in children], 3)})"
     suffix = Counter(file.suffix for file in files).most_common(1)[0][0]
     example = max((file for file in files if file.suffix == suffix), key=lambda file: file.stat().st_size > 0)
     return f"a folder of {suffix or 'other'} files. {example.name} is {_file(Source(example, source.is_labels))}"

@@ -17,7 +17,8 @@ from bevlens.metrics.analysis.checks.findings import (
     permuted_classes,
 )
 from bevlens.metrics.data.image_boxes import ImageBoxes, image_sizes
-from bevlens.metrics.readers.images.columns import BOX_FORMATS, LARGEST_SHARE, Columns, numbered
+from bevlens.metrics.readers.conventions import by_number
+from bevlens.metrics.readers.images.columns import BOX_FORMATS, LARGEST_SHARE, Columns
 from bevlens.metrics.scoring.objects.image_boxes import IMAGES
 from bevlens.metrics.scoring.objects.result import ObjectResult
 from bevlens.metrics.scoring.objects.task import ObjectTask
@@ -121,7 +122,7 @@ def _class_orders(result: ObjectResult, columns: Columns) -> Iterator[Convention
         alphabetical = sorted(listed or (task.classes[cls] for cls in np.unique(task.labels.cls)))
         for names in (listed, alphabetical):
             if names:
-                yield from ({"classes": names}, {"classes": numbered(names, first=1)})
+                yield from ({"classes": names}, {"classes": by_number(names, first=1)})
     moved = permuted_classes(result.confusion().to_numpy()[:-1, :-1])
     meant = {task.classes[old].casefold(): task.classes[new] for old, new in moved.items()}
     names_now = {key: columns.reading.class_names.get(key, key) for key in columns.class_keys}

@@ -16,7 +16,7 @@ from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.readers.boxes.toolkit_entries import Entry, box_values, table_of
 from bevlens.metrics.readers.files.json_files import read_json
 from bevlens.metrics.readers.files.text_files import files_in
-from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.source import Source, head_of
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import is_there
@@ -106,30 +106,25 @@ def files_of(source: Source) -> list[Path]:
     return [*found.paths, *found.root.glob(_SETTINGS)]
 
 
-def settings_of(source: Source) -> object:
-    return _declares_unit(source)
+def settings_of(source: Source) -> bool:
+    """Whether the unit of the rotations is declared."""
+    return "yaw_unit" in source.conventions.get("boxes", {})
 
 
 def read(source: Source) -> Boxes:
     tool, root, pattern, paths = _files(source)
     parse = _sustech_boxes if tool == SUSTECH else _labelcloud_boxes
     by_frame = [parse(path) for path in progress.track(paths, len(paths), f"Reading {root.name}")]
-    entries = [
-        Entry(
-            path.stem,
-            [box.name.strip() for box in boxes],
-            box_values(
-                [box.values for box in boxes], 1 if source.is_labels else np.array([box.score for box in boxes])
-            ),
-            path.parents[1].name if "{scene}" in pattern else "",
-        )
-        for path, boxes in zip(paths, by_frame, strict=True)
-    ]
+    entries = []
+    for path, boxes in zip(paths, by_frame, strict=True):
+        score = 1 if source.is_labels else np.array([box.score for box in boxes])
+        names, values = [box.name.strip() for box in boxes], box_values([box.values for box in boxes], score)
+        entries.append(Entry(path.stem, names, values, scene=path.parents[1].name if "{scene}" in pattern else ""))
     table = table_of(entries, Origin(root, tool, "boxes", lists_frames=True, file_pattern=pattern), "ego")
     for row in np.flatnonzero(table.is_class(""))[:1]:
         raise table.error(row, "obj_type" if tool == SUSTECH else "name", "the box has no class.")
     unsure = np.array([not box.is_in_radians for boxes in by_frame for box in boxes], bool)
-    if table.yaw[unsure].any() and not _declares_unit(source):
+    if table.yaw[unsure].any() and not settings_of(source):
         table.yaw[unsure], warnings = _in_radians(table.yaw[unsure], root)
         table = replace(table, origin=replace(table.origin, warnings=warnings))
     tracks = [box.track for boxes in by_frame for box in boxes]
@@ -165,10 +160,6 @@ def _labelcloud_boxes(path: Path) -> list[_Box]:
     return found
 
 
-def _declares_unit(source: Source) -> bool:
-    return "yaw_unit" in source.conventions.get("boxes", {})
-
-
 def _in_radians(yaw: Floats, folder: Path) -> tuple[Floats, tuple[str, ...]]:
     """labelCloud writes degrees from 0 to 360, or radians within ±π, under the same key."""
     if np.abs(yaw).max() > _HALF_TURN:
@@ -201,7 +192,7 @@ def _files(source: Source) -> _Files:
 def _tool_of(paths: list[Path]) -> str | None:
     """By the first file that holds more than an empty list."""
     for path in paths[:_FILES_TRIED]:
-        head = Source(path, True).head
+        head = head_of(path)
         if tool := next((tool for tool, sign in _SIGNS.items() if sign.search(head)), None):
             return tool
         if not re.search(rb"\[\s*\]", head[:2000]):

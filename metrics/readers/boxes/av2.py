@@ -54,7 +54,7 @@ class Log(NamedTuple):
 
 def recognises(source: Source) -> bool:
     if source.path.is_dir():
-        return source.is_labels and bool(_annotation_files(source.path))
+        return source.is_labels and bool(_box_files(source.path))
     head = source.head
     is_boxes = head.startswith(b"ARROW1") and b"tx_m" in head and b"length_m" in head
     return is_boxes and not (source.is_guess and (b"\x05\0\0\0score" in head) == source.is_labels)
@@ -105,14 +105,10 @@ def read(source: Source) -> Boxes:
 
 
 def _box_files(path: Path) -> list[Path]:
-    return _annotation_files(path) if path.is_dir() else [path]
-
-
-def _annotation_files(folder: Path) -> list[Path]:
-    """The annotation files of a log, of a split, or of the validation split in a whole download."""
-    if (folder / ANNOTATIONS).is_file():
-        return [folder / ANNOTATIONS]
-    found = (sorted((folder / split).glob(f"*/{ANNOTATIONS}")) for split in ("", "val", "sensor/val"))
+    """A file, or the annotation files of a log, of a split, or of the validation split in a whole download."""
+    if (lone := path / ANNOTATIONS if path.is_dir() else path).is_file():
+        return [lone]
+    found = (sorted((path / split).glob(f"*/{ANNOTATIONS}")) for split in ("", "val", "sensor/val"))
     return next(filter(None, found), [])
 
 

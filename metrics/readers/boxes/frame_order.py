@@ -47,13 +47,13 @@ def orders_of(labels: Boxes, count: int) -> list[Order]:
     return orders
 
 
-def in_best_order(results: Boxes, labels: Boxes, orders: Sequence[Order]) -> Boxes:
+def in_best_order(results: Boxes, labels: Boxes) -> Boxes:
     """The results on the labels' frames. Where several orders are possible, the boxes tell which it was."""
-    if not orders:
+    if not (orders := orders_of(labels, len(results.frames))):
         problem = f"these {len(results.frames):,} results name no frames, and the labels hold {len(labels.frames):,}."
         raise InputError(f"{problem} {NEEDS_INFOS}.", results.origin.path)
     order = max(orders, key=lambda order: _fit(results, labels, order.frames)) if len(orders) > 1 else orders[0]
-    return _placed(results, labels, order)
+    return placed(results, labels, *order)
 
 
 def by_number_or_position(results: Boxes, labels: Boxes, is_by_position: bool) -> Boxes:
@@ -64,7 +64,7 @@ def by_number_or_position(results: Boxes, labels: Boxes, is_by_position: bool) -
     fit = _fit(results, labels, named)
     fits = [_fit(results, labels, order.frames) for order in orders]
     if orders and (max(fits) > max(2 * fit, _POOR_FIT) or (is_by_position and max(fits) >= fit)):
-        return _placed(results, labels, orders[int(np.argmax(fits))])
+        return placed(results, labels, *orders[int(np.argmax(fits))])
     if fit >= _POOR_FIT or not len(results):
         return results
     problem = "mmdet3d 1.x numbers its results by their position in the infos, not by the labels' names."
@@ -79,11 +79,11 @@ def is_counted(names: Sequence[str]) -> bool:
     return all(name.isdecimal() and name.lstrip("0") == str(place).lstrip("0") for place, name in enumerate(names))
 
 
-def _placed(results: Boxes, labels: Boxes, order: Order) -> Boxes:
-    frames = Frames(labels.frames.ids[order.frames], labels.frames.scene[order.frames])
-    placed = replace(results, frames=frames)
-    warning = f"mmdet3d's results name no frames, so they were paired with the labelled frames in {order.how}."
-    return _warned(placed, warning) if order.how else placed
+def placed(results: Boxes, labels: Boxes, frames: Ints, how: str = "") -> Boxes:
+    """The results on these labelled frames, with a warning if it is said `how` they were guessed."""
+    moved = replace(results, frames=Frames(labels.frames.ids[frames], labels.frames.scene[frames]))
+    warning = f"mmdet3d's results name no frames, so they were paired with the labelled frames in {how}."
+    return _warned(moved, warning) if how else moved
 
 
 def _warned(results: Boxes, warning: str) -> Boxes:

@@ -121,14 +121,14 @@ def _labels_to_place_by(source: Source) -> Boxes | None:
 
 @memoized()
 def _files(source: Source) -> TextFiles:
-    is_text = any(labels.origin.format in (OBJECT, TRACKING) for labels in source.labels.values())
+    may_be_empty = source.has_labels_in(OBJECT, TRACKING) or is_kitti(source.labels_of("boxes", Boxes))
     subfolders = _LABEL_FOLDERS if source.is_labels else ("data", _MMDET3D_FOLDER)
-    return text_files(source, subfolders, _ROW, is_text or is_kitti(source.labels_of("boxes", Boxes)))
+    return text_files(source, subfolders, _ROW, may_be_empty)
 
 
 def _is_tracking(source: Source) -> bool:
     row = _files(source).first_row
-    return bool(row["ids"]) if row else any(labels.origin.format == TRACKING for labels in source.labels.values())
+    return bool(row["ids"]) if row else source.has_labels_in(TRACKING)
 
 
 def _sequences(rows: TextLines, source: Source) -> tuple[Frames, Ints]:

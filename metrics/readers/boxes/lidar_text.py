@@ -52,5 +52,4 @@ def read(source: Source) -> Boxes:
 
 @memoized()
 def _files(source: Source) -> TextFiles:
-    has_like_labels = any(labels.origin.format == NAME for labels in source.labels.values())
-    return text_files(source, ("labels",) if source.is_labels else (), _ROW, has_like_labels)
+    return text_files(source, ("labels",) if source.is_labels else (), _ROW, source.has_labels_in(NAME))

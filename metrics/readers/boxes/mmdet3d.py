@@ -11,18 +11,8 @@ from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.poses import pose_matrices
 from bevlens.metrics.readers.boxes import frame_order
 from bevlens.metrics.readers.boxes import toolkit_entries as toolkit
-from bevlens.metrics.readers.boxes.frame_order import Order
 from bevlens.metrics.readers.boxes.kitti_columns import ALL_ROUND, IMAGE_SIZE, IN_CAMERA, TYPES, Calibration, is_kitti
-from bevlens.metrics.readers.boxes.toolkit_entries import (
-    CENTER,
-    CLASS_ORDER,
-    SIZE,
-    YAW,
-    Entry,
-    Pickled,
-    names_of,
-    numbers,
-)
+from bevlens.metrics.readers.boxes.toolkit_entries import CLASS_ORDER, SIZE, YAW, Entry, Pickled, names_of, numbers
 from bevlens.metrics.readers.conventions import CLASS_NAMES, by_number
 from bevlens.metrics.readers.files.pickles import Record, is_pickle, unpickled
 from bevlens.metrics.readers.source import Source, check_side
@@ -102,7 +92,7 @@ def _exported(results: object, labels: Boxes, source: Source) -> Boxes:
     named = labels.frames.locate(boxes.frames[is_named])
     for order in frame_order.orders_of(labels, len(entries)):
         if np.array_equal(order.frames[is_named], named):
-            return frame_order.in_best_order(boxes, labels, [Order(order.frames)])
+            return frame_order.placed(boxes, labels, order.frames)
     if not is_named.all():
         problem = f"{np.count_nonzero(~is_named):,} of these results hold no box, and so name no frame."
         raise InputError(f"{problem} {frame_order.NEEDS_INFOS}.", source.path)
@@ -117,9 +107,8 @@ def _results(results: object, labels: Boxes, source: Source) -> Boxes:
         keys.add(key := "bboxes_3d" if "bboxes_3d" in found else "boxes_3d")
         boxes = found[key]
         kinds.add(boxes.kind if isinstance(boxes, Record) else "")
-        values = toolkit.box_values(
-            _fields(boxes)["tensor"] if isinstance(boxes, Record) else boxes, found["scores_3d"]
-        )
+        rows = _fields(boxes)["tensor"] if isinstance(boxes, Record) else boxes
+        values = toolkit.box_values(rows, found["scores_3d"])
         names = [named.get(number, number) for number in names_of(found["labels_3d"])]
         return Entry("", names, values, sweep=toolkit.path_of(result.get("lidar_path", "")))
 
@@ -136,8 +125,8 @@ def _results(results: object, labels: Boxes, source: Source) -> Boxes:
     boxes = replace(boxes, context={**boxes.context, CLASS_NAMES: named})
     by_sweep, sweeps = _frames_by_sweep(labels), [each.sweep.rpartition("/")[2] for each in entries]
     if all(sweep in by_sweep for sweep in sweeps):
-        return frame_order.in_best_order(boxes, labels, [Order(np.array([by_sweep[sweep] for sweep in sweeps]))])
-    return frame_order.in_best_order(boxes, labels, frame_order.orders_of(labels, len(entries)))
+        return frame_order.placed(boxes, labels, np.array([by_sweep[sweep] for sweep in sweeps]))
+    return frame_order.in_best_order(boxes, labels)
 
 
 def _standard(entries: list[Entry], labels: Boxes) -> list[Entry]:
@@ -154,7 +143,7 @@ def _standard(entries: list[Entry], labels: Boxes) -> list[Entry]:
 def _from_camera(entry: Entry) -> Entry:
     """From x right, y down and z forward, with the sizes as length, height and width."""
     values = entry.values.copy()
-    values[:, CENTER] = values[:, [2, 0, 1]] * [1, -1, -1]
+    values[:, toolkit.CENTER] = values[:, [2, 0, 1]] * [1, -1, -1]
     values[:, SIZE], values[:, YAW] = values[:, [3, 5, 4]], -values[:, YAW] - np.pi / 2
     values[:, toolkit.VELOCITY] = np.nan
     return toolkit.lifted(replace(entry, values=values))
@@ -194,10 +183,9 @@ def _old_infos(infos: object, source: Source) -> Boxes:
         return toolkit.nuscenes_entry(info, 1e-6 * float(info["timestamp"]), world_from_ego, ego_from_lidar)
 
     entries = toolkit.parsed(infos, entry, source)
-    is_old = toolkit.has_old_boxes(entries, default=False)
-    entries = toolkit.parsed(
-        entries, lambda each: toolkit.in_world(toolkit.standard(each) if is_old else each, False), source
-    )
+    if is_old := toolkit.has_old_boxes(entries, default=False):
+        entries = list(map(toolkit.standard, entries))
+    entries = toolkit.parsed(entries, lambda each: toolkit.in_world(each, yaw_is_projected=False), source)
     # Lyft's infos count no points.
     protocol = "nuscenes" if "lidar_points" in entries[0].extra and toolkit.has_nuscenes_classes(entries) else None
     origin = Origin(source.path, INFOS, "boxes", protocol, lists_frames=True)
@@ -258,7 +246,7 @@ def _listed_classes(about: Pickled, data_set: str) -> dict[str, str]:
         return {str(number): str(name) for name, number in listed.items()}
     if isinstance(listed, list | tuple):
         return by_number(list(map(str, listed)))
-    return by_number(TYPES if data_set == "kitti" else toolkit.CLASS_ORDER.get(data_set, ()))
+    return by_number(TYPES if data_set == "kitti" else CLASS_ORDER.get(data_set, ()))
 
 
 def _nuscenes_info(info: Pickled, boxes: Entry) -> Entry:

@@ -99,11 +99,11 @@ def _results(results: object, source: Source) -> Boxes:
     labels = source.labels_of("boxes", Boxes)
 
     def entry(result: Pickled) -> Entry:
-        has_columns = is_kitti(labels) and "location" in result
         score = result["score"]
-        values = (
-            toolkit.kitti_values(result, score) if has_columns else toolkit.box_values(result["boxes_lidar"], score)
-        )
+        if is_kitti(labels) and "location" in result:
+            values = toolkit.kitti_values(result, score)
+        else:
+            values = toolkit.box_values(result["boxes_lidar"], score)
         frame, scene = _place(result)
         if np.ndim(score) != 1:
             raise ValueError("it needs a score for each box")

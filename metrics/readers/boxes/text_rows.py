@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 
 from bevlens.metrics.readers.files.text_files import TextLines, files_in
-from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.source import Source, head_of
 
 _FILES_TRIED = 200
 
@@ -51,7 +51,7 @@ def text_files(source: Source, subfolders: Sequence[str], row: re.Pattern[str], 
 def _holding(folder: Path, paths: list[Path], row: re.Pattern[str]) -> TextFiles:
     foreign = 0
     for path in paths[:_FILES_TRIED]:
-        text = Source(path, False).head[:2000].decode("utf-8-sig", "replace").replace("\r", "\n")
+        text = head_of(path)[:2000].decode("utf-8-sig", "replace").replace("\r", "\n")
         if found := row.search(text):
             return TextFiles(folder, paths, found)
         foreign += bool(text.strip())

@@ -37,7 +37,7 @@ _NAN_BITS, _ONE_BITS = 0x7FF8000000000000, 0x3F800000
 
 def recognises(source: Source) -> bool:
     if source.path.suffix == ".bin" and source.path.is_file() and not source.head and not source.is_guess:
-        return "boxes" in source.labels and source.labels["boxes"].origin.format == NAME
+        return source.has_labels_in(NAME)
     if not _START.match(source.head):
         return False
     content = np.frombuffer(source.head, np.uint8)

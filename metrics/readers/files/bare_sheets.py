@@ -17,6 +17,7 @@ from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import read_bytes
 
 _MOST_TITLE_LINES = 30
+_SAMPLED_ROWS = 200
 _TEXT_BYTES = 256
 _WHOLE_NUMBER = r'"?-?\d+(?:(?:\.\d*)?[eE][+-]?\d+|\.0*)?"?'
 _TWO_WHOLE_NUMBERS = re.compile(rf"\s*{_WHOLE_NUMBER}( *[,;\t|] *| +){_WHOLE_NUMBER}\1?")
@@ -31,11 +32,10 @@ class FirstRow(NamedTuple):
     line: int  # from 0
 
 
-def sample_rows(head: bytes, first: FirstRow, most: int = 200) -> list[list[str]]:
+def sample_rows(head: bytes, first: FirstRow) -> list[list[str]]:
     """The cells of the first rows that are as long as the very first."""
-    rows = (
-        _cells(line.decode("utf-8-sig", "replace"), first.separator) for line in head.splitlines()[first.line :][:most]
-    )
+    lines = head.splitlines()[first.line : first.line + _SAMPLED_ROWS]
+    rows = (_cells(line.decode("utf-8-sig", "replace"), first.separator) for line in lines)
     return [row for row in rows if len(row) == len(first.cells)]
 
 

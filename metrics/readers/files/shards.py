@@ -172,9 +172,8 @@ def _copies(sheet: Sheet, rows: Ints, frame: Ints, shard: Ints) -> Bools:
 def _column_names(file: Path) -> list[str]:
     """Empty for a shard without rows, whose columns pandas may not have known."""
     parquet = ParquetFile(file)
-    return (
-        [name for name in parquet.schema_arrow.names if not name.startswith("__")] if parquet.metadata.num_rows else []
-    )
+    names = parquet.schema_arrow.names if parquet.metadata.num_rows else []
+    return [name for name in names if not name.startswith("__")]
 
 
 def _partitions(folder: Path, file: Path) -> dict[str, str | None]:

@@ -28,8 +28,10 @@ _SEPARATORS = ",;\t| "
 _MOST_TITLE_LINES = 30
 _BLOCK_BYTES = 2**22  # also the longest row
 _MANY_BRACKETS = 500
-_JSON_LIST = re.compile(rb"\s*\[\s*\{")
+_JSON_LIST = re.compile(rb"\[\s*\{")
+_JSON_KEY = re.compile(r'"([^"]*)"\s*:')
 _NOT_UTF8 = 'is not UTF-8 text. Save it as "CSV UTF-8".'
+_OddRows = list[pyarrow.csv.InvalidRow]
 
 
 class _Header(NamedTuple):
@@ -43,13 +45,12 @@ def known_columns(path: Path, head: bytes, vocabulary: Vocabulary) -> set[str]:
     try:
         if is_parquet(head):
             return vocabulary.known(ParquetFile(path).schema_arrow.names)
-        if _is_json(head) and is_geojson(head):
-            keys = re.findall(r'"([^"]*)"\s*:', head.decode(errors="replace"))
-            return vocabulary.known({*keys, "geometry"} - {"type"})
-        if _is_json(head):
-            first_line = head.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")[0].decode(errors="replace")
-            return vocabulary.known(re.findall(r'"([^"]*)"\s*:', first_line))
-        return vocabulary.known(_header(head, vocabulary).cells)
+        if not (start := _start(head)).startswith(b"{"):
+            return vocabulary.known(_header(head, vocabulary).cells)
+        text = start.decode(errors="replace")
+        if is_geojson(head):
+            return vocabulary.known({*_JSON_KEY.findall(text), "geometry"} - {"type"})
+        return vocabulary.known(_JSON_KEY.findall(text.partition("\n")[0]))
     except (pa.ArrowException, OSError, UnicodeDecodeError):
         return set()
 
@@ -60,16 +61,16 @@ def read_sheet(path: Path, vocabulary: Vocabulary) -> Sheet:
         with path.open("rb") as file:
             head = file.read(HEAD_BYTES)
     with parsing(path, NOT_A_TABLE):
-        if not head.removeprefix(codecs.BOM_UTF8).strip():
+        if not (start := _start(head)):
             return Sheet.of(pa.table({}), path, vocabulary)
         if is_parquet(head):
             check_parquet(path)
             return Sheet.of(ParquetFile(path, pre_buffer=False).read(), path, vocabulary)
-        if _is_json(head) and is_geojson(head):
-            return Sheet.of(_arrow_table(geojson_features(path)), path, vocabulary)
-        if _JSON_LIST.match(head.removeprefix(codecs.BOM_UTF8)):
+        if _JSON_LIST.match(start):
             raise InputError("is one JSON list. Save the table as JSON Lines, with one object on each line.", path)
-        return _read_json_lines(path, vocabulary) if _is_json(head) else _read_csv(path, head, vocabulary)
+        if not start.startswith(b"{"):
+            return _read_csv(path, head, vocabulary)
+        return sheet_of(geojson_features(path), path, vocabulary) if is_geojson(head) else _read_jsonl(path, vocabulary)
 
 
 def sheet_of(frame: pd.DataFrame, path: Path, vocabulary: Vocabulary) -> Sheet:
@@ -91,8 +92,8 @@ def is_parquet(head: bytes) -> bool:
     return head.startswith(b"PAR1")
 
 
-def _is_json(head: bytes) -> bool:
-    return head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{")
+def _start(head: bytes) -> bytes:
+    return head.removeprefix(codecs.BOM_UTF8).lstrip()
 
 
 def _header(head: bytes, vocabulary: Vocabulary) -> _Header:
@@ -117,13 +118,12 @@ def _read_csv(path: Path, head: bytes, vocabulary: Vocabulary) -> Sheet:
     header = _header(head, vocabulary)
     if b"\0" in head or any("\ufffd" in cell for cell in header.cells):
         raise InputError(_NOT_UTF8, path)
-    odd_rows: list[pyarrow.csv.InvalidRow] = []
     try:
-        table = _csv_table(path, header, vocabulary, None)
+        table, odd_rows = _csv_table(path, header, vocabulary, is_strict=True)
     except pa.ArrowInvalid:
         _require_utf8(path, header)
         require_closed_quotes(path, header.separator, len(header.cells), header.line)
-        table = _csv_table(path, header, vocabulary, odd_rows)
+        table, odd_rows = _csv_table(path, header, vocabulary, is_strict=False)
     else:
         if any(map(_spans_lines, table.columns)):
             require_closed_quotes(path, header.separator, len(header.cells), header.line)
@@ -156,14 +156,11 @@ def _require_utf8(path: Path, header: _Header) -> None:
         raise InputError(f"this {_NOT_UTF8}", path, row=row) from None
 
 
-def _csv_table(
-    path: Path, header: _Header, vocabulary: Vocabulary, odd_rows: list[pyarrow.csv.InvalidRow] | None
-) -> pa.Table:
-    """Given `odd_rows`, rows with another number of cells go there. Only a single thread knows their numbers."""
+def _csv_table(path: Path, header: _Header, vocabulary: Vocabulary, *, is_strict: bool) -> tuple[pa.Table, _OddRows]:
+    """Unless it is strict, rows with another number of cells are set aside. Only one thread knows their numbers."""
+    odd_rows: _OddRows = []
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        if odd_rows is None:
-            return "error"
         odd_rows.append(row)
         return "skip"
 
@@ -172,19 +169,20 @@ def _csv_table(
     with pa.OSFile(str(path)) as file:
         # Arrow cannot skip a header that ends the file without a line break.
         source = pa.BufferReader(file.read() + b"\n") if file.size() <= HEAD_BYTES else file
-        return pyarrow.csv.read_csv(
+        table = pyarrow.csv.read_csv(
             source,
             pyarrow.csv.ReadOptions(
-                use_threads=odd_rows is None, block_size=_BLOCK_BYTES, skip_rows=header.line, column_names=keys
+                use_threads=is_strict, block_size=_BLOCK_BYTES, skip_rows=header.line, column_names=keys
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=header.separator,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
-                invalid_row_handler=None if odd_rows is None else set_aside,
+                invalid_row_handler=None if is_strict else set_aside,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(text, pa.binary()), null_values=NO_VALUE),
         )
+    return table, odd_rows
 
 
 def _decoded(column: pa.ChunkedArray, header: str, rows: Ints, path: Path) -> pa.ChunkedArray:
@@ -195,7 +193,7 @@ def _decoded(column: pa.ChunkedArray, header: str, rows: Ints, path: Path) -> pa
         raise InputError(f"this {_NOT_UTF8}", path, row=rows[first], field=header) from None
 
 
-def _read_json_lines(path: Path, vocabulary: Vocabulary) -> Sheet:
+def _read_jsonl(path: Path, vocabulary: Vocabulary) -> Sheet:
     text = read_bytes(path).removeprefix(codecs.BOM_UTF8)
     lines = text.split(b"\n")
     rows = np.flatnonzero([bool(line.strip()) for line in lines]) + 1
@@ -210,9 +208,8 @@ def _read_json_lines(path: Path, vocabulary: Vocabulary) -> Sheet:
     except pa.ArrowException:
         table = None
     if table is None or len(table) != len(rows):  # a column of mixed types, or a broken line to name
-        table = _arrow_table(
-            pd.DataFrame([_json_object(lines[row - 1], path, row) for row in rows.tolist()], dtype=object)
-        )
+        objects = [_json_object(lines[row - 1], path, row) for row in rows.tolist()]
+        table = _arrow_table(pd.DataFrame(objects, dtype=object))
     return Sheet.of(table, path, vocabulary, rows)
 
 

@@ -141,6 +141,10 @@ class Sheet:
             raise self.error(int(np.argmax(codes == names.index(""))), name, "the cell is empty.")
         return codes, names
 
+    def optional_codes(self, name: str) -> tuple[Ints, tuple[str, ...]]:
+        """As `codes`, but "" throughout if there is nothing in such a column."""
+        return self.codes(name) if self.has(name) else (np.zeros(len(self), np.int32), ("",))
+
     def numbers(self, name: str) -> Floats:
         """NaN where a cell is blank."""
         column = self.columns[name]

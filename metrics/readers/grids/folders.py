@@ -29,7 +29,7 @@ def some_children(folder: Path, most: int = 20) -> list[Path]:
         return []
 
 
-def holds_mostly(folder: Path, suffixes: tuple[str, ...]) -> bool:
+def _holds_mostly(folder: Path, suffixes: tuple[str, ...]) -> bool:
     found = [path.suffix.lower() in suffixes for path in some_children(folder) if path.suffix.lower() not in _NOTES]
     return any(found) and 2 * sum(found) >= len(found)
 
@@ -50,15 +50,13 @@ def frame_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
 
 def holds_frames(source: Source, suffixes: tuple[str, ...], task: str) -> bool:
     """In the folder itself, or in a folder for each scene or frame."""
-    if holds_mostly(source.path, suffixes):
-        return True
     may_be_tree = not source.is_guess or task in source.labels
-    return may_be_tree and _depth(source.path, suffixes) > 0
+    return _holds_mostly(source.path, suffixes) or (may_be_tree and _depth(source.path, suffixes) > 0)
 
 
 def tree_files(source: Source, suffixes: tuple[str, ...]) -> list[Path]:
     """Of a source that `holds_frames`. Where a frame's folder holds both sides, only this side's."""
-    if holds_mostly(source.path, suffixes):
+    if _holds_mostly(source.path, suffixes):
         return frame_files(source.path, suffixes)
     folders = source.path.glob("/".join(["[!.]*"] * _depth(source.path, suffixes)))
     ordered = sorted(folders, key=lambda folder: counting_order(str(folder)))

@@ -65,9 +65,8 @@ def read(source: Source) -> Grids:
             )
             raise InputError(problem, source.path)
     is_lone_pair = is_single and (labels is None or labels.origin.path.is_file())
-    frames = (
-        Frames.of([SINGLE_FRAME]) if is_lone_pair else frames_of(files, files[0].parent if is_single else source.path)
-    )
+    root = source.path.parent if is_single else source.path
+    frames = Frames.of([SINGLE_FRAME]) if is_lone_pair else frames_of(files, root)
     if labels is not None:
         frames, warnings = named_like(frames, labels)
     origin = Origin(source.path, NAME, TASK, lists_frames=True, warnings=warnings)
@@ -84,9 +83,8 @@ def with_background(layout: GridLayout, declared: Declared) -> GridLayout:
         return replace(layout, free=layouts.class_id(layout, declared.background, f"{TASK}.background"))
     if named := layouts.ids_named(layout, "background"):
         return replace(layout, free=named[0])
-    is_zero = layout.values[0] == 0 and (
-        not (declared.classes or layout in _CITYSCAPES.values()) or len(layout.classes) == 2
-    )
+    is_named = declared.classes or layout in _CITYSCAPES.values()
+    is_zero = layout.values[0] == 0 and (not is_named or len(layout.classes) == 2)
     return replace(layout, free=0 if is_zero else None)
 
 
@@ -104,7 +102,7 @@ def _label_map(path: Path, in_colour: bool) -> Grid:
 
 
 def _label_files(files: Sequence[Path]) -> tuple[list[Path], GridLayout | None]:
-    """Each frame of Cityscapes also has a colour picture and a map of instances. Other data sets' files are all kept."""
+    """Cityscapes also has a colour picture and a map of instances for each frame. Other files are all kept."""
     for ending, layout in _CITYSCAPES.items():
         if found := [path for path in files if path.stem.endswith((f"_gtFine{ending}", f"_gtCoarse{ending}"))]:
             return found, layout

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,8 +37,9 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> LayerMaps:
-    sheet, left_out = plain_tables.sheet_at(source, _vocabulary(source))
-    maps = _maps(sheet, source)
+    sheet, shards, left_out = plain_tables.sheet_at(source, _vocabulary(source))
+    with shards.naming_files() if shards else nullcontext():
+        maps = _maps(sheet, source)
     return replace(maps, origin=replace(maps.origin, left_out=left_out))
 
 
@@ -71,9 +73,8 @@ def _maps(sheet: Sheet, source: Source) -> LayerMaps:
     by_frame = np.split(order, np.cumsum(np.bincount(fields["frame"], minlength=len(frames))))[:-1]
     reach_m = math.ceil(np.nanmax(np.abs(shapely.bounds(areas)), initial=1))
     declared = declared_for(TASK, source)
-    if source.is_labels and (
-        unnamed := {*map(str.casefold, classes)} - {*map(str.casefold, declared.classes or classes)}
-    ):
+    unnamed = {*map(str.casefold, classes)} - {*map(str.casefold, declared.classes or classes)}
+    if source.is_labels and unnamed:
         raise InputError(f"holds the class {min(unnamed)!r}, which [layers] classes lacks.", sheet.path, field="class")
     drawn = Declared(voxel_size=max(2 * reach_m / _DRAWN_CELLS, 0.05))
     return LayerMaps(

@@ -68,9 +68,8 @@ def raster_layout(names: Sequence[str], cells: Sequence[int], declared: Declared
     """Rows run along x and columns along y, centred on the vehicle unless it is declared otherwise."""
     if len({name.casefold() for name in names}) < len(names):
         raise InputError("each layer needs a name of its own.", SETTINGS_FILE, field=f"{TASK}.classes")
-    shape, values = (*cells, 1), tuple(range(len(names)))
-    layout = GridLayout(classes=tuple(names), values=values)
-    return plain_grids.placed_layout(layout, declared, shape, DEFAULT_CELL_M)
+    layout = GridLayout(classes=tuple(names), values=tuple(range(len(names))))
+    return plain_grids.placed_layout(layout, declared, (*cells, 1), DEFAULT_CELL_M)
 
 
 def layers_in(file: NamedArrays, is_labels: bool) -> Numbers:

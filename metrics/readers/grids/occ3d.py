@@ -37,9 +37,7 @@ def recognises(source: Source) -> bool:
         return _tree(_root(source.path)) is not None
     if TASK not in source.labels or not is_this_side(source, "occ"):
         return False
-    return _is_submission(source) or (
-        source.labels[TASK].origin.format == NAME and holds_frames(source, SUFFIXES, TASK)
-    )
+    return _is_submission(source) or (source.has_labels_in(NAME) and holds_frames(source, SUFFIXES, TASK))
 
 
 def read(source: Source) -> Grids:

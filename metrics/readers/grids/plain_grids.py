@@ -162,9 +162,9 @@ def _sparse_labels(source: Source, files: Sequence[Path], frames: Frames) -> Gri
     said = f"The labels list voxels, and are read as SurroundOcc's: {text}. The [occupancy] table sets these."
     is_placed = declared.shape or declared.voxel_size or declared.origin or "axes" in source.conventions.get(TASK, {})
     name, axes = ("listed voxels", ("x", "y", "z")) if is_placed else (TURNED, ("y", "-x", "z"))
-    origin = Origin(source.path, name, TASK, lists_frames=True, holds_splits=not declared.classes)
+    warnings = (said,) if text else ()
     return Grids(
-        origin=replace(origin, warnings=(said,) if text else ()),
+        origin=Origin(source.path, name, TASK, lists_frames=True, holds_splits=not declared.classes, warnings=warnings),
         axes=axes,
         frames=frames,
         layout=layout,
@@ -281,7 +281,7 @@ def _dense(rows: Numbers, layout: GridLayout, path: Path, zero_is_ignored: bool 
     if (places != places.round()).any():
         places = np.floor(np.subtract(places, layout.origin) / layout.voxel_size)
     if not (inside := ((places >= 0) & (places < layout.shape)).all(axis=1)).all():
-        size = size_text(layout.shape)
+        size = " × ".join(map(str, layout.shape))
         problem = f"this voxel lies outside the grid of {size}. Set shape, origin and voxel_size under [occupancy]."
         raise InputError(problem, path, row=inside.argmin() + 1)
     if not (is_id := (value == value.round()) & (np.abs(value) < 2**15)).all():

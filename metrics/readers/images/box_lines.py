@@ -59,12 +59,8 @@ def _line_format(words: list[str]) -> LineFormat | None:
         # The fourth least is part of the box even if the score is a percentage.
         return LineFormat(len(numbers), sorted(numbers)[3] <= LARGEST_SHARE, is_numbered)
     # YOLO's polygons, keypoints and track ids.
-    if (
-        len(numbers) > 5
-        and is_numbered
-        and max(map(abs, numbers[:-1])) <= LARGEST_SHARE
-        and any(n % 1 for n in numbers)
-    ):
+    is_longer = len(numbers) > 5 and is_numbered
+    if is_longer and max(map(abs, numbers[:-1])) <= LARGEST_SHARE and any(number % 1 for number in numbers):
         ends_in_id = numbers[-1] > 1 or (len(numbers) == 6 and numbers[-1] == 1)
         return LineFormat(5 if ends_in_id or len(numbers) % 2 else 4, True, True)
     return None

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from bevlens.metrics.data.image_boxes import ImageBoxes
+from bevlens.metrics.readers.conventions import by_number
 from bevlens.metrics.readers.files.text_files import read_names, read_yaml
 from bevlens.metrics.readers.grids.folders import counting_order
-from bevlens.metrics.readers.images.columns import Columns, named_like, numbered
+from bevlens.metrics.readers.images.columns import Columns, named_like
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import is_there
@@ -37,7 +38,7 @@ def class_names(source: Source) -> dict[str, str]:
 def yaml_names(path: Path) -> dict[str, str]:
     """The `names` of an Ultralytics data file: a list, or a mapping from numbers."""
     names = read_yaml(path).get("names", [])
-    names = numbered(names) if isinstance(names, list) else names
+    names = by_number(names) if isinstance(names, list) else names
     if not isinstance(names, dict) or not all(isinstance(name, str) for name in names.values()):
         raise InputError("must be a list of class names, or a name for each number.", path, field="names")
     return {number: names[number].strip() for number in sorted(names, key=counting_order)}
@@ -62,7 +63,7 @@ def result_names(columns: Columns, labels: ImageBoxes, by_id: bool) -> tuple[dic
     if own:
         numberings["as the labels' ids"] = dict(own)
     else:
-        numberings["from 1, in the labels' alphabetical order"] = numbered(sorted(labels.classes), first=1)
+        numberings["from 1, in the labels' alphabetical order"] = by_number(sorted(labels.classes), first=1)
     if is_unnamed or len(from_zero) == len(_COCO_IDS):
         by_coco = {str(each): from_zero.get(str(place), str(place)) for place, each in enumerate(_COCO_IDS)}
         numberings["by COCO's ids"] = by_coco
@@ -82,14 +83,14 @@ def _from_zero(labels: ImageBoxes) -> dict[str, str]:
     if "0" in listed:
         return dict(listed)
     is_voc = set(labels.classes) <= set(VOC_CLASSES)
-    return numbered(list(listed.values()) or (VOC_CLASSES if is_voc else sorted(labels.classes)))
+    return by_number(list(listed.values()) or (VOC_CLASSES if is_voc else sorted(labels.classes)))
 
 
 def _lists_near(folder: Path) -> Iterator[dict[str, str]]:
     """The root of a data set holds labels/, labels/val/ or valid/labels/."""
     above = [folder.parent.parent] if "labels" in (folder.name, folder.parent.name) else []
     for place in (folder, folder.parent, *above):
-        yield from (numbered(read_names(place / name)) for name in CLASS_LISTS if is_there(place / name))
+        yield from (by_number(read_names(place / name)) for name in CLASS_LISTS if is_there(place / name))
         yield from (yaml_names(place / name) for name in DATA_FILES if is_there(place / name))
 
 

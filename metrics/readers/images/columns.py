@@ -1,6 +1,6 @@
 """Image boxes as a file holds them, and the conventions that turn those numbers into corners."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Literal, Self
@@ -14,6 +14,7 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import ImageBoxes
 from bevlens.metrics.data.objects import every_nth_frame
 from bevlens.metrics.data.origin import Origin
+from bevlens.metrics.readers.conventions import by_number
 from bevlens.metrics.readers.sensors.pictures import is_picture
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime.errors import InputError, some_of
@@ -40,7 +41,7 @@ class Reading(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def class_names(self) -> dict[str, str]:
-        return self.classes if isinstance(self.classes, dict) else numbered(self.classes)
+        return self.classes if isinstance(self.classes, dict) else by_number(self.classes)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -143,10 +144,6 @@ def image_settings(source: Source) -> object:
     if labels is None:
         return declared
     return declared, labels.classes, labels.frames.digest, labels.context.get("class_ids"), labels.context.get("files")
-
-
-def numbered(names: Sequence[str], first: int = 0) -> dict[str, str]:
-    return {str(number): name for number, name in enumerate(names, first)}
 
 
 def corners_and_area(box: Floats, box_format: BoxFormat) -> tuple[Floats, Floats]:

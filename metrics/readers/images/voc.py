@@ -18,7 +18,7 @@ from bevlens.metrics.readers.images import box_lines
 from bevlens.metrics.readers.images.class_lists import class_names
 from bevlens.metrics.readers.images.columns import BOX_FORMATS, Columns, image_settings, table_of
 from bevlens.metrics.readers.sensors.pictures import file_inside
-from bevlens.metrics.readers.source import Source
+from bevlens.metrics.readers.source import Source, head_of
 from bevlens.metrics.runtime import progress
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import read_bytes
@@ -149,7 +149,7 @@ def _possible_reading(columns: Columns, source: Source) -> Columns:
 def _annotation_files(folder: Path) -> list[Path]:
     """Empty if the XML is of another kind, such as CVAT's."""
     files = files_in(folder, ".xml")
-    head = Source(files[0], True).head[:4096] if files else b""
+    head = head_of(files[0])[:4096] if files else b""
     return files if b"<annotation" in head and b"<annotations" not in head else []
 
 

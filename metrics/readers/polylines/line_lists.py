@@ -75,11 +75,8 @@ def _points(frame: FrameLines, widths: Sequence[int], origin: Origin) -> Floats:
         return as_array(points, width)
     row, line = next((row, line) for row, line in enumerate(frame.lines, 1) if set(map(len, line)) - {width})
     place, point = next((place, point) for place, point in enumerate(line, 1) if len(point) != width)
-    wanted = (
-        f"those before it have {width}"
-        if len(points[0]) in widths or len(widths) == 1
-        else "a point is [x, y] or [x, y, z]"
-    )
+    is_settled = len(points[0]) in widths or len(widths) == 1
+    wanted = f"those before it have {width}" if is_settled else "a point is [x, y] or [x, y, z]"
     problem = f"point {place} has {len(point)} numbers; {wanted}."
     raise InputError(problem, origin.path, frame=frame.id, row=row, field=origin.field_names.get("points", "points"))
 

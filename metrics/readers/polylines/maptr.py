@@ -72,8 +72,7 @@ def table_of(frames: Iterable[FrameLines], origin: Origin, source: Source) -> Po
     lines = line_lists.table_of(frames, origin, list(CLASSES.values())[:3], keeps_z=True)
     others = {name.removeprefix("type "): name for name in lines.classes if name.startswith("type ")}
     lines = replace(lines, context={CLASS_NAMES: {str(number): name for number, name in CLASSES.items()} | others})
-    are_labels_turned = any(labels.origin.format == TURNED for labels in source.labels.values())
-    return _turned(lines) if are_labels_turned or (source.is_labels and _is_long_in_y(lines)) else lines
+    return _turned(lines) if source.has_labels_in(TURNED) or (source.is_labels and _is_long_in_y(lines)) else lines
 
 
 def _frames(source: Source) -> Iterator[FrameLines]:

@@ -68,12 +68,10 @@ def read(path: Path) -> RoadMap:
             if len(line) > 1 and paint != "NONE"
         }
     # The areas are tiles of one road, and their seams are no kerbs.
-    road = shapely.union_all(
-        shapely.make_valid(_polygons([area.area_boundary for area in log.drivable_areas.values()]))
-    )
+    tiles = _polygons([area.area_boundary for area in log.drivable_areas.values()])
     return RoadMap(
         {
-            "road": [road],
+            "road": [shapely.union_all(shapely.make_valid(tiles))],
             "crossing": _polygons([each.edge1 + each.edge2[::-1] for each in log.pedestrian_crossings.values()]),
             "road_divider": [line for line, paint in marks.items() if "YELLOW" in paint],
             "lane_marking": [line for line, paint in marks.items() if "YELLOW" not in paint],

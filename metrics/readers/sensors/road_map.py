@@ -5,17 +5,16 @@ from pathlib import Path
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.data.sensors import RoadKind, RoadLayer
+from bevlens.metrics.readers.files.geometries import Geometries, single_parts
 from bevlens.metrics.runtime.errors import reading
 from bevlens.metrics.runtime.files import stamps
 from bevlens.metrics.runtime.memo import Memo
 
 _LINE_KINDS = ("road_divider", "lane_marking")
-_Shapes = NDArray[np.object_]
 
 
 class RoadMap:
@@ -33,23 +32,19 @@ class RoadMap:
             yaw = np.arctan2(rotation[1, 0], rotation[0, 0])
             position = position * [1, 1, 0]
             rotation = np.array([[np.cos(yaw), -np.sin(yaw), 0], [np.sin(yaw), np.cos(yaw), 0], [0, 0, 1]])
-        window = shapely.box(*(position[:2] - reach_m), *(position[:2] + reach_m))
-        layers = []
+        bounds = (*(position[:2] - reach_m), *(position[:2] + reach_m))
+        window, layers = shapely.box(*bounds), []
         for kind, tree in self._trees.items():
-            pieces = _parts(self._cut(tree.geometries[np.sort(tree.query(window))], window), kind)
+            near = tree.geometries[np.sort(tree.query(window))]
+            # Clipping is many times faster on a city's one great polygon of road, but gives new vertices no height.
+            cut = shapely.intersection(near, window) if self._has_heights else shapely.clip_by_rect(near, *bounds)
+            pieces = _parts(np.asarray(cut), kind)
             paths = pieces if kind in _LINE_KINDS else shapely.get_rings(shapely.orient_polygons(pieces))
             if len(paths):
                 points = (np.nan_to_num(shapely.get_coordinates(paths, include_z=True)) - position) @ rotation
                 starts = np.cumsum(shapely.get_num_coordinates(paths))[:-1]
                 layers.append(RoadLayer(kind, kind not in _LINE_KINDS, np.split(points, starts)))
         return layers
-
-    def _cut(self, shapes: _Shapes, window: shapely.Polygon) -> _Shapes:
-        # Clipping is many times faster on a city's one great polygon of road, but gives new vertices no height.
-        cut = (
-            shapely.intersection(shapes, window) if self._has_heights else shapely.clip_by_rect(shapes, *window.bounds)
-        )
-        return np.asarray(cut)
 
 
 _INDEXED: Memo[object, RoadMap] = Memo(8)
@@ -61,8 +56,8 @@ def indexed(path: Path, read: Callable[[Path], RoadMap]) -> RoadMap:
         return _INDEXED.get((path, *stamps([path])), lambda: read(path))
 
 
-def _parts(shapes: _Shapes, kind: RoadKind) -> _Shapes:
+def _parts(shapes: Geometries, kind: RoadKind) -> Geometries:
     """Single lines or polygons. Mending and cutting also leave collections, and scraps of a lower dimension."""
-    parts = shapely.get_parts(shapely.get_parts(shapes))
+    parts = single_parts(shapes)[0]
     dimensions = 1 if kind in _LINE_KINDS else 2
     return np.asarray(parts[(shapely.get_dimensions(parts) == dimensions) & ~shapely.is_empty(parts)])

@@ -17,7 +17,7 @@ from bevlens.metrics.readers.files.sheet_files import sheet_of
 from bevlens.metrics.readers.files.sheets import Sheet, Vocabulary
 from bevlens.metrics.readers.files.text_files import files_in, read_names
 from bevlens.metrics.readers.grids.folders import counting_order
-from bevlens.metrics.readers.source import HAS_SCORES, Source, check_order, labels_have_scores
+from bevlens.metrics.readers.source import HAS_SCORES, Source, check_order, head_of, labels_have_scores
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.files import is_there, read_bytes
 
@@ -37,23 +37,18 @@ COLUMNS = Vocabulary(
 )
 _LABEL_PATTERNS = ("gt.txt", "gt/gt.txt", "*/gt/gt.txt", "*/gt.txt")
 _PEDESTRIAN = 1
-_PEDESTRIANS: tuple[str, ...] = ("pedestrian",)
 _CLASS_LIST = "labels.txt"  # beside gt.txt, as CVAT exports it
 
 
 def recognises(source: Source) -> bool:
-    if not source.is_labels and not ("tracks" in source.labels and source.labels["tracks"].origin.format == NAME):
+    if not source.is_labels and not source.has_labels_in(NAME):
         return False
-    heads = (Source(file, source.is_labels).head for file in _files(source))
+    heads = (head_of(file) for file in files_of(source))
     head = next((head for head in heads if head.strip()), None)
     if head is None:
-        return not source.is_labels and not source.is_guess and bool(_files(source))
+        return not source.is_labels and not source.is_guess and bool(files_of(source))
     first = first_row(head)
     return first is not None and _is_mot(first) and _look_like_tracks(bare_sheets.sample_rows(head, first))
-
-
-def files_of(source: Source) -> list[Path]:
-    return _files(source)
 
 
 def settings_of(source: Source) -> object:
@@ -78,15 +73,13 @@ def read(source: Source) -> Tracks:
     path = source.path if len(files) > 1 else first_file
     pattern = first_file.relative_to(path).as_posix().replace("{", "{{").replace("}", "}}")
     pattern = pattern.replace(first_name, "{scene}", 1) if len(files) > 1 else ""
-    origin = Origin(path, NAME, "tracks", "mot", file_pattern=pattern, field_names={"track": "id"})
+    names = _class_names(source)
+    origin = Origin(path, NAME, "tracks", None if names else "mot", file_pattern=pattern, field_names={"track": "id"})
     if unlabelled:
         warning = f"These sequences have no labels, and are not scored: {some_of(list(unlabelled))}."
         rows = sum(bool(line.strip()) for file in unlabelled.values() for line in read_bytes(file).splitlines())
         origin = replace(origin, warnings=(warning,), left_out={"its sequence has no labels": rows})
-    cls: Ints = np.zeros(len(frame), np.int32)
-    classes = _PEDESTRIANS
-    if names := _class_names(source):
-        (cls, classes), origin = _named_classes(sheets, names, source.is_labels), replace(origin, protocol=None)
+    cls, classes = _classes(sheets, names, source.is_labels)
     return Tracks(
         origin=origin,
         frames=frames,
@@ -106,7 +99,7 @@ def _class_names(source: Source) -> tuple[str, ...]:
     """The labels' own classes, numbered from 1. Empty for MOTChallenge's, where only pedestrians are scored."""
     if (labels := source.labels_of("tracks", Tracks)) is not None:
         return tuple(labels.context.get(_CLASS_LIST, ()))
-    paths = [path for file in _files(source) if is_there(path := file.with_name(_CLASS_LIST)) and path != file]
+    paths = [path for file in files_of(source) if is_there(path := file.with_name(_CLASS_LIST)) and path != file]
     lists = {tuple(read_names(path)) for path in paths if _is_list(path)}
     if len(lists) > 1:
         raise InputError(f"its sequences have different classes in {_CLASS_LIST}. Score them apart.", source.path)
@@ -117,11 +110,13 @@ def _class_names(source: Source) -> tuple[str, ...]:
 
 def _is_list(path: Path) -> bool:
     """A file of tracks may be called labels.txt too."""
-    return path.name == _CLASS_LIST and first_row(Source(path, True).head) is None
+    return path.name == _CLASS_LIST and first_row(head_of(path)) is None
 
 
-def _named_classes(sheets: list[Sheet], names: tuple[str, ...], is_labels: bool) -> tuple[Ints, tuple[str, ...]]:
+def _classes(sheets: list[Sheet], names: tuple[str, ...], is_labels: bool) -> tuple[Ints, tuple[str, ...]]:
     """Most trackers write -1 for the class. Those that write one count from 1 as the labels do, or from 0."""
+    if not names:
+        return np.zeros(sum(map(len, sheets)), np.int32), ("pedestrian",)
     number = _column(sheets, "class", 1.0 if is_labels else -1.0)
     if not is_labels and (number == -1).all():
         return np.zeros(len(number), np.int32), (ANY_CLASS,)
@@ -152,15 +147,15 @@ def _has_label_columns(sheet: Sheet) -> bool:
     return bool((sheet.numbers("class") >= 1).all() and (sheet.numbers("visibility") >= 0).all())
 
 
-def _is_mot(first: FirstRow | None) -> bool:
-    if first is None or not (7 if first.separator == " " else 6) <= len(first.cells) <= len(_NAMES):
+def _is_mot(first: FirstRow) -> bool:
+    if not (7 if first.separator == " " else 6) <= len(first.cells) <= len(_NAMES):
         return False
     is_header = len(first.above) >= 6 and len(first.above) >= len(first.cells)
     has_numbers = sum(map(bare_sheets.is_number, first.cells[2:6])) >= 2
     return has_numbers and (not is_header or COLUMNS.names(first.above[:6]) == list(_NAMES[:6]))
 
 
-def _files(source: Source) -> list[Path]:
+def files_of(source: Source) -> list[Path]:
     """Labels are SEQUENCE/gt/gt.txt, or files named for their sequences as predictions are."""
     path = source.path
     is_other_side = source.is_guess and is_named_as_labels(path) != source.is_labels
@@ -178,7 +173,7 @@ def _files(source: Source) -> list[Path]:
 
 def _sequences(source: Source) -> tuple[dict[str, Path], dict[str, Path]]:
     """The file of each sequence to score, and of each that has no labels. A lone file's sequence needs no name."""
-    files = {_sequence_name(file): file for file in _files(source)}
+    files = {_sequence_name(file): file for file in files_of(source)}
     if source.is_labels:
         return {"": source.path} if source.path.is_file() else files, {}
     labelled = source.labels["tracks"].frames.scenes
@@ -198,7 +193,7 @@ def _sequence_name(file: Path) -> str:
 
 
 def _sheet(file: Path) -> Sheet:
-    head = Source(file, False).head
+    head = head_of(file)
     if not head.strip():
         return sheet_of(pd.DataFrame(columns=_NAMES), file, COLUMNS)
     first = first_row(head)

@@ -9,7 +9,8 @@ import pandas as pd
 from bevlens.metrics.data.arrays import Floats, Ints
 from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.tracks import FOOT_M, NGSIM_FPS, Tracks, numbered_frames
-from bevlens.metrics.readers.files.bare_sheets import first_row, is_named_as_labels, read_bare_sheet, whole_numbers
+from bevlens.metrics.readers.files import bare_sheets
+from bevlens.metrics.readers.files.bare_sheets import FirstRow, first_row, is_named_as_labels, whole_numbers
 from bevlens.metrics.readers.files.sheet_files import known_columns, read_sheet, sheet_of
 from bevlens.metrics.readers.files.sheets import Sheet, Vocabulary
 from bevlens.metrics.readers.source import Source
@@ -40,8 +41,9 @@ def recognises(source: Source) -> bool:
     if not source.path.is_file() or (source.is_guess and is_named_as_labels(source.path) != source.is_labels):
         return False
     if not source.head.strip():
-        return not source.is_guess and "tracks" in source.labels and source.labels["tracks"].origin.format == NAME
-    return is_ngsim(known_columns(source.path, source.head, vocabulary(source))) or _bare_names(source) is not None
+        return not source.is_guess and source.has_labels_in(NAME)
+    first = first_row(source.head)
+    return is_ngsim(known_columns(source.path, source.head, vocabulary(source))) or bool(first and _bare_names(first))
 
 
 def vocabulary(source: Source) -> Vocabulary:
@@ -60,9 +62,8 @@ def settings_of(source: Source) -> object:
 def read(source: Source) -> Tracks:
     if not source.head.strip():
         return from_dataframe(pd.DataFrame(columns=_REQUIRED), replace(source, conventions={}))
-    first, names = first_row(source.head), _bare_names(source)
-    if first and names:
-        return _tracks(read_bare_sheet(source.path, first, names, vocabulary(source)), source)
+    if (first := first_row(source.head)) and (names := _bare_names(first)):
+        return _tracks(bare_sheets.read_bare_sheet(source.path, first, names, vocabulary(source)), source)
     return _tracks(read_sheet(source.path, vocabulary(source)), source)
 
 
@@ -70,11 +71,8 @@ def from_dataframe(df: pd.DataFrame, source: Source) -> Tracks:
     return _tracks(sheet_of(df, source.path, vocabulary(source)), source)
 
 
-def _bare_names(source: Source) -> tuple[str, ...] | None:
+def _bare_names(first: FirstRow) -> tuple[str, ...] | None:
     """The columns of a file that has no header, or whose cells are set apart by runs of blanks."""
-    first = first_row(source.head)
-    if first is None:
-        return None
     if len(first.above) == len(first.cells) or len(COLUMNS.known(first.above)) > 1:
         is_aligned = first.separator == " " and len(first.above) == len(first.cells)
         return tuple(first.above) if is_aligned and is_ngsim(COLUMNS.known(first.above)) else None
@@ -145,7 +143,7 @@ def _ms_per_frame(sheet: Sheet, vehicle: Ints, number: Ints) -> float | None:
 
 
 def _recordings(sheet: Sheet, number: Ints, ms_per_frame: float | None, source: Source) -> tuple[Ints, list[Recording]]:
-    place, places = sheet.codes("location") if sheet.has("location") else (np.zeros(len(sheet), np.int32), ("",))
+    place, places = sheet.optional_codes("location")
     start_ms = sheet.numbers("global_time") - ms_per_frame * number if ms_per_frame else np.zeros(len(sheet))
     scene, found = np.zeros(len(sheet), np.int32), list[Recording]()
     for index, location in enumerate(places):
