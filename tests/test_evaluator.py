@@ -180,11 +180,28 @@ def test_tracks(box):
         ({"boxes": [BOX], "labels": [1], "scores": [1]}, "found the class 1"),
         ({"boxes": [BOX], "labels": [0], "scores": [np.nan]}, "frame 0, row 1, field score"),
         (np.array([BOX]), "each frame is a dict"),
+        ({"boxes": [BOX] * 2, "outline": [[1], [1, 2]]}, "predictions, frame 0.*outline.*differ in length"),
+        ({"boxes": [BOX], "labels": [b"car"], "scores": [1]}, "found the class b'car'"),
+        ([{"box": BOX, "label": 0, "score": 1}], "box: must be a dict of xmin"),
     ],
 )
 def test_bad_arrays_are_named(predictions, message):
     with pytest.raises(InputError, match=message):
         one({"boxes": [BOX], "labels": [0]}, predictions, classes=["car"])
+
+
+def test_labels_in_a_pipelines_form_need_no_score():
+    objects = [{"box": {"xmin": 0, "ymin": 0, "xmax": 5, "ymax": 5}, "label": "car"}]
+    evaluator = Evaluator("images")
+    with pytest.raises(InputError, match="scores: this key is missing"):
+        evaluator.update([objects], [objects])
+    evaluator.update([objects], [[objects[0] | {"score": 0.9}]])
+    assert evaluator.study().run().tasks["images"].score().classes()["tp"].tolist() == [1]
+
+
+def test_a_ragged_grid_is_named():
+    with pytest.raises(InputError, match=r"labels.*differ in length"):
+        Evaluator("masks").update([[[0, 1], [0]]], [[[0, 1], [0, 1]]])
 
 
 def test_flat_names_suit_loggers():

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Real
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -38,15 +39,18 @@ _FROM_COCO = {"iscrowd": "crowd", "area": "mask_area"}
 _PIPELINE_CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-def as_array(values: object) -> NDArray[Any]:
+def as_array(values: object, side: str | None = None, key: str | None = None) -> NDArray[Any]:
     """A copy in numpy, also of a torch tensor on any device, since callers reuse their buffers."""
     tensor: Any = values
     if hasattr(tensor, "detach"):
         tensor = tensor.detach().cpu()
         return np.array(tensor.float() if "bfloat" in str(tensor.dtype) else tensor.numpy())
-    if isinstance(values, list | tuple) and values and hasattr(values[0], "detach"):
-        return np.array([as_array(each) for each in values])
-    return np.array(tensor.get() if hasattr(tensor, "__cuda_array_interface__") else tensor)
+    try:
+        if isinstance(values, list | tuple) and values and hasattr(values[0], "detach"):
+            return np.array([as_array(each) for each in values])
+        return np.array(tensor.get() if hasattr(tensor, "__cuda_array_interface__") else tensor)
+    except ValueError:
+        raise InputError("is not an array: its rows differ in length.", side, field=key) from None
 
 
 class FrameRecord(Protocol):
@@ -130,7 +134,7 @@ class FrameObjects(NamedTuple):
         numbers, points = _numbers(entry.pop(geometry.key), geometry)
         count, columns, conditions = len(numbers if points is None else points), {}, {}
         for name, values in entry.items():
-            array = as_array(values)
+            array = as_array(values, key=name)
             if not array.ndim and name not in ("labels", "scores"):
                 conditions[name] = array.item()
             elif array.size != count:
@@ -242,7 +246,9 @@ class ObjectArrays(InMemory):
         if (codes < 0).any():
             raise InputError("some objects have no class.", source.path, field="labels")
         numbers = [value for value in values.tolist() if not isinstance(value, str)]
-        if wrong := [each for each in numbers if each % 1 or (known and each not in known)]:
+        if wrong := [
+            each for each in numbers if not isinstance(each, Real) or each % 1 or (known and each not in known)
+        ]:
             wanted = f"classes has names for {min(known)} to {max(known)}" if known else "it must be a whole number"
             raise InputError(f"found the class {wrong[0]}; {wanted}.", source.path, field="labels")
         names = [each if isinstance(each, str) else known.get(each, str(int(each))) for each in values.tolist()]
@@ -253,8 +259,12 @@ class ObjectArrays(InMemory):
 def _entry(given: object) -> dict[str, object]:
     if isinstance(given, Sequence) and all(isinstance(each, Mapping) and "box" in each for each in given):
         # A pipeline of transformers gives a dict for each object.
-        boxes = [[each["box"][corner] for corner in _PIPELINE_CORNERS] for each in given]
-        return {"boxes": boxes, **{f"{key}s": [each[key] for each in given] for key in ("label", "score")}}
+        try:
+            boxes = [[each["box"][corner] for corner in _PIPELINE_CORNERS] for each in given]
+        except (LookupError, TypeError):
+            raise InputError(f"must be a dict of {', '.join(_PIPELINE_CORNERS)}.", field="box") from None
+        keys = [key for key in ("label", "score") if all(key in each for each in given)]
+        return {"boxes": boxes, **{f"{key}s": [each[key] for each in given] for key in keys}}
     if not isinstance(given, Mapping):
         raise InputError(f"found {type(given).__name__}; each frame is a dict of arrays.")
     return {

@@ -204,6 +204,16 @@ def test_predictions_alone_are_asked_about_too(tmp_path):
     assert (result.summary()["mIoU"], len(study.run().warnings)) == (1, 1)  # the assumed size of its cells
 
 
+def test_a_faulty_polygon_is_named_by_its_shard(tmp_path):
+    (tmp_path / "areas").mkdir()
+    for part, shape in enumerate([shapely.box(0, 0, 2, 2), shapely.Point(0, 0)]):
+        rows = pd.DataFrame({"frame": [part], "class": "free", "geometry": shape.wkt})
+        rows.to_parquet(tmp_path / "areas" / f"part-{part}.parquet")
+    (tmp_path / "bevlens.toml").write_text('[labels]\nlayers = "areas"\n[runs.a]\nlayers = "areas"\n')
+    with pytest.raises(InputError, match=r"part-1\.parquet, row 1, field geometry"):
+        layers(tmp_path)
+
+
 def test_cells_are_refused_for_polygons(tmp_path):
     rows = [(1, "free", shapely.box(0, 0, 2, 2).wkt)]
     with pytest.raises(InputError, match=r"layers\.voxel_size: this would have no effect"):

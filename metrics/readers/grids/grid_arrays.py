@@ -31,9 +31,12 @@ class FrameArrays:
 
     @classmethod
     def of(cls, given: object, side: str) -> Self:
-        entries = given.items() if isinstance(given, Mapping) else [("arr_0", given)]
+        entries = given.items() if isinstance(given, Mapping) else [(None, given)]
         # No cell is kept, so numpy's own arrays need no copy.
-        each = {str(name): values if type(values) is np.ndarray else as_array(values) for name, values in entries}
+        each = {
+            "arr_0" if key is None else str(key): values if type(values) is np.ndarray else as_array(values, side, key)
+            for key, values in entries
+        }
         arrays = {name: values for name, values in each.items() if values.ndim and values.dtype.kind in "biuf"}
         if not arrays:
             raise InputError(f"found {type(given).__name__}; each frame is an array of numbers.", side)
