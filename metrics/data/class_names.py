@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
+from fnmatch import fnmatchcase
 from typing import TypeVar
 
 Value = TypeVar("Value")
@@ -21,16 +22,7 @@ def is_named(name: str, pattern: str) -> bool:
     """Whether a pattern names this class. `*` stands for any text, and letter case does not matter."""
     if "*" not in pattern:
         return name.casefold() == pattern.casefold()
-    first, *middle, last = pattern.casefold().split("*")
-    rest = name.casefold()
-    if not rest.startswith(first):
-        return False
-    rest = rest[len(first) :]
-    for part in middle:
-        if part not in rest:
-            return False
-        rest = rest.partition(part)[2]
-    return rest.endswith(last)
+    return fnmatchcase(name.casefold(), pattern.casefold().replace("[", "[[]").replace("?", "[?]"))
 
 
 def looked_up(name: str, by_class: Mapping[str, Value], default: Value) -> Value:

@@ -5,6 +5,7 @@ from scenes import car, labelled, predicted, scored
 
 from bevlens.demo_data import SETS
 from bevlens.metrics import InputError, Subset, evaluate, load
+from bevlens.metrics.data.class_names import is_named
 from bevlens.metrics.gate import check_bounds
 
 SIDES = '[labels]\nboxes = "labels.csv"\n{labels}\n[runs.model]\nboxes = "model.csv"\n{run}\n'
@@ -152,3 +153,8 @@ def test_a_misspelt_value_of_a_rule_is_named():
 def test_settings_of_the_wrong_type_are_refused(given):
     with pytest.raises(InputError, match="belongs"):
         evaluate(labelled(car()), predicted(car()), **given)
+
+
+def test_only_the_star_is_a_wildcard():
+    assert is_named("Sign [a]?.stop", "sign [A]?*") and is_named("vehicle.bus.rigid", "vehicle.**")
+    assert not is_named("sign a.stop", "sign [a]*") and not is_named("sign a", "sign ?*")
