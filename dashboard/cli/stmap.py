@@ -55,7 +55,7 @@ def command(
     scale = {"metres_per_row": metres_per_row, "first_metre": first_metre, "first_frame": first_frame}
     layout = checked({**points, **scale, "fps": fps, "lane": lane}, MapLayout, "stmap")
     vehicles = {"method": method or (rank and "dmd"), "rank": rank, "threshold": threshold}
-    require_one_way(vehicles | {"model": model})
+    require_one_way(vehicles | {"model": model, "mask": mask})
     settings = checked(vehicles | {"fill": fill, "speck": speck, "join": join}, Extraction, "stmap")
     files = _output_files(output, source) if output else {}
     outputs.check_outputs(files.values(), [source, mask, model])

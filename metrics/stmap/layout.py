@@ -30,9 +30,10 @@ class Extraction(Struct, frozen=True):
 
 
 def require_one_way(settings: Mapping[str, object]) -> None:
-    """Refuse the settings of the background split beside a model, where they would have no effect."""
-    if settings.get("model") and (idle := [key for key in ("rank", "method", "threshold") if settings.get(key)]):
-        raise InputError(f"{idle[0]} has no effect with a model, which takes the place of the background. Give one.")
+    """Refuse the settings of the background split beside a model or a mask, where they would have no effect."""
+    way = "model" if settings.get("model") else "mask"
+    if settings.get(way) and (idle := [key for key in ("rank", "method", "threshold") if settings.get(key)]):
+        raise InputError(f"{idle[0]} has no effect with a {way}, which takes the place of the background. Give one.")
 
 
 class MapLayout(Struct, frozen=True):

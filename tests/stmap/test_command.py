@@ -72,6 +72,7 @@ def test_a_bad_flag_is_explained(image, flags, message):
     [
         ("stmap road.png --model m --threshold 0.1", "threshold has no effect with a model"),
         ("stmap road.png --model m --rank 2", "rank has no effect with a model"),
+        ("stmap road.png --mask road.png --threshold 0.1", "threshold has no effect with a mask"),
         ("stmap road.png --model m --mask road.png", "both given"),
         ("stmap road.png --model road.png", "pip install 'bevlens[net]'"),
         ("stmap . -o out", "one of the inputs"),
