@@ -78,7 +78,7 @@ def check_subset(study: Study, run: Run, subset: Subset) -> None:
         *(labels for name, labels in study.labels.items() if name not in run.tasks),
     ]
     _require("scene", subset.scenes, (scene for task in tasks for scene in task.frames.scenes if scene))
-    if (subset.range_m or subset.sector_deg) and not any(
+    if subset.is_by_place and not any(
         task.has_positions for other in study.runs.values() for task in other.tasks.values()
     ):
         raise InputError(

@@ -13,7 +13,7 @@ from bevlens.demo_data.generator.pictures.raster import RIG
 from bevlens.demo_data.generator.pictures.render import Stage
 from bevlens.demo_data.generator.world import footprints
 from bevlens.metrics import compare, load
-from bevlens.metrics.geometry.projection import box_corners, outlines, projected_boxes
+from bevlens.metrics.geometry.projection import EDGES, box_corners, outlines, projected_segments
 from bevlens.metrics.readers.sensors.rig import Sensors
 
 DRIVING, CAMERA, TRAFFIC = DEMOS.values()
@@ -76,7 +76,7 @@ def test_pictures_show_each_object_where_its_box_projects(study, intersection):
     for drawn, declared in zip(RIG, cameras, strict=True):
         owners = stage.view(drawn).owners
         rows, columns = np.nonzero(owners >= 0)
-        left, top, right, bottom = outlines(projected_boxes(corners, declared))[owners[rows, columns]].T
+        left, top, right, bottom = outlines(projected_segments(corners[:, EDGES], declared))[owners[rows, columns]].T
         inside = (left - 1 <= columns) & (columns <= right) & (top - 1 <= rows) & (rows <= bottom)
         assert inside.mean() > 0.99
 

@@ -28,4 +28,4 @@ def _measure(result: ObjectResult) -> None:
     with suppress(Exception):  # the page will meet it too, and can show it
         result.confused_pairs()
         result.summary()
-        result.measure_errors()
+        result.keep_errors()

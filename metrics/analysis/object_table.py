@@ -78,6 +78,4 @@ def _marks(review: Review, side: Side, rows: Ints) -> dict[str, Any]:
 
 def _reported_measures(result: ObjectResult) -> dict[str, str]:
     """By column name: the shape's usual measure, the one in force, and the errors of the summary."""
-    task, settings = result.task, result.matches.settings
-    errors = {key: settings.angle_method or "" if name == "angle" else name for key, name in task.shape.errors.items()}
-    return {name: name for name in (next(iter(task.measures)), settings.measure)} | errors
+    return {name: name for name in (next(iter(result.task.measures)), result.settings.measure)} | result.error_measures

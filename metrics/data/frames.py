@@ -96,14 +96,13 @@ class Frames:
         """These frames followed by the others, of which only id and scene are kept."""
         if not len(others):
             return self
+        own_rows = np.r_[: len(self), [-1] * len(others)]
         return Frames(
             np.concatenate([self.ids, others.ids]),
             np.concatenate([self.scene, others.scene]),
             _padded(self.world_from_ego, len(others)),
             _padded(self.ego_from_lidar, len(others)),
-            extra={
-                name: _picked(column, np.r_[: len(self), [-1] * len(others)]) for name, column in self.extra.items()
-            },
+            extra={name: _picked(column, own_rows) for name, column in self.extra.items()},
         )
 
     def described_by(self, others: "Frames") -> Self:
@@ -211,12 +210,9 @@ def pair_frames(
         frames = replace(frames, scene=frames.described_by(predicted).scene).extended(predicted[unknown])
 
     warnings = []
-    needed = (
-        np.ones(len(labelled), bool) if with_labels is None else np.bincount(with_labels, minlength=len(labelled)) > 0
-    )
-    cuts_scenes = labelled.has_scenes and bool(
-        np.isin(labelled.scene_index[~scored], labelled.scene_index[scored]).any()
-    )
+    count, scene = len(labelled), labelled.scene_index
+    needed = np.ones(count, bool) if with_labels is None else np.bincount(with_labels, minlength=count) > 0
+    cuts_scenes = labelled.has_scenes and bool(np.isin(scene[~scored], scene[scored]).any())
     if not scored.all():
         fate = ". Some scenes are covered only in part, so this is a subset" if cuts_scenes else ", as a split"
         coverage = f"Predictions cover {covered.sum():,} of {len(labelled):,} frames with labels"

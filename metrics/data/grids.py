@@ -216,12 +216,6 @@ class Grids:
         return min(known), table
 
 
-def stored_files(labels: Grids, predictions: Grids) -> list[Path]:
-    """All that their counts depend on; none unless both sides are stored."""
-    files = [*labels.files, *labels.side_files, *predictions.files]
-    return files if labels.is_stored and predictions.is_stored else []
-
-
 def way_of(load: Callable[[Path], Grid]) -> object:
     """How files are read, for the disk cache: the same picture may be read by palette index or by colour."""
     return (load.func.__qualname__, load.keywords) if isinstance(load, partial) else load.__qualname__

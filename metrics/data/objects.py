@@ -44,8 +44,7 @@ class Objects:
     def __getitem__(self, index: Index) -> Self:
         if isinstance(index, slice):
             return self._with_rows(index, self._column_fields)
-        rows: Ints = np.flatnonzero(index) if index.dtype == bool else np.asarray(index)
-        return self._with_rows(rows, self._column_fields)
+        return self._with_rows(np.flatnonzero(index) if index.dtype == bool else np.asarray(index), self._column_fields)
 
     @property
     def _column_fields(self) -> list[str]:
@@ -62,6 +61,10 @@ class Objects:
     @cached_property
     def by_frame(self) -> Groups:
         return Groups(self.frame, len(self.frames))
+
+    def rows_in(self, frames: Ints) -> Ints:
+        """The objects of a few frames, without a look at the others."""
+        return np.concatenate([self.frame[:0], *(self.by_frame[frame] for frame in frames.tolist())])
 
     @property
     def class_names(self) -> Strings:

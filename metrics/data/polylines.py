@@ -25,12 +25,16 @@ class Polylines(Objects):
     is_from_lidar: bool = False
     was_moved: bool = False  # from there to the ego frame
 
+    @property
+    def point_counts(self) -> Ints:
+        return self.span[:, 1] - self.span[:, 0]
+
     def points(self, index: int) -> Floats:
         return self.vertices.xyz[self.span[index, 0] : self.span[index, 1]]
 
     def packed(self) -> Self:
         """Without the points of lines that were sliced away."""
-        counts = self.span[:, 1] - self.span[:, 0]
+        counts = self.point_counts
         if counts.sum() == len(self.vertices.xyz):
             return self
         span = spans_of(counts)
@@ -45,7 +49,7 @@ class Polylines(Objects):
         poses = np.tile(np.eye(4), (len(mounts), 1, 1))
         poses[:, 0, 0], poses[:, 1, 0], poses[:, :2, 3] = np.cos(turn), np.sin(turn), mounts[:, :2, 3]
         poses[:, 0, 1], poses[:, 1, 1] = -poses[:, 1, 0], poses[:, 0, 0]
-        line, place = rows_of(counts := self.span[:, 1] - self.span[:, 0])
+        line, place = rows_of(counts := self.point_counts)
         xyz = transformed(poses, self.frame[line], self.vertices.xyz[self.span[line, 0] + place - 1], True)
         return replace(self, vertices=Vertices(xyz), span=spans_of(counts), is_from_lidar=False, was_moved=True)
 
@@ -55,7 +59,7 @@ class Polylines(Objects):
 
     def check(self) -> None:
         super().check()
-        counts = self.span[:, 1] - self.span[:, 0]
+        counts = self.point_counts
         self.require(counts > 0, counts, "points", "a line of one point or more")
         most = limits.POINTS_PER_LINE.most
         self.require(counts <= most, counts, "points", f"a line of {most:,} points at most")

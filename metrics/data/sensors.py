@@ -74,6 +74,5 @@ class RoadLayer(NamedTuple):
 def in_driving_order(cameras: list[Camera]) -> list[Camera]:
     """The front row, then the back row, each from the vehicle's left to its right."""
     front = sorted((each for each in cameras if each.is_forward), key=lambda each: -each.yaw_rad)
-    return front + sorted(
-        (each for each in cameras if not each.is_forward), key=lambda each: each.yaw_rad % (2 * np.pi)
-    )
+    back = sorted((each for each in cameras if not each.is_forward), key=lambda each: each.yaw_rad % (2 * np.pi))
+    return front + back

@@ -55,10 +55,14 @@ class Subset:
             parts.append("sector {:g}° to {:g}°".format(*self.sector_deg))
         return "; ".join(parts) or "everything"
 
+    @property
+    def is_by_place(self) -> bool:
+        return bool(self.range_m or self.sector_deg)
+
     def keeps(self, objects: Objects, ego_xy: Floats | None = None) -> Bools:
         """The objects in the subset. Range and sector apply only if their positions are given."""
         kept = self.keeps_frames(objects.frames)[objects.frame] & self.keeps_classes(objects.classes)[objects.cls]
-        return kept & self.keeps_positions(ego_xy) if ego_xy is not None and (self.range_m or self.sector_deg) else kept
+        return kept & self.keeps_positions(ego_xy) if ego_xy is not None and self.is_by_place else kept
 
     def keeps_frames(self, frames: Frames) -> Bools:
         kept = np.ones(len(frames), bool)

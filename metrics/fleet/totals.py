@@ -66,7 +66,7 @@ def added(parts: Sequence[Totals]) -> Totals:
 
 def ranked_by_class(result: ObjectResult) -> list[Ranked]:
     task, matches, subset = result.task, result.matches, result.subset
-    swept = thread_map(lambda step: Matches(task, step, subset, task.roles(step, subset)).outcome, result.sweep_steps)
+    swept = thread_map(lambda step: Matches(task, step, subset).outcome, result.sweep_steps)
     outcomes = np.stack([matches.outcome, *swept])
     is_false, is_ignored = ((outcomes == kind.value).all(axis=0) for kind in (Outcome.FP, Outcome.IGNORED))
     hits = matches.pairs.prediction[result.hits]

@@ -10,7 +10,7 @@ BoxArrays = tuple[Floats, Floats, Floats]  # centres (n, 3), sizes (n, 3) and ya
 
 def box_iou(first: BoxArrays, second: BoxArrays, i: Ints, j: Ints, *, volume: bool = False) -> Floats:
     """The IoU of `first[i]` with `second[j]`, of their footprints or of their volumes."""
-    iou = np.concatenate(in_chunks(lambda part: _iou(*first, *second, i[part], j[part], volume), len(i)))
+    iou = np.concatenate(in_chunks(lambda part: _iou(first, second, i[part], j[part], volume), len(i)))
     # Without this, a box against itself could miss a threshold of 1 by the last bit.
     return iou.round(12)
 
@@ -65,17 +65,8 @@ def _distance(first: Floats, second: Floats, i: Ints, j: Ints, axes: int) -> Flo
 
 
 @kernel
-def _iou(
-    center_a: Floats,
-    size_a: Floats,
-    yaw_a: Floats,
-    center_b: Floats,
-    size_b: Floats,
-    yaw_b: Floats,
-    i: Ints,
-    j: Ints,
-    volume: bool,
-) -> Floats:
+def _iou(first: BoxArrays, second: BoxArrays, i: Ints, j: Ints, volume: bool) -> Floats:
+    (center_a, size_a, yaw_a), (center_b, size_b, yaw_b) = first, second
     iou = np.zeros(len(i))
     polygon, clipped = np.empty((16, 2)), np.empty((16, 2))
     for pair in range(len(i)):

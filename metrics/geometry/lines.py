@@ -29,12 +29,7 @@ def chamfer(
     first: Lines, second: Lines, i: Ints, j: Ints, sampling: Sampling = EVENLY, *, with_z: bool = False
 ) -> Floats:
     """The mean of the two directed mean distances between samples. Only `first` can keep its points."""
-    samples, step_m, keeps_points = sampling
-
-    def measured(part: slice) -> Floats:
-        return _chamfer(*first, *second, i[part], j[part], samples, step_m, keeps_points, with_z)
-
-    parts = in_chunks(measured, len(i), PAIRS_PER_THREAD)
+    parts = in_chunks(lambda p: _chamfer(first, second, i[p], j[p], sampling, with_z), len(i), PAIRS_PER_THREAD)
     return np.concatenate(parts).round(_DIGITS)
 
 
@@ -43,7 +38,7 @@ def ordered_distance(first: Lines, second: Lines, i: Ints, j: Ints, directed: Bo
 
     A pair that is not `directed` takes the better drawing direction, and a ring takes the best start.
     """
-    parts = in_chunks(lambda p: _ordered(*first, *second, i[p], j[p], directed[p], frechet), len(i), PAIRS_PER_THREAD)
+    parts = in_chunks(lambda p: _ordered(first, second, i[p], j[p], directed[p], frechet), len(i), PAIRS_PER_THREAD)
     return np.concatenate(parts).round(_DIGITS)
 
 
@@ -154,18 +149,8 @@ def _sample(line: Floats, count: int, step_m: float, keeps_points: bool, room: F
 
 
 @kernel
-def _chamfer(
-    points_a: Floats,
-    span_a: Ints,
-    points_b: Floats,
-    span_b: Ints,
-    i: Ints,
-    j: Ints,
-    count: int,
-    step_m: float,
-    keeps_points: bool,
-    with_z: bool,
-) -> Floats:
+def _chamfer(first: Lines, second: Lines, i: Ints, j: Ints, sampling: Sampling, with_z: bool) -> Floats:
+    (points_a, span_a), (points_b, span_b), (count, step_m, keeps_points) = first, second, sampling
     found = np.empty(len(i))
     a, b, in_a = np.empty((3, count)), np.empty((3, count)), 0
     for pair in range(len(i)):
@@ -208,9 +193,8 @@ def _less(a: float, b: float) -> float:
 
 
 @kernel
-def _ordered(
-    points_a: Floats, span_a: Ints, points_b: Floats, span_b: Ints, i: Ints, j: Ints, directed: Bools, frechet: bool
-) -> Floats:
+def _ordered(first: Lines, second: Lines, i: Ints, j: Ints, directed: Bools, frechet: bool) -> Floats:
+    (points_a, span_a), (points_b, span_b) = first, second
     found = np.full(len(i), np.inf)
     a, b, turned = np.empty((3, SAMPLES)), np.empty((3, SAMPLES)), np.empty((2, 2 * SAMPLES))
     for pair in range(len(i)):

@@ -47,10 +47,6 @@ def projected_points(points: Floats, camera: Camera) -> Floats:
     return np.where(((pixels >= 0) & (pixels <= camera.size)).all(axis=1, keepdims=True), pixels, np.nan)
 
 
-def projected_boxes(corners: Floats, camera: Camera) -> Floats:
-    return projected_segments(corners[:, EDGES], camera)
-
-
 def projected_lines(lines: Sequence[Floats], camera: Camera) -> tuple[Floats, Ints]:
     """The pieces in view, (s, 2, 2) in pixels, and the line that each belongs to. A line without heights is at 0."""
     points = np.concatenate([np.empty((0, 3)), *map(with_heights, lines)])

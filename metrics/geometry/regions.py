@@ -36,7 +36,7 @@ class RegionRaster(NamedTuple):
 
     def touches(self, center: Floats, size: Floats, quaternion: Floats, pose: Ints, poses: Floats) -> Bools:
         """Whether any of each box's eight corners lies in the region, once moved by `poses[pose]`."""
-        return _has_corner_within(center, size, quaternion, poses, pose, *self)
+        return _touch(self, center, size, quaternion, pose, poses)
 
 
 def _spread_along_columns(away: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -47,27 +47,16 @@ def _spread_along_columns(away: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 
 @kernel
-def _has_corner_within(
-    center: Floats,
-    size: Floats,
-    quaternion: Floats,
-    poses: Floats,
-    pose: Ints,
-    least_xy: Floats,
-    cells_per_m: int,
-    reach: int,
-    rows_away: NDArray[np.uint8],
-) -> Bools:
+def _touch(region: RegionRaster, center: Floats, size: Floats, quaternion: Floats, pose: Ints, poses: Floats) -> Bools:
+    least_xy, cells_per_m, reach, rows_away = region
     inside, (rows, columns) = np.zeros(len(center), np.bool_), rows_away.shape
     for i in range(len(center)):
         qw, qx, qy, qz = quaternion[i, 0], quaternion[i, 1], quaternion[i, 2], quaternion[i, 3]
         scale, m = 2 / (qw * qw + qx * qx + qy * qy + qz * qz), poses[pose[i]]
         for corner in range(8):
-            a, b, c = (
-                size[i, 0] * (corner % 2 - 0.5),
-                size[i, 1] * (corner // 2 % 2 - 0.5),
-                size[i, 2] * (corner // 4 - 0.5),
-            )
+            a = size[i, 0] * (corner % 2 - 0.5)
+            b = size[i, 1] * (corner // 2 % 2 - 0.5)
+            c = size[i, 2] * (corner // 4 - 0.5)
             # A quaternion (w, q) turns v into v + w·t + q × t, where t = 2·q × v.
             tx, ty, tz = scale * (qy * c - qz * b), scale * (qz * a - qx * c), scale * (qx * b - qy * a)
             x = center[i, 0] + a + qw * tx + qy * tz - qz * ty

@@ -19,10 +19,8 @@ def _score(task: LayerTask, subset: Subset) -> Official:
     iou = counts[..., 0] / (counts.sum(axis=-1) + _TINY)
     columns = {f"IoU@{percent / 100:.2f}": row for percent, row in zip(PERCENTS, iou, strict=True)}
     labels = result.counts[:, 0] + result.counts[:, 2]
-    classes = pd.DataFrame(
-        {"IoU": np.max(iou, axis=0), "labels": labels, **columns}, pd.Index(task.classes, name="class")
-    )
-    classes = classes[result.chosen]
+    columns = {"IoU": np.max(iou, axis=0), "labels": labels, **columns}
+    classes = pd.DataFrame(columns, pd.Index(task.classes, name="class"))[result.chosen]
     return Official({"mIoU": defined_mean(classes["IoU"])}, classes, unlabelled_note(classes, "mIoU"))
 
 

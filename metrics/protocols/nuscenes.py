@@ -121,13 +121,8 @@ def _class_metrics(by_distance: dict[float, Matches], cls: int) -> dict[str, flo
     level_scores = interpolated(curve, curve.score)
     errors = {name: _mean_error(values, scores, level_scores) for name, values in _errors(matches, hits).items()}
     errors |= dict.fromkeys(UNDEFINED_ERRORS.get(matches.task.classes[cls], ()), np.nan)
-    return {
-        "AP": defined_mean(list(aps.values())),
-        **aps,
-        **errors,
-        "labels": curve.labels,
-        "predictions": len(curve.tp),
-    }
+    counts = {"labels": curve.labels, "predictions": len(curve.tp)}
+    return {"AP": defined_mean(list(aps.values())), **aps, **errors, **counts}
 
 
 def _errors(matches: Matches, hits: Ints) -> dict[str, Floats]:

@@ -66,7 +66,7 @@ def _doubts(task: ObjectTask[Polylines]) -> tuple[str, ...]:
     labels, doubts = task.labels, []
     if len(labels) and len(task.predictions) and not have_z(labels, task.predictions):
         doubts.append("Without z on both sides, distances are seen from above and DET_l is not the benchmark's.")
-    if len(labels) and (labels.span[:, 1] - labels.span[:, 0] == UNPREPARED_POINTS).all():
+    if len(labels) and (labels.point_counts == UNPREPARED_POINTS).all():
         doubts.append(
             f"Every label has {UNPREPARED_POINTS} points. The benchmark's own keep every 20th, which changes DET_l."
         )

@@ -60,7 +60,7 @@ def ray_counts(cells: Cells, layout: GridLayout, origins: Floats, subset: Subset
     is_predicted = (grids[1] != layout.free) & (grids[1] != NO_CLASS)
     occupied = ((grids[0] != layout.free).view(np.uint8) + is_predicted * np.uint8(2)).reshape(cells.labels.shape)
     voxel_m = np.array(layout.voxel_size, np.float32)
-    kept = subset.keeps_positions(layout.columns_xy).ravel() if subset.range_m or subset.sector_deg else None
+    kept = subset.keeps_positions(layout.columns_xy).ravel() if subset.is_by_place else None
     counts = np.zeros((2 + len(DEPTHS_M), NO_CLASS + 1), np.int64)
     for origin in origins:
         # Each rounding to float32 is the official code's; without them the metric moves by up to 5e-6.

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bevlens.metrics.data.arrays import Bools, Floats, Ints, defined_mean
+from bevlens.metrics.data.arrays import Floats, Ints, defined_mean
 from bevlens.metrics.data.polylines import Polylines
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.geometry.lines import Sampling, bounds, chamfer, lengths
@@ -56,11 +56,6 @@ def _short_enough_to_step(lines: Polylines) -> Polylines:
     return _with_benchmark_names(lines)
 
 
-def _is_point(lines: Polylines) -> Bools:
-    is_point: Bools = lines.span[:, 1] - lines.span[:, 0] == 1
-    return is_point
-
-
 def _maptr_classes(labels: Polylines) -> list[str]:
     optional = [name for name in labels.classes if name.casefold() == OPTIONAL_CLASS]
     return [*CLASSES, *optional] if labels.is_class(*optional).any() else list(CLASSES)
@@ -68,6 +63,10 @@ def _maptr_classes(labels: Polylines) -> list[str]:
 
 def _maptr_roles(lines: Polylines, labels: Polylines) -> Roles:
     return Roles.counted(len(lines)).dropped(~lines.is_class(*_maptr_classes(labels)), "not a class of this benchmark")
+
+
+def _maptr_prediction_roles(predictions: Polylines, labels: Polylines) -> Roles:
+    return _maptr_roles(predictions, labels).dropped(predictions.point_counts == 1, "a single point")
 
 
 def _metrics(task: Task, subset: Subset, thresholds_m: tuple[float, ...], names: list[str]) -> Official:
@@ -102,7 +101,7 @@ def _score_maptr(task: Task, subset: Subset) -> Official:
 
 def _score_ungated(task: Task, subset: Subset, thresholds_m: tuple[float, ...] = THRESHOLDS_M) -> Official:
     official = _metrics(task, subset, thresholds_m, list(CLASSES))
-    if points := np.count_nonzero(_is_point(task.predictions)):
+    if points := np.count_nonzero(task.predictions.point_counts == 1):
         warning = f"{points:,} predictions have one point. They are scored; the benchmark would refuse the file."
         return replace(official, warnings=(*official.warnings, warning))
     return official
@@ -130,7 +129,7 @@ _MAPTR = replace(
     _rules(_maptr_chamfer),
     classes=(),  # they depend on the labels
     label_roles=lambda labels: _maptr_roles(labels, labels),
-    prediction_roles=lambda lines, labels: _maptr_roles(lines, labels).dropped(_is_point(lines), "a single point"),
+    prediction_roles=_maptr_prediction_roles,
 )
 _STREAMMAPNET = _rules(partial(chamfer_m, sampling=Sampling(200)))
 _CHALLENGE = replace(

@@ -64,7 +64,7 @@ def _cut(lines: Polylines, frames: Frames) -> Polylines:
 
     window, poses = lines.context[STATIC], frames.world_from_ego
     assert poses is not None
-    counts = lines.span[:, 1] - lines.span[:, 0]
+    counts = lines.point_counts
     lines.require(counts > 1, counts, "points", "a line of two points or more")
     world = np.asarray(shapely.linestrings(lines.vertices.xyz, indices=np.repeat(np.arange(len(lines)), counts)))
     box = shapely.box(window.x[0], window.y[0], window.x[1], window.y[1])

@@ -100,17 +100,11 @@ class OwnRules:
         for condition in self.declared.ignore:
             each = [_holds(labels, name, wanted, {**ranges, **columns}) for name, wanted in condition.items()]
             roles = roles.demoted(np.all(each, axis=0), Role.IGNORED, _reason(condition))
-        return self._without_label_errors(self.by_place(roles, labels, ego_xy), "label")
+        return self._by_place_and_marks(roles, labels, ego_xy, "label")
 
     def of_predictions(self, roles: Roles, predictions: Objects, ego_xy: Floats | None) -> Roles:
-        return self._without_label_errors(self.by_place(roles, predictions, ego_xy), "prediction")
-
-    def by_place(self, roles: Roles, objects: Objects, ego_xy: Floats | None) -> Roles:
         """An ignored prediction still counts if it matches a label that does."""
-        if ego_xy is not None:
-            for which, reason in self._misplaced(objects, ego_xy):
-                roles = roles.demoted(which, Role.IGNORED, reason)
-        return roles
+        return self._by_place_and_marks(roles, predictions, ego_xy, "prediction")
 
     def idle_classes(self, classes: Sequence[str]) -> Iterator[str]:
         """Warnings about ignored classes that do not occur. A range for none, or a slip of the pen, is an error."""
@@ -132,9 +126,11 @@ class OwnRules:
             if any(isinstance(each, str) for each in values) and _reason(condition) not in left_out:
                 yield f"No label is left out by {_reason(condition)}."
 
-    def _without_label_errors(self, roles: Roles, side: str) -> Roles:
-        which = self.set_aside.get(side)
-        return roles if which is None else roles.demoted(which, Role.IGNORED, "set aside as a marked label error")
+    def _by_place_and_marks(self, roles: Roles, objects: Objects, ego_xy: Floats | None, side: str) -> Roles:
+        for which, reason in () if ego_xy is None else self._misplaced(objects, ego_xy):
+            roles = roles.demoted(which, Role.IGNORED, reason)
+        marked = self.set_aside.get(side)
+        return roles if marked is None else roles.demoted(marked, Role.IGNORED, "set aside as a marked label error")
 
     def _misplaced(self, objects: Objects, ego_xy: Floats) -> Iterator[tuple[Bools, str]]:
         (x, y), ranges, region = ego_xy.T, self.declared.range_m, self.declared.region
@@ -146,18 +142,14 @@ class OwnRules:
             for limit in np.unique(limits[limits < np.inf]):
                 yield beyond & (own == limit), f"beyond the rules' range limit of {limit:g} m"
         if region:
-            yield (
-                (x < region.x[0]) | (x > region.x[1]) | (y < region.y[0]) | (y > region.y[1]),
-                "outside the rules' region",
-            )
-        inside: dict[str, Bools] = {}
+            outside = (x < region.x[0]) | (x > region.x[1]) | (y < region.y[0]) | (y > region.y[1])
+            yield outside, "outside the rules' region"
+        inside = {name: np.zeros(len(objects), bool) for name in dict.fromkeys(zone.name for zone in self.zones)}
         for zone in self.zones:
-            rows = np.arange(len(objects)) if zone.frames is None else _rows_in(objects, zone.frames)
+            rows = np.arange(len(objects)) if zone.frames is None else objects.rows_in(np.flatnonzero(zone.frames))
             xy, poses = ego_xy[rows], objects.frames.world_from_ego
             if zone.is_in_world and poses is not None:
                 xy = transformed(poses, objects.frame[rows], xy, True)
-            if zone.name not in inside:
-                inside[zone.name] = np.zeros(len(objects), bool)
             inside[zone.name][rows[shapely.intersects_xy(zone.area, *xy.T)]] = True
         yield from ((which, f"in the ignore zone {name}".rstrip()) for name, which in inside.items())
 
@@ -176,10 +168,6 @@ def condition_text(condition: Condition) -> str:
 
 def _reason(condition: Condition) -> str:
     return f"the rule {condition_text(condition)}"
-
-
-def _rows_in(objects: Objects, frames: Bools) -> np.ndarray:
-    return np.concatenate([objects.frame[:0], *(objects.by_frame[frame] for frame in np.flatnonzero(frames).tolist())])
 
 
 def _holds(labels: Objects, name: str, wanted: _Value | list[_Value] | Bounds, measured: Mapping[str, Floats]) -> Bools:

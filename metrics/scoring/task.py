@@ -3,12 +3,13 @@
 import os
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Generic, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 import msgspec
 import pandas as pd
 
+from bevlens.metrics.data.class_names import no_such_class
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.data.table import Table
@@ -55,9 +56,8 @@ class RowCount(NamedTuple):
     def of(cls, table: Table, unpaired: int) -> "RowCount":
         """For a table as it was read, of which so many rows lie in frames that are not scored."""
         before = table.origin.left_out
-        return cls(len(table) + sum(before.values())).leaving(
-            {**before, "in a frame that the other side lacks": unpaired}
-        )
+        read = cls(len(table) + sum(before.values()))
+        return read.leaving({**before, "in a frame that the other side lacks": unpaired})
 
     @property
     def scored(self) -> int:
@@ -152,6 +152,14 @@ def checked(options: Options, kind: type[Checked], task: str) -> Checked:
         return msgspec.convert(given, kind)
     except msgspec.ValidationError as error:
         raise InputError(f"settings for {task}: {error}.".replace("$.", "")) from None
+
+
+def class_in_settings(name: str, classes: Sequence[str], task: str) -> str:
+    """The class that has thresholds of its own under this name, in any letter case."""
+    for each in classes:
+        if each.casefold() == name.casefold():
+            return each
+    raise InputError(f"settings for {task}: {no_such_class(name, classes)}")
 
 
 def plain_table(options: object, task: str) -> dict[str, Any]:

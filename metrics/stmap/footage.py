@@ -11,7 +11,7 @@ from PIL import Image
 
 from bevlens.metrics.data.arrays import Bools
 from bevlens.metrics.project.file import MAP_FORMATS
-from bevlens.metrics.readers.grids.folders import counting_order
+from bevlens.metrics.readers.grids.folders import frame_files
 from bevlens.metrics.runtime import limits, progress
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.parallel import thread_map
@@ -28,7 +28,7 @@ def read_map(path: Path, layout: MapLayout) -> tuple[Pixels, float | None]:
     if not path.exists():
         raise InputError("there is no such file or folder.", path)
     if path.is_dir():
-        files = _frame_files(path)
+        files = frame_files(path, tuple(MAP_FORMATS))
         return _scanned(thread_map(read_image, files), len(files), layout, path), None
     return (read_image(path), None) if path.suffix.lower() in MAP_FORMATS else _scanned_video(path, layout)
 
@@ -61,11 +61,6 @@ def _opened(path: Path, content: IO[bytes] | None) -> Image.Image:
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         reason = getattr(error, "strerror", None) or "it is not a whole PNG, JPEG, BMP or TIFF image of a usable size"
         raise InputError(f"cannot be read: {reason}.", path) from None
-
-
-def _frame_files(folder: Path) -> list[Path]:
-    files = [file for file in folder.glob("[!.]*") if file.suffix.lower() in MAP_FORMATS]
-    return sorted(files, key=lambda file: counting_order(file.name))
 
 
 def _scanned_video(path: Path, layout: MapLayout) -> tuple[Pixels, float | None]:

@@ -8,7 +8,7 @@ from sensor_sets import bare_labels, labels_at, save_picture, sensors_of
 
 from bevlens.demo_data import SETS
 from bevlens.metrics.geometry.closeups import best_crop, points_near_box
-from bevlens.metrics.geometry.projection import ego_corners, outlines, projected_boxes, projected_points
+from bevlens.metrics.geometry.projection import EDGES, ego_corners, outlines, projected_points, projected_segments
 from bevlens.metrics.geometry.rectangles import rectangle_iou
 from bevlens.metrics.readers.sensors.pictures import file_inside
 from bevlens.metrics.runtime.errors import InputError
@@ -18,7 +18,7 @@ TURNED_LEFT = [HALF, 0, 0, HALF]
 
 
 def projected(boxes, camera):
-    return outlines(projected_boxes(ego_corners(boxes), camera))
+    return outlines(projected_segments(ego_corners(boxes)[:, EDGES], camera))
 
 
 def drawn(boxes):

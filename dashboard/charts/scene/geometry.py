@@ -12,7 +12,7 @@ from bevlens.metrics.geometry import projection
 from bevlens.metrics.geometry.boxes import footprints
 
 MOST_POINTS = 120  # of a line
-BOX_EDGES = projection.EDGES[:12]
+BOX_EDGES = projection.EDGES
 
 
 def is_line(table: Objects) -> bool:

@@ -104,7 +104,7 @@ def _swept(
     task: MeasuredObjects, subset: Subset, measure: str, steps: tuple[_Step, ...], scores: tuple[float, ...]
 ) -> ThresholdSweep:
     (values, settings), rising = zip(*steps, strict=True), np.array(scores)
-    first = Matches(task, settings[0], subset, task.roles(settings[0], subset))  # measures the pairs for the threads
+    first = Matches(task, settings[0], subset)  # measures the pairs for the threads
 
     def measured(step: Settings) -> tuple[Floats, Ints, Ints]:
         matches = first.at(step)

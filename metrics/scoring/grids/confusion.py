@@ -53,12 +53,6 @@ def two_class_metrics(name: str, matrix: Ints) -> dict[str, float]:
     return {f"{name}_{key}": float(value) for key, value in metrics.items()}
 
 
-def total_metrics(counts: Ints) -> dict[str, float]:
-    """TP, FP and FN over all classes, and their rates."""
-    totals = dict(zip(("tp", "fp", "fn"), counts.sum(axis=0).tolist(), strict=True))
-    return totals | {name: float(rate) for name, rate in rates(**totals).items()}
-
-
 def class_table(counts: Ints, classes: Sequence[str]) -> pd.DataFrame:
     tp, fp, fn = counts.T
     columns = {"labels": tp + fn, "tp": tp, "fp": fp, "fn": fn, "IoU": class_iou(counts), **rates(tp, fp, fn)}

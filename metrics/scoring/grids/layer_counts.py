@@ -46,14 +46,8 @@ def raster_counts(labels: NDArray[Any], predictions: NDArray[Any], band: Ints, e
     # Compared in the file's own precision, as `probabilities >= 0.35` does.
     kind = np.promote_types(predictions.dtype, np.float32)
     own_edges = edges.astype(kind if is_mask else predictions.dtype).astype(kind)
-    _count(
-        flat(np.ascontiguousarray(labels)),
-        flat(np.ascontiguousarray(predictions, kind)),
-        flat(band),
-        own_edges,
-        is_mask,
-        counts,
-    )
+    labelled, predicted = flat(np.ascontiguousarray(labels)), flat(np.ascontiguousarray(predictions, kind))
+    _count(labelled, predicted, flat(band), own_edges, is_mask, counts)
     return counts[..., ::-1].cumsum(axis=-1, dtype=np.int32)[..., ::-1]
 
 
@@ -67,20 +61,17 @@ def area_counts(labels: Polygons, predictions: Polygons, window: shapely.Geometr
         slot = np.searchsorted(edges[layer], predictions.score[own], "right")
         predicted: shapely.Geometry = shapely.Polygon()
         for each in np.unique(slot)[::-1].tolist():
-            predicted = shapely.union(
-                predicted, _within(shapely.union_all(predictions.geometry[own][slot == each]), window)
-            )
+            joining = _within(shapely.union_all(predictions.geometry[own][slot == each]), window)
+            predicted = shapely.union(predicted, joining)
             found = shapely.area(shapely.intersection(predicted, labelled))
-            counts[layer, :, 1 : each + 1] = [
-                [max(shapely.area(predicted) - found, 0)],
-                [min(found, counts[layer, 1, 0])],
-            ]
+            counts[layer, 0, 1 : each + 1] = max(shapely.area(predicted) - found, 0)
+            counts[layer, 1, 1 : each + 1] = min(found, counts[layer, 1, 0])
     return counts
 
 
 def window_of(subset: Subset) -> shapely.Geometry | None:
     """A subset's range and sector as a polygon, whose arcs have a corner every tenth of a degree or less."""
-    if not (subset.range_m or subset.sector_deg):
+    if not subset.is_by_place:
         return None
     (near, far), (start, stop) = subset.range_m or (0, _FAR_M), subset.sector_deg or (0, 360)
     angles = np.radians(start + np.linspace(0, (stop - start) % 360 or 360, _ARC_POINTS + 1))

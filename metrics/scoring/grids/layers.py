@@ -11,17 +11,16 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from bevlens.metrics.data.arrays import Floats, Ints, defined_mean
-from bevlens.metrics.data.class_names import no_such_class
-from bevlens.metrics.data.grids import GRID_PACKING, stored_files
 from bevlens.metrics.data.layers import LayerMaps, Polygons
 from bevlens.metrics.data.subset import EVERYTHING, Subset
-from bevlens.metrics.runtime import disk_cache, progress
-from bevlens.metrics.runtime.errors import InputError, some_of
+from bevlens.metrics.runtime import progress
+from bevlens.metrics.runtime.errors import some_of
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.runtime.parallel import in_parts, thread_map
+from bevlens.metrics.scoring.counts import totals
 from bevlens.metrics.scoring.curves import Curve, envelope_area
 from bevlens.metrics.scoring.grids.bands import BandCounts, bands_within, joined, range_bands
-from bevlens.metrics.scoring.grids.confusion import class_iou, class_table, mean_iou, total_metrics
+from bevlens.metrics.scoring.grids.confusion import class_iou, class_table, mean_iou
 from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, LEVELS, level_of
 from bevlens.metrics.scoring.grids.layer_counts import (
     SLOTS,
@@ -35,7 +34,7 @@ from bevlens.metrics.scoring.grids.layer_counts import (
 from bevlens.metrics.scoring.grids.measured import GridRules, MeasuredCells
 from bevlens.metrics.scoring.grids.result import CellResult
 from bevlens.metrics.scoring.measures import Fraction
-from bevlens.metrics.scoring.task import NO_OPTIONS, Options, Sides, Task, checked
+from bevlens.metrics.scoring.task import NO_OPTIONS, Options, Sides, Task, checked, class_in_settings
 
 _NO_POLYGONS = Polygons(np.empty(0, int), np.empty(0), np.empty(0, object))
 
@@ -55,15 +54,10 @@ class LayerTally(NamedTuple):
 
 def layer_thresholds(options: Options, layers: Sequence[str], task: str) -> tuple[tuple[float, ...], dict[str, Any]]:
     """Each layer's threshold, and the options spelled out in full."""
-    given, spelled = checked(options, LayerOptions, task), {name.casefold(): name for name in layers}
-    if unknown := [name for name in given.classes if name.casefold() not in spelled]:
-        raise InputError(f"settings for {task}: {no_such_class(unknown[0], layers)}")
+    given = checked(options, LayerOptions, task)
+    named = {class_in_settings(name, layers, task): each.score for name, each in given.classes.items()}
     shared = DEFAULT_SCORE if given.score is None else round(given.score, 12)
-    own = {
-        spelled[name.casefold()]: round(each.score, 12)
-        for name, each in given.classes.items()
-        if each.score is not None
-    }
+    own = {name: round(score, 12) for name, score in named.items() if score is not None}
     by_layer = {"classes": {name: {"score": score} for name, score in own.items()}} if own else {}
     return tuple(own.get(name, shared) for name in layers), {"score": shared, **by_layer}
 
@@ -83,7 +77,8 @@ class LayerTask(MeasuredCells, Task):
         rasters = [side.layout for side in (labels, predictions) if side.polygons is None]
         self.layout = (*rasters, max(labels.layout, predictions.layout, key=lambda layout: layout.voxel_size))[0]
         self.warnings = [*self.pairs.warnings, *self._one_sided_layers()]
-        self.whole = self._counted_whole()
+        meaning = [(side.origin.format, side.layout, side.axes, side.has_probabilities) for side in self.maps]
+        self.whole, _ = self._cached(meaning, lambda: self.count(EVERYTHING, ()))
 
     def score(self, options: Options = NO_OPTIONS, subset: Subset = EVERYTHING) -> "LayerResult":
         return LayerResult(self, options, subset)
@@ -98,7 +93,7 @@ class LayerTask(MeasuredCells, Task):
 
     def tally(self, where: Subset, odd: tuple[float | None, ...]) -> LayerTally:
         """Any range, sector or odd threshold means counting again, once."""
-        return self.count(where, odd) if where.range_m or where.sector_deg or odd else self.whole
+        return self.count(where, odd) if where.is_by_place or odd else self.whole
 
     def by_band(self, where: Subset, odd: tuple[float | None, ...]) -> BandCounts | None:
         """At every range. None where areas are exact, and so have no bands."""
@@ -136,15 +131,6 @@ class LayerTask(MeasuredCells, Task):
             if by_band:
                 by_band.add(place, counts)
         return LayerTally(by_frame, by_band)
-
-    def _counted_whole(self) -> LayerTally:
-        meaning = [(side.origin.format, side.layout, side.axes, side.has_probabilities) for side in self.maps]
-        return disk_cache.cached_by_files(
-            (meaning, self.pairs.key),
-            stored_files(self.labels, self.predictions),
-            lambda: self.count(EVERYTHING, ()),
-            packing=GRID_PACKING,
-        )[0]
 
     def _own_frames(self, frame: int) -> Sides[int]:
         return Sides(int(self.pairs.prediction_of[frame]), int(self.pairs.label_of[frame]))
@@ -194,14 +180,14 @@ class LayerResult(CellResult):
     @cached_property
     def counts(self) -> Counts:
         """(layers, 3): TP, FP and FN."""
-        return self._at_thresholds(_totals(self.task, self._where, self._odd))
+        return self._at_thresholds(_summed(self.task, self._where, self._odd))
 
     @cached_property
     def by_level(self) -> Counts:
         """(levels, layers, 3): the same at every hundredth, whatever the thresholds."""
-        totals = _totals(self.task, self._where, ())
-        fp, tp = totals[:, 0, 1:].T, totals[:, 1, 1:].T
-        return np.stack([tp, fp, totals[:, 1, 0] - tp], axis=-1)
+        summed = _summed(self.task, self._where, ())
+        fp, tp = summed[:, 0, 1:].T, summed[:, 1, 1:].T
+        return np.stack([tp, fp, summed[:, 1, 0] - tp], axis=-1)
 
     def curve(self, layers: Ints | slice | list[int]) -> Curve:
         """Of these layers pooled."""
@@ -215,7 +201,7 @@ class LayerResult(CellResult):
 
     def summary(self) -> dict[str, float]:
         counts = self.counts[self.chosen]
-        metrics = {"mIoU": float(mean_iou(counts)), **total_metrics(counts)}
+        metrics = {"mIoU": float(mean_iou(counts)), **totals(counts)}
         return metrics | ({"mAP": defined_mean(self._ap[self.chosen])} if self.task.has_probabilities else {})
 
     def classes(self) -> pd.DataFrame:
@@ -271,7 +257,7 @@ class LayerResult(CellResult):
 
 
 @memoized(16)
-def _totals(task: LayerTask, where: Subset, odd: tuple[float | None, ...]) -> Counts:
+def _summed(task: LayerTask, where: Subset, odd: tuple[float | None, ...]) -> Counts:
     """(layers, 2, slots). A range in steps of 5 m is a sum of bands."""
     bands = bands_within(where.range_m, task.furthest_m) if where.range_m else None
     kept, by_band = where.keeps_frames(task.frames), bands and task.by_band(where, odd)
@@ -280,5 +266,5 @@ def _totals(task: LayerTask, where: Subset, odd: tuple[float | None, ...]) -> Co
         counts = counts[kept[frames]]
     else:
         counts = task.tally(where, odd).by_frame[kept]
-    totals: Counts = counts.sum(axis=0)
-    return totals
+    summed: Counts = counts.sum(axis=0)
+    return summed

@@ -1,5 +1,6 @@
 """Occupancy grids or label maps, counted once and scored under any mask, height band, range and threshold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, NamedTuple
@@ -7,12 +8,12 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta, Struct
 
-from bevlens.metrics.data.grids import GRID_PACKING, Grids, stored_files, way_of
-from bevlens.metrics.runtime import disk_cache
+from bevlens.metrics.data.grids import GRID_PACKING, Grids, way_of
+from bevlens.metrics.runtime.disk_cache import CacheKey, cached_by_files
 from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.grids.counts import DEFAULT_SCORE, Scope, Tally, tally
-from bevlens.metrics.scoring.grids.pairs import NO_MASK, Cells, GridPairs
+from bevlens.metrics.scoring.grids.pairs import NO_MASK, Cells, GridPairs, Value
 from bevlens.metrics.scoring.measures import Fraction
 from bevlens.metrics.scoring.task import NO_OPTIONS, Measured, Options, RowCount, Sides, checked
 
@@ -56,6 +57,13 @@ class MeasuredCells(Measured):
     def furthest_m(self) -> float:
         return float(np.linalg.norm(self.layout.columns_xy, axis=-1).max())
 
+    def _cached(self, meaning: object, count: Callable[[], Value]) -> tuple[Value, CacheKey]:
+        """Counts of all frames, kept on disk if both sides are files. `meaning` is how those are read."""
+        labels, predictions = self.labels, self.predictions
+        is_stored = labels.is_stored and predictions.is_stored
+        files = [*labels.files, *labels.side_files, *predictions.files] if is_stored else []
+        return cached_by_files((meaning, self.pairs.key), files, count, packing=GRID_PACKING)
+
 
 class MeasuredGrids(MeasuredCells):
     """`classes` are those that mIoU averages: all of a label map's, and a grid's without free space."""
@@ -73,12 +81,7 @@ class MeasuredGrids(MeasuredCells):
             (side.origin.format, way_of(side.load), side.layout, side.axes, side.renamed)
             for side in (labels, predictions)
         ]
-        self.whole, self.counts_key = disk_cache.cached_by_files(
-            (meaning, pairs.key),
-            stored_files(labels, predictions),
-            lambda: self.count(Scope()),
-            packing=GRID_PACKING,
-        )
+        self.whole, self.counts_key = self._cached(meaning, lambda: self.count(Scope()))
         self.warnings = [*pairs.warnings, *self._unclassed_warning()]
 
     def takes(self, option: str, value: object) -> bool:

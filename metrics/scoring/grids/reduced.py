@@ -133,7 +133,7 @@ class ReducedLayers(LayerTask):
 
     @memoized(6)
     def count(self, where: Subset, odd: tuple[float | None, ...]) -> LayerTally:
-        if where.range_m or where.sector_deg or odd not in self.counts[0]:
+        if where.is_by_place or odd not in self.counts[0]:
             raise InputError(f"{_GONE}: it has no ranges, and thresholds in hundredths besides its own.")
         return LayerTally(np.array([each[odd] for each in self.counts]), None)
 

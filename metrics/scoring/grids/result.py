@@ -11,7 +11,7 @@ import pandas as pd
 from bevlens.metrics.data.arrays import Bools, Floats, Ints
 from bevlens.metrics.data.grids import NO_CLASS, Ids
 from bevlens.metrics.data.subset import Subset
-from bevlens.metrics.scoring.counts import mean_along
+from bevlens.metrics.scoring.counts import mean_along, totals
 from bevlens.metrics.scoring.curves import Curve, envelope_area
 from bevlens.metrics.scoring.grids import confusion
 from bevlens.metrics.scoring.grids.bands import BandCounts, bands_within
@@ -54,7 +54,7 @@ class CellResult(Result):
 
     def filtered_frame_counts(self, group: Ints | None = None) -> Ints:
         """The same within height, range and sector, which may mean reading again. `group` is as for pooled counts."""
-        if not (self.subset.range_m or self.subset.sector_deg or self.options.get("height")):
+        if not (self.subset.is_by_place or self.options.get("height")):
             return self.frame_counts()
         counts = self.pooled_class_counts(np.arange(len(self.task.frames)) if group is None else group)
         return np.asarray(counts.sum(axis=1).round(), np.int64)
@@ -103,7 +103,11 @@ class GridResult(CellResult):
     @cached_property
     def matrix(self) -> Ints:
         """Cells by labelled and predicted id, with a last column for "no class"."""
-        return self._matrix(*self._counted)
+        levels = self._levels(*self._counted)
+        if not self.task.has_probabilities:
+            return levels
+        parts = np.split(levels, [level_of(self.settings.score), len(LEVELS)], axis=1)
+        return np.column_stack([part.sum(axis=1) for part in parts])
 
     @cached_property
     def chosen(self) -> Bools:
@@ -113,20 +117,20 @@ class GridResult(CellResult):
 
     def headline_metrics(self) -> dict[str, float]:
         """The summary without boundary F1, which reads the files when it is first asked for."""
-        return self._metrics(*self._counted) | ({"AP": envelope_area(self.curve)} if self.curve else {})
+        return self._metrics() | ({"AP": envelope_area(self.curve)} if self.curve else {})
 
     def summary(self) -> dict[str, float]:
         return self.headline_metrics() | self._boundary_metrics()
 
     def classes(self) -> pd.DataFrame:
-        table = confusion.class_table(confusion.class_counts(self._folded(self.matrix)), self.task.layout.classes)
+        table = confusion.class_table(confusion.class_counts(self._folded), self.task.layout.classes)
         if self.task.pairs.is_image:
             table["BF"] = mean_along(self.boundary_f1(self.kept_frames), axis=0)
         return table[self.chosen]
 
     def confusion(self) -> pd.DataFrame:
         """Rows are labels and columns are predictions, free space included."""
-        names, matrix = [*self.task.layout.classes], self._folded(self.matrix)
+        names, matrix = [*self.task.layout.classes], self._folded
         table = pd.DataFrame(matrix, pd.Index(names, name="label"), pd.Index([*names, NOTHING], name="prediction"))
         return table.loc[self._shown, np.append(self._shown, matrix[:, -1].any())]
 
@@ -191,13 +195,11 @@ class GridResult(CellResult):
         spread[frames] = self._class_counts(counts[:, self._mask])
         return (spread * self.chosen[:, None])[:, self.task.class_ids]
 
-    def _metrics(self, counted: Tally, bands: slice) -> dict[str, float]:
-        matrix = self._folded(self._matrix(counted, bands))
+    def _metrics(self) -> dict[str, float]:
+        matrix, (counted, bands) = self._folded, self._counted
         counts = confusion.class_counts(matrix)
-        metrics = confusion.class_means(counts[self.chosen]) | {
-            "global_accuracy": confusion.accuracy(counts[self._shown])
-        }
-        metrics |= confusion.total_metrics(counts[self.chosen])
+        metrics = confusion.class_means(counts[self.chosen])
+        metrics |= {"global_accuracy": confusion.accuracy(counts[self._shown]), **totals(counts[self.chosen])}
         if not self.task.pairs.is_image:
             metrics |= confusion.two_class_metrics("occupied", confusion.two_classes(matrix[:, :-1], self.chosen))
         if self.task.layout.drivable:
@@ -237,25 +239,19 @@ class GridResult(CellResult):
         summed: Ints = counted.cells[self._mask, bands, self._layers.start : self._layers.stop].sum(axis=(0, 1))
         return summed
 
-    def _matrix(self, counted: Tally, bands: slice) -> Ints:
-        levels = self._levels(counted, bands)
-        if not self.task.has_probabilities:
-            return levels
-        parts = np.split(levels, [level_of(self.settings.score), len(LEVELS)], axis=1)
-        return np.column_stack([part.sum(axis=1) for part in parts])
-
-    def _folded(self, matrix: Ints) -> Ints:
-        """Where a grid predicts no class, it predicts free space."""
+    @property
+    def _folded(self) -> Ints:
+        """The matrix in which a grid that predicts no class predicts free space."""
         if self.task.pairs.is_image:
-            return matrix
-        folded = matrix.copy()
-        folded[:, self.task.layout.free] += matrix[:, -1]
+            return self.matrix
+        folded = self.matrix.copy()
+        folded[:, self.task.layout.free] += folded[:, -1]
         folded[:, -1] = 0
         return folded
 
-    def _class_counts(self, totals: Ints) -> Ints:
+    def _class_counts(self, by_frame: Ints) -> Ints:
         """(frames, ids, 3) from a tally's totals by frame. Those of free space are not used."""
-        tp, predicted, labelled = totals.astype(np.int64).transpose(1, 0, 2)
+        tp, predicted, labelled = by_frame.astype(np.int64).transpose(1, 0, 2)
         if self.task.has_probabilities:
             cut = level_of(self.settings.score)
             tp, predicted = (by_level[:, cut:].sum(axis=1, keepdims=True) * [0, 1] for by_level in (tp, predicted))

@@ -22,7 +22,10 @@ class Matches:
     # Sweeps use many instances in threads, and on Python 3.11 those would share the lock of a `cached_property`.
     # So what a sweep reads is `memoized` instead.
 
-    def __init__(self, task: MeasuredObjects, settings: Settings, subset: Subset, roles: Sides[Roles]) -> None:
+    def __init__(
+        self, task: MeasuredObjects, settings: Settings, subset: Subset, roles: Sides[Roles] | None = None
+    ) -> None:
+        roles = roles or task.roles(settings, subset)
         self.task, self.settings, self.subset, self.roles = task, settings, subset, roles
         self.prediction_roles, self.label_roles = roles
         self.pairs = pairs = task.pairs(task.reach_m(settings), subset)
@@ -121,7 +124,7 @@ class Matches:
 
 @memoized(3)
 def cached_matches(task: MeasuredObjects, settings: Settings, subset: Subset) -> Matches:
-    return Matches(task, settings, subset, task.roles(settings, subset))
+    return Matches(task, settings, subset)
 
 
 @kernel

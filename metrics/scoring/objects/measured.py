@@ -182,7 +182,7 @@ class MeasuredObjects(Measured, Generic[Shaped]):
     def _subset_roles(self, subset: Subset) -> Sides[Roles]:
         if not subset:
             return self.benchmark_roles
-        positions = (self.positions if subset.range_m or subset.sector_deg else None) or (None, None)
+        positions = (self.positions if subset.is_by_place else None) or (None, None)
         sides = zip(self.benchmark_roles, self.tables, positions, strict=True)
         return Sides(*(roles.dropped(~subset.keeps(table, xy), OUTSIDE_SUBSET) for roles, table, xy in sides))
 

@@ -49,13 +49,15 @@ class Pairs:
         return values
 
     def taken(self, measure: str, which: Ints) -> Floats:
-        """A measure of some pairs. From the second call on, as when a slider moves, it is kept for all.
-
-        That is not worth its room if these are a tiny share.
-        """
-        is_first, is_crowded = measure not in self._asked, len(self) > max(_BLOCK, 64 * len(which))
+        """A measure of some pairs. `eval` asks once, and pays for these alone; a slider asks again, so it is kept."""
+        if measure in self._asked and self.is_worth_keeping(which):
+            return self[measure].take(which)
         self._asked.add(measure)
-        return self.measured(measure, which) if is_first or is_crowded else self[measure].take(which)
+        return self.measured(measure, which)
+
+    def is_worth_keeping(self, needed: Ints) -> bool:
+        """Whether a measure of all pairs is worth its room. It is not if only a tiny share of many is needed."""
+        return len(self) <= max(_BLOCK, 64 * len(needed))
 
     def measured(self, measure: str, which: Ints | slice) -> Floats:
         """A measure of a few pairs, without taking it for all."""

@@ -87,16 +87,11 @@ class ObjectResult(Result):
     def frame_counts(self, frames: Ints | None = None) -> Ints:
         """(frames, 3): TP, FP and FN in each of these frames, or in all."""
         predictions, labels, count = self.task.predictions, self.task.labels, len(self.task.frames)
-        predicted: Index = ALL
-        labelled: Index = ALL
-        if frames is not None and len(frames) < count / 10:
-            predicted, labelled = (
-                np.concatenate([frames[:0], *(t.by_frame[f] for f in frames)]) for t in (predictions, labels)
-            )
+        few = frames if frames is not None and len(frames) < count / 10 else None
+        predicted, labelled = (ALL if few is None else table.rows_in(few) for table in (predictions, labels))
         of_labels = self.of_labels(labelled)
-        false = predictions.frame[predicted][
-            self.kept(predicted) & (self.matches.outcome[predicted] == Outcome.FP.value)
-        ]
+        is_false = self.kept(predicted) & (self.matches.outcome[predicted] == Outcome.FP.value)
+        false = predictions.frame[predicted][is_false]
         found, missed = (labels.frame[labelled][of_labels == kind.value] for kind in (Outcome.TP, Outcome.FN))
         counts = np.column_stack([np.bincount(frame, minlength=count) for frame in (found, false, missed)])
         return counts if frames is None else counts[frames]
@@ -140,34 +135,31 @@ class ObjectResult(Result):
 
     def classes(self) -> pd.DataFrame:
         tp, fp, fn = self.counts
-        by_class = np.cumsum(tp)[:-1]
-        table = pd.DataFrame(
-            {
-                **{"labels": tp + fn, "tp": tp, "fp": fp, "fn": fn},
-                **rates(tp, fp, fn),
-                "AP": self.ap,
-                self.task.shape.sweep.name.removeprefix("m"): self.swept_ap,
-                **{
-                    name: [defined_mean(part) for part in np.split(values, by_class)][: len(tp)]
-                    for name, values in self.errors.items()
-                },
-            },
-            index=pd.Index(self.task.classes, name="class"),
-        )
+        columns = {"labels": tp + fn, "tp": tp, "fp": fp, "fn": fn, **rates(tp, fp, fn), "AP": self.ap}
+        columns[self.task.shape.sweep.name.removeprefix("m")] = self.swept_ap
+        for name, values in self.errors.items():
+            columns[name] = np.array([defined_mean(part) for part in np.split(values, np.cumsum(tp))[:-1]])
+        table = pd.DataFrame(columns, pd.Index(self.task.classes, name="class"))
         return table[self.subset.keeps_classes(self.task.classes)]
 
     @property
     @memoized()  # as in `Matches`: the lock of a `cached_property` would make other results wait
     def errors(self) -> dict[str, Floats]:
         """Each error of the kept true positives, in the order of `hits`."""
-        return self.measure_errors()
+        columns = thread_map(partial(self.matches.pairs.taken, which=self.hits), self.error_measures.values())
+        return dict(zip(self.error_measures, columns, strict=True))
 
-    def measure_errors(self) -> dict[str, Floats]:
-        """`errors`, anew. After a second call they are quick at any thresholds."""
+    @property
+    def error_measures(self) -> dict[str, str]:
+        """The measure behind each of the `errors`."""
         method = self.settings.angle_method
-        names = {key: method if name == "angle" and method else name for key, name in self.task.shape.errors.items()}
-        columns = thread_map(partial(self.matches.pairs.taken, which=self.hits), names.values())
-        return dict(zip(names, columns, strict=True))
+        return {key: method if name == "angle" and method else name for key, name in self.task.shape.errors.items()}
+
+    def keep_errors(self) -> None:
+        """Measure the errors of all pairs now, so that no other threshold has to."""
+        pairs = self.matches.pairs
+        if pairs.is_worth_keeping(self.hits):
+            list(thread_map(pairs.__getitem__, self.error_measures.values()))
 
     @property
     def swept_ap(self) -> Floats:
@@ -208,6 +200,6 @@ class ObjectResult(Result):
 
 @memoized(32)
 def _mean_ap_over(task: MeasuredObjects, steps: tuple[Settings, ...], subset: Subset) -> Floats:
-    each = thread_map(lambda step: Matches(task, step, subset, task.roles(step, subset)).ap, steps)
+    each = thread_map(lambda step: Matches(task, step, subset).ap, steps)
     ap: Floats = np.mean(list(each), 0)
     return ap

@@ -7,11 +7,9 @@ from typing import Annotated, Any, NamedTuple, Self
 import numpy as np
 from msgspec import Meta, Struct, structs
 
-from bevlens.metrics.data.class_names import no_such_class
-from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.scoring.measures import Fraction, Measure, Metres, Score, chosen, match_rule
 from bevlens.metrics.scoring.objects.shape import Rules
-from bevlens.metrics.scoring.task import Options, checked
+from bevlens.metrics.scoring.task import Options, checked, class_in_settings
 
 NO_ANGLE_LIMIT = 180.0
 
@@ -70,12 +68,9 @@ def resolve(
         structs.asdict(given), measures, rules.measure, rules.threshold, task
     )
     by_class = {cls: {kind: value} for cls, value in rules.class_thresholds.items() if is_benchmarks}
-    spelled = {cls.casefold(): cls for cls in classes}
     for cls, own_options in given.classes.items():
         values = {key: getattr(own_options, key) for key in (kind, "score") if getattr(own_options, key) is not None}
-        if cls.casefold() not in spelled:
-            raise InputError(f"settings for {task}: {no_such_class(cls, classes)}")
-        cls = spelled[cls.casefold()]
+        cls = class_in_settings(cls, classes, task)
         by_class[cls] = by_class.get(cls, {}) | values
 
     angles = [method for method, measure in measures.items() if measure.kind == "angle"]

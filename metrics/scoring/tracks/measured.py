@@ -21,7 +21,7 @@ from bevlens.metrics.scoring.assignment import best_assignment
 from bevlens.metrics.scoring.measures import Fraction, Measure, Metres, Score, match_rule
 from bevlens.metrics.scoring.objects.boxes import BOXES
 from bevlens.metrics.scoring.roles import Role, Roles
-from bevlens.metrics.scoring.task import OUTSIDE_SUBSET, SIDES, UNDER_SCORE, Measured, Options, Side, Sides, checked
+from bevlens.metrics.scoring.task import OUTSIDE_SUBSET, UNDER_SCORE, Measured, Options, Sides, checked
 from bevlens.metrics.scoring.tracks.frame_matches import EPSILON, FrameMatches, FramePairs
 from bevlens.metrics.scoring.tracks.identities import Identities, time_ranks
 from bevlens.metrics.scoring.tracks.trajectories import Candidates, Paths, TrajectoryMatches
@@ -142,19 +142,13 @@ class MeasuredTracks(Measured):
 
     def left_out(self, options: Options, subset: Subset) -> Sides[dict[str, int]]:
         """How many of the other objects have each reason."""
-        least = options.get("score")
-
-        def reasons(side: Side) -> dict[str, int]:
-            roles, objects = self._roles.of(side), self.tables.of(side)
-            roles = roles.dropped(
-                ~subset.keeps(objects, objects.ego_xy if self.is_from_boxes else None), OUTSIDE_SUBSET
-            )
-            if side == "prediction" and least is not None:
-                roles = roles.dropped(objects.score < least, UNDER_SCORE)
-            others = ~self.counted(options, subset).of(side)
-            return roles.demoted(others, Role.IGNORED, "matches an ignored label").tally(others)
-
-        return Sides(*map(reasons, SIDES))
+        predicted, labelled = (
+            roles.dropped(~kept, OUTSIDE_SUBSET) for roles, kept in zip(self._roles, self._within(subset), strict=True)
+        )
+        if options.get("score") is not None:
+            predicted = predicted.dropped(self.predictions.score < options["score"], UNDER_SCORE)
+        sides = zip((predicted, labelled), self.counted(options, subset), strict=True)
+        return Sides(*(each.demoted(~own, Role.IGNORED, "matches an ignored label").tally(~own) for each, own in sides))
 
     @memoized(16)
     def _frame_matches(self, selection: _Selection, threshold: float) -> FrameMatches:
@@ -216,6 +210,9 @@ class MeasuredTracks(Measured):
             chosen = best_assignment(j, i, similarity * (competes & (similarity >= HALF - EPSILON)))
             counted &= predicted.counts
             counted[i[chosen]] = ~excuses[j[chosen]]
-        by_place = self.is_from_boxes and (subset.range_m or subset.sector_deg)
-        predictions, labels = (subset.keeps(each, each.ego_xy if by_place else None) for each in self.tables)
-        return Sides(counted & predictions, labelled.counts & labels)
+        within = self._within(subset)
+        return Sides(counted & within.predictions, labelled.counts & within.labels)
+
+    def _within(self, subset: Subset) -> Sides[Bools]:
+        by_place = self.is_from_boxes and subset.is_by_place
+        return Sides(*(subset.keeps(each, each.ego_xy if by_place else None) for each in self.tables))

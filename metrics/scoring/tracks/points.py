@@ -47,9 +47,8 @@ class TrackPoints:
     def of_frames(self, side: Side, frames: Bools) -> pd.DataFrame:
         """The points that count in these frames, track by track in order of time."""
         tracks = self.result.task.identities.of(side)
-        return self._table(
-            side, tracks.in_order[(self.counted.of(side) & frames[tracks.objects.frame])[tracks.in_order]]
-        )
+        shown = self.counted.of(side) & frames[tracks.objects.frame]
+        return self._table(side, tracks.in_order[shown[tracks.in_order]])
 
     def of_track(self, side: Side, track: int) -> pd.DataFrame:
         """With its speed and acceleration, whether that is `impossible`, and the `partner` track and `error`."""
