@@ -126,7 +126,7 @@ def _study(project: "Project", overrides: Overrides) -> "Study":
     from bevlens.metrics.fleet.scenes import load_scenes
 
     if project.runs or project.alone:
-        return load_scenes(project, [str(scene) for scene in overrides.subset.get("scenes", ())], overrides.protocol)
+        return load_scenes(project.under(overrides.protocol), list(map(str, overrides.subset.get("scenes", ()))))
     from bevlens.metrics.stmap.traffic_map import map_of_project
 
     if overrides != Overrides():

@@ -219,7 +219,7 @@ def evaluate(
     if client is None:
         return scored(load(labels, *given, protocol=protocol, rules=rules, conventions=conventions), run)
     project = Project.of(labels, given).with_only(run).declaring(rules or {}, conventions or {})
-    with loaded_on(client, project, protocol) as study:
+    with loaded_on(client, project.under(protocol)) as study:
         evaluation = scored(study, None)
         evaluation.to_dict()  # so that nothing is left to be read here
         return evaluation

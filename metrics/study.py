@@ -17,7 +17,7 @@ from bevlens.metrics.project.file import Input, Inputs, Project, Tables
 from bevlens.metrics.project.inputs import absent_files, frames_of_both, read_side, require_effect, with_known_frames
 from bevlens.metrics.project.one_side import with_other_side
 from bevlens.metrics.project.rules import own_rules
-from bevlens.metrics.protocols.protocol import NO_PROTOCOL, Official, Protocol, protocol_named
+from bevlens.metrics.protocols.protocol import NO_PROTOCOL, Official, Protocol
 from bevlens.metrics.readers.ahead import decoding_ahead
 from bevlens.metrics.readers.grids import layer_polygons
 from bevlens.metrics.runtime import progress
@@ -148,11 +148,9 @@ def load(
     task, and replace those of bevlens.toml.
     """
     project = labels if isinstance(labels, Project) else Project.of(labels, [*predictions, named])
-    project = project.declaring(rules or {}, conventions or {})
-    if protocol:
-        project = replace(project, protocols=(protocol,) if isinstance(protocol, str) else tuple(protocol))
+    project = project.declaring(rules or {}, conventions or {}).under(protocol)
     given, project = project, with_other_side(project) if project.alone else project
-    chosen = [protocol_named(name.lower()) for name in project.protocols if name.lower() != NO_PROTOCOL]
+    chosen = project.named_protocols
     with decoding_ahead(each for side in islice(project.runs.values(), 1) for each in side.sources.values()):
         tables = with_known_frames(read_side(project.labels, project, None), project)
         require_effect(project, tables)
@@ -214,10 +212,8 @@ def _run(
         if protocol and protocol not in binding and (rules := protocol.rules_instead(predictions[task])):
             key, protocol = key.under("other rules"), replace(protocols.pop(task), rules=rules)
         tasks[task] = build_task(labels[task], predictions[task], protocol, key)
-    origins, frames = (
-        {task: predictions[task].origin for task in tasks},
-        {task: predictions[task].frames for task in tasks},
-    )
+    origins = {task: predictions[task].origin for task in tasks}
+    frames = {task: predictions[task].frames for task in tasks}
     derived = {
         task: each for task, each in derivations(labels).items() if task not in tasks and each.applies_to(predictions)
     }

@@ -48,7 +48,6 @@ from bevlens.metrics.scoring.tracks.task import TrackTask, track_task, tracks_of
 class Family:
     """What can be done with a result of this family. Each function takes results of the family's own type."""
 
-    name: Literal["objects", "grids", "tracks"]
     samples: type[RunSamples[Any]]
     changes: Callable[[Any, Any], Changes] | None = None  # of (baseline, candidate)
     object_table: Callable[[Any, Any], pd.DataFrame] | None = None
@@ -95,7 +94,6 @@ def _box_sensors(labels: Boxes) -> Iterable[str]:
 
 
 OBJECTS = Family(
-    "objects",
     ObjectSamples,
     changes_between,
     object_table,
@@ -103,8 +101,8 @@ OBJECTS = Family(
     options=ObjectOptions,
     dimensions=lambda result: slice_dimensions(result.task),
 )
-GRIDS = Family("grids", GridSamples, dimensions=lambda result: frame_dimensions(result.task.frames))
-TRACKS = Family("tracks", TrackSamples, has_own_frames=True, options=TrackOptions)
+GRIDS = Family(GridSamples, dimensions=lambda result: frame_dimensions(result.task.frames))
+TRACKS = Family(TrackSamples, has_own_frames=True, options=TrackOptions)
 
 TASKS = {
     "boxes": TaskKind(

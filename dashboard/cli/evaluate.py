@@ -53,7 +53,7 @@ def command(
         table_files.check_suffix(objects)
     if objects and scheduler is not None:
         raise InputError("--objects cannot be split over a cluster. Leave out --scheduler, or --objects.")
-    with terminal.showing_progress(), _loaded(project.with_only(run), flags.protocol, scheduler) as study:
+    with terminal.showing_progress(), _loaded(project.with_only(run).under(flags.protocol), scheduler) as study:
         evaluation = flags.overrides.evaluate(study, on_request=on_request or ())
         checks = check_bounds(study, evaluation)
         document = evaluation.to_dict() | ({"gate": gate_dict(checks)} if checks else {})
@@ -68,15 +68,15 @@ def command(
 
 
 @contextmanager
-def _loaded(project: "Project", protocol: list[str] | None, scheduler: str | None) -> Iterator["Study"]:
+def _loaded(project: "Project", scheduler: str | None) -> Iterator["Study"]:
     from bevlens.metrics import load
     from bevlens.metrics.fleet.cluster import connected
     from bevlens.metrics.fleet.loading import loaded_on
 
     if scheduler is None:
-        yield load(project, protocol=protocol)
+        yield load(project)
     else:
-        with connected(scheduler) as client, loaded_on(client, project, protocol) as study:
+        with connected(scheduler) as client, loaded_on(client, project) as study:
             yield study
 
 

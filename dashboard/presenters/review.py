@@ -14,9 +14,9 @@ from bevlens.dashboard.presenters.wording import counted
 from bevlens.metrics import InputError, ObjectResult, Run, Study, Subset
 from bevlens.metrics.analysis.failures.exported_marks import read_marks
 from bevlens.metrics.analysis.failures.identity import file_of, rows_of
+from bevlens.metrics.analysis.failures.label_errors import rules_setting_aside
 from bevlens.metrics.analysis.failures.marks import MarkStore
-from bevlens.metrics.analysis.failures.review import Change, Opinions, Place, opinions_by_identity
-from bevlens.metrics.analysis.failures.set_aside import rules_setting_aside
+from bevlens.metrics.analysis.failures.review import Change, Opinions, Place
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.objects.task import ObjectTask
 from bevlens.metrics.scoring.task import SIDES, Options
@@ -108,5 +108,5 @@ def marks_elsewhere(
             seen.update(*review.history.values())
     files = {file_of(own, side) for side in SIDES}
     astray = [change for change in store.review(own).changes if change.file in files and change not in seen]
-    if count := sum(map(is_wanted, opinions_by_identity(astray))):
+    if count := sum(map(is_wanted, Opinions.by_object(astray))):
         yield f"{count:,} on objects that have changed since, which the export of marks still holds"

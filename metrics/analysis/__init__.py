@@ -1,1 +1,1 @@
-"""Causes, slices, tuning, comparison and input checks. All of them read result."""
+"""Causes, slices, tuning, comparison and input checks. All of them read results."""

@@ -25,11 +25,8 @@ def object_table(result: ObjectResult, marks: MarkStore | None = None) -> pd.Dat
 
 def object_rows(diagnosis: Diagnosis, side: Side, rows: Ints, review: Review | None) -> pd.DataFrame:
     """For these objects of one side."""
-    result, task, (cause, partner) = (
-        diagnosis.result,
-        diagnosis.result.task,
-        (each[rows] for each in diagnosis.of(side)),
-    )
+    result, task = diagnosis.result, diagnosis.result.task
+    cause, partner = (each[rows] for each in diagnosis.of(side))
     is_label, rows = side == "label", rows.astype(np.int32)
     own, other, roles = task.tables.of(side)[rows], task.tables.opposite(side), result.matches.roles.of(side)
     everywhere, paired = np.zeros(len(own), np.int8), np.flatnonzero(partner >= 0)

@@ -1,6 +1,6 @@
 """Loading a project so that a cluster scores it, and refusing what cannot be split."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -15,7 +15,6 @@ from bevlens.metrics.fleet.outline import Outline
 from bevlens.metrics.fleet.parquet import is_plain_parquet
 from bevlens.metrics.fleet.task import FleetTask
 from bevlens.metrics.project.file import Inputs, Project
-from bevlens.metrics.protocols.protocol import NO_PROTOCOL, protocol_named
 from bevlens.metrics.readers.files import archives
 from bevlens.metrics.readers.grids import label_maps, layer_rasters, occ3d, plain_grids, semantickitti
 from bevlens.metrics.readers.recognition import read_with
@@ -53,17 +52,16 @@ class FleetRun(Run):
 
 
 @contextmanager
-def loaded_on(client: "Client", project: Project, protocol: str | Sequence[str] | None = None) -> Iterator[Study]:
+def loaded_on(client: "Client", project: Project) -> Iterator[Study]:
     """A project of one run. Whatever is scored before this ends is scored on the workers."""
-    names = (protocol,) if isinstance(protocol, str) else tuple(protocol or ())
-    _require_splittable(project, names or project.protocols)
+    _require_splittable(project)
     ((name, side),) = project.runs.items()
     project = replace(project, labels=_absolute(project.labels), runs={name: _absolute(side)})
     cluster = Cluster(client)
     cluster.require_ready([path for path in project.sources if isinstance(path, Path)])
     reader = _Reader(cluster)
     with cluster.counting_grids():
-        study = load(replace(project, read_instead=reader.read), protocol=names)
+        study = load(replace(project, read_instead=reader.read))
         run = study.runs[name]
         tasks = Tasks({name: reader.on_cluster(task) for name, task in run.tasks.items()})
         yield Study(
@@ -103,8 +101,8 @@ class _Reader:
         return FleetTask(cast(ObjectTask, task), outlines, self.cluster)
 
 
-def _require_splittable(project: Project, protocols: Sequence[str]) -> None:
-    for protocol in (protocol_named(name.lower()) for name in protocols if name.lower() != NO_PROTOCOL):
+def _require_splittable(project: Project) -> None:
+    for protocol in project.named_protocols:
         if TASKS[protocol.task].family is not GRIDS:
             problem = f"the protocol {protocol.name} cannot be split over a cluster."
             raise InputError(f"{problem} Score it on one machine, or take the protocol none for the live metrics.")

@@ -47,17 +47,17 @@ def worst_scenes(result: Result) -> pd.DataFrame:
     return table.take(order[(fp + fn)[order] > 0][:WORST])[["f1", "tp", "fp", "fn"]]
 
 
-def load_scenes(project: Project, scenes: Sequence[str], protocol: Sequence[str] = ()) -> Study:
+def load_scenes(project: Project, scenes: Sequence[str]) -> Study:
     """As `load`. If all inputs are plain Parquet tables, the study holds only these scenes."""
     if not scenes or not all(isinstance(source, Path) for source in project.sources):
-        return load(project, protocol=protocol)
+        return load(project)
     path = project.companions.get("frames")
     reader = _SceneReader(scenes, plain_tables.read_frames(path, project.labels.conventions) if path else None)
     said = f"Only the rows of these scenes were read: {some_of(scenes)}. To see others, start bevlens without --scene."
     try:
-        study = load(replace(project, read_instead=reader.read, warnings=(*project.warnings, said)), protocol=protocol)
+        study = load(replace(project, read_instead=reader.read, warnings=(*project.warnings, said)))
     except _NeedsAllRows:
-        return load(project, protocol=protocol)
+        return load(project)
     if unknown := [scene for scene in scenes if scene not in reader.seen]:
         known = some_of([scene for scene in reader.seen if scene], 10) or "none"
         raise InputError(f"there is no scene {unknown[0]!r}. These files have: {known}.")

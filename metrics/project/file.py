@@ -13,6 +13,7 @@ import pandas as pd
 
 from bevlens.metrics.project import keys
 from bevlens.metrics.project.keys import COMPANIONS, LAYOUTS, MAP_FILES, RUN_FACTS, STEP
+from bevlens.metrics.protocols.protocol import NO_PROTOCOL, Protocol, protocol_named
 from bevlens.metrics.readers import table_columns
 from bevlens.metrics.readers.files.remote import Url
 from bevlens.metrics.readers.frame_arrays import InMemory
@@ -108,6 +109,15 @@ class Project:
     def alone(self) -> Side | None:
         """The only side that is named, if the other is not."""
         return None if bool(self.runs) == bool(self.labels.sources) else "prediction" if self.runs else "label"
+
+    @property
+    def named_protocols(self) -> list[Protocol]:
+        return [protocol_named(name) for name in map(str.lower, self.protocols) if name != NO_PROTOCOL]
+
+    def under(self, protocol: str | Sequence[str] | None) -> Self:
+        """With these protocols, if any, in place of the file's own."""
+        names = (protocol,) if isinstance(protocol, str) else tuple(protocol or ())
+        return replace(self, protocols=names) if protocol else self
 
     def declaring(self, rules: Tables, conventions: Tables) -> Self:
         """With these rules, and these conventions for every run, in place of the file's own for their tasks."""

@@ -13,7 +13,6 @@ from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.data.table import Table
 from bevlens.metrics.project.file import Inputs, Project
-from bevlens.metrics.protocols.protocol import NO_PROTOCOL, protocol_named
 from bevlens.metrics.readers import plain_tables, recognition
 from bevlens.metrics.readers.files.remote import Url
 from bevlens.metrics.readers.frame_arrays import InMemory
@@ -26,7 +25,7 @@ from bevlens.metrics.tasks import TASKS, derivations
 
 def read_side(side: Inputs, project: Project, labels: Mapping[str, Table] | None) -> dict[str, Table]:
     tables: dict[str, list[Table]] = {}
-    expected = [protocol_named(name.lower()).task for name in project.protocols if name.lower() != NO_PROTOCOL]
+    expected = [protocol.task for protocol in project.named_protocols]
     declared = project.layouts, side.conventions
     common = Source(Path(), labels is None, None, False, *declared, labels or {}, project.read_instead, expected)
     for key, given in side.sources.items():

@@ -11,9 +11,9 @@ from scenes import car, counts, labelled, predicted, scored
 
 from bevlens.metrics import InputError, load, object_table
 from bevlens.metrics.analysis.failures.exported_marks import read_marks
-from bevlens.metrics.analysis.failures.marks import Mark, MarkStore
-from bevlens.metrics.analysis.failures.review import login_name
-from bevlens.metrics.analysis.failures.set_aside import rules_setting_aside
+from bevlens.metrics.analysis.failures.label_errors import rules_setting_aside
+from bevlens.metrics.analysis.failures.marks import MarkStore
+from bevlens.metrics.analysis.failures.review import Mark, login_name
 from bevlens.metrics.analysis.table_files import table_bytes
 
 FORMAT_1 = Path(__file__).parents[1] / "project/format_1/marks.sql"

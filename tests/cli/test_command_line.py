@@ -10,7 +10,8 @@ from scenes import car, labelled, predicted
 
 from bevlens.dashboard.cli.main import main
 from bevlens.metrics import evaluate, load
-from bevlens.metrics.analysis.failures.marks import Mark, MarkStore
+from bevlens.metrics.analysis.failures.marks import MarkStore
+from bevlens.metrics.analysis.failures.review import Mark
 
 
 @pytest.fixture

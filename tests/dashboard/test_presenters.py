@@ -12,7 +12,7 @@ from bevlens.dashboard.state import Channel, State
 from bevlens.dashboard.view import View
 from bevlens.demo_data import SETS
 from bevlens.metrics import load
-from bevlens.metrics.tasks import TASKS
+from bevlens.metrics.tasks import GRIDS, OBJECTS, TASKS, TRACKS
 
 
 def view_of(shared, **query):
@@ -21,9 +21,9 @@ def view_of(shared, **query):
 
 def test_every_task_has_a_style_and_the_presenter_of_its_family():
     assert STYLES.keys() == TASKS.keys()
-    bases = {"objects": "ObjectPresenter", "grids": "CellPresenter", "tracks": "TrackPresenter"}
+    bases = {OBJECTS: "ObjectPresenter", GRIDS: "CellPresenter", TRACKS: "TrackPresenter"}
     for name, task in TASKS.items():
-        assert bases[task.family.name] in [base.__name__ for base in family_of(name).__mro__]
+        assert bases[task.family] in [base.__name__ for base in family_of(name).__mro__]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ from PIL import Image
 from scenes import car, counts, scored
 
 from bevlens.metrics import Subset, evaluate, load
-from bevlens.metrics.analysis.failures.marks import Mark, MarkStore
+from bevlens.metrics.analysis.failures.marks import MarkStore
+from bevlens.metrics.analysis.failures.review import Mark
 from bevlens.metrics.comparison import compare
 from bevlens.metrics.gate import TaskRules, check_gate, gate_rules, verdict
 from bevlens.metrics.scoring.task import checked

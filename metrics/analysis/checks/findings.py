@@ -23,11 +23,8 @@ class Finding:
     @property
     def warning(self) -> str:
         lines = "".join(f"\n  {line}" for line in toml_lines(self))
-        return (
-            f"{self.message} To declare it, add this to the run's table in bevlens.toml:{lines}"
-            if lines
-            else self.message
-        )
+        advice = f" To declare it, add this to the run's table in bevlens.toml:{lines}" if lines else ""
+        return self.message + advice
 
 
 @dataclass(frozen=True)

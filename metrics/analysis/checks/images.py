@@ -12,8 +12,8 @@ from bevlens.metrics.analysis.checks.findings import (
     OWN_MERIT,
     Checked,
     Finding,
-    gain_sentence,
     is_sharp,
+    judged,
     permuted_classes,
 )
 from bevlens.metrics.data.image_boxes import ImageBoxes, image_sizes
@@ -54,10 +54,8 @@ def check(task: ObjectTask[ImageBoxes]) -> Checked:
             fixes, after = layout | classes, fit
     if orders or laid_out.summary()["tp"] >= _LEAST_CONFUSED:
         tried += (_CLASS_ORDER,)
-    if not is_sharp(before, after):
-        return Checked(tried)
     metric = "mAP" if len(labels.frames) == len(task.frames) else f"mAP on {len(labels.frames):,} images"
-    return Checked(tried, [Finding(task.name, gain_sentence(_mistake(fixes), metric, before, after), fixes)])
+    return judged(tried, Finding(task.name, _mistake(fixes), fixes), metric, before, after)
 
 
 def _look_like_shares(boxes: ImageBoxes) -> bool:

@@ -9,11 +9,12 @@ import pandas as pd
 
 from bevlens.metrics.analysis.failures import attribution
 from bevlens.metrics.analysis.failures.attribution import NO_CAUSE, Cause, Links
-from bevlens.metrics.analysis.failures.repairs import regained_map
-from bevlens.metrics.data.arrays import Floats, Ints, ratio
+from bevlens.metrics.data.arrays import Floats, Ints, defined_mean, ratio
 from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.runtime.parallel import thread_map
+from bevlens.metrics.scoring.curves import envelope_area, pr_curve
 from bevlens.metrics.scoring.measures import Measure
+from bevlens.metrics.scoring.objects.matches import Matches
 from bevlens.metrics.scoring.objects.pairs import Pairs
 from bevlens.metrics.scoring.objects.result import ObjectResult
 from bevlens.metrics.scoring.roles import Outcome
@@ -33,13 +34,19 @@ class Diagnosis:
     label_partner: Ints
     links: Links  # of the false positives that have a partner
 
+    @memoized()
     def counts(self) -> pd.DataFrame:
         """A row per cause, with the columns `fp` and `fn`."""
-        return self._counts.copy()
+        sides = {"fp": self.prediction_cause, "fn": self.label_cause}
+        counts = {name: [np.count_nonzero(codes == cause.value) for cause in Cause] for name, codes in sides.items()}
+        return pd.DataFrame(counts, pd.Index(CAUSES, name="cause"))
 
+    @memoized()
     def costs(self) -> "pd.Series[float]":
         """The mAP regained if the failures of one cause alone were repaired. Costs do not add up."""
-        return pd.Series(self._costs, pd.Index(CAUSES, name="cause"), name="cost")
+        occurs = self.counts().any(axis=1).tolist()
+        costs = list(thread_map(lambda cause: self._cost(cause) if occurs[cause] else 0.0, Cause))
+        return pd.Series(costs, pd.Index(CAUSES, name="cause"), name="cost")
 
     def of(self, side: Side) -> tuple[Ints, Ints]:
         """The causes and the partners of one side."""
@@ -62,17 +69,6 @@ class Diagnosis:
         shortfall[cut] = ratio(limit - task.predictions.score[cut], np.abs(limit))
         return shortfall
 
-    @cached_property
-    def _counts(self) -> pd.DataFrame:
-        sides = {"fp": self.prediction_cause, "fn": self.label_cause}
-        counts = {name: [np.count_nonzero(codes == cause.value) for cause in Cause] for name, codes in sides.items()}
-        return pd.DataFrame(counts, pd.Index(CAUSES, name="cause"))
-
-    @cached_property
-    def _costs(self) -> list[float]:
-        occurs = self.counts().any(axis=1).tolist()
-        return list(thread_map(lambda cause: self._cost(cause) if occurs[cause] else 0.0, Cause))
-
     def _cost(self, cause: Cause) -> float:
         """As in TIDE: false positives go, but the best of those meant for a missed label becomes its match."""
         task, matches, links = self.result.task, self.result.matches, self.links
@@ -86,7 +82,29 @@ class Diagnosis:
         else:
             meant = np.flatnonzero((links.cause == cause.value) & (self.label_cause[links.label] != NO_CAUSE))
             np.maximum.at(gained, links.label[meant], task.predictions.score[links.prediction[meant]])
-        return regained_map(matches, outcome, labels, gained)
+        return _regained_map(matches, outcome, labels, gained)
+
+
+def _regained_map(matches: Matches, outcome: Ints, labels: Ints, gained: Floats) -> float:
+    """With these outcomes, which it changes, and counts of labels; and a match for each label at its `gained` score."""
+    task, found = matches.task, np.flatnonzero(gained > -np.inf)
+    found_score, found_class, earlier = gained[found], task.labels.cls[found], matches.label_partner[found]
+    # A label may already have a match under the score threshold. It keeps the better score.
+    outcome[earlier[earlier >= 0]] = Outcome.IGNORED
+    found_score[earlier >= 0] = np.maximum(found_score[earlier >= 0], task.predictions.score[earlier[earlier >= 0]])
+
+    def repaired_ap(cls: int) -> float:
+        if not labels[cls]:
+            return 1.0  # nothing is left to find; leaving the class out could lower the mean
+        part, added = matches.of_class(cls), np.sort(found_score[found_class == cls])[::-1]
+        outcomes, score = outcome[part], task.predictions.score[part]
+        if len(added):
+            places = np.searchsorted(-score, -added)
+            outcomes, score = np.insert(outcomes, places, Outcome.TP.value), np.insert(score, places, added)
+        return envelope_area(pr_curve(outcomes, score, int(labels[cls])))
+
+    gains = [repaired_ap(cls) - matches.ap[cls] for cls in np.flatnonzero(matches.label_counts).tolist()]
+    return defined_mean(gains)
 
 
 class Measurement(NamedTuple):

@@ -1,4 +1,4 @@
-"""Likely label errors: confident predictions on nothing that persist, or that another run makes too."""
+"""Label errors: finding the likely ones, and scoring without those that reviewers have marked."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,10 +9,13 @@ import numpy as np
 from bevlens.metrics.analysis.failures.attribution import Cause
 from bevlens.metrics.analysis.failures.causes import diagnose
 from bevlens.metrics.analysis.failures.object_index import object_index
+from bevlens.metrics.analysis.failures.ranking import failures_of
+from bevlens.metrics.analysis.failures.review import Place
 from bevlens.metrics.data.arrays import Bools, Ints
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.scoring.objects.pairs import Pairs, same_class_neighbours
 from bevlens.metrics.scoring.objects.result import ObjectResult
+from bevlens.metrics.scoring.own_rules import OwnRules
 
 FEWEST_FRAMES = 3
 CONFIDENT_QUANTILE = 0.25  # of the scores of the class's matches, since each model has its own scale
@@ -30,6 +33,7 @@ class LabelErrors(NamedTuple):
 
 
 def likely_label_errors(result: ObjectResult, other_runs: Mapping[str, ObjectResult]) -> LabelErrors:
+    """Confident predictions on nothing that persist, or that another run makes too."""
     task, rows = result.task, _confident_background(result)
     unlabelled, runs = task.predictions[rows], {}
     for name, other in other_runs.items():
@@ -41,6 +45,19 @@ def likely_label_errors(result: ObjectResult, other_runs: Mapping[str, ObjectRes
     frames = _persistence(result, rows)
     likely = np.any([frames >= FEWEST_FRAMES, *runs.values()], axis=0)
     return LabelErrors(rows[likely], frames[likely], {name: agrees[likely] for name, agrees in runs.items()})
+
+
+def rules_setting_aside(result: ObjectResult, label_errors: frozenset[Place], others: frozenset[Place]) -> OwnRules:
+    """The task's own rules, which then ignore each label error with the rest of its entry in the list of failures.
+
+    Where an entry also holds one of the `others`, which have another verdict, only its marked objects are ignored.
+    """
+    failures = failures_of(result)
+    objects, entry = failures.objects, failures.entry
+    marked, contested = (np.array([objects.row(*place) for place in each], int) for each in (label_errors, others))
+    is_aside = failures.flags(marked) | failures.flags(np.setdiff1d(entry[marked], entry[contested]))[entry]
+    predictions, labels = np.split(is_aside, [objects.first_label])
+    return replace(result.task.own_rules, set_aside={"prediction": predictions, "label": labels})
 
 
 def _confident_background(result: ObjectResult) -> Ints:

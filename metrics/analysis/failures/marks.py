@@ -14,8 +14,7 @@ import pandas as pd
 import platformdirs
 
 from bevlens.metrics.analysis.failures.identity import Identity, file_of, identity_of, rows_of
-from bevlens.metrics.analysis.failures.review import UNNAMED, VERDICTS, Change, Opinions, Review, login_name
-from bevlens.metrics.analysis.failures.review import Mark as Mark
+from bevlens.metrics.analysis.failures.review import UNNAMED, VERDICTS, Change, Mark, Opinions, Review, login_name
 from bevlens.metrics.runtime.errors import InputError
 from bevlens.metrics.runtime.files import stamps
 from bevlens.metrics.runtime.memo import memoized
@@ -97,7 +96,9 @@ class MarkStore:
     def table(self, tasks: Sequence[MeasuredObjects], *, history: bool = False) -> pd.DataFrame:
         """For export: a row for each mark that stands, or for every change."""
         changes = self.concerning(tasks)
-        changes = sorted(changes if history else _standing(changes, tasks), key=lambda change: change.identity)
+        if not history:
+            changes = [change for opinions in Opinions.by_object(changes, tasks) for change in opinions.changes]
+        changes.sort(key=lambda change: change.identity)
         return pd.DataFrame(map(_cells, changes), columns=list(COLUMNS)).rename(columns={"class_name": "class"})
 
     def _version(self) -> object:
@@ -158,15 +159,6 @@ def unknown_among(changes: Iterable[Change], known: Iterable[Change]) -> list[Ch
 @memoized()
 def _review(task: MeasuredObjects, store: MarkStore, version: object) -> Review:
     return Review(task, [change for change in store.changes() if change.identity.task == task.name])
-
-
-def _standing(changes: Sequence[Change], tasks: Sequence[MeasuredObjects]) -> list[Change]:
-    """One object may have been marked under several spellings of its frame."""
-    histories = defaultdict[object, list[Change]](list)
-    for change in changes:
-        found = ((task, row) for task in tasks for row in rows_of(task, change.identity, change.file))
-        histories[change.identity.side, next(found, change.identity)].append(change)
-    return [change for history in histories.values() for change in Opinions.after(history).changes]
 
 
 def _format(database: sqlite3.Connection) -> int:

@@ -43,6 +43,15 @@ class Opinions(NamedTuple):
         last = {change.reviewer: change for change in history}
         return cls(tuple(sorted((each for each in last.values() if any(each.mark)), key=lambda each: each.marked_at)))
 
+    @classmethod
+    def by_object(cls, changes: Iterable[Change], tasks: Sequence[MeasuredObjects] = ()) -> list[Self]:
+        """An object of these tasks is one, even if it was marked under several spellings of its frame."""
+        histories = defaultdict[object, list[Change]](list)
+        for change in changes:
+            found = ((task, row) for task in tasks for row in rows_of(task, change.identity, change.file))
+            histories[change.identity.side, next(found, change.identity)].append(change)
+        return list(map(cls.after, histories.values()))
+
     def __bool__(self) -> bool:
         return bool(self.changes)
 
@@ -91,14 +100,6 @@ class Review:
     def label_errors(self) -> frozenset[Place]:
         """Those on which every verdict agrees."""
         return frozenset(place for place, opinions in self.opinions.items() if opinions.verdicts == {LABEL_ERROR})
-
-
-def opinions_by_identity(changes: Iterable[Change]) -> list[Opinions]:
-    """For changes whose objects are not at hand."""
-    histories = defaultdict[Identity, list[Change]](list)
-    for change in changes:
-        histories[change.identity].append(change)
-    return list(map(Opinions.after, histories.values()))
 
 
 def login_name() -> str:
