@@ -12,7 +12,7 @@ from bevlens.metrics import Run, Study, Subset
 from bevlens.metrics.project.export import exported_toml
 from bevlens.metrics.project.file import Tables
 
-_WITH_PATHS = ("labels", "runs", "rules", "cameras")  # the tables of bevlens.toml
+_WITH_PATHS = ("labels", "runs", "rules", "cameras", "stmap")  # the tables of bevlens.toml
 
 
 class LocalPaths:

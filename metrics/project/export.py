@@ -15,6 +15,7 @@ from tomlkit.items import InlineTable
 
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.project.file import FORMAT, Given, Inputs, Project, Tables
+from bevlens.metrics.project.keys import MAP_FILES
 from bevlens.metrics.readers.files.remote import Url
 from bevlens.metrics.runtime import outputs
 from bevlens.metrics.runtime.errors import InputError, writing
@@ -49,9 +50,10 @@ def exported_toml(
         _write_side(_table(document, "labels"), project.labels, project.companions, folder)
         for name, side in project.runs.items():
             _write_side(_table(_table(document, "runs"), name), side, {}, folder)
-        _update(document, _pruned({**project.layouts, "gate": project.gate}))
-        rules = {task: _with_path(table, "zones", folder) for task, table in project.rules.items()}
-        cameras = {name: _with_path(table, "pictures", folder) for name, table in project.cameras.items()}
+        stmap = _with_paths(project.layouts.get("stmap", {}), MAP_FILES, folder)
+        _update(document, _pruned({**project.layouts, "stmap": stmap, "gate": project.gate}))
+        rules = {task: _with_paths(table, ["zones"], folder) for task, table in project.rules.items()}
+        cameras = {name: _with_paths(table, ["pictures"], folder) for name, table in project.cameras.items()}
         marks = project.marks and _written(project.marks, folder)
         _update(document, _pruned({"marks": marks, "rules": rules, "cameras": cameras}), ["rules"])
         if thresholds := {**project.thresholds, **options_by_task}:
@@ -142,8 +144,8 @@ def _written(path: Path, folder: Path | None) -> str:
     return (path.relative_to(folder.resolve()) if folder and path.is_relative_to(folder.resolve()) else path).as_posix()
 
 
-def _with_path(table: Mapping[str, Any], key: str, folder: Path | None) -> Mapping[str, Any]:
-    return {**table, key: _written(Path(table[key]), folder)} if table.get(key) else table
+def _with_paths(table: Mapping[str, Any], keys: Collection[str], folder: Path | None) -> Mapping[str, Any]:
+    return {**table, **{key: _written(Path(table[key]), folder) for key in keys if table.get(key)}}
 
 
 def _pruned(values: Mapping[str, object]) -> dict[str, object]:

@@ -4,6 +4,7 @@ import tomllib
 import pytest
 from tuned_scenes import synthetic_labels, synthetic_run
 
+from bevlens.dashboard.report.inputs import LocalPaths
 from bevlens.demo_data import DEMOS
 from bevlens.metrics import InputError, Subset, evaluate, load
 from bevlens.metrics.evaluation import plain
@@ -127,3 +128,11 @@ def test_a_refused_save_changes_nothing(folder, name, text, message):
     with pytest.raises(InputError, match=message):
         save_toml(folder / name, load(folder / "labels.csv", folder / "old.csv"), {})
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_the_files_of_a_map_are_written_like_other_paths(folder):
+    (folder / "bevlens.toml").write_text(f'{SOURCES}[stmap]\nmask = "masks/lane.png"\n')
+    study = load(folder)
+    saved = save_toml(folder / "bevlens.toml", study, {}).read_text()
+    for text in (saved, LocalPaths(study).settings(study.run(), {}, Subset())):
+        assert tomllib.loads(text)["stmap"] == {"mask": "masks/lane.png"}
