@@ -31,7 +31,7 @@ def command(
     allow_different_frames: Annotated[
         bool, typer.Option("--allow-different-frames", help="Compare runs even if one lacks frames that another has.")
     ] = False,
-    seed: Annotated[int, typer.Option(help="The seed of the bootstrap.", min=0)] = 0,
+    seed: Annotated[int | None, typer.Option(help="The seed of the bootstrap; else 0.", min=0)] = None,
     everything: Annotated[bool, typer.Option("--all", help="Print every live metric, and the causes.")] = False,
 ) -> None:
     """Say what changed between a baseline and its candidates, and fail if too much fell."""
@@ -48,7 +48,7 @@ def command(
         raise InputError("is a stored result, which can only be the baseline. Put it before the predictions.", path)
     if stored and not given and not names_a_project(labels):
         raise InputError("is a stored result, and so the baseline. Give a candidate's predictions after it.", stored)
-    if stored and (seed or allow_different_frames):
+    if stored and (seed is not None or allow_different_frames):
         raise InputError("is a stored result, to which --seed and --allow-different-frames do not apply.", stored)
     project = Project.of(labels, given)
     outputs = [path for path in (json_path, markdown_path) if path]
@@ -59,7 +59,7 @@ def command(
         comparisons = (
             compare_with_stored(study, stored, runs or (), **options)
             if stored
-            else compare(study, runs or (), allow_different_frames=allow_different_frames, seed=seed, **options)
+            else compare(study, runs or (), allow_different_frames=allow_different_frames, seed=seed or 0, **options)
         )
         checks = check_gate(comparisons, gate_rules(project.gate, list(comparisons), max_drop))
         document = verdict(comparisons, checks)

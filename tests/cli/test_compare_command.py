@@ -95,6 +95,7 @@ def test_a_stored_result_gives_the_checks_of_its_predictions(run):
         ("labels.csv poor.csv results.json", "can only be the baseline"),
         ("labels.csv results.json poor.csv --json results.json", "input"),
         ("labels.csv results.json poor.csv --seed 3", "--seed and --allow-different-frames do not apply"),
+        ("labels.csv results.json poor.csv --seed 0", "--seed and --allow-different-frames do not apply"),
     ],
 )
 def test_a_stored_result_of_other_labels_or_settings_is_refused(run, line, said):

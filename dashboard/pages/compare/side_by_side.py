@@ -135,7 +135,8 @@ def _frames(view: View, controls: DeltaGenerator, pair: Pair, where: Condition |
         ]
         position = _listed(view, names, markup.heading("Change in errors"))
     with charts:
-        note = f"errors are false and missed {pair.after.counted_unit} of the whole frame"
+        note = f"errors are false and missed {pair.after.counted_unit}"
+        note += " within the filters; each run's counts are of the whole frame" * pair.after.counts_whole_frames
         st.html(_frame_heading(after.task.frames, table.index[position], note))
         frame = pair.after.study_frame(table.index[position])
         _side_by_side(pair, frame, Layers(), None, frame, {})
