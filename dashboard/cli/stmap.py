@@ -47,15 +47,18 @@ def command(
     join: Annotated[int | None, _vehicles("Join pieces that line up within this; else 20.", "ROWS")] = None,
 ) -> None:
     """Extract vehicle trajectories from a spatial-temporal map."""
+    from bevlens.metrics.project.file import MAP_FORMATS
     from bevlens.metrics.scoring.task import checked
-    from bevlens.metrics.stmap.layout import Extraction, MapLayout, require_one_way
+    from bevlens.metrics.stmap.layout import Extraction, MapLayout, idle_settings
     from bevlens.metrics.stmap.traffic_map import TrafficMap
 
     points = {"scanline": _points(scanline, 2, "--scanline"), "calibration": _points(calibration, 4, "--calibration")}
     scale = {"metres_per_row": metres_per_row, "first_metre": first_metre, "first_frame": first_frame}
     layout = checked({**points, **scale, "fps": fps, "lane": lane}, MapLayout, "stmap")
-    vehicles = {"method": method or (rank and "dmd"), "rank": rank, "threshold": threshold}
-    require_one_way(vehicles | {"model": model, "mask": mask})
+    vehicles = {"method": method or (None if rank is None else "dmd"), "rank": rank, "threshold": threshold}
+    given = {**points, **scale, **vehicles, "model": model, "mask": mask}
+    for key, reason in idle_settings(given, source.suffix.lower() in MAP_FORMATS):
+        raise InputError(f"--{key.replace('_', '-')} has no effect {reason}. Leave it out.")
     settings = checked(vehicles | {"fill": fill, "speck": speck, "join": join}, Extraction, "stmap")
     files = _output_files(output, source) if output else {}
     outputs.check_outputs(files.values(), [source, mask, model])

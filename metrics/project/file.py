@@ -21,6 +21,7 @@ from bevlens.metrics.readers.source import SETTINGS_FILE, ReadInstead
 from bevlens.metrics.runtime.errors import InputError, reading, some_of
 from bevlens.metrics.runtime.files import expanded, read_bytes
 from bevlens.metrics.scoring.task import Side, plain_table
+from bevlens.metrics.stmap.layout import idle_settings
 from bevlens.metrics.tasks import TASKS
 
 FILE_NAME = SETTINGS_FILE
@@ -149,6 +150,9 @@ class Project:
         tables = [(labels, keys.LABELS), *((run, keys.RUN) for run in sides.values())]
         tables += [(top.table(name), place) for name, place in keys.LAYOUT_PLACES.items()]
         warnings += [text for table, place in tables for text in table.unknown_keys(place)]
+        is_image = labels.get("stmap", str, "").lower().endswith(tuple(MAP_FORMATS))
+        idle = idle_settings(top.table("stmap").values, is_image)
+        warnings += [f"{path.name}: stmap.{key} has no effect {reason}." for key, reason in idle]
         protocols, subset = top.get("protocol", str | list[str], []), top.table("subset")
         keys.require_known(subset.values, keys.SUBSET, "a key of a subset", subset.prefix, path)
         rules, cameras = top.table("rules"), top.table("cameras")

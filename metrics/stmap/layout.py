@@ -1,6 +1,6 @@
 """Where a map lies on the road and in time, and how vehicles are told from the road: `[stmap]` in bevlens.toml."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal
 
 import numpy as np
@@ -29,11 +29,18 @@ class Extraction(Struct, frozen=True):
     join: _Rows = 20  # two pieces are one vehicle if each predicts the other's end within this many rows
 
 
-def require_one_way(settings: Mapping[str, object]) -> None:
-    """Refuse the settings of the background split beside a model or a mask, where they would have no effect."""
-    way = "model" if settings.get("model") else "mask"
-    if settings.get(way) and (idle := [key for key in ("rank", "method", "threshold") if settings.get(key)]):
-        raise InputError(f"{idle[0]} has no effect with a {way}, which takes the place of the background. Give one.")
+def idle_settings(settings: Mapping[str, object], is_image: bool) -> Iterator[tuple[str, str]]:
+    """Each setting that has no effect, and why. `is_image` says that the source is a finished map."""
+    given = {key for key, value in settings.items() if value not in (None, "", [])}
+    if way := next((key for key in ("model", "mask") if key in given), None):
+        for key in (key for key in ("rank", "method", "threshold") if key in given):
+            yield key, f"with a {way}, which takes the place of the background"
+    elif "rank" in given and settings.get("method") != "dmd":
+        yield "rank", "unless the method is dmd"
+    if "first_metre" in given and "metres_per_row" not in given:
+        yield "first_metre", "without a scale in metres per row"
+    if is_image and "scanline" in given and "calibration" not in given:
+        yield "scanline", "on a map image without a calibration"
 
 
 class MapLayout(Struct, frozen=True):

@@ -22,7 +22,7 @@ from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.task import checked
 from bevlens.metrics.stmap.background import Differences, Modes, difference_from_median, difference_from_modes
 from bevlens.metrics.stmap.footage import Pixels, read_map, read_mask
-from bevlens.metrics.stmap.layout import Extraction, MapLayout, require_one_way
+from bevlens.metrics.stmap.layout import Extraction, MapLayout
 from bevlens.metrics.stmap.strands import cleaned, trajectories
 
 
@@ -124,7 +124,6 @@ def require_torch() -> None:
 def map_of_project(project: Project) -> TrafficMap:
     """The `stmap` under `[labels]`, as `[stmap]` describes it. It is read again when one of its files changes."""
     table = project.layouts.get("stmap", {})
-    require_one_way({**table, "mask": None})  # a file of 0.2.0 may hold a mask beside those settings
     mask, model = (Path(table[key]) if table.get(key) else None for key in MAP_FILES)
     files = [file for file in (project.companions["stmap"], mask, model) if file]
     return _read(project, mask, model, tuple(stamps(files)))

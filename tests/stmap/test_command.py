@@ -60,6 +60,10 @@ def test_an_input_is_never_overwritten(image):
         (["--scanline", "1,2 3"], "points of 2 numbers"),
         (["--threshold", "20"], "threshold"),
         (["--method", "magic"], "method"),
+        (["--rank", "0"], "rank"),
+        (["--method", "median", "--rank", "2"], "--rank has no effect"),
+        (["--first-metre", "0"], "--first-metre has no effect"),
+        (["--scanline", "0,0 0,9"], "--scanline has no effect"),
         (["--calibration", "0,0,0,0 1,0,1,0 0,1,0,1 1,1,1,1"], "needs a scanline"),
     ],
 )
@@ -93,3 +97,16 @@ def test_only_the_dashboard_takes_a_map_without_runs(image, tmp_path):
     assert map_of_project(Project.of(tmp_path, may_lack_side=True)).layout.lane == 3
     with pytest.raises(InputError, match="names no run"):
         evaluate(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("lines", "idle"),
+    [
+        ("rank = 2\nfirst_metre = 5", ["stmap.rank", "stmap.first_metre"]),
+        ('mask = "road.png"\nthreshold = 0.1', ["stmap.threshold"]),
+        ('rank = 2\nmethod = "dmd"\nfirst_metre = 5\nmetres_per_row = 1', []),
+    ],
+)
+def test_a_saved_setting_without_effect_opens_with_a_warning(image, tmp_path, lines, idle):
+    (tmp_path / "bevlens.toml").write_text(f'[labels]\nstmap = "road.png"\n[stmap]\n{lines}')
+    assert [text.split()[1] for text in Project.of(tmp_path, may_lack_side=True).warnings] == idle
