@@ -108,6 +108,8 @@ def difference_chart(table: pd.DataFrame, title: str, *, whole: bool = False) ->
     ticks = [escaped(terms.shortened(name, _LONGEST_NAME)) for name in names]
     zero: Spec = {"zeroline": True, "zerolinecolor": INK, "rangemode": "tozero", "tickangle": 0, "nticks": 6}
     reach = table[["difference", "low", "high"]].abs().max().max()
+    if reach < 1e-4 and not whole:  # rounding errors would fill the chart
+        zero["range"] = [-0.01, 0.01]
     return make_chart(
         traces,
         xaxis=axis(escaped(title), **zero, **(whole_ticks(reach) if whole else {"tickformat": "~f"})),

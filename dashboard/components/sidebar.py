@@ -34,6 +34,8 @@ def show(view: View, page: str) -> None:
                 label_visibility="collapsed",
                 on_change=lambda _: view.state.set("object", None),
             )
+        else:
+            st.empty()  # sliders that change their place are gone until the page is done
         # One group for all: each further component adds to every slider's latency.
         sliders(view, "thresholds", partial(_thresholds, page), mirrors=page)
         if sole:

@@ -25,7 +25,10 @@ def test_the_page_finds_the_rain_and_shows_a_broken_object_in_both_runs(visit, d
 
 
 def test_the_leaderboard_and_the_verdict_follow_a_drag_and_the_weak_spots_wait(visit, demo_url):
-    viewer = visit(f"{demo_url}/compare")
+    viewer = visit(f"{demo_url}/metrics")
+    sliders = viewer.page.locator(".sliders input").element_handles()
+    viewer.go("Compare")
+    assert sliders and all(slider.evaluate("(node) => node.isConnected") for slider in sliders)
     board, verdict = (viewer.page.locator(f"[data-live={key}]") for key in ("leaderboard", "verdict"))
     before = verdict.inner_text()
     with viewer.dragging("boxes.iou", 0.1):

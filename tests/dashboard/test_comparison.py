@@ -6,6 +6,7 @@ from scenes import car, labelled, predicted
 from bevlens.dashboard.charts.comparison import difference_chart
 from bevlens.dashboard.presenters import wording
 from bevlens.dashboard.presenters.study import SharedStudy
+from bevlens.metrics import compare
 from bevlens.metrics.data.subset import Subset
 from bevlens.metrics.study import load
 
@@ -49,3 +50,10 @@ def test_many_exceptions_are_counted(study):
 def test_a_change_of_one_failure_has_whole_ticks(study):
     causes = compared(study, ()).comparison.differences("new").causes
     assert difference_chart(causes, "", whole=True)["layout"]["xaxis"]["dtick"] == 1
+
+
+def test_the_rounding_errors_between_equal_runs_do_not_fill_the_chart():
+    labels, run = labelled(*(car(frame=n, scene=n) for n in range(9))), predicted(*(car(frame=n) for n in range(8)))
+    classes = compare(load(labels, {"old": run, "new": run}))["boxes"].differences("new").classes
+    assert 0 < classes["high"].max() < 1e-6
+    assert difference_chart(classes, "")["layout"]["xaxis"]["range"] == [-0.01, 0.01]
