@@ -1,6 +1,5 @@
 """The one module that speaks to Dask."""
 
-import asyncio
 import logging
 import operator
 import os
@@ -53,6 +52,8 @@ def connected(address: str) -> Iterator["Client"]:
 
 def _require_scheduler(address: str) -> None:
     """A client would wait for ever on a port where something else listens, such as Dask's own dashboard."""
+    import asyncio
+
     from distributed import Security, rpc
 
     async def kind() -> str:

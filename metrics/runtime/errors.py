@@ -55,6 +55,18 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError("is nested too deeply to be read.", path) from None
 
 
+@contextmanager
+def parsing(path: Path | str, problem: str) -> Iterator[None]:
+    """Goes around a library's calls, which raise errors of many undocumented kinds on a damaged file."""
+    try:
+        yield
+    except (InputError, MemoryError, RecursionError):  # the last two have messages of their own
+        raise
+    except Exception as error:
+        reason = " ".join(str(error).splitlines()[:2])[:200].rstrip(".")
+        raise InputError(f"{problem}: {reason}.", path) from None
+
+
 def explained(error: Exception) -> str:
     """Any failure, as a message."""
     if isinstance(error, InputError):

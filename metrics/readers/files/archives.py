@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
-from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.runtime import limits, progress
+from bevlens.metrics.runtime.errors import parsing
 from bevlens.metrics.runtime.files import Stamp, stamps
 from bevlens.metrics.runtime.memo import Memo
 

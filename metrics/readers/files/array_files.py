@@ -13,9 +13,8 @@ import numpy as np
 from isal import igzip_lib, isal_zlib
 from numpy.typing import NDArray
 
-from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.runtime import limits
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.errors import InputError, parsing
 from bevlens.metrics.runtime.files import read_bytes
 
 Numbers = NDArray[np.number | np.bool_]  # of the file's own type

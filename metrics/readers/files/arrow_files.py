@@ -9,8 +9,7 @@ import pyarrow.compute as pc
 from pyarrow.parquet import ParquetFile
 
 from bevlens.metrics.data.arrays import Floats
-from bevlens.metrics.readers.files.damage import parsing
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.errors import InputError, parsing
 from bevlens.metrics.runtime.files import check_size
 from bevlens.metrics.runtime.limits import UNPACKED_BYTES
 

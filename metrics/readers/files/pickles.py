@@ -15,9 +15,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.readers.source import Source
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.errors import InputError, parsing
 from bevlens.metrics.runtime.files import read_bytes
 from bevlens.metrics.runtime.memo import memoized
 

@@ -16,10 +16,9 @@ from pyarrow.parquet import ParquetFile
 
 from bevlens.metrics.data.arrays import Bools, Ints
 from bevlens.metrics.readers.files.arrow_files import check_parquet
-from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.readers.files.sheets import NOT_A_TABLE, Sheet, Vocabulary
 from bevlens.metrics.readers.grids.folders import counting_order
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.errors import InputError, parsing
 from bevlens.metrics.runtime.limits import UNPACKED_BYTES
 
 SUFFIXES = (".parquet", ".pq")

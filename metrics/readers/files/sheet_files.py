@@ -16,12 +16,11 @@ from pyarrow.parquet import ParquetFile
 
 from bevlens.metrics.data.arrays import Ints
 from bevlens.metrics.readers.files.arrow_files import check_parquet
-from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.readers.files.geometries import geojson_features, is_geojson
 from bevlens.metrics.readers.files.sheets import NO_VALUE, NOT_A_TABLE, Sheet, Vocabulary
 from bevlens.metrics.readers.files.text_files import require_closed_quotes
 from bevlens.metrics.readers.source import HEAD_BYTES
-from bevlens.metrics.runtime.errors import InputError, reading
+from bevlens.metrics.runtime.errors import InputError, parsing, reading
 from bevlens.metrics.runtime.files import check_size, read_bytes
 
 _SEPARATORS = ",;\t| "

@@ -11,13 +11,12 @@ import numpy as np
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.grids import Grid, GridLayout, Grids
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.readers.grids import layouts
 from bevlens.metrics.readers.grids.folders import frames_of, holds_frames, is_this_side, named_like, tree_files
 from bevlens.metrics.readers.grids.layouts import FIRST_COLOUR, Declared
 from bevlens.metrics.readers.source import Source
 from bevlens.metrics.runtime import limits
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.errors import InputError, parsing
 from bevlens.metrics.runtime.files import read_bytes
 
 NAME = "PNG label maps"

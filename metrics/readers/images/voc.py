@@ -12,7 +12,6 @@ from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.image_boxes import EDGES, ImageBoxes
 from bevlens.metrics.data.objects import encode, rows_of
 from bevlens.metrics.data.origin import Origin
-from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.readers.files.text_files import files_in, read_text
 from bevlens.metrics.readers.images import box_lines
 from bevlens.metrics.readers.images.class_lists import class_names
@@ -20,7 +19,7 @@ from bevlens.metrics.readers.images.columns import BOX_FORMATS, Columns, image_s
 from bevlens.metrics.readers.sensors.pictures import file_inside
 from bevlens.metrics.readers.source import Source, head_of
 from bevlens.metrics.runtime import progress
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.errors import InputError, parsing
 from bevlens.metrics.runtime.files import read_bytes
 from bevlens.metrics.runtime.memo import memoized
 

@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.readers.sensors.pictures import FORMATS
 from bevlens.metrics.runtime import limits
-from bevlens.metrics.runtime.errors import reading
+from bevlens.metrics.runtime.errors import parsing, reading
 from bevlens.metrics.runtime.files import stamps
 from bevlens.metrics.runtime.memo import Memo
 

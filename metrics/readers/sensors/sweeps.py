@@ -13,9 +13,8 @@ import pyarrow as pa
 from bevlens.metrics.data.arrays import Floats
 from bevlens.metrics.readers.files.array_files import Numbers, array_file
 from bevlens.metrics.readers.files.arrow_files import numbers, read_feather
-from bevlens.metrics.readers.files.damage import parsing
 from bevlens.metrics.runtime import limits
-from bevlens.metrics.runtime.errors import InputError, reading
+from bevlens.metrics.runtime.errors import InputError, parsing, reading
 
 SUFFIXES = (".bin", ".pcd.bin", ".npy", ".npz", ".pcd", ".ply", ".feather")
 SWEEP_BYTES = limits.Limit(2**28, "bytes in one lidar sweep")
