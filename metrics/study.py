@@ -14,7 +14,14 @@ from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.data.table import Table
 from bevlens.metrics.project.file import Input, Inputs, Project, Tables
-from bevlens.metrics.project.inputs import absent_files, frames_of_both, read_side, require_effect, with_known_frames
+from bevlens.metrics.project.inputs import (
+    absent_files,
+    frames_of_both,
+    migrated,
+    read_side,
+    require_effect,
+    with_known_frames,
+)
 from bevlens.metrics.project.one_side import with_other_side
 from bevlens.metrics.project.rules import own_rules
 from bevlens.metrics.protocols.protocol import NO_PROTOCOL, Official, Protocol
@@ -153,6 +160,7 @@ def load(
     chosen = project.named_protocols
     with decoding_ahead(each for side in islice(project.runs.values(), 1) for each in side.sources.values()):
         tables = with_known_frames(read_side(project.labels, project, None), project)
+        given, project = migrated(given, tables), migrated(project, tables)
         require_effect(project, tables)
         project = replace(project, warnings=(*project.warnings, *absent_files(project, tables)))
         protocols = _protocols(tables, chosen, implied=NO_PROTOCOL not in map(str.lower, project.protocols))

@@ -83,6 +83,7 @@ class TaskKind:
     derivation: Derivation | None = None
     # The keys of bevlens.toml for sensor files that can be shown with these labels.
     sensors: Callable[[Any], Iterable[str]] = lambda labels: ("lidar", "cameras")
+    stored_as: str = ""  # the task that release 0.2.0 took its files for
 
 
 def _pictures(labels: Table) -> Iterable[str]:
@@ -117,7 +118,7 @@ TASKS = {
         OBJECTS, partial(ObjectTask, POLYLINES), partial(ObjectCollector, LINE_ARRAYS), polylines.check
     ),
     "occupancy": TaskKind(GRIDS, grid_task, partial(GridCollector, occupancy_frame), grids.check),
-    "layers": TaskKind(GRIDS, layer_task, partial(LayerCollector, layers_frame), layers.check),
+    "layers": TaskKind(GRIDS, layer_task, partial(LayerCollector, layers_frame), layers.check, stored_as="occupancy"),
     "images": TaskKind(
         OBJECTS,
         partial(ObjectTask, IMAGES),

@@ -55,6 +55,18 @@ def read_side(side: Inputs, project: Project, labels: Mapping[str, Table] | None
     return by_task
 
 
+def migrated(project: Project, labels: Mapping[str, Table]) -> Project:
+    """With the thresholds that are stored under a task's earlier name moved to its own."""
+    for task in labels:
+        if (earlier := TASKS[task].stored_as) not in labels and project.thresholds.get(earlier):
+            thresholds = dict(project.thresholds)
+            stored = {key: value for key, value in thresholds.pop(earlier).items() if value != "none"}
+            thresholds[task] = {**stored, **thresholds.get(task, {})}
+            warning = f"These files hold {task}, so [thresholds.{earlier}] is read as [thresholds.{task}]."
+            project = replace(project, thresholds=thresholds, warnings=(*project.warnings, warning))
+    return project
+
+
 def require_effect(project: Project, labels: Mapping[str, Table]) -> None:
     """Refuse what bevlens.toml declares for a task or a sensor that these labels do not have."""
     tasks = [*labels, *derivations(labels)]

@@ -180,3 +180,17 @@ def test_the_keys_of_a_comparison(study):
     candidate = result["boxes"]["candidates"]["new"]
     assert has_keys(candidate, "headline summary classes worse slices causes objects")
     assert has_keys(candidate["summary"]["mAP"], "labels baseline candidate difference low high chance")
+
+
+def test_the_threshold_of_layers_that_were_taken_for_occupancy_still_holds(tmp_path):
+    for side, cells in (("labels", np.uint8([1, 1, 0, 0])), ("new", np.float32([0.9, 0.6, 0.8, 0.1]))):
+        (tmp_path / side).mkdir()
+        np.save(tmp_path / side / "1.npy", cells.reshape(1, 2, 2))
+    (tmp_path / "layers.txt").write_text("road")
+    (tmp_path / "bevlens.toml").write_text(
+        'format = 1\n[labels]\npath = "labels"\n[runs.new]\npath = "new"\n'
+        '[thresholds.occupancy]\nmask = "none"\nscore = 0.7\n'
+    )
+    evaluation = evaluate(tmp_path / "bevlens.toml")
+    assert counts(evaluation["layers"]) == (1, 1, 1)
+    assert "These files hold layers, so [thresholds.occupancy] is read as [thresholds.layers]." in evaluation.warnings
