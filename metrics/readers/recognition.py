@@ -192,5 +192,8 @@ def _one_per_task(tables: list[Table], source: Source) -> list[Table]:
         raise InputError(f"holds {tables[0].origin.task}, but is listed under {source.task}.", source.path)
     for task in {table.origin.task for table in wanted}:
         if len(names := [table.origin.path.name for table in wanted if table.origin.task == task]) > 1:
-            raise InputError(f"holds several sources of {task} ({some_of(names)}). Name one of them.", source.path)
+            problem = f"holds several sources of {task} ({some_of(names)}). Name one of them."
+            if all(table.origin.format == plain_tables.NAME for table in wanted):
+                problem += " A folder is one table only if it holds nothing but Parquet files with the same columns."
+            raise InputError(problem, source.path)
     return wanted

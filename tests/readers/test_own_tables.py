@@ -183,6 +183,13 @@ def test_shards_are_one_table(tmp_path, files, left_out):
     assert sum(evaluation.run.origins["boxes"].left_out.values()) == left_out
 
 
+@pytest.mark.parametrize("name", ["construction_worker", "Frankfurt"])
+def test_a_partition_is_no_rank_for_the_word_in_its_value(tmp_path, name):
+    boxes = car(), car(cls=name, x=30)
+    predicted(*boxes).to_parquet(tmp_path, partition_cols=["class"])
+    assert counts(evaluate(labelled(*boxes), tmp_path)["boxes"]) == (2, 0, 0)
+
+
 def test_partitions_give_their_columns(tmp_path):
     labelled(*CARS).to_parquet(tmp_path / "labels", partition_cols=["class", "frame"])
     assert counts(evaluate(tmp_path / "labels", predicted(*CARS))["boxes"]) == (3, 0, 0)
@@ -192,6 +199,11 @@ def test_partitions_give_their_columns(tmp_path):
     ("files", "message"),
     [
         ({"baseline.parquet": CARS, "candidate.parquet": CARS}, "separate runs"),
+        ({"a.parquet": CARS, "b.parquet": CARS}, "separate runs"),
+        ({"postprocessed.parquet": CARS, "raw.parquet": CARS}, "separate runs"),
+        ({"pillars_batch8.parquet": CARS, "second_batch8.parquet": CARS}, "separate runs"),
+        ({"baseline.parquet": CARS, "part_a2.parquet": CARS}, "separate runs"),
+        ({"part-0.parquet": CARS, "part-1.parquet": CARS, "notes.txt": []}, "nothing but Parquet"),
         ({"epoch=1/part-0.parquet": CARS, "epoch=2/part-0.parquet": CARS}, "separate runs"),
         (
             {"rank0.parquet": CARS[:1], "rank1.parquet": [CARS[1], car(frame=3, width=0.0)]},

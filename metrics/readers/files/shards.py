@@ -25,9 +25,9 @@ SUFFIXES = (".parquet", ".pq")
 _NOTES = (".md", ".log", ".toml", ".crc")
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _REPEATED = "its frame is in an earlier shard"
-_RANK = re.compile(r"rank|worker|gpu|proc")
+_RANK = re.compile(r"(?:rank|worker|gpu|proc|process)(?:[-_]?id)?[-_=]?\d+")
 _RUN = re.compile(r"(?<![a-z])(run|model|epoch|step|checkpoint|ckpt|version)")
-_PART = re.compile(r"part|shard|chunk|batch|^(data)?[-_.\da-f]+$")
+_PART = re.compile(r"part|shard|chunk|batch|^(?=.*\d)(?:data)?[-_.\da-f]+$")
 
 
 def shard_files(folder: Path) -> list[Path]:
@@ -105,12 +105,16 @@ class Shards(NamedTuple):
     def _is_padding(self, first: int, second: int, sheet: Sheet, row: int) -> bool:
         """Whether two shards that share this row's frame are ranks, and not parts."""
         one, other = (self.files[at].relative_to(self.path).with_suffix("") for at in (first, second))
-        words = (re.findall(r"[a-z]+[-_=]?\d*", name.as_posix().lower()) for name in (one, other))
+        names = [name.as_posix().lower() for name in (one, other)]
+        words = (re.findall(r"[a-z]+[-_=]?\d*", name) for name in names)
         differing = " ".join(set(next(words)) ^ set(next(words)))
         folders = " ".join(set(one.parent.parts) ^ set(other.parent.parts)).lower()
-        if _RANK.search(differing) and not _RUN.search(differing):
+        ranks = [_RANK.findall(name) for name in names]
+        if all(ranks) and ranks[0] != ranks[1] and not _RUN.search(differing):
             return True
-        if _RUN.search(f"{differing} {folders}") or not (folders or _PART.search(other.name.lower())):
+        # What stands before "part" is the table's name, as in pillars_batch8.
+        tables = {part and part.string[: part.start()] for part in (_PART.search(n.name.lower()) for n in (one, other))}
+        if _RUN.search(f"{differing} {folders}") or not (folders or (len(tables) == 1 and None not in tables)):
             problem = f"{one} and {other} both hold frame {sheet.text('frame')[row]}, so they look like separate runs."
             raise InputError(f"{problem} Name one of them.", self.path)
         return False
