@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -18,6 +19,7 @@ from bevlens.metrics.data.origin import Origin
 from bevlens.metrics.runtime.errors import InputError, some_of
 
 _WHOLE_NUMBER = re.compile(r"([0-9]++)(?:\.0+)?")
+_WITH_EXPONENT = re.compile(r"[0-9](\.[0-9]+)?e\+[0-9]{2}")  # a float as text
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +151,8 @@ def logged_frames(log: Ints, log_names: Sequence[str], timestamp: Ints, tick_s: 
 
 
 def _plain_number(name: str) -> str:
+    if "+" in name and _WITH_EXPONENT.fullmatch(name):
+        name = f"{Decimal(name):f}"
     number = _WHOLE_NUMBER.fullmatch(name) if name[:1] == "0" or "." in name else None
     return (number[1].lstrip("0") or "0") if number else name
 
@@ -192,10 +196,14 @@ def pair_frames(
     except InputError as error:
         raise InputError(str(error), (predictions if labelled.has_scenes else labels).path, field="scene") from None
     unknown = found < 0
+    other_scenes = ""
+    if labelled.has_scenes and predicted.has_scenes and unknown.all() and set(labelled.ids) & set(predicted.ids):
+        scenes = (some_of(each.scenes, 2) for each in (predicted, labelled))
+        other_scenes = " The scenes differ: {} in the predictions, and {} in the labels.".format(*scenes)
     if labels.lists_frames and len(predicted) and unknown.all():
         raise InputError(
             f"none of its frames ({some_of(list(predicted.names), 2)}) is in the labels "
-            f"({some_of(list(labelled.names), 2)}). Do both belong to the same data set and split?",
+            f"({some_of(list(labelled.names), 2)}). Do both belong to the same data set and split?{other_scenes}",
             predictions.path,
         )
     covered = np.zeros(len(labelled), bool)
@@ -224,6 +232,6 @@ def pair_frames(
         fate = "are not scored" if labels.lists_frames else "count as false"
         warnings.append(
             f"The labels lack {unknown.sum():,} of {len(predicted):,} predicted frames, whose predictions {fate}: "
-            f"{some_of(list(predicted.names[unknown]))}."
+            f"{some_of(list(predicted.names[unknown]))}.{other_scenes}"
         )
     return FramePairing(frames.described_by(predicted), of_labels, of_predictions, warnings, cuts_scenes)

@@ -37,6 +37,7 @@ _SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".geojson")
 _POSE = ("ego_x", "ego_y", "ego_yaw")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _WHOLE_NUMBER = re.compile(r"([0-9]+)\.0+")
+_ROUNDED_ID = re.compile(r"[0-9]([.,][0-9]{1,5})?E\+1[1-9]")  # how a spreadsheet saves a number of 12 digits or more
 
 
 def recognises(source: Source) -> bool:
@@ -272,6 +273,9 @@ def class_list(written: Sequence[str], counts: Sequence[int]) -> tuple[Ints, tup
 def _frames(sheet: Sheet) -> tuple[Ints, Frames]:
     """Each row's frame, and the frames by scene and then by number, or as they first appear."""
     (id_codes, ids), (scene_codes, scenes) = sheet.codes("frame"), sheet.optional_codes("scene")
+    if rounded := next(filter(_ROUNDED_ID.fullmatch, ids), None):
+        problem = f"found {rounded}: a spreadsheet has rounded this id, which merges frames. Save the column as text."
+        raise sheet.error(int(np.argmax(id_codes == ids.index(rounded))), "frame", problem)
     codes, keys = pd.factorize(scene_codes.astype(np.int64) * len(ids) + id_codes)
     scene, name = np.divmod(keys, max(len(ids), 1))
     within_scene = np.arange(len(keys))

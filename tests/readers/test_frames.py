@@ -51,8 +51,16 @@ def test_frames_pair_by_id_and_an_unknown_one_is_named():
     assert warns(scored(labels, [*labels, car(frame="f3")]), "f3")
 
 
+def test_a_timestamp_pairs_as_a_float_and_is_refused_once_a_spreadsheet_has_rounded_it():
+    assert counts(scored([car(frame=1533151603547590)], [car(frame=1533151603547590.0)])["boxes"]) == (1, 0, 0)
+    with pytest.raises(InputError, match=r"row 2, field frame: found 1\.53315E\+15"):
+        scored([car(), car(frame="1.53315E+15")], [])
+
+
 def test_the_same_time_in_two_logs_is_two_frames():
-    assert counts(scored([car(frame=100, log="a")], [car(frame=100, log="b")])["boxes"]) == (0, 1, 1)
+    evaluation = scored([car(frame=100, log="a")], [car(frame=100, log="b")])
+    assert counts(evaluation["boxes"]) == (0, 1, 1)
+    assert warns(evaluation, "b in the predictions, and a in the labels")
     with pytest.raises(InputError, match="predictions, field scene"):
         scored([car(frame=100, log="a"), car(frame=100, log="b")], [car(frame=100)])
 
