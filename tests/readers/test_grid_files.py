@@ -184,3 +184,8 @@ def test_predicted_grids_are_viewed_without_labels(tmp_path, has_probabilities):
     task = study.run().tasks["occupancy"]
     assert (study.alone, task.layout.shape, task.score().summary()["mIoU"]) == ("prediction", (200, 200, 16), 1)
     assert np.count_nonzero(task.cells(0).labels != task.layout.free) == 8
+
+
+def test_a_mask_whose_name_says_the_opposite_gets_a_warning(tmp_path):
+    np.savez(tmp_path / "0.npz", semantics=np.eye(8, dtype=int), ignore_mask=np.eye(8, dtype=bool))
+    assert "the mask ignore is true are the ones that are scored" in evaluate(tmp_path, tmp_path).warnings[-1]
