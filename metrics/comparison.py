@@ -94,6 +94,8 @@ class Comparison(Scoreboard):
 
     @memoized(64)
     def _samples(self, run: str) -> RunSamples:
+        if run not in self.results:
+            raise InputError(f"there is no run {run!r} in this comparison. Choose from {', '.join(self.results)}.")
         return TASKS[self.task].family.samples(self.results[run], self.resampling)
 
 
@@ -120,6 +122,8 @@ def compare(
     **shared: object,
 ) -> dict[str, Comparison]:
     """Compare the named runs, or all, on each task of the first. Thresholds are given as to `evaluate`."""
+    if not isinstance(study, Study):
+        raise InputError("compare takes a loaded study: compare(load(labels, baseline, candidate)).")
     chosen = [study.run(name) for name in dict.fromkeys(runs or study.runs)]
     if len(chosen) < 2:
         raise InputError("a comparison needs two runs. Give a baseline and a candidate, or list both in bevlens.toml.")

@@ -2,9 +2,10 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, KeysView, Mapping, Sequence, Set
 from dataclasses import asdict
 from decimal import Decimal
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +22,7 @@ from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.scoring.own_rules import Declared
 from bevlens.metrics.scoring.task import Options, checked, plain_table
 from bevlens.metrics.scoring.tracks.identities import clock_of
+from bevlens.metrics.settings import require_subset
 from bevlens.metrics.study import Study, load
 from bevlens.metrics.tasks import TASKS, TRACKS
 
@@ -53,18 +55,15 @@ class Evaluator:
     ) -> None:
         if task not in TASKS:
             raise InputError(f"there is no task {task!r}. Choose from {', '.join(TASKS)}.")
-        if isinstance(classes, str):
-            raise InputError(f"classes is a list of names, such as [{classes!r}].")
+        if not isinstance(protocol, str | None):
+            raise InputError("an Evaluator scores one task, so protocol is one name.")
+        require_subset(subset)
         self.task, self.name, self.facts = task, name, dict(facts or {})
-        named = range(classes) if isinstance(classes, int) else classes
-        names = {
-            int(key): str(each) for key, each in (named.items() if isinstance(named, Mapping) else enumerate(named))
-        }
         tables = {"rules": rules, "conventions": conventions, "label_conventions": label_conventions}
         self._tables = {key: _own_table(table, task) for key, table in tables.items()}
         declared = self._tables["conventions"], self._tables["label_conventions"]
         settings = plain_table(settings, task) | _own_table(thresholds, task)
-        setup = Setup(task, names, settings, declared, protocol and protocol.lower())
+        setup = Setup(task, _class_names(classes), settings, declared, protocol and protocol.lower())
         _check_early(setup, self._tables["rules"])
         self._collector = TASKS[task].collector(setup)
         self._protocol, self._subset, self._pictures = protocol, subset, pictures and Path(pictures)
@@ -187,6 +186,19 @@ class Evaluator:
         names = dict.fromkeys(name for record in records for name in record.conditions)
         extra = {name: _column([record.conditions.get(name) for record in records]) for name in names}
         return Frames.of((ids[row] for row in order), (record.scene for record in records), extra=extra), records
+
+
+def _class_names(classes: Any) -> dict[int, str]:
+    problem = "classes is a list of names in the order of their numbers, a dict from number to name, or a count."
+    if isinstance(classes, str | Set) and not isinstance(classes, KeysView):  # a set has no order
+        raise InputError(problem)
+    try:
+        named = range(int(classes)) if isinstance(classes, Integral) else () if classes is None else classes
+        return {
+            int(key): str(each) for key, each in (named.items() if isinstance(named, Mapping) else enumerate(named))
+        }
+    except (TypeError, ValueError):
+        raise InputError(problem) from None
 
 
 def _own_table(table: Options | None, task: str) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from bevlens.metrics.study import Run, Study
 
 def options_by_task(study: Study, run: Run, thresholds: Tables, shared: Options) -> dict[str, dict[str, Any]]:
     """The thresholds of bevlens.toml, under those given for all tasks, under those given for one."""
+    thresholds = plain_table(thresholds, "thresholds")
     if unknown := [name for name in thresholds if name not in study.tasks]:
         known = ", ".join(study.tasks)
         raise InputError(f"thresholds are given by task, and {unknown[0]!r} is none. Choose from {known}.")
@@ -62,10 +63,14 @@ def saved_subset(study: Study) -> Subset:
     return checked(study.project.subset, Subset, "the subset")
 
 
-def subset_to_score(study: Study, run: Run, given: Subset | None) -> Subset:
-    """The given one, or else that of bevlens.toml."""
+def require_subset(given: object) -> None:
     if not isinstance(given, Subset | None):
         raise InputError(f"found {given!r:.40} where a Subset belongs, such as Subset(range_m=(0, 30)).")
+
+
+def subset_to_score(study: Study, run: Run, given: Subset | None) -> Subset:
+    """The given one, or else that of bevlens.toml."""
+    require_subset(given)
     subset = saved_subset(study) if given is None else given
     check_subset(study, run, subset)
     return subset

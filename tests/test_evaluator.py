@@ -86,6 +86,8 @@ def test_an_id_that_is_used_again_is_not_dropped_in_silence():
     evaluator.update([label], [{"boxes": []}], ["a"])
     with pytest.raises(InputError, match="frame a: came before with other labels"):
         evaluator.update([label, {"boxes": []}], [{"boxes": []}] * 2, ["b", "a"])
+    with pytest.raises(InputError, match="frame a: came before with other labels"):
+        evaluator.update([label | {"labels": ["bus"]}], [{"boxes": []}], ["a"])
     evaluator.update([label], [label | {"scores": [1]}], ["a"])
     assert (len(evaluator), "reset()" in evaluator.compute().warnings[0]) == (1, True)
     with pytest.raises(InputError, match="cannot be merged"):
@@ -272,6 +274,10 @@ def test_torchvisions_keypoints_are_passed_over_and_its_other_box_formats_refuse
         ({"rules": {"range": 5}}, "unknown field `range`"),
         ({"rules": 30}, "where a dict belongs"),
         ({"protocol": "nuscene"}, "no protocol 'nuscene'"),
+        ({"protocol": ["nuscenes"]}, "one name"),
+        ({"subset": {"classes": ["car"]}}, "where a Subset belongs"),
+        ({"classes": {"car": 0}}, "from number to name"),
+        ({"classes": {"car", "bus"}}, "in the order of their numbers"),
     ],
 )
 def test_a_slip_shows_before_any_frame_is_fed(settings, message):
@@ -288,6 +294,32 @@ def test_rules_take_arrays_paths_and_the_usual_names_of_columns(tmp_path):
     second.update([labels], [{"boxes": []}], [b"a"])
     part = first.merge([first, second]).compute()["boxes"]
     assert (part.summary["fn"], list(part.rows.labels.left_out.values())) == (1, [1, 1, 1])
+
+
+def tracks_against(predicted, labelled=None, **settings):
+    """One box through 12 frames that have names, not numbers."""
+    evaluator, track = Evaluator("tracks", **settings), {"boxes": [[20, 20, 30, 40]], "tracks": [1]}
+    frames = [f"{step}.jpg" for step in range(12)]
+    evaluator.update([track | (labelled or {})] * 12, [track | predicted] * 12, frames)
+    return evaluator.compute()
+
+
+@pytest.mark.parametrize(("box_format", "box"), [("xywh", [20, 20, 10, 20]), ("cxcywh", [25, 30, 10, 20])])
+def test_tracks_take_another_box_format(box_format, box):
+    assert tracks_against({"boxes": [box]}, conventions={"box_format": box_format})["tracks"].summary["HOTA"] == 1
+
+
+def test_poor_tracks_are_checked_as_corners_and_without_counting_named_frames():
+    (warning,) = tracks_against({"boxes": [[20, 20, 30, 40]]}, {"boxes": [[20, 20, 50, 60]]}).warnings
+    assert 'box_format = "xywh"' in warning
+
+
+def test_the_classes_and_the_ignore_column_of_tracks():
+    assert tracks_against({}, {"labels": ["car"]})["tracks"].summary["HOTA"] == 1
+    assert "No predicted class (1)" in tracks_against({"labels": [1]}, {"labels": ["car"]}).warnings[0]
+    assert counts(tracks_against({}, {"ignore": [True]})["tracks"]) == (0, 0, 0)
+    with pytest.raises(InputError, match="'tracks' and 'ids' both mean track"):
+        tracks_against({"ids": [2]})
 
 
 def tracked(steps, name):

@@ -44,3 +44,16 @@ def test_results_at_the_same_thresholds_share_their_diagnosis():
     task = load(labelled(*SCENE), predicted(car())).run().tasks["boxes"]
     assert diagnose(task.score({"iou": 0.5})) is diagnose(task.score())
     assert diagnose(task.score({"score": 0.1})) is not diagnose(task.score())
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda study: compare("bevlens.toml"), "takes a loaded study"),
+        (lambda study: compare(study)["boxes"].differences("newer"), "Choose from old, new"),
+        (lambda study: evaluate(study, thresholds=0.5), "where a dict belongs"),
+    ],
+)
+def test_a_wrong_argument_is_named(call, message):
+    with pytest.raises(InputError, match=message):
+        call(load(labelled(*SCENE), old=predicted(*SCENE), new=predicted(*SCENE)))

@@ -8,6 +8,7 @@ import typer
 
 from bevlens.dashboard.cli import terminal
 from bevlens.dashboard.cli.flags import Flags, Labels, with_flags
+from bevlens.metrics import InputError
 
 
 @with_flags
@@ -35,6 +36,8 @@ def command(
     from bevlens.metrics.project.file import Project
 
     project = Project.of(labels, predictions or [])
+    if baseline is not None and len(project.runs) < 2:
+        raise InputError("--baseline has no effect with one run. Give the baseline's predictions too.")
     output = output or _free_name()
     terminal.check_outputs(project, output)
     with terminal.showing_progress():

@@ -47,7 +47,8 @@ def likely_meant(name: str, candidates: Iterable[str]) -> str | None:
         is_synonym = any(words[-1] in group and others[-1] in group for group in _SYNONYMS)
         return max(spelling, 0.85 * is_part, 0.8 * is_synonym)
 
-    best = max(candidates, key=likeness, default=None)
+    # Of Argoverse 2's kinds of vehicle, a car is the regular one.
+    best = max(candidates, key=lambda each: (likeness(each), "regular" in _words(each)), default=None)
     return best if best is not None and likeness(best) >= 0.8 else None
 
 

@@ -151,10 +151,16 @@ class FrameObjects(NamedTuple):
     def objects(self) -> int:
         return len(self.numbers if self.points is None else self.points)
 
+    def without(self, column: str) -> Self:
+        return self._replace(columns={name: values for name, values in self.columns.items() if name != column})
+
     def resembles(self, other: Self) -> bool:
         """Equal but for the rounding that differs between devices."""
-        same_shape = self.numbers.shape == other.numbers.shape or not (self.objects or other.objects)
-        return same_shape and (not self.objects or np.allclose(self.numbers, other.numbers, atol=1e-2, equal_nan=True))
+        if not (self.objects and other.objects):
+            return self.objects == other.objects
+        own, others = (each.columns.get("labels", ()) for each in (self, other))
+        is_alike = self.numbers.shape == other.numbers.shape and np.array_equal(own, others)
+        return is_alike and np.allclose(self.numbers, other.numbers, atol=1e-2, equal_nan=True)
 
 
 class ObjectRecord(NamedTuple):
@@ -192,6 +198,8 @@ class ObjectCollector:
 
     def sources(self, frames: Frames, records: Sequence[ObjectRecord]) -> tuple["ObjectArrays", "ObjectArrays"]:
         labels, predictions = [each.labels for each in records], [each.predictions for each in records]
+        if any(map(_names_no_class, (labels, predictions))):  # then a track may match one of any class
+            labels, predictions = ([each.without("labels") for each in side] for side in (labels, predictions))
         # Tracks in 3D are boxes with ids.
         is_3d = any(part.numbers.shape[1] > 4 for part in (*labels, *predictions))
         task, geometry = ("boxes", BOX_ARRAYS) if is_3d else (self.setup.task, self.geometry)
@@ -256,6 +264,10 @@ class ObjectArrays(InMemory):
         return np.array([classes.index(name) for name in names], np.int32)[codes], classes
 
 
+def _names_no_class(parts: Sequence[FrameObjects]) -> bool:
+    return any(each.objects for each in parts) and not any("labels" in each.columns for each in parts)
+
+
 def _entry(given: object) -> dict[str, object]:
     if isinstance(given, Sequence) and all(isinstance(each, Mapping) and "box" in each for each in given):
         # A pipeline of transformers gives a dict for each object.
@@ -267,9 +279,11 @@ def _entry(given: object) -> dict[str, object]:
         return {"boxes": boxes, **{f"{key}s": [each[key] for each in given] for key in keys}}
     if not isinstance(given, Mapping):
         raise InputError(f"found {type(given).__name__}; each frame is a dict of arrays.")
-    return {
-        _OUR_NAMES.get(key, str(key)): value for key, value in given.items() if key not in _UNUSED and value is not None
-    }
+    names: dict[str, object] = {}
+    for key in (key for key, value in given.items() if key not in _UNUSED and value is not None):
+        if (first := names.setdefault(name := _OUR_NAMES.get(key, str(key)), key)) != key:
+            raise InputError(f"the keys {first!r} and {key!r} both mean {name}. Keep one.")
+    return {name: given[key] for name, key in names.items()}
 
 
 def _numbers(given: object, geometry: Geometry) -> tuple[Numbers, Ints | None]:

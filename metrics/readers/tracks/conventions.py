@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 import msgspec
 import numpy as np
 
-from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.tracks import FOOT_M, Tracks
+from bevlens.metrics.readers import frame_arrays
 from bevlens.metrics.readers.conventions import AS_READ, AsRead
 from bevlens.metrics.readers.images.columns import BoxFormat, corners_and_area
 from bevlens.metrics.runtime.errors import InputError
@@ -34,14 +34,20 @@ def with_track_conventions(tracks: Tracks, declared: Mapping[str, object]) -> Tr
         raise error(str(problem).replace("$.", "")) from None
     if len(tracks) and (idle := [key for key in declared if key not in applicable(tracks)]):
         raise error(f"{idle[0]} does not apply")
+    if _format_as_read(tracks) != "xywh":
+        declared = {"box_format": _format_as_read(tracks), **declared}
     return replace(converted(tracks, declared), context={**tracks.context, AS_READ: AsRead(tracks, declared)})
 
 
 def applicable(tracks: Tracks) -> list[str]:
     """The conventions that would change these tracks."""
     if tracks.along_m is None:
-        return ["box_format", "frame_offset"]
+        return ["box_format", *(["frame_offset"] if all(map(str.isdecimal, tracks.frames.ids)) else [])]
     return ["unit", *(["lane_offset"] if tracks.lane is not None else []), "frame_offset"]
+
+
+def _format_as_read(tracks: Tracks) -> BoxFormat:
+    return "xyxy" if tracks.origin.format == frame_arrays.NAME else "xywh"
 
 
 def converted(tracks: Tracks, declared: Mapping[str, object]) -> Tracks:
@@ -53,12 +59,13 @@ def converted(tracks: Tracks, declared: Mapping[str, object]) -> Tracks:
     if given.lane_offset and tracks.lane is not None:
         lanes = tuple(lane_name(int(name.rpartition(" ")[2]) + given.lane_offset) for name in tracks.classes)
         tracks = replace(tracks, lane=tracks.lane + given.lane_offset, classes=lanes)
-    if given.box_format != "xywh" and tracks.corners is not None:
-        written = np.column_stack([tracks.corners[:, :2], tracks.corners[:, 2:] - tracks.corners[:, :2]])
+    if given.box_format != _format_as_read(tracks) and (written := tracks.corners) is not None:
+        if _format_as_read(tracks) == "xywh":
+            written = np.column_stack([written[:, :2], written[:, 2:] - written[:, :2]])
         tracks = replace(tracks, corners=corners_and_area(written, given.box_format)[0])
     if given.frame_offset:
-        numbers = (int(number) + given.frame_offset for number in tracks.frames.ids)
-        tracks = replace(tracks, frames=Frames.of(numbers, tracks.frames.scene))
+        ids = np.array([str(int(number) + given.frame_offset) for number in tracks.frames.ids], object)
+        tracks = replace(tracks, frames=replace(tracks.frames, ids=ids))
     return tracks
 
 

@@ -185,6 +185,8 @@ class MeasuredTracks(Measured):
         if own and self.is_from_boxes:
             predicted = own.of_predictions(predicted, self.predictions, self.predictions.ego_xy)
             labelled = own.of_labels(labelled, self.labels, self.labels.ego_xy, BOXES.columns(self.labels))
+        elif own.flags:
+            labelled = own.of_labels(labelled, self.labels, None, {})
         return Sides(predicted, labelled)
 
     @memoized(3)

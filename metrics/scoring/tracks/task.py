@@ -12,7 +12,7 @@ from bevlens.metrics.data.image_boxes import EDGES
 from bevlens.metrics.data.objects import Objects
 from bevlens.metrics.data.subset import EVERYTHING, Subset
 from bevlens.metrics.data.tracks import ANY_CLASS, Tracks, first_repeat
-from bevlens.metrics.runtime.errors import InputError
+from bevlens.metrics.runtime.errors import InputError, some_of
 from bevlens.metrics.scoring.objects.measured import MeasuredObjects
 from bevlens.metrics.scoring.task import NO_OPTIONS, Options, RowCount, Sides, Task
 from bevlens.metrics.scoring.tracks.identities import clock_of
@@ -35,6 +35,10 @@ def track_task(labels: Tracks, predictions: Tracks, rules: TrackRules | None = N
     )
     if predictions.classes == (ANY_CLASS,):  # a tracker that names no class may find a label of any
         labels = labels.with_classes((), dict.fromkeys(labels.classes, ANY_CLASS))
+    elif labels.along_m is None and len(labels) and len(predictions):
+        named = [[side.classes[each] for each in np.unique(side.cls)] for side in read]
+        if set(map(str.casefold, named[0])).isdisjoint(map(str.casefold, named[1])):
+            warnings.append("No predicted class ({}) is among the labelled ones ({}).".format(*map(some_of, named)))
     predictions = predictions.on_frames(frames, of_predictions).with_classes(labels.classes)
     labels = labels.on_frames(frames, of_labels).with_classes(predictions.classes)
     overlap = rectangles("IoU" if labels.along_m is None else "Footprint IoU", lambda tracks: tracks.corners)
