@@ -61,7 +61,13 @@ class Comparison(Scoreboard):
 
     @property
     def warnings(self) -> list[str]:
-        return [self.coverage, *super().warnings] if self.coverage else super().warnings
+        lost = [
+            f"{name} has no {task}, so they are neither compared with {self.baseline}'s nor gated."
+            for name, run in self.runs.items()
+            for task in self.runs[self.baseline].tasks
+            if task not in run.tasks
+        ]
+        return [*filter(None, [self.coverage]), *lost, *super().warnings]
 
     @memoized(64)
     def differences(self, candidate: str) -> Differences:

@@ -194,9 +194,8 @@ def _class_names(classes: Any) -> dict[int, str]:
         raise InputError(problem)
     try:
         named = range(int(classes)) if isinstance(classes, Integral) else () if classes is None else classes
-        return {
-            int(key): str(each) for key, each in (named.items() if isinstance(named, Mapping) else enumerate(named))
-        }
+        pairs = named.items() if isinstance(named, Mapping) else enumerate(named)
+        return {int(number): str(name) for number, name in pairs}
     except (TypeError, ValueError):
         raise InputError(problem) from None
 

@@ -88,6 +88,9 @@ def gate_rules(saved: Mapping[str, object], tasks: list[str], max_drop: float | 
         raise InputError(
             f"this belongs to a task: write [gate.{tasks[0]}.{misplaced[0]}].", field=f"gate.{misplaced[0]}"
         )
+    if absent := [key for key in saved if key in TASKS and key not in tasks]:
+        problem = f"this cannot be judged: it needs {absent[0]} in the labels and in every run."
+        raise InputError(problem, field=f"gate.{absent[0]}")
     saved = _table(saved, "gate", ["max_drop", *tasks])
     rules = {}
     for task in tasks:

@@ -135,7 +135,7 @@ class FrameObjects(NamedTuple):
         count, columns, conditions = len(numbers if points is None else points), {}, {}
         for name, values in entry.items():
             array = as_array(values, key=name)
-            if not array.ndim and name not in ("labels", "scores"):
+            if not array.ndim and name not in ("labels", "scores", "track"):
                 conditions[name] = array.item()
             elif array.size != count:
                 raise InputError(f"has the shape {array.shape}, but there are {count} {geometry.key}.", field=name)

@@ -176,7 +176,11 @@ def _holds(labels: Objects, name: str, wanted: _Value | list[_Value] | Bounds, m
     is_numeric = isinstance(column, np.ndarray) and column.dtype.kind in "biuf"
     if isinstance(wanted, Bounds):
         if not is_numeric:
-            raise InputError(f"the column {name} holds text, so it is neither below nor above.", field="ignore")
+            cells = pd.Series(np.asarray(column, object)).dropna()
+            example = "".join(f", such as {each!r}" for each in cells[pd.to_numeric(cells, errors="coerce").isna()][:1])
+            raise InputError(
+                f"the column {name} holds text{example}, so it is neither below nor above.", field="ignore"
+            )
         values = np.asarray(column, float)
         low = -np.inf if wanted.above is None else wanted.above
         high = np.inf if wanted.below is None else wanted.below

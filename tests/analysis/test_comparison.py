@@ -253,3 +253,11 @@ def test_classes_of_tracks_are_not_said_to_lack_scenes():
     runs = {"old": labels.assign(score=1.0), "new": labels.assign(score=1.0, track=np.arange(60) // 3)}
     differences = compare(load(labels, runs), draws=20)["tracks"].differences("new")
     assert differences.can_tell and differences.classes["difference"].max() < -0.1 and differences.unjudged.empty
+
+
+def test_a_candidate_that_has_lost_its_track_ids_is_named():
+    labels = labelled(car()).assign(track=1)
+    comparisons = compare(load(labels, old=labels.assign(score=1.0), new=predicted(car())), draws=20)
+    assert comparisons["boxes"].warnings == ["new has no tracks, so they are neither compared with old's nor gated."]
+    with pytest.raises(InputError, match="needs tracks in the labels and in every run"):
+        gate_rules({"tracks": {"max_drop": 0.01}}, list(comparisons))

@@ -116,7 +116,7 @@ def test_official_metrics_do_not_follow_the_rules_but_tracks_do(shared, ruled):
         ("range_m = { cars = 40 }", "no class 'cars'. Did you mean 'car'"),
         ('ignore = [{ class = "cars" }]', "Did you mean 'car'"),
         ("ignore = [{ points = 1 }]", "no column 'points'"),
-        ("ignore = [{ class = { below = 1 } }]", "holds text"),
+        ("ignore = [{ class = { below = 1 } }]", "holds text, such as"),
         ("ignore = [{ x = { under = 1 } }]", "unknown field `under`"),
         ("region = { x = [10, 0] }", "low to high"),
         ('zones = "absent.geojson"', "absent.geojson: cannot be read"),

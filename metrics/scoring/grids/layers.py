@@ -159,8 +159,8 @@ class LayerTask(MeasuredCells, Task):
 
     def _one_sided_layers(self) -> list[str]:
         fates = Sides(
-            "Only the labels have these layers, so all of them is missed",
-            "Only the predictions have these layers, so all of them is false",
+            "Only the labels have these layers, so their whole area is missed",
+            "Only the predictions have these layers, so their whole area is false",
         )
         absent = ([name for row, name in enumerate(self.classes) if row not in held] for held in self._positions)
         return [f"{fate}: {some_of(names, 12)}." for fate, names in zip(fates, absent, strict=True) if names]
