@@ -223,7 +223,9 @@ class _Table:
 
     def side(self) -> Inputs:
         if not (sources := self.sources()):
-            problem = f"names no file. Give a path for one of {some_of(list(TASKS), 6)}."
+            problem = f"names no file. Give a path for one of {', '.join(TASKS)}."
+            if any(isinstance(self.values[key], dict) for key in self.values.keys() - {"conventions", "columns"}):
+                problem += ' A name with a dot needs quotes, as in [runs."v1.2"].'
             raise InputError(problem, self.path, field=self.prefix.rstrip("."))
         return Inputs(sources, self.conventions(), self.facts())
 
@@ -274,7 +276,8 @@ def _document(path: Path) -> dict[str, Any]:
         try:
             return tomllib.loads(content.decode("utf-8-sig"))
         except ValueError as error:
-            raise InputError(f"cannot be read as TOML in UTF-8: {error}.", path) from None
+            advice = " Write paths with / in place of \\." if b"\\" in content else ""
+            raise InputError(f"cannot be read as TOML in UTF-8: {error}.{advice}", path) from None
 
 
 def _quoted(text: str) -> str:

@@ -6,6 +6,7 @@ They give objects a lesser role, as a benchmark's rules do, and so act on every 
 import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
 _TRUTH |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0", ""), False)
 _Metres = Annotated[float, Meta(ge=-1e9, le=1e9)]
 _Range = Annotated[float, Meta(gt=0, le=1e9)]
-_Value = bool | float | str
+_Value = bool | int | float | str
 
 
 class Region(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -191,7 +192,9 @@ def _holds(labels: Objects, name: str, wanted: _Value | list[_Value] | Bounds, m
         raise InputError(f"the column {name} holds numbers, so it is never {text[0]!r}.", field="ignore")
     truths = [each for each in _listed(wanted) if isinstance(each, bool) or each in (0, 1)]
     meets = [
-        any(is_named(text, each) for each in patterns) or _TRUTH.get(text.casefold()) in truths
+        any(is_named(text, each) for each in patterns)
+        or _TRUTH.get(text.casefold()) in truths
+        or (text.isdecimal() and Decimal(text) in _listed(wanted))  # 7 names the frame 007
         for text in map(_text, distinct)
     ]
     found: Bools = np.array([*meets, False])[codes]
@@ -227,7 +230,9 @@ def _listed(wanted: _Value | list[_Value] | Bounds) -> list[_Value]:
 
 
 def _text(value: object) -> str:
-    return f"{value:.15g}" if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if value.is_integer() else f"{value:.15g}"
 
 
 NO_RULES = OwnRules()

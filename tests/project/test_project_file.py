@@ -64,3 +64,12 @@ def test_a_saved_subset_may_name_what_only_another_run_scores(project, tmp_path)
     assert counts(project(text + subset)["boxes"]) == (1, 0, 0)
     with pytest.raises(InputError, match="there is no class 'dividr'"):
         project(text + subset.replace("Divider", "dividr"))
+
+
+@pytest.mark.parametrize(
+    ("run", "advice"), [('[runs.v1.2]\npath = "a"', "needs quotes"), ('[runs.a]\npath = "C:\\Users"', "paths with /")]
+)
+def test_a_dot_in_a_name_and_a_backslash_in_a_path_are_explained(tmp_path, run, advice):
+    (tmp_path / "bevlens.toml").write_text(f'[labels]\npath = "labels.csv"\n{run}')
+    with pytest.raises(InputError, match=advice):
+        evaluate(tmp_path)

@@ -140,3 +140,10 @@ def test_the_export_keeps_the_rules(ruled, tmp_path):
     saved = save_toml(tmp_path / "elsewhere" / "copy.toml", load(tmp_path), {})
     assert counts(evaluate(saved)["boxes"]) == counts(before["boxes"]) == (0, 0, 1)
     assert tomllib.loads(saved.read_text())["rules"]["boxes"]["range_m"] == 40
+
+
+@pytest.mark.parametrize(("frame", "number"), [("007", 7), ("1533151603547590123", 1533151603547590123)])
+def test_a_number_names_a_padded_or_long_frame_id(frame, number):
+    labels = labelled(car(frame=frame), car(frame="1533151603547590124"))
+    evaluation = evaluate(labels, predicted(), rules={"boxes": {"ignore": [{"frame": number}]}})
+    assert evaluation["boxes"].summary["fn"] == 1
