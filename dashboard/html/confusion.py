@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from bevlens.dashboard import terms
+from bevlens.dashboard.html import markup
 from bevlens.metrics.data.arrays import ratio
 
 MOST_CLASSES = 30
-_MOST_UPRIGHT, _MOST_NUMBERED = 4, 14  # classes that leave room for upright names, and for counts in the cells
+_MOST_LEVEL, _MOST_NUMBERED = 4, 14  # classes that leave room for level names, and for counts in the cells
 
 
 def confusion_table(matrix: pd.DataFrame) -> str:
@@ -30,11 +31,13 @@ def confusion_table(matrix: pd.DataFrame) -> str:
 
     rows = "".join(f"<tr><th>{titles[row]}</th>{''.join(cell(row, each) for each in shown)}</tr>" for row in shown)
     foot = "".join(f"<th><span>{titles[each]}</span></th>" for each in shown)
-    kind = "confusion slanted" if len(shown) > _MOST_UPRIGHT else "confusion"
+    names_run = "level" if len(shown) <= _MOST_LEVEL else "slanted" if len(shown) <= _MOST_NUMBERED else "vertical"
     table = (
         f'<table style="--classes:{len(shown)}"><tbody>{rows}</tbody><tfoot><tr><th></th>{foot}</tr></tfoot></table>'
     )
-    return f'<div class="{kind}"><i>Labelled</i>{table}<i>Predicted</i></div>'
+    left_out = np.count_nonzero(totals) - len(shown)
+    note = markup.remark(f"Only the commonest classes are shown, with {left_out:,} left out.") if left_out else ""
+    return f'<div class="confusion {names_run}"><i>Labelled</i>{table}<i>Predicted</i></div>{note}'
 
 
 def picked_cell(matrix: pd.DataFrame, number: int) -> list[str]:

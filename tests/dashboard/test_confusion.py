@@ -18,10 +18,11 @@ def test_each_cell_names_and_picks_its_own_classes_where_some_are_left_out():
         "bus predicted as bus: 2 (100.0% of the row)": ["bus", "bus"],
         "background predicted as &lt;car&gt;: 3 (100.0% of the row)": ["background", "<car>"],
     }
-    assert "absent" not in html and "<car>" not in html
+    assert "absent" not in html and "<car>" not in html and "left out" not in html
 
 
 def test_of_many_classes_the_commonest_are_shown():
     names = [f"c{number}" for number in range(100)]
     html = confusion_table(pd.DataFrame(np.diag(np.arange(100)), names, names))
     assert re.findall(r"<tr><th>(c\d+)", html) == names[-MOST_CLASSES:]
+    assert "with 69 left out" in html  # c0 does not occur
