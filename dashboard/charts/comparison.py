@@ -98,6 +98,7 @@ def difference_chart(table: pd.DataFrame, title: str, *, whole: bool = False) ->
             "y": places[which],
             "text": hovers[which],
             "mode": "markers",
+            "cliponaxis": False,
             "hovertemplate": "%{text}<extra></extra>",
             "marker": {"color": colour, "size": 9, "symbol": symbol, "line": {"width": 1.5, "color": colour}},
             "error_x": {"array": (table["high"] - table["difference"])[which].to_numpy(), "color": colour, "width": 0},

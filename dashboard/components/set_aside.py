@@ -16,9 +16,13 @@ _EXPLANATION = (
 
 def apply(view: View, page: str) -> None:
     """Call it before anything is scored. A comparison would favour the run that was reviewed, so it is left alone."""
-    marks = label_errors(view.run, view.store) if view.study.runs and page not in ("Compare", "Data") else {}
+    marks = label_errors(view.run, view.store) if view.study.runs else {}
     chosen = view.state.get(_KEY, None, dict[str, dict[str, object]])
     notice = st.container(key="set-aside")
+    if page in ("Compare", "Data"):
+        if marks and chosen is not None:
+            notice.html(markup.remark("This page keeps every label. The others set marked label errors aside."))
+        return
     if marks and not (page == "Scene" and view.state.get("present", False)):  # Present has no sidebar
         view.finally_shown.append(lambda: _switch(view, chosen is not None))
     if not marks or chosen is None:

@@ -97,8 +97,8 @@ def table(
         + "</tr>"
         for name, *values in rows.itertuples(name=None)
     )
-    corner = escape(str(rows.index.name or "").capitalize())
-    head = f"<thead><tr><th>{corner}</th>{head}</tr></thead>"
+    corner = str(rows.index.name or "")
+    head = f"<thead><tr><th>{escape(corner.capitalize() if corner.islower() else corner)}</th>{head}</tr></thead>"
     return f'<div class="table {kind}"><table>{head}<tbody>{body}</tbody></table></div>'
 
 

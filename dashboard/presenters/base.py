@@ -14,7 +14,7 @@ from bevlens.dashboard.charts.curves import CurveAndPoint
 from bevlens.dashboard.charts.scene import cameras
 from bevlens.dashboard.charts.scene.cells import PaintedCells
 from bevlens.dashboard.charts.scene.drawing import CellLook, Drawing, Layers
-from bevlens.dashboard.charts.slices import slice_bars
+from bevlens.dashboard.charts.slices import MOST_BINS, slice_bars
 from bevlens.dashboard.controls import Choice, Slider, closeness_scale
 from bevlens.dashboard.html import markup
 from bevlens.dashboard.html.markup import Panel, Tile
@@ -229,7 +229,8 @@ class FramePresenter(Presenter):
         tables = ((name, self.slices(name).table.dropna(axis=1, how="all")) for name in dict.fromkeys(names))
         for name, table in islice(((name, table) for name, table in tables if len(table) > 1), 2):
             title = f"By {self.dimensions()[name].lower()}"
-            yield markup.section(title, "", markup.static_chart(slice_bars(table), 190))
+            note = f"the weakest {MOST_BINS}" if len(table) > MOST_BINS else ""
+            yield markup.section(title, note, markup.static_chart(slice_bars(table), 215))
 
 
 Family = TypeVar("Family", bound=Presenter)

@@ -155,7 +155,7 @@ class GridPresenter(CellPresenter):
             yield "Nothing is labelled here."
         elif "occupied_recall" in metrics:
             seen = wording.of_100(metrics["occupied_recall"])
-            yield f"It sees {seen} occupied cells as occupied, and calls the others free."
+            yield f"It sees {seen} occupied cells as occupied."
         else:
             yield f"It gives {wording.of_100(metrics['global_accuracy'])} {self.counted_unit} the right class."
         if metrics.get("drivable_IoU", 0) > 0:

@@ -102,7 +102,7 @@ class ObjectPresenter(FramePresenter):
             start, stop = result.subset.range_m or (0, NEAR_M)
             reach = f"from {start:g} to" if start else "within"
             first = finds[0] + (f" {reach} {min(stop, NEAR_M):g} m" if self.task.positions else "")
-            yield f"It finds {wording.listed([first, *(each.replace(' of every 100', '') for each in finds[1:])])}."
+            yield f"It finds {wording.listed([first, *(each.replace(' of every ', ' in ') for each in finds[1:])])}."
         scope = f"In the subset ({result.subset})" if result.subset else "Over the whole set"
         yield f"{scope} it finds {wording.of_100(metrics['recall'])} labelled {self.style.unit}s."
         if metrics["tp"] + metrics["fp"]:
@@ -136,7 +136,7 @@ class ObjectPresenter(FramePresenter):
         if self.run.official(self.name, subset) is None:
             return ""
         return (
-            f"{self.metric_title('mAP')} follows the sliders and averages the labelled classes; "
+            f"{self.metric_title('mAP')} uses your thresholds and averages the labelled classes; "
             f"{self.run.protocols[self.name].title} has its own thresholds, classes and curve, so they can differ."
         )
 
@@ -148,7 +148,7 @@ class ObjectPresenter(FramePresenter):
 
     @memoized()
     def panels(self) -> dict[str, Panel]:
-        summary, note = self.summary, f"{self.threshold_text}; a dot marks the score threshold"
+        summary, note = self.summary, f"{self._curves_note}; a dot marks the score threshold"
         confusion = markup.heading("Confusion", "shaded by share of the row; click a cell to list it", _CONFUSION)
         panels = {
             "curves": Panel(markup.heading("PR curves", note, terms.explanation("AP")), curves.pr_curves(self.result)),
@@ -257,7 +257,7 @@ class ObjectPresenter(FramePresenter):
         pr_curves = markup.static_chart(curves.pr_curves(result), 240) + markup.legend(curves.class_colours(result))
         cause_bars = markup.static_chart(causes.cause_bars(diagnosis.counts(), diagnosis.costs()), 240)
         yield markup.pair(
-            markup.section("PR curves", self.threshold_text, pr_curves),
+            markup.section("PR curves", self._curves_note, pr_curves),
             markup.section("Causes", "false positives and misses", cause_bars),
         )
         weakest, names = weakest_slices(result), list(self.dimensions())
@@ -273,6 +273,11 @@ class ObjectPresenter(FramePresenter):
                 "The worst failures", "riskiest first", f'<div class="picker">{self.gallery(items)}</div>'
             )
             yield f'<div class="picker">{failures.rows(items)}</div>' + markup.remark(self.risk_formula)
+
+    @property
+    def _curves_note(self) -> str:
+        is_cut = len(self.labelled_classes) > curves.MOST_CLASSES
+        return f"the {curves.MOST_CLASSES} commonest classes; " * is_cut + self.threshold_text
 
     def _card_values(self) -> dict[str, float]:
         return self.result.headline_metrics()  # the whole summary is too slow to follow a slider

@@ -36,8 +36,8 @@ from bevlens.metrics.data.frames import Frames
 MOST_LISTED = 1000
 PAGE = 14
 _FRAME_KINDS = {"worse": "Frames that got worse", "better": "Frames that got better"}
-_HEIGHT = "max(260px, calc(100vh - 335px))"
-_HEIGHT_WITH_EVIDENCE = "max(190px, calc(72vh - 335px))"
+_HEIGHT = "max(260px, calc(100vh - 335px - var(--notice, 0px)))"
+_HEIGHT_WITH_EVIDENCE = "max(190px, calc(72vh - 335px - var(--notice, 0px)))"
 
 
 class Pair(NamedTuple):

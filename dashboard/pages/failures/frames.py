@@ -51,6 +51,7 @@ def show(view: View, task: str) -> None:
 
 def _rows(table: pd.DataFrame, name: Callable[[int], str], first: int) -> dict[int, list[str]]:
     digits = [int(column.dtype.kind == "f" and column.max() < 1_000) for _, column in table.items()]
+    digits[:2] = [min(digits[:2])] * 2  # FP and FN are written alike
     return {
         position: [name(index), *(f"{value:,.{shown}f}" for value, shown in zip(values, digits, strict=True))]
         for position, (index, *values) in enumerate(table.itertuples(name=None), first)
