@@ -14,6 +14,7 @@ from bevlens.dashboard.presenters.tracks import source_of
 from bevlens.dashboard.state import Value
 from bevlens.dashboard.view import View
 from bevlens.metrics import InputError
+from bevlens.metrics.analysis.failures.attribution import NO_CAUSE
 from bevlens.metrics.analysis.failures.causes import CAUSES
 from bevlens.metrics.analysis.failures.ranking import Filters, Order, Selection, failures_of
 from bevlens.metrics.analysis.failures.review import LABEL_ERROR, Opinions, Review
@@ -108,6 +109,11 @@ class FailureList:
     @property
     def ranked(self) -> Ints:
         return self.selection.ranked(self.order)
+
+    @property
+    def holds_others(self) -> bool:
+        """Whether it lists matches or ignored objects too, which must not be counted as FP and FN."""
+        return bool((self.failures.cause[self.selection.rows] == NO_CAUSE).any())
 
     @property
     def follows_a_drag(self) -> bool:

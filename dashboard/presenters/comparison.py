@@ -28,7 +28,8 @@ class ComparisonPresenter(NamedTuple):
         """The thresholds that all runs share. The leaderboard gives each run's score where those differ."""
         result, is_shared = self.comparison.results[self.comparison.baseline], self._scores() is None
         note = wording.settings_text(result.task, result.options, with_score=is_shared)
-        return note + ("" if is_shared else ", each run at its own score") + wording.subset_note(self.comparison.subset)
+        note += "" if is_shared else ", each run at its own score"
+        return note + wording.subset_note(self.comparison.subset, self.comparison.task)
 
     def leaderboard(self) -> str:
         table = leaderboard(self.comparison)

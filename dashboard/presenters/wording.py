@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.metrics import Subset
@@ -19,8 +20,10 @@ def sign_of(measure: Measure) -> str:
     return "<" if measure.strict else "≤"
 
 
-def subset_note(subset: Subset) -> str:
-    """The end of a list of settings."""
+def subset_note(subset: Subset, task: str = "") -> str:
+    """The end of a list of settings. A task in the picture has no range or sector, so its note names none."""
+    if task and STYLES[task].in_picture:
+        subset = replace(subset, range_m=None, sector_deg=None)
     return f"; subset: {subset}" if subset else ""
 
 

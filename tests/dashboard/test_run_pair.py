@@ -1,6 +1,7 @@
 """The Compare page and the report show each run at its own thresholds, against the chosen baseline."""
 
 import html
+import json
 import re
 
 import numpy as np
@@ -10,13 +11,16 @@ from scenes import car, labelled, predicted
 
 from bevlens.dashboard.charts.comparison import class_trends, run_colours
 from bevlens.dashboard.components import run_pair
+from bevlens.dashboard.components.failure_list import FailureList
 from bevlens.dashboard.components.tuner import Tuner
 from bevlens.dashboard.html import comparison as words
 from bevlens.dashboard.launch import Overrides
 from bevlens.dashboard.presenters.study import SharedStudy
+from bevlens.dashboard.presenters.wording import subset_note
 from bevlens.dashboard.state import Channel, State
 from bevlens.dashboard.view import View
-from bevlens.metrics import compare, load
+from bevlens.demo_data import SETS
+from bevlens.metrics import Subset, compare, load
 
 
 def viewing(study, **query):
@@ -55,6 +59,23 @@ def test_the_report_has_the_pages_baseline_and_subset_and_no_folder(study, folde
 
 def test_inputs_in_memory_get_a_report_too():
     assert "It finds 100 of every 100 cars" in said(viewing(load(labelled(car()), predicted(car()))))
+
+
+def test_the_reports_legend_and_table_heads_fit_its_task():
+    text = said(viewing(load(SETS / "camera"), classes='["road","car"]'))
+    assert "wrong class" in text and "COCO Before" in " ".join(text.split())
+
+
+def test_a_task_in_the_picture_claims_no_range():
+    subset = Subset(classes=("car",), range_m=(0, 20))
+    assert subset_note(subset, "masks") == "; subset: classes car" and "20 m" in subset_note(subset, "boxes")
+
+
+def test_a_list_of_matches_is_not_taken_for_false_positives(study):
+    def listed(*cell):
+        return FailureList(viewing(study, **{"only.cell": json.dumps(["boxes", *cell])}), "boxes")
+
+    assert listed("car", "car").holds_others and not listed("car", "background").holds_others
 
 
 def test_the_score_slider_shows_the_span_of_the_runs_until_it_is_moved(study):

@@ -19,14 +19,17 @@ from bevlens.metrics.analysis.failures.ranking import worst_frames, worst_scenes
 _BADNESS = {"risk": "Risk", "wrongly_free_m2": "Wrongly free (m²)", "wrong_pixels": "FP + FN", "wrong_m2": "Wrong (m²)"}
 
 
-def show(view: View, task: str) -> None:
+def show(view: View, task: str, holds_others: bool = False) -> None:
     frames, by_frame = view.run.tasks[task].frames, errors_by_frame(view, task)
     ranked, badness = worst_frames(by_frame), _BADNESS[str(by_frame.columns[-1])]
     if ranked.empty:
         st.info("No frame has a mistake here. Widen the filters, or tighten the thresholds in the sidebar.")
         return
+    if view.subset.classes and "wrongly_free_m2" in by_frame:
+        st.html(markup.remark("FP and FN are of the chosen classes. The area wrongly called free is of all classes."))
     unit = view.drawn[task].counted_unit
-    head = (f"FP {unit}".strip(), f"FN {unit}".strip(), badness)
+    sides = ("Predictions", "Labels") if holds_others else (f"FP {unit}".strip(), f"FN {unit}".strip())
+    head = (*sides, badness)
     left, right = st.columns(2, gap="medium") if frames.has_scenes else (st.container(), None)
     with left, st.container(gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):

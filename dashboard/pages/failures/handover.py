@@ -67,6 +67,8 @@ def _export(view: View, task: str, listed: FailureList | None) -> None:
 
             def worst_table() -> pd.DataFrame:
                 chosen = worst[:count]
+                if listed and listed.holds_others:
+                    chosen = chosen.rename(columns={"fp": "predictions", "fn": "labels"})
                 chosen = chosen.join(handover.marks_by_frame(listed.task, listed.review)) if listed else chosen
                 return handover.listed_frames(chosen, frames, sensors)
 

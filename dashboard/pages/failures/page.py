@@ -58,7 +58,7 @@ def show(view: View) -> None:
             _marks_elsewhere(listed)
         if listing == "frames":
             _bar(listed, lambda now: f"{len(now.selection.rows):,} objects", 0)
-            frames.show(view, task)
+            frames.show(view, task, listed.holds_others)
         else:
             _entries(listed, listing == "gallery")
     with side, st.container(gap="xsmall"):
@@ -68,7 +68,7 @@ def show(view: View) -> None:
 
 
 def _settings(task: str, title: str, view: View) -> str:
-    return markup.heading(title, view.presenter(task).settings_text + wording.subset_note(view.subset))
+    return markup.heading(title, view.presenter(task).settings_text + wording.subset_note(view.subset, task))
 
 
 def _causes(listed: FailureList) -> None:
@@ -99,11 +99,12 @@ def _heat_map(listed: FailureList) -> None:
     reach_m = listed.failures.objects.reach_m
     false, missed = listed.selection.heat_map(reach_m, HEAT_CELLS)
     heading = st.container()
-    kinds = {"missed": "Misses", "false": "False positives"}
+    titles = ("Labels", "Predictions") if listed.holds_others else ("Misses", "False positives")
+    kinds = dict(zip(("missed", "false"), titles, strict=True))
     kind = widgets.segments(listed.view.state, "heat", "Map", kinds, "missed" if missed.any() else "false")
     counts, outcome = (missed, Outcome.FN) if kind == "missed" else (false, Outcome.FP)
     note = f"up to {counts.max():,} in a {2 * reach_m / HEAT_CELLS:g} m square" if counts.any() else "none in view"
-    explanation = "The failures that pass the filters, around the vehicle. Forward is up."
+    explanation = "The objects that pass the filters, around the vehicle. Forward is up."
     with heading:
         live_parts.html(listed.view, "where", at_rest(listed.view, markup.heading("Where", note, explanation)))
     cells = at_rest(listed.view, causes.heat_map(counts, reach_m, outcome))

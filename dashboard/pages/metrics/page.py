@@ -81,7 +81,7 @@ def _headline(name: str, view: View) -> str:
     note = presenter.settings_text
     if (counted := presenter.summary.get("classes_in_mAP", len(task.classes))) < len(task.classes):
         note += f"; mAP over {counted} of {len(task.classes)} classes"
-    cards = [markup.card("Live", note + wording.subset_note(view.subset), markup.tiles(_tiles(presenter)[0]))]
+    cards = [markup.card("Live", note + wording.subset_note(view.subset, name), markup.tiles(_tiles(presenter)[0]))]
     if pinned := presenter.official_tiles(view.subset, _OFFICIAL_TILES, _requested(view)):
         standing = wording.standing(view.run.official(name, view.subset))
         cards.append(markup.card(view.run.protocols[name].title, standing, markup.tiles(pinned)))

@@ -70,7 +70,7 @@ def _of_objects(presenter: ObjectPresenter) -> _Sections:
 def _headline(name: str, view: View) -> str:
     presenter = view.drawn[name]
     row = presenter.tuned_tiles() + presenter.official_tiles(view.subset, 2)
-    note = presenter.settings_text + wording.subset_note(view.subset)
+    note = presenter.settings_text + wording.subset_note(view.subset, presenter.name)
     return markup.cards([markup.card(presenter.title, note, markup.tiles(row))])
 
 
