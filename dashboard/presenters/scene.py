@@ -14,6 +14,7 @@ from bevlens.dashboard.charts.scene.drawing import CellLook, Drawing, Layers
 from bevlens.dashboard.charts.scene.geometry import is_line
 from bevlens.dashboard.charts.scene.solid import solid_chart
 from bevlens.dashboard.charts.style import Chart
+from bevlens.dashboard.html import markup
 from bevlens.dashboard.presenters.base import FramePresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.scenery import Scenery
@@ -34,6 +35,16 @@ def frame_chart(scenery: Scenery, presenters: Iterable[FramePresenter], frame: i
     if layers.lidar:
         drawn += scenery.lidar(frame, shown)
     return bev_chart(sum((each.notes(frame, layers, shown) for each in on_ground), drawn), window)
+
+
+def frame_legend(presenters: Iterable[FramePresenter], frame: int) -> str:
+    """Of a `frame_chart` with the default layers."""
+    ordered = _from_the_bottom(presenters)
+    drawn = [each for each in ordered if not each.style.in_picture] or ordered
+    entries = markup.outcome_entries() if any(isinstance(each, ObjectPresenter) for each in drawn) else []
+    for cells in filter(None, (each.cells(frame, together(drawn, Layers()).cells) for each in drawn)):
+        entries += markup.entries("fill", cells.legend)
+    return markup.key(entries)
 
 
 def picture_chart(scenery: Scenery, presenters: Iterable[FramePresenter], frame: int, layers: Layers) -> Chart:

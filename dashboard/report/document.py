@@ -17,7 +17,7 @@ from bevlens.dashboard.presenters.base import FramePresenter, Presenter, of_fami
 from bevlens.dashboard.presenters.comparison import ComparisonPresenter
 from bevlens.dashboard.presenters.objects import ObjectPresenter
 from bevlens.dashboard.presenters.review import sets_aside
-from bevlens.dashboard.presenters.scene import frame_chart, together
+from bevlens.dashboard.presenters.scene import frame_chart, frame_legend
 from bevlens.dashboard.presenters.study import SharedStudy
 from bevlens.dashboard.presenters.tasks import STYLES
 from bevlens.dashboard.report.inputs import LocalPaths
@@ -99,12 +99,8 @@ def _example_frame(shared: SharedStudy, tasks: Mapping[str, Presenter], subset: 
     counts = [each.frame_counts(kept) for each in of_family(ObjectPresenter, tasks).values()]
     found, _, missed = sum(counts, np.zeros((len(kept), 3))).T
     frame = int(kept[(found + missed).argmax()]) if len(kept) else 0
-    drawn = list(of_family(FramePresenter, tasks).values())  # type: ignore[type-abstract]
-    drawn = [each for each in drawn if not each.style.in_picture] or drawn
-    key = markup.outcome_entries() if any(isinstance(each, ObjectPresenter) for each in drawn) else []
-    for cells in filter(None, (each.cells(frame, together(drawn, Layers()).cells) for each in drawn)):
-        key += markup.entries("fill", cells.legend)
-    picture = markup.static_chart(frame_chart(shared.scenery, drawn, frame, Layers()), 440) + markup.key(key)
+    drawn = of_family(FramePresenter, tasks).values()  # type: ignore[type-abstract]
+    picture = markup.static_chart(frame_chart(shared.scenery, drawn, frame, Layers()), 440) + frame_legend(drawn, frame)
     return markup.section("An example frame", failures.frame_title(frames, frame), picture)
 
 

@@ -53,5 +53,5 @@ def show(view: View, presenter: LayerPresenter) -> None:
 
 def _table(presenter: LayerPresenter, iou: pd.DataFrame, own: Mapping[str, float]) -> pd.DataFrame:
     table = presenter.classes.loc[iou.columns, ["IoU", "precision", "recall"]]
-    table.insert(0, "threshold", [f"{'● ' * (name in own)}{presenter.thresholds[name]:g}" for name in iou.columns])
-    return table.assign(**{"best at": iou.idxmax().map("{:g}".format), "best IoU": iou.max()})
+    table.insert(0, "Threshold", [f"{'● ' * (name in own)}{presenter.thresholds[name]:g}" for name in iou.columns])
+    return table.assign(**{"Best at": iou.idxmax().map("{:g}".format), "Best IoU": iou.max()})
