@@ -87,6 +87,7 @@ def test_two_reviewers_at_once_keep_their_marks_and_their_disagreement_is_listed
     ana.open(f"{url}/metrics")
     expect(ana.metric("boxes.recall")).to_contain_text("20")
     ana.click("Set label errors aside")
+    ana.page.wait_for_function("() => location.search.includes('set_aside')")  # the address follows a moment later
     ana.page.reload()
     expect(ana.page.locator(".st-key-set-aside")).to_contain_text("ignore 1 label and 0 predictions")
     expect(ana.metric("boxes.recall")).to_contain_text("25")
