@@ -156,6 +156,7 @@ def test_boxes_hold_their_lidar_points(labels, frame):
     inside = shapely.contains_xy(shapely.buffer(footprints(boxes), 0.08)[:, None], x, y)
     assert ((inside & (z > 0)).sum(axis=1) <= boxes["lidar_points"]).all()
     assert (boxes["lidar_points"] <= inside.sum(axis=1)).all()
+    assert shapely.contains_xy(footprints(boxes)[:, None], x, y).sum() > 0.9 * boxes["lidar_points"].sum()
 
 
 def test_the_candidate_finds_more_except_in_rain(labels):

@@ -77,9 +77,13 @@ def lidar_sweep(walls: Walls) -> tuple[NDArray[np.float16], Indices]:
     beam, ray = np.nonzero(range_m.T < LIDAR_RANGE_M)
     directions = np.column_stack([np.cos(LIDAR_AZIMUTHS_RAD[ray]), np.sin(LIDAR_AZIMUTHS_RAD[ray]), LIDAR_SLOPES[beam]])
     points = directions * range_m[ray, beam, None] + [0, 0, LIDAR_HEIGHT_M]
+    owner = np.append(walls.owner, -1)[wall[ray, beam]]
+    # A little way into an object, or rounding would put a whole face's points outside its box.
+    inward = (walls.end - walls.start)[wall[ray, beam][owner >= 0]] @ [[0, 1], [-1, 0]]  # footprints run anticlockwise
+    points[owner >= 0, :2] += 0.05 * inward / np.linalg.norm(inward, axis=1, keepdims=True)
     # Sixteenths of a metre, stored axis by axis, compress to about half the size.
     points = np.rint(points * 16).astype(int) / 16
-    return np.asfortranarray(points, dtype=np.float16), np.append(walls.owner, -1)[wall[ray, beam]]
+    return np.asfortranarray(points, dtype=np.float16), owner
 
 
 def hidden_fractions(walls: Walls, object_count: int) -> Floats:
