@@ -9,6 +9,7 @@ from sensor_sets import bare_labels, save_picture, sensors_of
 from bevlens.metrics.geometry.projection import projected_points
 from bevlens.metrics.readers.sensors.declared import declared_cameras
 from bevlens.metrics.readers.sensors.photographs import cropped, shrunk
+from bevlens.metrics.readers.sensors.pictures import picture_size
 from bevlens.metrics.readers.sensors.sweeps import read_points
 from bevlens.metrics.runtime.errors import InputError
 
@@ -154,3 +155,13 @@ def test_a_garbled_property_does_not_shift_the_columns(tmp_path, line):
     (tmp_path / "a.ply").write_bytes(SWEEPS["ascii.ply"].replace(b"property float intensity", line))
     with pytest.raises(InputError, match=line.decode()):
         read_points(tmp_path / "a.ply")
+
+
+def test_a_photograph_is_turned_upright_as_its_labels_are(tmp_path):
+    picture, exif = Image.new("RGB", (200, 100), "blue"), Image.Exif()
+    picture.paste("red", (0, 0, 100, 100))
+    exif[274] = 6  # its left edge is the top
+    picture.save(tmp_path / "a.jpg", exif=exif)
+    assert picture_size(tmp_path / "a.jpg") == (100, 200)
+    red = np.asarray(opened(cropped(tmp_path / "a.jpg", (0, 50, 100, 150), 100)))[..., 0]
+    assert red[53:].max() < 60 < 200 < red[:47].min()

@@ -6,9 +6,9 @@ import math
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
-from bevlens.metrics.readers.sensors.pictures import FORMATS
+from bevlens.metrics.readers.sensors.pictures import FORMATS, orientation
 from bevlens.metrics.runtime import limits
 from bevlens.metrics.runtime.errors import parsing, reading
 from bevlens.metrics.runtime.files import stamps
@@ -41,9 +41,10 @@ def _remembered(path: Path, window: Window | None, width_px: int) -> bytes:
 
 
 def _jpeg(path: Path, window: Window | None, width_px: int) -> bytes:
-    with Image.open(path, formats=FORMATS) as file:
+    with Image.open(path, formats=FORMATS) as stored:
+        PIXELS.check(stored.width * stored.height, path)
+        file = ImageOps.exif_transpose(stored) if orientation(stored) > 1 else stored
         width, height = file.size
-        PIXELS.check(width * height, path)
         left, top, right, bottom = window or (0, 0, width, height)
         scale = (width_px if window else min(width_px, width)) / (right - left)
         # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.

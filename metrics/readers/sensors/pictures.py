@@ -3,9 +3,14 @@
 import warnings
 from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+_ORIENTATION = 274  # the EXIF tag
 
 
 def file_inside(root: Path, name: str) -> Path | None:
@@ -52,12 +57,21 @@ def picture_folders(labels: Path) -> list[Path]:
     return [folder for folder in (*folders, labels if labels.is_dir() else home) if folder.is_dir()]
 
 
+def orientation(image: "Image") -> int:
+    """EXIF's code for how a camera was held: 1 is upright, and from 5 on width and height are swapped.
+
+    Labelling tools, OpenCV and Ultralytics all turn a JPEG upright, so its boxes are in that frame.
+    """
+    code = image.getexif().get(_ORIENTATION) if image.format in ("JPEG", "MPO") else None
+    return code if isinstance(code, int) and 1 <= code <= 8 else 1
+
+
 def picture_size(path: Path) -> tuple[int, int] | None:
     """Width and height in pixels, from the header alone; None if the file is no picture."""
     from PIL import Image
 
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
-            return image.size
+            return (image.height, image.width) if orientation(image) >= 5 else image.size
     except (OSError, ValueError, Image.DecompressionBombError):
         return None
