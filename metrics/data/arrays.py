@@ -33,6 +33,14 @@ def defined_mean(values: ArrayLike) -> float:
     return float(defined.mean()) if defined.size else np.nan
 
 
+def widened(numbers: NDArray[Any]) -> Floats:
+    """As float64. A float32 that stands for 0.7 becomes 0.7 and not 0.69999999, so that it meets such a threshold."""
+    wide = numbers.astype(np.float64)
+    if numbers.dtype == np.float32:
+        np.copyto(wide, rounded := wide.round(4), where=rounded.astype(np.float32) == numbers)
+    return wide
+
+
 def taken(column: NDArray[Scalar], rows: Ints | slice) -> NDArray[Scalar]:
     """`column[rows]`, contiguous, and on all cores if they are many."""
     if isinstance(rows, slice):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bevlens.metrics.data.arrays import Column, Floats, Ints
+from bevlens.metrics.data.arrays import Column, Floats, Ints, widened
 from bevlens.metrics.data.boxes import Boxes
 from bevlens.metrics.data.frames import Frames
 from bevlens.metrics.data.objects import Objects, rows_of
@@ -36,6 +36,7 @@ _OUR_NAMES = {
 # Parts of torchvision's and transformers' outputs and targets.
 _UNUSED = ("image_id", "masks", "keypoints", "keypoints_scores", "size", "orig_size")
 _FROM_COCO = {"iscrowd": "crowd", "area": "mask_area"}
+_FLAGS = ("ignore", "iscrowd", "crowd", "difficult")  # a single value holds for every object of the frame
 _PIPELINE_CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
@@ -135,6 +136,8 @@ class FrameObjects(NamedTuple):
         count, columns, conditions = len(numbers if points is None else points), {}, {}
         for name, values in entry.items():
             array = as_array(values, key=name)
+            if not array.ndim and name in _FLAGS:
+                array = np.full(count, array)
             if not array.ndim and name not in ("labels", "scores", "track"):
                 conditions[name] = array.item()
             elif array.size != count:
@@ -309,7 +312,8 @@ def _joined(parts: Sequence[FrameObjects], name: str) -> Column:
     """A column over all frames. It is empty in those that lack it."""
     each = [part.columns[name] if name in part.columns else np.full(part.objects, np.nan) for part in parts]
     if all(values.dtype.kind in "biuf" for values in each):
-        return np.concatenate(each)
+        column = np.concatenate(each)
+        return widened(column) if column.dtype == np.float32 else column
     return pd.Categorical(np.concatenate(each, dtype=object))
 
 

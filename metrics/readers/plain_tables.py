@@ -249,7 +249,7 @@ def object_fields(
         "frame": frame,
         "classes": classes,
         "cls": cls,
-        "score": sheet.numbers("score") if "score" in required else np.ones(len(sheet)),
+        "score": sheet.decimals("score") if "score" in required else np.ones(len(sheet)),
         "row": sheet.rows,
         "extra": sheet.others([*required, *optional, "scene", "score"]),
     }

@@ -290,3 +290,10 @@ def test_tracks_need_an_order_where_a_scene_lies_in_several_shards(tmp_path, col
     assert any("nothing tells their order" in text for text in evaluation.warnings) != has_order
     switches = evaluation["tracks"].summary["IDSW"] if "tracks" in evaluation else None
     assert switches == (None if not has_order else 2 if "scene" in columns else 1)
+
+
+def test_float32_meets_the_thresholds_that_it_was_typed_as():
+    labels = labelled(car(), car(x=40)).assign(occlusion=np.float32([0.1, 0.3]))
+    predictions = predicted(car()).assign(score=np.float32(0.7))
+    evaluation = evaluate(labels, predictions, score=0.7, rules={"boxes": {"ignore": [{"occlusion": 0.3}]}})
+    assert counts(evaluation["boxes"]) == (1, 0, 0)

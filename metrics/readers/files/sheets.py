@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bevlens.metrics.data.arrays import Bools, Column, Floats, Ints
+from bevlens.metrics.data.arrays import Bools, Column, Floats, Ints, widened
 from bevlens.metrics.runtime.errors import InputError, some_of
 
 NOT_A_TABLE = "cannot be read as a table"
@@ -156,6 +156,11 @@ class Sheet:
             raise self._number_error(name, column) from None
         return np.require(numbers, requirements="W")
 
+    def decimals(self, name: str) -> Floats:
+        """The `numbers` of a column that is compared with numbers that people type."""
+        column = self.columns[name]
+        return widened(column.to_numpy()) if pa.types.is_float32(column.type) else self.numbers(name)
+
     def moved(self, names: Sequence[str], width: int = 0) -> Floats:
         """These columns' numbers side by side, padded with NaN. The sheet gives them up, so no file is held twice."""
         numbers = np.empty((len(self), width or len(names)))
@@ -197,7 +202,7 @@ class Sheet:
             integers: Ints = column.to_numpy()
             return np.require(integers, requirements="W")
         try:
-            numbers = self.numbers(name)
+            numbers = self.decimals(name)
             # Whole numbers beyond this are ids, which a float would merge.
             if pa.types.is_floating(column.type) or (np.abs(numbers[~np.isnan(numbers)]).max(initial=0) < 2**53):
                 return numbers
