@@ -8,7 +8,7 @@ demo: .venv/app-installed
 	$(BIN)/bevlens view $(ARGS)
 
 test: .venv/dev-installed
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -98,6 +98,7 @@ def gate_rules(saved: Mapping[str, object], tasks: list[str], max_drop: float | 
         own = {"max_drop": saved.get("max_drop"), **own, "metrics": _limits(own.get("metrics", {}), task)}
         rules[task] = checked(own, TaskRules, f"the gate of {task}")
         if max_drop is not None:
+            _require_share(max_drop, "--max-drop")
             rules[task] = checked(own | {"max_drop": max_drop}, TaskRules, f"the gate of {task}")
     return rules
 
@@ -188,6 +189,8 @@ def _checks(board: Scoreboard, run: str, rules: TaskRules) -> Iterator[Check]:
         old = baseline.metric(name)
         new = _metric(candidate, name, task) if old is None else candidate.metric(name) or old._replace(value=math.nan)
         value = old.value if old and old.protocol is new.protocol else math.nan
+        if limits.max_drop is not None and isinstance(value, float) and value <= 1:
+            _require_share(limits.max_drop, f"gate.{task}.metrics.{name}.max_drop")
         yield from (of_whole(value, new, limit, rule) for rule, limit in limits.given().items())
     if rules.classes:
         sides = {"baseline": baseline.class_headlines()[1], "candidate": candidate.class_headlines()[1]}
@@ -200,6 +203,11 @@ def _checks(board: Scoreboard, run: str, rules: TaskRules) -> Iterator[Check]:
         differences = board.differences(run)
         for name in _by_name({given: 0}, list(differences.dimensions), f"{task} slice"):
             yield from within(name, differences.slice_metric(name), by_bin, differences.slices(name))
+
+
+def _require_share(max_drop: float, field: str) -> None:
+    if max_drop >= 1:
+        raise InputError("no run could fall by so much. One point of a metric such as mAP is 0.01.", field=field)
 
 
 def _require_slices(rules: TaskRules, result: Result) -> None:

@@ -48,7 +48,7 @@ def markdown(parts: Sequence[Block], checks: Sequence[Check], warnings: Sequence
 
 def _task_blocks(board: Scoreboard, study: Study, in_full: bool) -> Iterator[Block]:
     task = study.run(board.candidates[0]).tasks[board.task]
-    settings = wording.settings_text(task, board.settings) + wording.subset_note(board.subset)
+    settings = wording.settings_text(task, board.settings) + wording.subset_note(board.subset, board.task)
     yield Heading(2, f"{STYLES[board.task].title}: {settings}")
     yield shown.leaderboard(board)
     if protocol := (card := board.cards[board.candidates[0]]).protocol:

@@ -1,6 +1,7 @@
 """`bevlens report`."""
 
 from itertools import count
+from mimetypes import guess_type
 from pathlib import Path
 from typing import Annotated
 
@@ -39,6 +40,8 @@ def command(
     if baseline is not None and len(project.runs) < 2:
         raise InputError("--baseline has no effect with one run. Give the baseline's predictions too.")
     output = output or _free_name()
+    if guess_type(output.name)[0] not in (None, "text/html"):
+        raise InputError("the report is HTML, so name it .html. A browser can print it to a PDF.", output)
     terminal.check_outputs(project, output)
     with terminal.showing_progress():
         study = load(project, protocol=flags.protocol)

@@ -34,7 +34,7 @@ def standing(official: Official | None) -> str:
     frames = counted(official.frames, "frame")
     if official.is_benchmarks:
         return f"official metrics, {frames}"
-    on = f"a subset of {frames}" if official.is_subset else frames
+    on = f"a subset ({frames})" if official.is_subset else frames
     return f"rule on {' '.join(filter(None, (on, official.caveat)))}, not the benchmark's metrics"
 
 

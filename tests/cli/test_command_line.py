@@ -120,3 +120,8 @@ def test_the_table_of_objects_has_the_projects_marks(bevlens, files, tmp_path):
     bevlens("eval", project, "--objects", tmp_path / "objects.csv")
     marked = pd.read_csv(tmp_path / "objects.csv").dropna(subset="verdict")
     assert marked[["x", "verdict", "note", "reviewer"]].values.tolist() == [[40, "label error", "x", "ana"]]
+
+
+def test_a_report_is_not_written_under_the_name_of_another_format(bevlens, files, tmp_path):
+    code, _, err = bevlens("report", *files, "-o", tmp_path / "report.pdf")
+    assert code == 2 and "the report is HTML" in " ".join(err.split()) and not (tmp_path / "report.pdf").exists()

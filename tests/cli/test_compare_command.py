@@ -36,10 +36,10 @@ def run(tmp_path, monkeypatch, capsysbinary):
         ("labels.csv good.csv good.csv poor.csv --max-drop 0", 1, "1 of 2 checks"),
         ("labels.csv poor.csv good.csv --max-drop 0", 0, "Gate passed"),
         ("labels.csv good.csv poor.csv --max-drop 0.01 --range 5:50", 0, "Only a subset"),
-        ("labels.csv good.csv partial.csv --max-drop 1", 2, "partial lacks 1 of 2 (f1)"),
+        ("labels.csv good.csv partial.csv --max-drop 0.9", 2, "partial lacks 1 of 2 (f1)"),
         ("labels.csv good.csv partial.csv --max-drop 0.1 --allow-different-frames", 1, "fell by 0.5000"),
         ("labels.csv good.csv", 2, "needs two runs"),
-        ("labels.csv good.csv poor.csv --max-drop 5", 2, "max_drop"),
+        ("labels.csv good.csv poor.csv --max-drop 1", 2, "One point of a metric such as mAP is 0.01"),
         ("labels.csv good.csv poor.csv --markdown poor.csv", 2, "one of the inputs"),
     ],
 )
@@ -155,3 +155,10 @@ def test_turned_headings_and_wrong_velocities_fail_on_nds(run, shared):
         said = " ".join(out.split())
         assert code == 1 and "nuScenes NDS fell by 0.08" in said and "No clear difference" not in said
         assert "NDS 0.417 → 0.331, mAOE" in said and "Heading error" in said
+
+
+def test_a_limit_in_points_is_refused_since_no_run_could_fail_it(run):
+    runs = 'labels.path = "labels.csv"\nruns.a.path = "good.csv"\nruns.b.path = "poor.csv"\n'
+    for metric, status in (("mAP", 2), ("tp", 0)):
+        Path("bevlens.toml").write_text(runs + f"gate.boxes.metrics.{metric} = {{ max_drop = 5 }}")
+        assert run(".")[0] == status
