@@ -7,8 +7,9 @@ BIOME := npx --yes --prefer-offline @biomejs/biome@2.6.12
 demo: .venv/app-installed
 	$(BIN)/bevlens view $(ARGS)
 
+# Three processes, since browser tests often wait. Threads of BLAS or torch would only spin beside them.
 test: .venv/dev-installed
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
