@@ -349,10 +349,3 @@ def test_tracks_in_a_table_do_not_depend_on_the_order_of_its_rows(columns):
     labels = labelled(*(car(frame=name) for name in "qwertyuiopas")).assign(track=1, **columns)
     predictions = labels.assign(score=1.0, track=np.arange(12) // 6)
     assert evaluate(labels.sample(frac=1, random_state=0), predictions)["tracks"].summary["IDSW"] == 1
-
-
-def test_a_single_flag_holds_for_its_frame_and_a_float32_score_for_its_decimals():
-    evaluator, cars = Evaluator("boxes", score=0.7), {"boxes": [BOX], "labels": ["car"]}
-    nothing = {"boxes": []}
-    evaluator.update([cars, cars | {"ignore": True}], [cars | {"scores": np.float32([0.7])}, nothing])
-    assert counts(evaluator.compute()["boxes"]) == (1, 0, 0)

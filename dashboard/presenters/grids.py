@@ -28,6 +28,7 @@ from bevlens.metrics.runtime.memo import memoized
 from bevlens.metrics.scoring.grids.confusion import class_iou
 from bevlens.metrics.scoring.grids.result import CellResult
 
+_MASK_TITLES = {"camera": "Seen by camera", "lidar": "Seen by lidar", "none": "Every cell"}
 _TWO_CLASS_VIEWS = {"occupied_": "Free against occupied", "drivable_": "Drivable area, from above"}
 
 
@@ -124,7 +125,7 @@ class GridPresenter(CellPresenter):
             return Controls()
         options, choices, group = self.result.options, [], self._height_sliders(state)
         if self.result.task.masks:
-            masks = {name: f"Seen by {name}" for name in self.result.task.masks} | {"none": "Every cell"}
+            masks = {name: _MASK_TITLES.get(name, name) for name in (*self.result.task.masks, "none")}
             choices.append(Choice(f"{self.name}.mask", "Visibility mask", masks, options["mask"]))
         if self.result.task.layout.drivable:
             metres, explanation = options.get("tolerance", 0), "Adds the boundary F1 of the drivable area."

@@ -4,7 +4,8 @@ from driving import Viewer, chromium, serving
 
 @pytest.fixture(scope="session")
 def browser():
-    with chromium() as browser:
+    # A page lives for seconds, too short to repay optimising its scripts, and the other cores are busy.
+    with chromium("--js-flags=--no-turbofan --no-concurrent-sparkplug --single-threaded-gc") as browser:
         yield browser
 
 

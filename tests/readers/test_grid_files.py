@@ -186,6 +186,7 @@ def test_predicted_grids_are_viewed_without_labels(tmp_path, has_probabilities):
     assert np.count_nonzero(task.cells(0).labels != task.layout.free) == 8
 
 
-def test_a_mask_whose_name_says_the_opposite_gets_a_warning(tmp_path):
-    np.savez(tmp_path / "0.npz", semantics=np.eye(8, dtype=int), ignore_mask=np.eye(8, dtype=bool))
-    assert "the mask ignore is true are the ones that are scored" in evaluate(tmp_path, tmp_path).warnings[-1]
+@pytest.mark.parametrize("key", ["ignore_mask", "mask_invalid", "invalid"])
+def test_a_mask_of_cells_to_ignore_leaves_them_out(tmp_path, key):
+    np.savez(tmp_path / "0.npz", semantics=np.eye(8, dtype=int), **{key: np.diag(np.arange(8) < 3)})
+    assert evaluate(tmp_path, tmp_path)["occupancy"].summary["tp"] == 5

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import shapely
 
-from bevlens.metrics import InputError, evaluate, load
+from bevlens.metrics import Evaluator, InputError, evaluate, load
 from bevlens.metrics.readers.table_columns import MissingColumns
 from tests.scenes import car, counts, labelled, predicted
 
@@ -297,3 +297,10 @@ def test_float32_meets_the_thresholds_that_it_was_typed_as():
     predictions = predicted(car()).assign(score=np.float32(0.7))
     evaluation = evaluate(labels, predictions, score=0.7, rules={"boxes": {"ignore": [{"occlusion": 0.3}]}})
     assert counts(evaluation["boxes"]) == (1, 0, 0)
+
+
+def test_a_single_flag_holds_for_its_frame_and_a_float32_score_for_its_decimals():
+    evaluator, cars = Evaluator("boxes", score=0.7), {"boxes": [[10.0, 0, 1, 4, 2, 2, 0]], "labels": ["car"]}
+    nothing = {"boxes": []}
+    evaluator.update([cars, cars | {"ignore": True}], [cars | {"scores": np.float32([0.7])}, nothing])
+    assert counts(evaluator.compute()["boxes"]) == (1, 0, 0)

@@ -30,7 +30,8 @@ TURNED = "listed voxels, turned from the nuScenes lidar frame so that x is forwa
 
 _LABEL_KEYS = ("semantics", "labels", "label", "occupancy", "occ", "grid", "arr_0")
 _PREDICTION_KEYS = ("pred", "prediction", "predictions", "pred_occ", "probabilities", "probability", *_LABEL_KEYS)
-_MASK_KEYS = ("visible", "visibility", "valid")
+_INVERTED_MASKS = ("ignore", "ignored", "invalid")  # these mark the cells that are not scored
+_MASK_KEYS = ("visible", "visibility", "valid", *_INVERTED_MASKS)
 _MOST_LAYERS = 64
 _AXES_ADVICE = 'put conventions.occupancy.axes = "z,y,x" (or "x,y,z") under [labels] and each run in bevlens.toml.'
 _SURROUNDOCC = GridLayout(
@@ -186,6 +187,7 @@ def grid_of_labels(file: NamedArrays) -> Grid:
     values = volume(file[key], path)
     names = [name for name in file.names if name != key and _is_mask(name)]
     masks = {name.removeprefix("mask_").removesuffix("_mask"): _non_zero(volume(file[name], path)) for name in names}
+    masks |= {name: ~masks[name] for name in _INVERTED_MASKS if name in masks}
     # A flat mask holds for whole columns.
     tall = {name: mask.repeat(values.shape[2], 2) for name, mask in masks.items() if mask.shape[2] < values.shape[2]}
     return Grid(values, masks | {name: mask for name, mask in tall.items() if mask.shape == values.shape})

@@ -83,11 +83,6 @@ class MeasuredGrids(MeasuredCells):
         ]
         self.whole, self.counts_key = self._cached(meaning, lambda: self.count(Scope()))
         self.warnings = [*pairs.warnings, *self._unclassed_warning()]
-        if self.default_mask in ("ignore", "ignored", "invalid"):
-            self.warnings.append(
-                f"The cells in which the mask {self.default_mask} is true are the ones that are scored. "
-                "If it marks those to leave out, invert it; mask = none scores all."
-            )
 
     def takes(self, option: str, value: object) -> bool:
         is_image = self.pairs.is_image
