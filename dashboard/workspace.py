@@ -96,10 +96,11 @@ def opened(paths: Paths, changes: Edits | None = None) -> Loaded:
     """The files as they are now, with `changes` on top of bevlens.toml."""
     changes = changes or Edits()
     slot = _slots.get((paths, changes.key), _Slot)
+    earlier = slot.loaded  # one that is loaded while this waits needs no check
     while not slot.lock.acquire(timeout=0.2):
         progress.report(*slot.step)
     try:
-        if not slot.loaded or not slot.loaded.is_current:
+        if not slot.loaded or (slot.loaded is earlier and not slot.loaded.is_current):
             with progress.listening(slot.note_step):
                 slot.loaded = _load(paths, changes)
         return slot.loaded

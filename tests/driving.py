@@ -63,7 +63,9 @@ def chromium(*flags):
     with sync_playwright() as playwright:
         if not found:
             subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
-        browser = playwright.chromium.launch(executable_path=found, args=[*QUIET, "--enable-unsafe-swiftshader", *flags])
+        browser = playwright.chromium.launch(
+            executable_path=found, args=[*QUIET, "--enable-unsafe-swiftshader", *flags]
+        )
         yield browser
         browser.close()
 

@@ -16,6 +16,7 @@ const CONFIG = {
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const node = parentElement.querySelector(".chart");
+  if (!node) return void loadPlotly();
   const { content, moves, ...options } = JSON.parse(new TextDecoder().decode(data));
   node.report = setTriggerValue;
   node.patch = (content) => {

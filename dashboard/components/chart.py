@@ -8,10 +8,12 @@ import streamlit as st
 
 from bevlens.dashboard.charts.style import Chart, as_json
 
+_SCRIPT = Path(__file__).with_suffix(".js").read_text("utf-8")
+_loader = st.components.v2.component("bevlens_plotly", js=_SCRIPT, isolate_styles=False)
 _component = st.components.v2.component(
     "bevlens_chart",
     html='<div class="chart-frame"><div class="chart"></div><div class="chart-tip" hidden></div></div>',
-    js=Path(__file__).with_suffix(".js").read_text("utf-8"),
+    js=_SCRIPT,
     isolate_styles=False,
 )
 
@@ -31,6 +33,11 @@ class Options(TypedDict, total=False):
     zoom: Sequence[float] | None  # at which it then opens: left, right, bottom and top, or in 3D the eye and the centre
     on_zoom: Callable[[list[float] | None], None] | None
     link: str  # charts with the same one zoom together
+
+
+def load_plotly() -> None:
+    """Have the browser load Plotly now, and not when the first chart arrives."""
+    _loader()
 
 
 def chart(content: Chart, key: str, height: int | str = 320, moves: int = 0, **options: Unpack[Options]) -> None:

@@ -11,6 +11,7 @@ import streamlit as st
 from bevlens.dashboard import uploads, workspace
 from bevlens.dashboard.charts.style import as_json
 from bevlens.dashboard.components import problems, set_aside, sidebar
+from bevlens.dashboard.components.chart import load_plotly
 from bevlens.dashboard.components.sliders import sliders
 from bevlens.dashboard.components.widgets import literal, note_page
 from bevlens.dashboard.html import markup
@@ -129,7 +130,11 @@ def _showing_errors() -> Iterator[None]:
 
 @contextmanager
 def _showing_progress() -> Iterator[None]:
-    status = st.container(key="status").empty()
+    corner = st.container(key="status")
+    status = corner.empty()
+    if "loaded" not in st.session_state:  # the browser would sit idle while the files load
+        with corner:
+            load_plotly()
 
     def show_step(step: str, done: float | None) -> None:
         status.html(markup.progress(step, done))

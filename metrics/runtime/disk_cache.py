@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, is_dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -186,7 +186,13 @@ class _Pickler(pickle.Pickler):
             return _categorical, (value.codes, value.categories.tolist())
         if isinstance(value, pd.DataFrame):
             return _table, ({name: value[name].to_numpy() for name in value}, value.index.tolist(), value.index.name)
-        return (_path, (str(value),)) if isinstance(value, Path) else NotImplemented
+        if isinstance(value, Path):
+            return _path, (str(value),)
+        if is_dataclass(value) and hasattr(value, "__dict__") and not isinstance(value, type):
+            # What a cached property holds may be of a kind that is not read back.
+            derived = {name for name in vars(value) if isinstance(getattr(type(value), name, None), cached_property)}
+            return *value.__reduce_ex__(5)[:2], {name: own for name, own in vars(value).items() if name not in derived}
+        return NotImplemented
 
 
 class _Unpickler(pickle.Unpickler):

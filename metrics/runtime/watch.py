@@ -17,14 +17,14 @@ class Watch:
 
     def __init__(self, read: Stamps, named: Iterable[Path]) -> None:
         self._files = {path: stamp for path, stamp in read.items() if not os.path.isdir(path)}  # noqa: PTH112
-        roots = [path.absolute() for path in named]
-        self._suffixes: dict[Path, set[str]] = defaultdict(set)  # of the files read in each folder
-        for parent, suffix in {
-            _place(path) for path, stamp in self._files.items() if stamp and not path.endswith(".toml")
-        }:
-            for folder in (Path(parent), *Path(parent).parents):
-                if any(map(folder.is_relative_to, roots)):
-                    self._suffixes[folder] |= {suffix} if folder == Path(parent) else set()
+        roots = tuple(os.path.join(path.absolute(), "") for path in named)  # noqa: PTH118
+        self._suffixes: dict[str, set[str]] = defaultdict(set)  # of the files read in each folder
+        places = {_place(path) for path, stamp in self._files.items() if stamp and not path.endswith(".toml")}
+        for folder, suffix in places:
+            if (folder + os.sep).startswith(roots):
+                self._suffixes[folder].add(suffix)
+                while (folder := _place(folder)[0]) not in self._suffixes and (folder + os.sep).startswith(roots):
+                    self._suffixes[folder] = set()
         self._listings = {folder: self._listing(folder) for folder in self._suffixes}
 
     def changed(self, *, counts_own_saves: bool) -> list[Path]:
@@ -34,10 +34,10 @@ class Watch:
             for path, before in self._files.items()
             if (now := stamp_of(path)) != before and (counts_own_saves or not outputs.is_own_save(before, now))
         ]
-        added = [folder / name for folder, names in self._listings.items() for name in self._listing(folder) - names]
+        added = [Path(at, name) for at, names in self._listings.items() for name in self._listing(at) - names]
         return edited + sorted(added)
 
-    def _listing(self, folder: Path) -> set[str]:
+    def _listing(self, folder: str) -> set[str]:
         try:
             with os.scandir(folder) as entries:
                 alike = (each for each in entries if each.is_dir() or _place(each.name)[1] in self._suffixes[folder])

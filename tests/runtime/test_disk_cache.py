@@ -10,7 +10,7 @@ from PIL import Image
 from scenes import car, labelled, predicted
 
 from bevlens.demo_data import DEMOS
-from bevlens.metrics import evaluate
+from bevlens.metrics import evaluate, load
 from bevlens.metrics.protocols import nuscenes
 from bevlens.metrics.readers import plain_tables
 from bevlens.metrics.readers.boxes import nuscenes_submission, nuscenes_tables
@@ -173,3 +173,11 @@ def test_a_side_file_that_a_reader_finds_for_itself_is_followed(files, tmp_path)
         assert disk_cache.cached_by_files("what", files, pytest.fail) == (value, key)
         seen.append(key.get("derived", value.upper))
     assert seen == [b"NONE", b"CAR", b"BUS"]
+
+
+def test_a_table_is_read_back_although_its_reader_used_a_cached_property():
+    table = load(labelled(car()), predicted(car())).labels["boxes"]
+    assert len(table.by_frame[0]) == 1
+    key = disk_cache.CacheKey("a", 1)
+    key.get("table", lambda: table)
+    assert key.get("table", lambda: pytest.fail("it was worked out again")).center.tolist() == table.center.tolist()
