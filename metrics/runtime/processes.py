@@ -3,6 +3,7 @@
 `multiprocessing` would either fork, which is unsafe beside threads, or run the caller's script again in each worker.
 """
 
+import gc
 import os
 import pickle
 import subprocess
@@ -68,6 +69,7 @@ def _results(output: IO[bytes] | None, function: Callable[[Item], Value], items:
 
 
 def _work() -> None:
+    gc.set_threshold(50_000)  # decoding makes many short-lived tuples and no garbage
     function, items = pickle.load(sys.stdin.buffer)
     # In a thread, so that the work goes on while nobody reads the results.
     for value in ThreadPoolExecutor(1).map(function, items):
