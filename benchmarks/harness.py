@@ -58,7 +58,8 @@ def timed(call: Callable[[], object], repeats: int = 5) -> float:
 @contextmanager
 def empty_cache() -> Iterator[Path]:
     """Processes that start in the block share a new folder for their cache and their review marks."""
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, XDG_CACHE_HOME=folder, XDG_DATA_HOME=folder):
+    temporary = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # the cache may still be writing
+    with temporary as folder, patch.dict(os.environ, XDG_CACHE_HOME=folder, XDG_DATA_HOME=folder):
         yield Path(folder)
 
 

@@ -22,14 +22,14 @@ with contextlib.redirect_stdout(sys.stderr):
             **quiet,
         }
     )
-    metrics = [trackeval.metrics.HOTA(), trackeval.metrics.CLEAR(quiet), trackeval.metrics.Identity(quiet)]
+    families = [trackeval.metrics.HOTA(), trackeval.metrics.CLEAR(quiet), trackeval.metrics.Identity(quiet)]
     start = time.perf_counter()
     raw = {name: dataset.get_raw_seq_data("tracker", name) for name in lengths}
     loaded = time.perf_counter()
     data = {name: dataset.get_preprocessed_seq_data(each, "pedestrian") for name, each in raw.items()}
     metrics = {}
-    for metric in metrics:
-        metrics |= metric.combine_sequences({name: metric.eval_sequence(each) for name, each in data.items()})
+    for family in families:
+        metrics |= family.combine_sequences({name: family.eval_sequence(each) for name, each in data.items()})
     done = time.perf_counter()
 means = {name: float(value.mean() if hasattr(value, "mean") else value) for name, value in metrics.items()}
 print(json.dumps({"metrics": means, "scoring_s": done - loaded, "total_s": done - start}))

@@ -44,11 +44,10 @@ def likely_meant(name: str, candidates: Iterable[str]) -> str | None:
             return 0.0
         spelling = SequenceMatcher(None, "".join(words), "".join(others)).ratio()
         is_part = set(words) <= set(others) or set(others) <= set(words)
-        is_synonym = any(words[-1] in group and others[-1] in group for group in _SYNONYMS)
+        is_synonym = any({_kind(words), _kind(others)} <= group for group in _SYNONYMS)
         return max(spelling, 0.85 * is_part, 0.8 * is_synonym)
 
-    # Of Argoverse 2's kinds of vehicle, a car is the regular one.
-    best = max(candidates, key=lambda each: (likeness(each), "regular" in _words(each)), default=None)
+    best = max(candidates, key=likeness, default=None)
     return best if best is not None and likeness(best) >= 0.8 else None
 
 
@@ -56,6 +55,11 @@ def no_such_class(name: str, classes: Sequence[str]) -> str:
     """For an error message."""
     meant, shown = likely_meant(name, classes), ", ".join(classes[:12]) + (" and more" if len(classes) > 12 else "")
     return f"there is no class {name!r}. " + (f"Did you mean {meant!r}?" if meant else f"These files have: {shown}.")
+
+
+def _kind(words: list[str]) -> str:
+    """The last word. Of the kinds of vehicle, only Argoverse 2's regular one is a car."""
+    return words[-2] if words[-1] == "vehicle" and words[:-1] not in ([], ["regular"]) else words[-1]
 
 
 def _words(name: str) -> list[str]:
