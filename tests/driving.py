@@ -58,14 +58,12 @@ def serving(*arguments, **popen):
 
 
 @contextmanager
-def chromium(*flags):
+def chromium():
     found = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, BROWSERS)), None)
     with sync_playwright() as playwright:
         if not found:
             subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
-        browser = playwright.chromium.launch(
-            executable_path=found, args=[*QUIET, "--enable-unsafe-swiftshader", *flags]
-        )
+        browser = playwright.chromium.launch(executable_path=found, args=[*QUIET, "--enable-unsafe-swiftshader"])
         yield browser
         browser.close()
 

@@ -4,8 +4,7 @@ from driving import Viewer, chromium, serving
 
 @pytest.fixture(scope="session")
 def browser():
-    # A page lives for seconds, too short to repay optimising its scripts, and the other cores are busy.
-    with chromium("--js-flags=--no-turbofan --no-concurrent-sparkplug --single-threaded-gc") as browser:
+    with chromium() as browser:
         yield browser
 
 
